@@ -1,0 +1,267 @@
+"""A list-and-watch cache that keeps a projection of each object, and never runs behind our own reads and writes."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import operator
+import time
+from collections.abc import Callable, Hashable, ItemsView, Iterable, KeysView, ValuesView
+from typing import Generic, TypeVar
+
+import structlog
+
+from kubeio import metrics
+from kubeio.client import Client, Query
+from kubeio.errors import ApiError, Expired, NotServed
+from kubeio.resources import Json, Key, Resource, key_of
+from kubeio.tasks import backoff
+
+T = TypeVar("T")
+Handler = Callable[[Key, T | None, T | None], None]
+"""Told the key, the old value and the new one. None is absence, and a new uid is a deletion and then an addition."""
+
+LONGEST_RETRY_SECONDS = 10.0
+
+log = structlog.get_logger()
+
+
+class Index(Generic[T]):
+    """The cached objects, by whatever `terms` gives for each."""
+
+    def __init__(self, terms: Callable[[T], Iterable[Hashable]]) -> None:
+        self.terms = terms
+        self._entries: dict[Hashable, dict[Key, T]] = {}
+
+    def __getitem__(self, term: Hashable) -> list[T]:
+        return list(self._entries.get(term, {}).values())
+
+    def known_terms(self) -> list[Hashable]:
+        return list(self._entries)
+
+    def update(self, key: Key, old: T | None, new: T | None) -> None:
+        for term in set(self.terms(old)) if old is not None else ():
+            del self._entries[term][key]
+            if not self._entries[term]:
+                del self._entries[term]
+        if new is not None:
+            for term in self.terms(new):
+                self._entries.setdefault(term, {})[key] = new
+
+
+class Cache(Generic[T]):
+    """`project` picks what to keep of an object, or None to keep nothing. Handlers hear only of changes to that.
+
+    Versions are compared as numbers, within this one resource only, to tell whether a reply or the watch is newer.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        project: Callable[[Json], T | None],
+        *,
+        namespace: str = "",
+        query: Query | None = None,
+        same: Callable[[T, T], bool] = operator.eq,
+    ) -> None:
+        self.resource = resource
+        self.filled = asyncio.Event()
+        self.tried = asyncio.Event()
+        """Set once the first list has worked or failed."""
+        self.problem: ApiError | None = None
+        """Why the cache is not being kept up to date, if it is not."""
+        self._client = client
+        self._project = project
+        self._namespace = namespace
+        self._query = query
+        self._same = same
+        self._values: dict[Key, T] = {}
+        self._stamps: dict[Key, tuple[str, int]] = {}  # uid and version
+        self._position = ""
+        self._absorbed_while_listing: set[Key] | None = None
+        self._deleted: set[str] = set()  # uids that we know to be gone, and the watch does not yet
+        self._indexes: list[Index[T]] = []
+        self._handlers: list[Handler[T]] = []
+
+    def get(self, key: Key) -> T | None:
+        return self._values.get(key)
+
+    def items(self) -> ItemsView[Key, T]:
+        return self._values.items()
+
+    def keys(self) -> KeysView[Key]:
+        return self._values.keys()
+
+    def values(self) -> ValuesView[T]:
+        return self._values.values()
+
+    def version(self, key: Key) -> str:
+        """The resourceVersion of a cached object, for a precondition."""
+        return str(self._stamps[key][1])
+
+    def index(self, terms: Callable[[T], Iterable[Hashable]]) -> Index[T]:
+        index = Index(terms)
+        for key, value in self._values.items():
+            index.update(key, None, value)
+        self._indexes.append(index)
+        return index
+
+    def on_change(self, handler: Handler[T]) -> None:
+        self._handlers.append(handler)
+
+    def absorb(self, raw: Json) -> None:
+        """Take in a reply, unless the watch is past it. The object must be one that the watch will report."""
+        if _version(raw) > _number(self._position):
+            if self._absorbed_while_listing is not None:
+                self._absorbed_while_listing.add(key_of(raw))
+            self._store(raw)
+
+    def forget(self, key: Key, uid: str) -> None:
+        """Drop an object that we know to be deleted, ahead of the watch."""
+        if key in self._stamps and self._stamps[key][0] == uid:
+            self._deleted.add(uid)
+            self._set(key, None)
+
+    async def first_fill(self) -> None:
+        """For callers that cannot wait for ever: raises why the first list failed, if it did."""
+        await self.tried.wait()
+        if self.problem and not self.filled.is_set():
+            raise self.problem.with_traceback(None)
+
+    async def refresh(self, key: Key, client: Client | None = None) -> Json | None:
+        """Read one object live, bring the cache up to date with it, and return it whole."""
+        before = self._stamps.get(key)
+        raw = await (client or self._client).get(self.resource, key)
+        if raw is not None:
+            self.absorb(raw)
+        elif before:
+            self.forget(key, before[0])
+        return raw
+
+    async def run(self) -> None:
+        failures, listed = 0, False
+        while True:
+            began, position = time.monotonic(), self._position
+            try:
+                if not listed:
+                    await self._list()
+                    listed, position = True, self._position
+                await self._watch()
+                retry_after = 0.0
+            except ApiError as error:
+                listed = listed and not isinstance(error, Expired | NotServed)
+                retry_after = error.retry_after or 0
+                self._note(error)
+            if self._position != position or time.monotonic() - began > LONGEST_RETRY_SECONDS:
+                failures = 0  # a stream that got somewhere and was closed is routine
+            else:
+                failures += 1
+                await asyncio.sleep(max(retry_after, backoff(failures, 0.1, LONGEST_RETRY_SECONDS)))
+
+    async def _list(self) -> None:
+        listed: dict[Key, tuple[tuple[str, int], T]] = {}
+        absorbed = self._absorbed_while_listing = set()
+        deleted_before = set(self._deleted)
+        position = ""
+        try:
+            async for position, items in self._client.pages(self.resource, self._namespace, self._query):  # noqa: B007
+                for raw in items:
+                    if (value := self._projected(raw)) is not None:
+                        key = key_of(raw)
+                        kept = self._values.get(key)  # share it, or a relist would double the memory
+                        listed[key] = _stamp(raw), kept if kept is not None and self._same(kept, value) else value
+        finally:
+            self._absorbed_while_listing = None
+        self._position = position
+        self._deleted -= deleted_before
+        newer = {key for key in absorbed if key in self._stamps and self._stamps[key][1] > _number(position)}
+        for key in self._values.keys() - listed.keys() - newer:
+            self._set(key, None)
+        for key, (stamp, value) in listed.items():
+            if key not in newer and stamp[0] not in self._deleted:
+                self._put(key, stamp, value)
+        self.filled.set()
+        self.tried.set()
+
+    async def _watch(self) -> None:
+        events = self._client.watch(self.resource, self._position, self._namespace, self._query)
+        async with contextlib.aclosing(events):
+            async for event in events:
+                if event is None:
+                    self._note(None)
+                    continue
+                change, raw = event
+                self._position = raw["metadata"]["resourceVersion"]
+                if change == "DELETED":
+                    self._remove(raw)
+                elif change != "BOOKMARK":
+                    self._store(raw)
+
+    def _store(self, raw: Json) -> None:
+        key, stamp = key_of(raw), _stamp(raw)
+        held = self._stamps.get(key)
+        if stamp[0] in self._deleted or (held and 0 < stamp[1] <= held[1]):
+            return
+        if (value := self._projected(raw)) is not None:
+            self._put(key, stamp, value)
+        elif held:
+            self._set(key, None)
+
+    def _remove(self, raw: Json) -> None:
+        key, (uid, version) = key_of(raw), _stamp(raw)
+        self._deleted.discard(uid)
+        if (held := self._stamps.get(key)) and held[1] <= version:
+            self._set(key, None)
+
+    def _put(self, key: Key, stamp: tuple[str, int], value: T) -> None:
+        if key in self._stamps and self._stamps[key][0] != stamp[0]:
+            self._set(key, None)
+        self._stamps[key] = stamp
+        old = self._values.get(key)
+        if old is None or not self._same(old, value):
+            self._set(key, value)
+
+    def _set(self, key: Key, new: T | None) -> None:
+        old = self._values.get(key)
+        if new is None:
+            del self._values[key], self._stamps[key]
+        else:
+            self._values[key] = new
+        for index in self._indexes:
+            index.update(key, old, new)
+        for handler in self._handlers:
+            try:
+                handler(key, old, new)
+            except Exception:
+                log.exception("cache.handler_failed", resource=str(self.resource), object="/".join(key))
+
+    def _projected(self, raw: Json) -> T | None:
+        try:
+            return self._project(raw)
+        except Exception:
+            log.exception("cache.object_unreadable", resource=str(self.resource), object="/".join(key_of(raw)))
+            return None
+
+    def _note(self, problem: ApiError | None) -> None:
+        if problem and (isinstance(problem, Expired) or (problem.status == 429 and self.filled.is_set())):
+            return  # both are routine, and neither says that the cache is wrong
+        if problem and (not self.problem or self.problem.status != problem.status):
+            log.warning("cache.failing", resource=str(self.resource), cause=str(problem))
+        elif self.problem and not problem:
+            log.info("cache.recovered", resource=str(self.resource))
+        self.problem = problem
+        metrics.CACHE_FAILING.labels(str(self.resource)).set(problem is not None)
+        self.tried.set()
+
+
+def _number(version: str) -> int:
+    return int(version) if version.isdecimal() else 0
+
+
+def _version(raw: Json) -> int:
+    return _number(raw["metadata"].get("resourceVersion", ""))
+
+
+def _stamp(raw: Json) -> tuple[str, int]:
+    return raw["metadata"].get("uid", ""), _version(raw)

@@ -1,0 +1,248 @@
+"""An asyncio client for the API server that deals in plain JSON."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import copy
+import random
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from kubeio import metrics
+from kubeio.credentials import Credentials
+from kubeio.errors import ApiError, Conflict, NotFound, Unreachable, from_reply
+from kubeio.resources import Json, Key, Resource, is_addressable
+from kubeio.stream import EventStream
+from kubeio.throttle import Throttle
+
+JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
+APPLY_PATCH = "application/apply-patch+yaml"
+
+PAGE_SIZE = 500
+MOST_RETRIES = 5
+LONGEST_RETRY_AFTER = 30.0
+WATCH_IDLE_SECONDS = 70.0
+_REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
+
+Query = Mapping[str, str]
+Guard = Callable[[], None]
+"""Runs just before a write leaves, each retry included, and raises to stop it."""
+
+
+class _ListMeta(msgspec.Struct):
+    version: str = msgspec.field(name="resourceVersion", default="")
+    token: str = msgspec.field(name="continue", default="")
+
+
+class _Page(msgspec.Struct):
+    metadata: _ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+class Client:
+    """Requests pass through the throttle, except on the `urgent()` view. Watches never count against it."""
+
+    def __init__(self, http: aiohttp.ClientSession, credentials: Credentials, throttle: Throttle | None) -> None:
+        self._http = http
+        self._credentials = credentials
+        self._throttle = throttle
+        self._guards: tuple[Guard, ...] = ()
+
+    @property
+    def server(self) -> str:
+        return self._credentials.access.server
+
+    @property
+    def namespace(self) -> str:
+        """The one that kubectl would use."""
+        return self._credentials.access.namespace
+
+    def urgent(self) -> Client:
+        """A view for admission and Lease requests, which never queue behind background work."""
+        view = copy.copy(self)
+        view._throttle = None
+        return view
+
+    def guarded(self, guard: Guard) -> Client:
+        """A view whose writes must pass `guard` at the last moment."""
+        view = copy.copy(self)
+        view._guards = (*self._guards, guard)
+        return view
+
+    async def get(self, resource: Resource, key: Key) -> Json | None:
+        if not is_addressable(key[1]):
+            return None
+        try:
+            return await self.request("GET", resource.path(*key))
+        except NotFound:
+            return None
+
+    async def pages(
+        self, resource: Resource, namespace: str = "", query: Query | None = None
+    ) -> AsyncIterator[tuple[str, Iterator[Json]]]:
+        """Each page's version and items. Items are decoded one by one, so a page is never held as objects."""
+        paging = {**(query or {}), "limit": str(PAGE_SIZE)}
+        types = {"apiVersion": resource.gvk.api_version, "kind": resource.gvk.kind}  # built-in lists omit them
+        while True:
+            page = _decode(await self._exchange("GET", resource.path(namespace), paging, None, JSON), _Page)
+            yield page.metadata.version, (msgspec.json.decode(item) | types for item in page.items or ())
+            if not page.metadata.token:
+                return
+            paging["continue"] = page.metadata.token
+
+    async def list(self, resource: Resource, namespace: str = "", query: Query | None = None) -> list[Json]:
+        return [item async for _, items in self.pages(resource, namespace, query) for item in items]
+
+    async def create(self, resource: Resource, body: Json, query: Query | None = None) -> Json:
+        return await self.request("POST", resource.path(body["metadata"].get("namespace", "")), body, query=query)
+
+    async def replace(self, resource: Resource, body: Json, subresource: str = "") -> Json:
+        metadata = body["metadata"]
+        return await self.request(
+            "PUT", resource.path(metadata.get("namespace", ""), metadata["name"], subresource), body
+        )
+
+    async def patch(
+        self, resource: Resource, key: Key, body: object, subresource: str = "", style: str = MERGE_PATCH
+    ) -> Json:
+        return await self.request("PATCH", resource.path(*key, subresource), body, content_type=style)
+
+    async def delete(
+        self, resource: Resource, key: Key, uid: str, *, version: str | None = None, grace: int | None = None
+    ) -> Json | None:
+        """Delete the object with this uid. None means that it was gone already, or is no longer at `version`."""
+        options: Json = {"preconditions": {"uid": uid} | ({"resourceVersion": version} if version else {})}
+        if grace is not None:
+            options["gracePeriodSeconds"] = grace
+        try:
+            return await self.request("DELETE", resource.path(*key), options)
+        except (NotFound, Conflict):
+            return None
+
+    async def request(
+        self, method: str, path: str, body: object = None, *, query: Query | None = None, content_type: str = JSON
+    ) -> Json:
+        data = None if body is None else msgspec.json.encode(body)
+        reply: Json = _decode(await self._exchange(method, path, query, data, content_type), dict)
+        return reply
+
+    async def text(self, path: str) -> str:
+        """For the few paths that do not answer in JSON, such as /readyz."""
+        return (await self._exchange("GET", path, None, None, JSON)).decode(errors="replace")
+
+    async def watch(
+        self, resource: Resource, version: str, namespace: str = "", query: Query | None = None
+    ) -> AsyncGenerator[tuple[str, Json] | None]:
+        """None once the stream is open, then its events. It just ends when the server or a timer cuts it."""
+        seconds = random.randint(300, 600)
+        query = {
+            **(query or {}),
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(seconds),
+        }
+        timeout = aiohttp.ClientTimeout(total=seconds + 10, sock_connect=10, sock_read=WATCH_IDLE_SECONDS)
+        try:
+            async with self._open("GET", resource.path(namespace), query, None, JSON, timeout) as reply:
+                if reply.status != 200:
+                    if reply.status == 401:
+                        await self._credentials.refresh()
+                    raise from_reply(reply.status, await reply.read(), reply.headers.get("Retry-After"))
+                yield None
+                stream = EventStream()
+                with contextlib.suppress(aiohttp.ClientError, TimeoutError):
+                    async for chunk in reply.content.iter_any():
+                        for event in stream.feed(chunk):
+                            yield event
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._unreachable(error) from error
+
+    async def _exchange(
+        self, method: str, path: str, query: Query | None, data: bytes | None, content_type: str
+    ) -> bytes:
+        retries = 0
+        while True:
+            try:
+                async with self._throttle or contextlib.nullcontext():
+                    return await self._send(method, path, query, data, content_type)
+            except ApiError as error:
+                if error.status == 401 and not retries:
+                    await self._credentials.refresh()
+                elif retries < MOST_RETRIES and (error.status == 429 or (error.status >= 500 and error.retry_after)):
+                    delay = min(error.retry_after or 1, LONGEST_RETRY_AFTER)
+                    if self._throttle and error.status == 429:
+                        self._throttle.pause(delay)
+                    await asyncio.sleep(delay * random.uniform(1, 1.25))
+                else:
+                    raise
+                retries += 1
+
+    async def _send(self, method: str, path: str, query: Query | None, data: bytes | None, content_type: str) -> bytes:
+        if method != "GET":
+            for guard in self._guards:
+                guard()
+        try:
+            async with self._open(method, path, query, data, content_type, _REQUEST_TIMEOUT) as reply:
+                body = await reply.read()
+        except (aiohttp.ClientError, OSError) as error:
+            metrics.REQUESTS.labels(method, 0).inc()
+            raise self._unreachable(error) from error
+        metrics.REQUESTS.labels(method, reply.status).inc()
+        if reply.status >= 300:
+            raise from_reply(reply.status, body, reply.headers.get("Retry-After"))
+        return body
+
+    def _open(
+        self,
+        method: str,
+        path: str,
+        query: Query | None,
+        data: bytes | None,
+        content_type: str,
+        timeout: aiohttp.ClientTimeout,
+    ) -> contextlib.AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        access = self._credentials.current()
+        headers = {"Content-Type": content_type}
+        if access.authorization:
+            headers["Authorization"] = access.authorization
+        return self._http.request(
+            method,
+            URL(f"{access.server}{path}?{urlencode(query)}" if query else access.server + path, encoded=True),
+            data=data,
+            headers=headers,
+            timeout=timeout,
+            allow_redirects=False,
+            server_hostname=access.server_name,
+            proxy=access.proxy,
+        )
+
+    def _unreachable(self, error: Exception) -> Unreachable:
+        return Unreachable(f"no answer from the API server at {self.server}: {str(error) or 'timed out'}")
+
+
+def _decode(body: bytes, shape: type) -> Any:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except ValueError as error:
+        raise ApiError(502, f"the reply is not what an API server sends: {error}") from error
+
+
+@contextlib.asynccontextmanager
+async def connect(credentials: Credentials, throttle: Throttle | None = None) -> AsyncIterator[Client]:
+    # The pool is unbounded so that watches and urgent requests never wait for a connection.
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ssl=credentials.tls, limit=0, keepalive_timeout=60),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"User-Agent": "podmuster", "Accept": JSON},
+    ) as http:
+        yield Client(http, credentials, throttle or Throttle())

@@ -1,0 +1,74 @@
+"""Finds the plural and scope of a kind, asking only about the groups that are needed."""
+
+from __future__ import annotations
+
+import time
+
+from kubeio.bounded import Recent
+from kubeio.client import Client
+from kubeio.errors import NotFound, NotServed
+from kubeio.names import is_dns_label, is_dns_subdomain
+from kubeio.resources import Gvk, Json, Resource, group_path
+from kubeio.tasks import SingleFlight
+
+DOCUMENT_SECONDS = 1.0
+
+
+class Discovery:
+    """A kind that was found is remembered until `forget`. One that was not is asked about again after a second."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._found: Recent[Gvk, Resource] = Recent(1024)
+        self._documents: Recent[str, tuple[float, Json]] = Recent(64)
+        self._flights: SingleFlight[str, Json] = SingleFlight()
+
+    async def resolve(self, gvk: Gvk) -> Resource:
+        """The kind in the given version or, if that is not served, in the best one that is.
+
+        Raises NotServed only when the server says so: a group that fails to answer is unknown, not absent.
+        """
+        if resource := self._found.get(gvk):
+            return resource
+        if not gvk.group or is_dns_subdomain(gvk.group):
+            resource = await self._in_version(gvk) if is_dns_label(gvk.version) else None
+            resource = resource or await self._in_any_version(gvk)
+        if not resource:
+            raise NotServed(404, f"the API server serves no {gvk.kind} in the group {gvk.group or 'core'}")
+        self._found.put(gvk, resource)
+        return resource
+
+    def forget(self) -> None:
+        """Call when a resource that was found turns out to be gone."""
+        self._found, self._documents = Recent(1024), Recent(64)
+
+    async def _in_version(self, gvk: Gvk) -> Resource | None:
+        for entry in (await self._document(group_path(gvk.api_version))).get("resources") or ():
+            if entry["kind"] == gvk.kind and "/" not in entry["name"]:
+                return Resource(gvk, entry["name"], entry["namespaced"])
+        return None
+
+    async def _in_any_version(self, gvk: Gvk) -> Resource | None:
+        versions = ["v1"]
+        if gvk.group:
+            group = await self._document(f"/apis/{gvk.group}")
+            listed = [group.get("preferredVersion"), *(group.get("versions") or ())]
+            versions = list(dict.fromkeys(entry["version"] for entry in listed if entry))
+        for version in versions:
+            if resource := await self._in_version(gvk._replace(version=version)):
+                return resource
+        return None
+
+    async def _document(self, path: str) -> Json:
+        kept = self._documents.get(path)
+        if kept and time.monotonic() - kept[0] < DOCUMENT_SECONDS:
+            return kept[1]
+        return await self._flights.share(path, lambda: self._fetch(path))
+
+    async def _fetch(self, path: str) -> Json:
+        try:
+            document = await self._client.request("GET", path)
+        except (NotServed, NotFound):
+            document = {}
+        self._documents.put(path, (time.monotonic(), document))
+        return document

@@ -1,0 +1,148 @@
+"""Writes Events in the background. They are best effort: no work ever fails or waits over one."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+import time
+from collections import deque
+from typing import NamedTuple
+
+import structlog
+
+from kubeio import metrics
+from kubeio.bounded import Recent
+from kubeio.client import Client
+from kubeio.errors import AlreadyExists, ApiError
+from kubeio.names import fit_subdomain
+from kubeio.resources import EVENTS, Json, timestamp
+from kubeio.tasks import backoff, together
+
+MOST_QUEUED = 50_000
+LONGEST_MESSAGE = 1024  # bytes
+FOLD_SECONDS = 600.0
+MOST_WARNINGS_AN_OBJECT = 25  # in FOLD_SECONDS
+TRIES = 4
+
+log = structlog.get_logger()
+
+
+class Subject(NamedTuple):
+    """What an Event is about."""
+
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+
+
+class _Event(NamedTuple):
+    subject: Subject
+    type: str
+    reason: str
+    message: str
+    at: str
+
+
+class Recorder:
+    """Warnings go first, and repeats of one are folded. When the queue is full, Normal events make room."""
+
+    def __init__(self, client: Client, component: str, *, writers: int = 2, most_queued: int = MOST_QUEUED) -> None:
+        self._client = client
+        self._component = component
+        self._writers = writers
+        self._most_queued = most_queued
+        self._warnings: deque[_Event] = deque()
+        self._normal: deque[_Event] = deque()
+        self._work = asyncio.Event()
+        self._writing = 0
+        self._said: Recent[str, tuple[float, set[int]]] = Recent(10_000)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._warnings or self._normal or self._writing)
+
+    def normal(self, subject: Subject, reason: str, message: str) -> None:
+        self._enqueue(self._normal, _Event(subject, "Normal", reason, message, timestamp()))
+
+    def warning(self, subject: Subject, reason: str, message: str) -> bool:
+        """Queue a Warning, and say whether it was news."""
+        now = time.monotonic()
+        record = self._said.get(subject.uid)
+        if record is None or now - record[0] > FOLD_SECONDS:
+            self._said.put(subject.uid, record := (now, set()))
+        said, fingerprint = record[1], hash((reason, message))
+        if fingerprint in said or len(said) >= MOST_WARNINGS_AN_OBJECT:
+            return False
+        said.add(fingerprint)
+        self._enqueue(self._warnings, _Event(subject, "Warning", reason, message, timestamp()))
+        return True
+
+    async def warn_now(self, subject: Subject, reason: str, message: str) -> None:
+        """Write a Warning before returning, for when its subject is about to go."""
+        await self._write(_Event(subject, "Warning", reason, message, timestamp()))
+
+    async def run(self) -> None:
+        await together(*(self._drain() for _ in range(self._writers)))
+
+    async def flush(self, seconds: float) -> None:
+        """Give `run` a little time to write what is queued."""
+        deadline = time.monotonic() + seconds
+        while self.busy and time.monotonic() < deadline:  # noqa: ASYNC110 - only at shutdown
+            await asyncio.sleep(0.02)
+
+    def _enqueue(self, queue: deque[_Event], event: _Event) -> None:
+        queue.append(event)
+        if len(self._warnings) + len(self._normal) > self._most_queued:
+            self._drop((self._normal or self._warnings).popleft(), "the queue of events is full")
+        self._work.set()
+
+    async def _drain(self) -> None:
+        while True:
+            await self._work.wait()
+            if queue := self._warnings or self._normal:
+                self._writing += 1
+                await self._write(queue.popleft())
+                self._writing -= 1
+            else:
+                self._work.clear()
+
+    async def _write(self, event: _Event) -> None:
+        body = self._body(event)
+        for attempt in range(1, TRIES + 1):
+            try:
+                await self._client.create(EVENTS, body)
+            except AlreadyExists:
+                pass  # an earlier try whose reply was lost
+            except ApiError as error:
+                if error.transient and attempt < TRIES:
+                    await asyncio.sleep(backoff(attempt, 0.5, 5))
+                    continue
+                if "NamespaceTerminating" not in error.causes:
+                    self._drop(event, str(error))
+            return
+
+    def _body(self, event: _Event) -> Json:
+        about = event.subject
+        return {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {
+                "name": f"{fit_subdomain(about.name, 230)}.{secrets.token_hex(8)}",
+                "namespace": about.namespace or "default",
+            },
+            "involvedObject": dict(zip(("apiVersion", "kind", "namespace", "name", "uid"), about, strict=True)),
+            "type": event.type,
+            "reason": event.reason,
+            "message": event.message.encode(errors="replace")[:LONGEST_MESSAGE].decode(errors="ignore"),
+            "source": {"component": self._component},
+            "reportingComponent": self._component,
+            "firstTimestamp": event.at,
+            "lastTimestamp": event.at,
+            "count": 1,
+        }
+
+    def _drop(self, event: _Event, cause: str) -> None:
+        metrics.EVENTS_DROPPED.labels(event.type).inc()
+        log.warning("event.dropped", reason=event.reason, object=event.subject.name, cause=cause)

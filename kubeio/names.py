@@ -1,0 +1,54 @@
+"""What Kubernetes accepts as a name or a label, and stable ways to make a string fit."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+
+_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_DNS_LABEL = re.compile(_LABEL)
+_DNS_SUBDOMAIN = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
+_LABEL_VALUE = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
+_DIGEST_LENGTH = 10
+
+
+def is_dns_label(text: str) -> bool:
+    return len(text) <= 63 and _DNS_LABEL.fullmatch(text) is not None
+
+
+def is_dns_subdomain(text: str) -> bool:
+    return len(text) <= 253 and _DNS_SUBDOMAIN.fullmatch(text) is not None
+
+
+def is_label_value(text: str) -> bool:
+    """Whether `text` is a label value other than the empty one."""
+    return len(text) <= 63 and _LABEL_VALUE.fullmatch(text) is not None
+
+
+def is_label_key(text: str) -> bool:
+    prefix, slash, name = text.rpartition("/")
+    return is_label_value(name) and (not slash or is_dns_subdomain(prefix))
+
+
+def digest(text: str, length: int = _DIGEST_LENGTH) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:length]
+
+
+def slug(text: str) -> str:
+    """`text` in lower case, with each run of other characters turned into one dash."""
+    return re.sub(r"[^a-z0-9-]+", "-", text.lower()).strip("-")
+
+
+def fit_subdomain(text: str, longest: int = 253) -> str:
+    """`text` itself if it is a valid object name, else a valid one that no other text gives."""
+    return text if len(text) <= longest and is_dns_subdomain(text) else _derived(text, longest)
+
+
+def fit_label(text: str) -> str:
+    """`text` itself if it is a DNS label, else a DNS label that no other text gives."""
+    return text if is_dns_label(text) else _derived(text, 63)
+
+
+def _derived(text: str, longest: int) -> str:
+    stem = slug(text)[: longest - _DIGEST_LENGTH - 1].rstrip("-")
+    return f"{stem}-{digest(text)}" if stem else digest(text)

@@ -1,0 +1,106 @@
+"""Addresses of API objects, and the built-in resources whose plural and scope never change."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+Json = dict[str, Any]
+Key = tuple[str, str]
+"""An object's namespace (empty if it is cluster-scoped) and name."""
+
+ANY_VERSION = "*"
+
+
+class Gvk(NamedTuple):
+    """A group, version and kind."""
+
+    group: str
+    version: str
+    kind: str
+
+    @classmethod
+    def of(cls, api_version: str, kind: str) -> Gvk:
+        group, _, version = api_version.rpartition("/")
+        return cls(group, version, kind)
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    def __str__(self) -> str:
+        return f"{self.api_version} {self.kind}"
+
+
+class Resource(NamedTuple):
+    """A served kind, with what it takes to address it."""
+
+    gvk: Gvk
+    plural: str
+    namespaced: bool = True
+
+    def path(self, namespace: str = "", name: str | None = None, subresource: str = "") -> str:
+        path = group_path(self.gvk.api_version)
+        if namespace and self.namespaced:
+            path += f"/namespaces/{_segment(namespace)}"
+        path += f"/{self.plural}"
+        if name is not None:
+            path += f"/{_segment(name)}"
+        return f"{path}/{subresource}" if subresource else path
+
+    def __str__(self) -> str:
+        return f"{self.plural}.{self.gvk.group}" if self.gvk.group else self.plural
+
+
+def group_path(api_version: str) -> str:
+    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+
+
+def is_addressable(name: str) -> bool:
+    """Whether a name stays one path segment. An empty one would reach the list endpoint."""
+    return name not in ("", ".", "..") and "/" not in name and "%" not in name
+
+
+def _segment(name: str) -> str:
+    if not is_addressable(name):
+        raise ValueError(f"{name!r} cannot be the name of an object")
+    return quote(name, safe=":")
+
+
+def key_of(raw: Json) -> Key:
+    metadata = raw["metadata"]
+    return metadata.get("namespace", ""), metadata["name"]
+
+
+def micro_time(moment: datetime | None = None) -> str:
+    """A time with exactly six fractional digits, as Leases demand."""
+    return (moment or datetime.now(UTC)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def age(stamp: str) -> float:
+    """Seconds since an API timestamp."""
+    return (datetime.now(UTC) - datetime.fromisoformat(stamp)).total_seconds()
+
+
+PODS = Resource(Gvk("", "v1", "Pod"), "pods")
+NODES = Resource(Gvk("", "v1", "Node"), "nodes", namespaced=False)
+NAMESPACES = Resource(Gvk("", "v1", "Namespace"), "namespaces", namespaced=False)
+CONFIG_MAPS = Resource(Gvk("", "v1", "ConfigMap"), "configmaps")
+SECRETS = Resource(Gvk("", "v1", "Secret"), "secrets")
+EVENTS = Resource(Gvk("", "v1", "Event"), "events")
+LEASES = Resource(Gvk("coordination.k8s.io", "v1", "Lease"), "leases")
+MUTATING_WEBHOOKS = Resource(
+    Gvk("admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration"),
+    "mutatingwebhookconfigurations",
+    namespaced=False,
+)
+VALIDATING_WEBHOOKS = Resource(
+    Gvk("admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration"),
+    "validatingwebhookconfigurations",
+    namespaced=False,
+)

@@ -1,0 +1,57 @@
+"""Turns the bytes of a watch into events."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import msgspec
+
+from kubeio.errors import Expired, from_status
+from kubeio.resources import Json
+
+LONGEST_EVENT = 16 << 20  # etcd holds 1.5 MiB an object by default, and JSON escapes can multiply that by six
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: Json
+
+
+_decode = msgspec.json.Decoder(_Event).decode
+
+
+class EventStream:
+    """Splits chunks on newlines itself, as aiohttp's line reader gives up on long lines."""
+
+    def __init__(self) -> None:
+        self._tail = bytearray()
+
+    def feed(self, chunk: bytes) -> Iterator[tuple[str, Json]]:
+        """The events that `chunk` completes. An ERROR event is raised, and so is anything unreadable."""
+        *lines, rest = chunk.split(b"\n")
+        if lines and self._tail:
+            lines[0] = bytes(self._tail) + lines[0]
+            self._tail.clear()
+        self._tail += rest
+        yield from (_parse(line) for line in lines if line and not line.isspace())
+        if len(self._tail) > LONGEST_EVENT:
+            raise _unreadable(f"it is over {LONGEST_EVENT >> 20} MiB")
+
+
+def _parse(line: bytes) -> tuple[str, Json]:
+    try:
+        event = _decode(line)
+    except (ValueError, RecursionError) as error:
+        raise _unreadable(str(error)) from error
+    if event.type == "ERROR":
+        raise from_status(event.object)
+    metadata = event.object.get("metadata")
+    needed = ("resourceVersion",) if event.type == "BOOKMARK" else ("resourceVersion", "name")
+    if not isinstance(metadata, dict) or not all(isinstance(metadata.get(field), str) for field in needed):
+        raise _unreadable("its object has no name or version")
+    return event.type, event.object
+
+
+def _unreadable(why: str) -> Expired:
+    # Resuming would meet the same event again, so ask for a new list.
+    return Expired(410, f"unreadable watch event: {why}")

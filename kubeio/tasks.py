@@ -1,0 +1,83 @@
+"""Small asyncio tools that the daemons share."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import random
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
+from typing import Any, Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
+
+
+def backoff(failures: int, base: float, longest: float) -> float:
+    """The delay after the given number of failures in a row: doubling, capped, with jitter."""
+    return min(base * 2.0 ** min(failures - 1, 30), longest) * random.uniform(0.8, 1)
+
+
+@contextlib.asynccontextmanager
+async def running(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[asyncio.TaskGroup]:
+    """Run `jobs` beside the block and cancel them when it ends. The first failure ends all and is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(job) for job in jobs]
+            yield group
+            for task in tasks:
+                task.cancel()
+    except BaseExceptionGroup as failures:
+        first = failures.exceptions[0]
+        raise first from first.__cause__
+
+
+async def together(*jobs: Coroutine[Any, Any, object]) -> None:
+    """Run `jobs` until cancelled, or until one fails."""
+    async with running(*jobs):
+        await asyncio.Event().wait()
+
+
+async def wait_briefly(event: asyncio.Event, seconds: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+class SingleFlight(Generic[K, T]):
+    """Callers that ask for the same key at the same time share one call, which outlives any one of them."""
+
+    def __init__(self) -> None:
+        self._flights: dict[K, asyncio.Task[T]] = {}
+
+    async def share(self, key: K, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        if (flight := self._flights.get(key)) is None:
+            flight = self._flights[key] = asyncio.create_task(call())
+            flight.add_done_callback(lambda done: self._landed(key, done))
+        return await asyncio.shield(flight)
+
+    def _landed(self, key: K, flight: asyncio.Task[T]) -> None:
+        del self._flights[key]
+        if not flight.cancelled():
+            flight.exception()  # every caller may have left; do not let asyncio log it as forgotten
+
+    def cancel(self) -> None:
+        for flight in self._flights.values():
+            flight.cancel()
+
+
+class KeyedLock(Generic[K]):
+    """A lock for each key, which takes no memory while nobody wants it."""
+
+    def __init__(self) -> None:
+        self._locks: dict[K, tuple[asyncio.Lock, int]] = {}
+
+    @contextlib.asynccontextmanager
+    async def hold(self, key: K) -> AsyncIterator[None]:
+        lock, users = self._locks.get(key) or (asyncio.Lock(), 0)
+        self._locks[key] = lock, users + 1
+        try:
+            async with lock:
+                yield
+        finally:
+            if (users := self._locks.pop(key)[1]) > 1:
+                self._locks[key] = lock, users - 1
