@@ -1,0 +1,1 @@
+"""The admission server and the grouping webhooks on it."""

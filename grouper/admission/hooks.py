@@ -1,0 +1,75 @@
+"""Webhook entries, and the configurations that register them with the API server."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from grouper.admission.review import Review, Verdict
+from grouper.settings import Settings
+from kubeio.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, Json, Resource
+
+CONFIGURATION = "admission.podmuster.io"
+"""Configurations run in name order, and this must come before Kueue's."""
+
+TIMEOUT_SECONDS = 5
+
+Handler = Callable[[Review], Awaitable[Verdict]]
+
+
+@dataclass(frozen=True)
+class Hook:
+    name: str
+    conditions: Mapping[str, str]
+    """CEL expressions by name, which must all hold."""
+    mutating: bool = True
+    operations: Sequence[str] = ("CREATE",)
+    fail_closed: bool = False
+    reinvoked: bool = False
+    writes: bool = False
+    pod_labels: Mapping[str, str] = field(default_factory=dict)
+    namespace_labels: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def path(self) -> str:
+        return f"/{self.name}"
+
+    def entry(self, settings: Settings, client_config: Json) -> Json:
+        exempt = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": settings.webhook_exemptions}
+        return {
+            "name": f"{self.name}.podmuster.io",
+            "admissionReviewVersions": ["v1"],
+            "clientConfig": client_config,
+            "rules": [
+                {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": [*self.operations]}
+            ],
+            "namespaceSelector": {"matchExpressions": [exempt], **_match_labels(self.namespace_labels)},
+            "objectSelector": _match_labels(self.pod_labels),
+            "matchConditions": [{"name": name, "expression": cel} for name, cel in self.conditions.items()],
+            "failurePolicy": "Fail" if self.fail_closed else "Ignore",
+            "sideEffects": "NoneOnDryRun" if self.writes else "None",
+            "timeoutSeconds": TIMEOUT_SECONDS,
+            **({"reinvocationPolicy": "IfNeeded" if self.reinvoked else "Never"} if self.mutating else {}),
+        }
+
+
+def _match_labels(labels: Mapping[str, str]) -> Json:
+    return {"matchLabels": dict(labels)} if labels else {}
+
+
+def scheduled_by(scheduler: str) -> dict[str, str]:
+    return {"scheduler": f"object.spec.schedulerName == {json.dumps(scheduler)}"}
+
+
+def configurations(hooks: Sequence[Hook], settings: Settings, address: Callable[[Hook], Json]) -> dict[Resource, Json]:
+    """`address` gives a hook's clientConfig, without the caBundle."""
+    return {
+        resource: {
+            "apiVersion": resource.gvk.api_version,
+            "kind": resource.gvk.kind,
+            "metadata": {"name": CONFIGURATION},
+            "webhooks": [hook.entry(settings, address(hook)) for hook in hooks if hook.mutating is mutating],
+        }
+        for resource, mutating in ((MUTATING_WEBHOOKS, True), (VALIDATING_WEBHOOKS, False))
+    }

@@ -1,0 +1,137 @@
+"""AdmissionReview v1: reading the request, and writing the answer."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from kubeio.names import is_dns_label
+from kubeio.resources import Json
+
+LARGEST_REVIEW = 7 << 20  # a review can hold two objects of 3 MiB
+LONGEST_WARNING = 256  # what the API server leaves of each when there are many
+
+
+class MalformedReview(Exception):
+    pass
+
+
+class Review(NamedTuple):
+    uid: str
+    namespace: str
+    pod: Json
+    old_pod: Json | None
+    dry_run: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    pod: Json | None = None
+    """The pod as it should be stored, if that differs from the request's. Unchanged parts should be shared."""
+    refusal: str | None = None
+    warnings: Sequence[str] = ()
+    unfinished: bool = False
+
+
+class _Reference(msgspec.Struct, rename="camel"):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+
+
+class _Metadata(msgspec.Struct, rename="camel"):
+    name: str = ""
+    generate_name: str = ""
+    namespace: str = ""
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    owner_references: list[_Reference] | None = None
+
+
+class _Spec(msgspec.Struct, rename="camel"):
+    scheduler_name: str = ""
+    node_name: str = ""
+    priority_class_name: str = ""
+    scheduling_gates: list[dict[str, str]] | None = None
+    containers: list[Json] | None = None
+    init_containers: list[Json] | None = None
+
+
+class _Pod(msgspec.Struct):
+    """The shape that the webhooks rely on. They work on the raw JSON, so that no unknown field is lost."""
+
+    metadata: _Metadata
+    spec: _Spec
+    kind: Literal["Pod"] = "Pod"
+
+
+class _Request(msgspec.Struct, rename="camel"):
+    uid: str
+    object: Json
+    namespace: str = ""
+    old_object: Json | None = None
+    dry_run: bool | None = False
+
+
+class _Review(msgspec.Struct, rename="camel"):
+    api_version: Literal["admission.k8s.io/v1"]
+    kind: Literal["AdmissionReview"]
+    request: _Request
+
+
+_decode = msgspec.json.Decoder(_Review).decode
+
+
+def parse(body: bytes) -> Review:
+    try:
+        request = _decode(body).request
+        shape = msgspec.convert(request.object, _Pod)
+        msgspec.convert(request.old_object, _Pod | None)
+    except (ValueError, RecursionError) as error:
+        raise MalformedReview(f"the body is not an admission.k8s.io/v1 AdmissionReview of a pod: {error}") from error
+    if not is_dns_label(namespace := request.namespace or shape.metadata.namespace):
+        raise MalformedReview(f"request.namespace is {namespace[:80]!r}, which is not the name of a namespace")
+    return Review(request.uid, namespace, request.object, request.old_object, bool(request.dry_run))
+
+
+def answer(review: Review, verdict: Verdict) -> tuple[bytes, bool]:
+    """The reply, and whether it holds a patch."""
+    response: Json = {"uid": review.uid, "allowed": verdict.refusal is None}
+    if verdict.refusal is not None:
+        response["status"] = {"code": 403, "reason": "Forbidden", "message": verdict.refusal}
+    elif verdict.pod is not None and (patch := list(differences(review.pod, verdict.pod))):
+        response |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(patch)).decode()}
+    if verdict.warnings:
+        # A warning with a newline in it would vanish.
+        response["warnings"] = [" ".join(warning.split())[:LONGEST_WARNING] for warning in verdict.warnings]
+    reply = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+    return msgspec.json.encode(reply), "patch" in response
+
+
+def differences(before: Any, after: Any, pointer: str = "") -> Iterator[Json]:
+    """The JSON Patch from one value to another."""
+    if before is after:
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before.keys() - after.keys():
+            yield {"op": "remove", "path": _below(pointer, key)}
+        for key, value in after.items():
+            if key not in before:
+                yield {"op": "add", "path": _below(pointer, key), "value": value}
+            elif value is not before[key]:
+                yield from differences(before[key], value, _below(pointer, key))
+    elif isinstance(before, list) and isinstance(after, list) and len(before) <= len(after):
+        for index, pair in enumerate(zip(before, after, strict=False)):
+            yield from differences(*pair, f"{pointer}/{index}")
+        yield from ({"op": "add", "path": f"{pointer}/-", "value": value} for value in after[len(before) :])
+    elif before != after:
+        yield {"op": "replace", "path": pointer, "value": after}
+
+
+def _below(pointer: str, key: str) -> str:
+    return f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}"

@@ -1,0 +1,38 @@
+"""Everything that a plugin needs. docs/plugins.md is the guide."""
+
+from grouper.api import keys
+from grouper.api.durations import canonical_duration
+from grouper.api.errors import InvalidWorkload, NotYet, UndeclaredRead
+from grouper.api.gang import MOST_SUBGROUPS, Gang, Group, Subgroup, Topology
+from grouper.api.kinds import JOB, POD, POD_GROUP, Kind
+from grouper.api.objects import Fields, Object, parse_integer
+from grouper.api.plugin import Cluster, Plugin, Sample, Settings, Workload, plugin, wrapper
+from kubeio.names import fit_label as subgroup_name
+
+__all__ = [
+    "JOB",
+    "MOST_SUBGROUPS",
+    "POD",
+    "POD_GROUP",
+    "Cluster",
+    "Fields",
+    "Gang",
+    "Group",
+    "InvalidWorkload",
+    "Kind",
+    "NotYet",
+    "Object",
+    "Plugin",
+    "Sample",
+    "Settings",
+    "Subgroup",
+    "Topology",
+    "UndeclaredRead",
+    "Workload",
+    "canonical_duration",
+    "keys",
+    "parse_integer",
+    "plugin",
+    "subgroup_name",
+    "wrapper",
+]

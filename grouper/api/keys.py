@@ -1,0 +1,20 @@
+"""Labels and annotations that more than one kind understands. KAI Scheduler gave them their spelling."""
+
+GROUP_NAME = "pod-group-name"
+SUBGROUP_NAME = "kai.scheduler/subgroup-name"
+SKIP = "kai.scheduler/skip-podgrouper"
+
+PRIORITY = "priorityClassName"
+PREEMPTIBILITY = "kai.scheduler/preemptibility"
+PREEMPTIBILITY_VALUES = ("preemptible", "non-preemptible", "")
+PREEMPTION_DELAY = "kai.scheduler/preemption-delay"
+STALENESS_GRACE_PERIOD = "kai.scheduler/staleness-grace-period"
+MIN_MEMBER = "kai.scheduler/batch-min-member"
+
+TOPOLOGY = "kai.scheduler/topology"
+REQUIRED_LEVEL = "kai.scheduler/topology-required-placement"
+PREFERRED_LEVEL = "kai.scheduler/topology-preferred-placement"
+
+SEGMENT_SIZE = "kai.scheduler/segment-size"
+SEGMENT_REQUIRED_LEVEL = "kai.scheduler/segment-topology-required-placement"
+SEGMENT_PREFERRED_LEVEL = "kai.scheduler/segment-topology-preferred-placement"

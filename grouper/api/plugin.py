@@ -1,0 +1,158 @@
+"""What a plugin declares, what it is given, and the questions that it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from grouper.api.gang import Gang, Group
+from grouper.api.kinds import Kind
+from grouper.api.objects import Fields, Object
+from kubeio.resources import Json
+
+
+class Cluster(Protocol):
+    """The pod's namespace and the cluster-scoped objects, of the kinds that the plugin declares.
+
+    Whatever is read here is watched, and the plugin is asked again when it changes.
+    """
+
+    def get(self, kind: Kind, name: str) -> Object | None: ...
+
+    def labelled(self, kind: Kind, labels: Mapping[str, str]) -> Sequence[Object]:
+        """The objects that have all these labels."""
+
+    def prefixed(self, kind: Kind, prefix: str) -> Sequence[Object]:
+        """The objects whose name starts so."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The grouper's flags that concern plugins."""
+
+    search_legacy_groups: bool = True
+    knative_gang_schedule: bool = True
+    extra: Mapping[str, str] = field(default_factory=dict)
+    """Each `--plugin-setting KEY=VALUE`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """What each question is asked about."""
+
+    owner: Object
+    """The top owner, with the labels and annotations that wrappers handed down. An ownerless pod is its own."""
+    chain: Sequence[Object]
+    """The pod's owners, nearest first, up to `owner`. A Gang is shared between pods, so it sees only `owner` here."""
+    cluster: Cluster
+    settings: Settings
+    group: Group
+    """The answer to the first question, once it has been given."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A pod that the workload's operator would create, for a preview from the manifest alone."""
+
+    template: Fields | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """What the operator adds to the template's labels."""
+    name: str = ""
+    via: Sequence[Json] = ()
+    """Manifests of the owners between the pod and the workload, nearest first. They need no uids or references."""
+    beside: Sequence[Json] = ()
+    """Manifests of other objects that the operator would create and the plugin reads."""
+    caveat: str = ""
+    """What only the operator will know."""
+
+
+GroupQuestion = Callable[[Workload, Object], Group]
+GangQuestion = Callable[[Workload], Gang]
+LeafQuestion = Callable[[Workload, Object, Gang], str | None]
+SampleQuestion = Callable[[Workload], Iterable[Sample]]
+
+
+def _one_group(_workload: Workload, _pod: Object) -> Group:
+    return Group()
+
+
+def _no_leaf(_workload: Workload, _pod: Object, _gang: Gang) -> None:
+    return None
+
+
+def _from_template(workload: Workload) -> Iterable[Sample]:
+    return [Sample(workload.owner.part("spec.template"))]
+
+
+@dataclass(eq=False)
+class Plugin:
+    """Made by `plugin` or `wrapper`, and advertised in the entry-point group `podmuster.groupers`."""
+
+    name: str
+    kinds: tuple[Kind, ...]
+    gang_of: GangQuestion | None
+    """None for a wrapper."""
+    reads: tuple[Kind, ...] = ()
+    through: tuple[Kind, ...] = ()
+    pod_fields: tuple[str, ...] = ()
+    whole_chain: bool = False
+    overrides: bool = False
+    group_of: GroupQuestion = _one_group
+    leaf_of: LeafQuestion = _no_leaf
+    samples_of: SampleQuestion = _from_template
+
+    def group(self, question: GroupQuestion) -> GroupQuestion:
+        """Decorates the function that says which group a pod is in. Without one, the top owner has one group."""
+        self.group_of = question
+        return question
+
+    def leaf(self, question: LeafQuestion) -> LeafQuestion:
+        """Decorates the function that says which leaf of the Gang a pod is in, if any."""
+        self.leaf_of = question
+        return question
+
+    def samples(self, question: SampleQuestion) -> SampleQuestion:
+        """Decorates the function that gives pods for a preview. It sees whole objects, not only declared fields."""
+        self.samples_of = question
+        return question
+
+    @property
+    def declared(self) -> tuple[Kind, ...]:
+        return *self.kinds, *self.through, *self.reads
+
+
+def plugin(
+    *kinds: Kind,
+    reads: Iterable[Kind] = (),
+    through: Iterable[Kind] = (),
+    pod_fields: Iterable[str] = (),
+    whole_chain: bool = False,
+    overrides: bool = False,
+) -> Callable[[GangQuestion], Plugin]:
+    """Turn a function that gives a workload's Gang into the plugin for `kinds`.
+
+    reads: the other kinds that it looks up in `workload.cluster`.
+    through: the kinds that stand between a pod and the workload, which the owner walk must read.
+    pod_fields: what it needs of the pod besides the metadata and the fields of `POD`.
+    whole_chain: take priority, preemptibility and durations from every owner, nearest first, not only the source.
+    overrides: replace the built-in plugin for these kinds.
+    """
+    _check(kinds)
+
+    def declare(gang_of: GangQuestion) -> Plugin:
+        declarations = tuple(reads), tuple(through), tuple(pod_fields)
+        return Plugin(gang_of.__name__, kinds, gang_of, *declarations, whole_chain=whole_chain, overrides=overrides)
+
+    return declare
+
+
+def wrapper(name: str, *kinds: Kind, through: Iterable[Kind] = (), overrides: bool = False) -> Plugin:
+    """A plugin for kinds that only wrap a workload: the hub hands their metadata down and looks again."""
+    _check(kinds)
+    return Plugin(name, kinds, None, through=tuple(through), overrides=overrides)
+
+
+def _check(kinds: tuple[object, ...]) -> None:
+    if not kinds or not all(isinstance(kind, Kind) for kind in kinds):
+        raise TypeError('name the kinds first, as in @plugin(Kind("acme.example", "*", "Sweep"))')

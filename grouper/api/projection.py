@@ -1,0 +1,54 @@
+"""Cuts an object down to its declared fields."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+Kept: TypeAlias = "dict[str, Kept] | None"
+"""A tree of field names. None keeps all that is below."""
+
+METADATA = tuple(
+    f"metadata.{field}"
+    for field in (
+        *("name", "generateName", "namespace", "uid", "labels", "annotations", "deletionTimestamp"),
+        *(f"ownerReferences.{part}" for part in ("apiVersion", "kind", "name", "uid", "controller")),
+    )
+)
+
+
+def tree(paths: Iterable[str]) -> Kept:
+    """The tree that keeps `paths`, and what is kept of every object."""
+    kept: Kept = {}
+    for path in ("apiVersion", "kind", *METADATA, *paths):
+        branch: Kept = None
+        for field in reversed(path.split(".")):
+            branch = {field: branch}
+        kept = _union(kept, branch)
+    return kept
+
+
+def _union(one: Kept, other: Kept) -> Kept:
+    if one is None or other is None:
+        return None
+    return {field: _union(_below(one, field), _below(other, field)) for field in one.keys() | other.keys()}
+
+
+def _below(kept: dict[str, Kept], field: str) -> Kept:
+    return kept.get(field, kept.get("*", {}))
+
+
+def project(value: Any, kept: Kept) -> Any:
+    """A copy of `value` with only the kept fields. Short strings are shared, as siblings repeat them."""
+    if type(value) is str:
+        return sys.intern(value) if len(value) <= 64 else value
+    if type(value) is list:
+        return [project(item, kept) for item in value]
+    if type(value) is not dict:
+        return value
+    if kept is None:
+        return {sys.intern(field): project(item, None) for field, item in value.items()}
+    if "*" in kept:
+        return {field: project(item, _below(kept, field)) for field, item in value.items()}
+    return {field: project(value[field], below) for field, below in kept.items() if field in value}

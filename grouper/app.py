@@ -1,0 +1,36 @@
+"""The grouper's parts, put together."""
+
+from __future__ import annotations
+
+from grouper import report
+from grouper.admission.grouping import Grouping, grouping_hooks
+from grouper.admission.hooks import Handler, Hook
+from grouper.cluster.store import Store
+from grouper.decision.decide import Decider
+from grouper.reconcile.reconciler import DEFAULT_WORKERS, Reconciler
+from kubeio.client import Client
+from kubeio.events import Recorder
+from kubeio.tasks import together
+
+
+class Grouper:
+    def __init__(self, client: Client, decider: Decider, workers: int | None = None) -> None:
+        self.store = Store(client, decider)
+        self.events = Recorder(client, report.COMPONENT)
+        self._grouping = Grouping(client, self.store, self.events)
+        self._workers = workers or DEFAULT_WORKERS
+
+    def webhooks(self, *, fail_closed: bool = False) -> list[tuple[Hook, Handler]]:
+        hooks = grouping_hooks(self.store.decider, fail_closed=fail_closed)
+        return [(hook, self._grouping.handler(target)) for hook, target in hooks]
+
+    async def observe(self) -> None:
+        """What every replica does."""
+        await together(self.store.run(), self.events.run())
+
+    async def reconcile(self, client: Client) -> None:
+        """What only the leader does."""
+        writers = self.store.decider.writers.values()
+        await together(
+            *(Reconciler(client, self.store, writer, self.events, self._workers).run() for writer in writers)
+        )

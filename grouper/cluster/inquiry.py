@@ -1,0 +1,155 @@
+"""The shell around the decision function: it answers reads from the store, and fetches what is missing."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from grouper.api import POD, Object
+from grouper.cluster.remembered import Lookup
+from grouper.cluster.store import Store
+from grouper.decision.reads import Evaluate, Get, Prefix, Read, Search, Unresolved
+from grouper.decision.result import Decision
+from grouper.hub import whole
+from grouper.karta.worker import JqError
+from grouper.targets.base import Target, Writer
+from kubeio.bounded import Recent
+from kubeio.errors import ApiError
+from kubeio.resources import Json
+
+T = TypeVar("T")
+
+_evaluated: Recent[Evaluate, list[Any]] = Recent(4096)  # jq is pure, and owners are the same for many pods
+
+
+class Inquiry:
+    """The World for one pod.
+
+    A miss by name is confirmed live once for each workload, and then the watch is trusted. A search that finds
+    nothing, and a missing group, are only doubts: they are confirmed before a group is first created.
+    """
+
+    def __init__(self, store: Store, pod: Object, *, admitting: Json | None = None, live: bool = False) -> None:
+        """`admitting` is the whole pod, if it is under admission. With `live`, no cache is believed."""
+        self.reads: set[Read] = set()
+        """What the last question that was put to `answer` rested on."""
+        self._store = store
+        self._pod = pod
+        self._admitting = admitting
+        self._urgent = admitting is not None
+        self._live = live
+        self._workload = pod.owner_references[0]["uid"] if pod.owner_references else ""
+        self._began = time.monotonic()
+        self._doubts: list[Lookup] = []
+        self._expected_uids: dict[Read, str] = {}
+        self._fetched: dict[Read, Any] = {}
+
+    async def decide(self, target: Target, **options: Any) -> Decision:
+        while True:
+            self._doubts = []
+            decision = await self.answer(lambda: self._store.decider.decide(self._pod, target, self, **options))
+            blueprint = decision.blueprint
+            if not (self._doubts and blueprint and isinstance(target, Writer)):
+                return decision
+            if self._store.groups(target).get((blueprint.namespace, blueprint.name)):
+                return decision
+            for doubt in self._doubts:
+                await self.fetch(doubt)
+
+    async def answer(self, question: Callable[[], T]) -> T:
+        while True:
+            self.reads = set()
+            try:
+                return question()
+            except Unresolved as unresolved:
+                read = unresolved.read
+            if isinstance(read, Evaluate):
+                await self._evaluate(read)
+            elif self._urgent or self._store.table(read) or not await self._store.await_fill(read):
+                await self.fetch(read)
+
+    async def fetch(self, read: Lookup) -> None:
+        store, urgent = self._store, self._urgent
+        answer: Any = await store.flights.share((read, urgent), lambda: store.read_live(read, urgent=urgent))
+        uid, read = self._expected_uids.get(read), store.scoped(read)
+        self._fetched[read] = answer
+        if not isinstance(answer, ApiError) and all(uid not in (None, found.uid) for found in answer):
+            store.confirmed.put((read, uid or self._workload), True)
+
+    def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:
+        if read.whole and read.gvk == POD.gvk and self._admitting and read.name == self._pod.name:
+            self._fetched.setdefault(read, (whole(self._admitting),))
+        if self._live or (read.whole and read.gvk == POD.gvk):
+            return next(iter(self._own_answer(read)), None)
+        scoped = self._store.scoped(read)
+        self.reads.add(scoped)
+        if table := self._store.table(read):
+            found = table.get((scoped.namespace, read.name))
+            if found is None or uid not in (None, found.uid):
+                found = next(iter(self._recall(scoped) or ()), found)
+        elif (recalled := self._recall(scoped)) is None:
+            raise self._unresolved(scoped, uid)
+        else:
+            found = next(iter(recalled), None)
+        if (found and uid in (None, found.uid)) or not confirm or self._is_confirmed(scoped, uid):
+            return found
+        if self._store.is_group(read.gvk):
+            self._doubts.append(scoped)
+            return None
+        raise self._unresolved(scoped, uid)
+
+    def find(self, read: Search | Prefix) -> tuple[Object, ...]:
+        if self._live:
+            return self._own_answer(read)
+        scoped: Any = self._store.scoped(read)
+        self.reads.add(scoped)
+        if table := self._store.table(read):
+            found = table.find(scoped)
+            if not found and not self._is_confirmed(scoped, None):
+                self._doubts.append(scoped)
+            elif not found and isinstance(failure := self._fetched.get(scoped), ApiError):
+                raise failure  # a doubt that could not be settled must not give a group the wrong name
+            return found
+        if (recalled := self._recall(scoped)) is None:
+            raise Unresolved(scoped)
+        return recalled
+
+    def evaluate(self, read: Evaluate) -> list[Any]:
+        result = self._fetched.get(read, _evaluated.get(read))
+        if result is None:
+            raise Unresolved(read)
+        if isinstance(result, JqError):
+            raise result
+        return list(result)
+
+    def _recall(self, read: Lookup) -> tuple[Object, ...] | None:
+        recalled = self._store.remembered.recall(read, self._began)
+        if recalled is None and read in self._fetched and not self._store.table(read):
+            return self._own_answer(read)  # or it could ask for ever
+        return recalled
+
+    def _unresolved(self, read: Lookup, uid: str | None) -> Unresolved:
+        if uid:
+            self._expected_uids[read] = uid
+        return Unresolved(read)
+
+    def _is_confirmed(self, read: Lookup, uid: str | None) -> bool:
+        return read in self._fetched or bool(self._store.confirmed.get((read, uid or self._workload)))
+
+    def _own_answer(self, read: Lookup) -> tuple[Object, ...]:
+        if (answer := self._fetched.get(self._store.scoped(read))) is None:
+            raise Unresolved(read)
+        if isinstance(answer, ApiError):
+            raise answer
+        return tuple(answer)
+
+    async def _evaluate(self, read: Evaluate) -> None:
+        pool = self._store.jq[self._urgent]
+        try:
+            result: Any = await self._store.flights.share((read, self._urgent), lambda: pool.evaluate(read))
+        except JqError as error:
+            result = error
+        self._fetched[read] = result
+        if not isinstance(result, JqError) and not (read.subject and read.subject.gvk == POD.gvk):
+            _evaluated.put(read, result)

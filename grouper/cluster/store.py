@@ -1,0 +1,235 @@
+"""The grouper's knowledge of a live cluster: watch caches, and live reads where they cannot answer."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Protocol
+
+from grouper import marks
+from grouper.api import POD, Object
+from grouper.cluster.remembered import Answer, Lookup, Remembered
+from grouper.cluster.table import Table
+from grouper.decision.decide import Decider
+from grouper.decision.reads import Get, Read, Search
+from grouper.hub import DEFAULTS, whole
+from grouper.karta.pool import ADMISSION_SECONDS, BACKGROUND_SECONDS, Pool
+from grouper.targets.base import Writer
+from kubeio.bounded import Recent
+from kubeio.cache import Cache
+from kubeio.client import Client, Query
+from kubeio.discovery import Discovery
+from kubeio.errors import ApiError, NotServed
+from kubeio.names import is_label_key, is_label_value
+from kubeio.resources import CONFIG_MAPS, PODS, Gvk, Json, Resource
+from kubeio.tasks import SingleFlight, running, wait_briefly
+
+FILL_SECONDS = 30.0
+
+
+class Listener(Protocol):
+    def changed(self, read: Read) -> None: ...
+
+    def depends_on(self, read: Read) -> bool: ...
+
+
+class Store:
+    """Pods and groups are watched from the start. Any other declared kind is watched from its first use."""
+
+    def __init__(self, client: Client, decider: Decider, *, watch: bool = True) -> None:
+        """With `watch` false nothing is listed, and every read is live."""
+        self.decider = decider
+        self.remembered = Remembered()
+        self.confirmed: Recent[tuple[Read, str], bool] = Recent(20_000)
+        """Misses that the server has confirmed, each for one workload."""
+        self.jq = {True: Pool(ADMISSION_SECONDS, size=4), False: Pool(BACKGROUND_SECONDS, size=2)}
+        """By whether the caller is urgent."""
+        self.flights: SingleFlight[tuple[Read, bool], object] = SingleFlight()
+        self._client = client
+        self._urgent = client.urgent()
+        self._watch = watch
+        self._discovery = Discovery(self._urgent)
+        self._resources: dict[Gvk, Resource] = {POD.gvk: PODS, DEFAULTS.gvk: CONFIG_MAPS}
+        self._listeners: list[Listener] = []
+        self._watches: dict[tuple[Gvk, bool], asyncio.Task[None]] = {}
+        self._pods = {writer: self._pod_cache(scheduler) for scheduler, writer in decider.writers.items()}
+        self._groups = {writer: self._cache(self._group_resource(writer)) for writer in decider.writers.values()}
+        self._tables = {(POD.gvk, False): Table(POD.gvk, list(self._pods.values()), self._announce)}
+        for writer, cache in self._groups.items():
+            self._tables[writer.kind.gvk, False] = Table(writer.kind.gvk, [cache], self._announce)
+        if defaults := decider.settings.defaults_config_map:
+            only = {"fieldSelector": f"metadata.name={defaults[1]}"}
+            cache = Cache(
+                client, CONFIG_MAPS, decider.hub.project, namespace=defaults[0], query=only, same=Object.same_as
+            )
+            self._tables[DEFAULTS.gvk, False] = Table(DEFAULTS.gvk, [cache], self._announce)
+        self._standing = [cache for table in self._tables.values() for cache in table.caches]
+        self._members = {writer: cache.index(_named_group(writer)) for writer, cache in self._pods.items()}
+
+    @property
+    def ready(self) -> bool:
+        return all(cache.filled.is_set() for cache in (*self._pods.values(), *self._groups.values()))
+
+    def pods(self, writer: Writer) -> Cache[Object]:
+        return self._pods[writer]
+
+    def groups(self, writer: Writer) -> Cache[Object]:
+        return self._groups[writer]
+
+    def members(self, writer: Writer, namespace: str, group: str) -> list[Object]:
+        """The pods that name a group, finished ones too."""
+        return self._members[writer][namespace, group]
+
+    def is_group(self, gvk: Gvk) -> bool:
+        return any(writer.kind.gvk == gvk for writer in self._groups)
+
+    def table(self, read: Lookup) -> Table | None:
+        table = self._tables.get((read.gvk, isinstance(read, Get) and read.whole))
+        return table if table and table.usable else None
+
+    def scoped(self, read: Lookup) -> Lookup:
+        """The read without a namespace, if its kind is known to have none."""
+        resource = self._resources.get(read.gvk)
+        return read._replace(namespace="") if resource and not resource.namespaced and read.namespace else read
+
+    @contextlib.contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    async def run(self) -> None:
+        try:
+            async with running(*(cache.run() for cache in self._standing)):
+                while True:
+                    await asyncio.sleep(1)
+                    await asyncio.gather(*map(self._revisit, self.remembered.due()))
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        self.flights.cancel()
+        for task in self._watches.values():
+            task.cancel()
+        for pool in self.jq.values():
+            pool.close()
+
+    async def await_fill(self, read: Lookup) -> bool:
+        """Start the watch that would answer `read`, and say whether it now does. A list is cheaper than many GETs."""
+        with contextlib.suppress(ApiError):
+            await self._resolve(read)
+            if table := self._tables.get((read.gvk, isinstance(read, Get) and read.whole)):
+                for cache in table.caches if self._watch else ():
+                    await wait_briefly(cache.tried, FILL_SECONDS)
+        return self.table(read) is not None
+
+    async def read_live(self, read: Lookup, *, urgent: bool) -> Answer:
+        """Ask the server, and put the answer where the next decision finds it."""
+        answer: Answer
+        try:
+            found = await self._fetch(read, self._urgent if urgent else self._client)
+            answer = tuple(map(whole if isinstance(read, Get) and read.whole else self.decider.hub.project, found))
+        except ApiError as error:
+            answer, found = error, []
+        read = self.scoped(read)
+        if read.gvk == POD.gvk and isinstance(read, Get) and read.whole:
+            return answer  # too large to keep
+        table = self._tables.get((read.gvk, isinstance(read, Get) and read.whole))
+        if table:
+            for raw in found:
+                table.absorb(raw)
+        out_of_scope = (
+            read.gvk == POD.gvk and isinstance(read, Get) and any(not self._scheduler_of(raw) for raw in found)
+        )
+        if isinstance(answer, ApiError) or out_of_scope or not (table and table.usable):
+            changed = self.remembered.keep(read, answer)
+        else:
+            changed = self.remembered.drop(read)
+        if changed:
+            self._announce(read)
+        return answer
+
+    async def _revisit(self, read: Lookup) -> None:
+        if not any(listener.depends_on(read) for listener in self._listeners):
+            self.remembered.drop(read)
+        elif self.scoped(read) != read or (self.table(read) and read.gvk != POD.gvk):
+            self.remembered.drop(read)
+            self._announce(read)  # a watch has taken over
+        else:
+            await self.read_live(read, urgent=False)
+
+    async def _fetch(self, read: Lookup, client: Client) -> list[Json]:
+        resource = await self._resolve(read)
+        try:
+            if isinstance(read, Get):
+                raw = await client.get(resource, (read.namespace, read.name))
+                return [raw] if raw else []
+            if (query := self._selector(read)) is None:
+                return []
+            listed = await client.list(resource, read.namespace, query)
+        except NotServed:
+            self._discovery.forget()
+            raise
+        in_scope = filter(self._scheduler_of, listed) if resource == PODS else listed
+        return [raw for raw in in_scope if read.finds(Object(raw))]
+
+    def _selector(self, read: Lookup) -> Query | None:
+        """None for labels that no object can have."""
+        terms = []
+        for path, value in zip(read.paths, read.values, strict=True) if isinstance(read, Search) else ():
+            if path[:2] == ("metadata", "labels"):
+                if not is_label_key(path[2]) or (value and not is_label_value(value)):
+                    return None
+                terms.append(f"{path[2]}={value}")
+        if self.is_group(read.gvk) and self.table(read):
+            terms.append(f"!{marks.MANAGED}")  # our own are in the cache, and may be tens of thousands
+        return {"labelSelector": ",".join(terms)} if terms else {}
+
+    async def _resolve(self, read: Lookup) -> Resource:
+        """Also starts the kind's watch, if it should have one."""
+        if read.gvk in (POD.gvk, DEFAULTS.gvk) or self.is_group(read.gvk):
+            return self._resources[read.gvk]
+        resource = self._resources[read.gvk] = await self._discovery.resolve(read.gvk)
+        is_whole = isinstance(read, Get) and read.whole
+        slot, table = (read.gvk, is_whole), self._tables.get((read.gvk, is_whole))
+        wanted = is_whole or self.decider.hub.declares(read.gvk)
+        if self._watch and wanted and not (table and table.caches[0].resource == resource):
+            if slot in self._watches:
+                self._watches[slot].cancel()
+            cache = self._cache(resource, whole if is_whole else None)
+            self._tables[slot] = Table(read.gvk, [cache], self._announce, whole=is_whole)
+            self._watches[slot] = asyncio.create_task(cache.run())
+        return resource
+
+    def _cache(self, resource: Resource, project: Callable[[Json], Object] | None = None) -> Cache[Object]:
+        return Cache(self._client, resource, project or self.decider.hub.project, same=Object.same_as)
+
+    def _pod_cache(self, scheduler: str) -> Cache[Object]:
+        def project(raw: Json) -> Object | None:
+            return self.decider.hub.project(raw) if self._scheduler_of(raw) == scheduler else None
+
+        query = {"fieldSelector": f"spec.schedulerName={scheduler}"}
+        if selector := self.decider.settings.pod_selector:
+            query["labelSelector"] = ",".join(f"{key}={value}" for key, value in selector.items())
+        return Cache(self._client, PODS, project, query=query, same=Object.same_as)
+
+    def _scheduler_of(self, pod: Json) -> str | None:
+        """The pod's scheduler, if the pod is one that we watch."""
+        scheduler: str = pod["spec"].get("schedulerName", "")
+        selected = self.decider.settings.pod_selector.items() <= (pod["metadata"].get("labels") or {}).items()
+        return scheduler if selected and scheduler in self.decider.writers else None
+
+    def _group_resource(self, writer: Writer) -> Resource:
+        resource = self._resources[writer.kind.gvk] = Resource(writer.kind.gvk, "podgroups")
+        return resource
+
+    def _announce(self, read: Read) -> None:
+        for listener in self._listeners:
+            listener.changed(read)
+
+
+def _named_group(writer: Writer) -> Callable[[Object], list[tuple[str, str]]]:
+    return lambda pod: [(pod.namespace, name)] if (name := writer.group_of(pod)) else []

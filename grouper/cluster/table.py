@@ -1,0 +1,87 @@
+"""The watched objects of one kind, with the indexes that decisions have asked for."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+
+from grouper.api import Object
+from grouper.decision.reads import Get, Path, Prefix, Read, Search, values_at
+from kubeio.cache import Cache, Index
+from kubeio.errors import Forbidden, NotServed
+from kubeio.resources import Gvk, Json, Key
+
+
+class Table:
+    """Pods take a cache for each scheduler, and every other kind takes one."""
+
+    def __init__(
+        self, gvk: Gvk, caches: Sequence[Cache[Object]], changed: Callable[[Read], None], *, whole: bool = False
+    ) -> None:
+        self.caches = caches
+        self._gvk = gvk
+        self._whole = whole
+        self._changed = changed
+        self._indexes: dict[tuple[Path, ...], list[Index[Object]]] = {}
+        self._sorted_keys: list[Key] | None = None
+        self._prefix_lengths: set[int] = set()
+        for cache in caches:
+            cache.on_change(self._on_change)
+
+    @property
+    def usable(self) -> bool:
+        """A cache that is only cut off is still the best there is. One that is refused could be stale for good."""
+        return all(
+            cache.filled.is_set() and not isinstance(cache.problem, Forbidden | NotServed) for cache in self.caches
+        )
+
+    def get(self, key: Key) -> Object | None:
+        for cache in self.caches:
+            if (found := cache.get(key)) is not None:
+                return found
+        return None
+
+    def find(self, read: Search | Prefix) -> tuple[Object, ...]:
+        if isinstance(read, Prefix):
+            return tuple(filter(None, map(self.get, self._keys_with(read))))
+        paths = read.paths
+        if paths not in self._indexes:
+            self._indexes[paths] = [cache.index(lambda each: _terms(each, paths)) for cache in self.caches]
+        return tuple(
+            itertools.chain.from_iterable(index[read.namespace, read.values] for index in self._indexes[paths])
+        )
+
+    def absorb(self, raw: Json) -> None:
+        for cache in self.caches:
+            cache.absorb(raw)
+
+    def _keys_with(self, read: Prefix) -> Iterator[Key]:
+        self._prefix_lengths.add(len(read.prefix))
+        if self._sorted_keys is None:
+            self._sorted_keys = sorted(key for cache in self.caches for key in cache.keys())
+        keys = self._sorted_keys
+        for position in range(bisect.bisect_left(keys, (read.namespace, read.prefix)), len(keys)):
+            if keys[position][0] != read.namespace or not keys[position][1].startswith(read.prefix):
+                return
+            yield keys[position]
+
+    def _on_change(self, key: Key, old: Object | None, new: Object | None) -> None:
+        """Announces every read whose answer this may change."""
+        namespace, name = key
+        if self._sorted_keys is not None:
+            if old is None:
+                bisect.insort(self._sorted_keys, key)
+            elif new is None:
+                del self._sorted_keys[bisect.bisect_left(self._sorted_keys, key)]
+        self._changed(Get(self._gvk, namespace, name, self._whole))
+        for length in self._prefix_lengths:
+            self._changed(Prefix(self._gvk, namespace, name[:length]))
+        for paths in self._indexes:
+            for _, values in {term for each in (old, new) if each for term in _terms(each, paths)}:
+                self._changed(Search(self._gvk, namespace, paths, values))
+
+
+def _terms(candidate: Object, paths: tuple[Path, ...]) -> list[tuple[str, tuple[str, ...]]]:
+    values = values_at(candidate, paths)
+    return [] if values is None else [(candidate.namespace, values)]

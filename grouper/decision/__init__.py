@@ -1,0 +1,1 @@
+"""The one decision function and its parts. Nothing here does I/O."""

@@ -1,0 +1,165 @@
+"""The decision function. The webhook, the reconciler, `explain` and the test kit all call `Decider.decide`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from grouper import marks
+from grouper.api import POD, Group, InvalidWorkload, NotYet, Object, keys
+from grouper.decision.defaults import defaults_for
+from grouper.decision.metadata import TOP_OWNER, group_metadata
+from grouper.decision.questions import GangMemo, PluginFault, Questions
+from grouper.decision.reads import Get, Search, View, World
+from grouper.decision.result import Blueprint, Decision, Outcome
+from grouper.decision.terms import Rules, class_exists
+from grouper.decision.walk import Skip, walk
+from grouper.hub import DEFAULT, KARTA, NAMESPACE, PRIORITY_CLASS, Hub, Match, Registration
+from grouper.karta.lookup import karta_for
+from grouper.settings import Settings
+from grouper.targets.base import Target
+from grouper.targets.kueue import LOCAL_QUEUE
+from grouper.targets.registry import writers
+from kubeio.errors import Forbidden, NotServed
+from kubeio.names import fit_subdomain
+
+
+class Decider:
+    def __init__(self, settings: Settings, registrations: Iterable[Registration]) -> None:
+        self.settings = settings
+        self.writers = writers(settings)
+        """By scheduler name."""
+        core = [PRIORITY_CLASS, KARTA, LOCAL_QUEUE]
+        core += [kind for writer in self.writers.values() for kind in writer.kinds]
+        core += [NAMESPACE] if settings.namespace_selector else []
+        self.hub = Hub(registrations, core)
+        self._gangs: GangMemo = GangMemo(1024)
+
+    def decide(
+        self, pod: Object, target: Target, world: World, *, coin: str = "", as_in: Group | None = None
+    ) -> Decision:
+        """Where `pod` belongs, and why. It raises only what `world` raises for a read that cannot be answered now.
+
+        coin: what stands in for the uid of a pod under admission, in the name of a group of its own.
+        as_in: take the parameters of this Group, to place a pod whose own were outvoted.
+        """
+        decision = Decision(pod)
+        try:
+            self._check_scope(pod, target, world)
+            walk(decision, world)
+            self._group(decision, target, world, coin, as_in)
+        except Skip as skip:
+            decision.outcome, decision.reason = Outcome.SKIPPED, str(skip)
+        except NotYet as wait:
+            decision.outcome, decision.reason = Outcome.WAITING, str(wait)
+            decision.error = wait
+        except (Forbidden, NotServed) as error:
+            remedy = "grant what `podmuster rbac` prints" if isinstance(error, Forbidden) else "install its CRD"
+            decision.outcome, decision.reason = Outcome.WAITING, f"a read failed: {error}; {remedy}"
+        except (InvalidWorkload, PluginFault) as error:
+            decision.outcome, decision.reason = Outcome.INVALID, str(error)
+            decision.error = error
+        return decision
+
+    def _check_scope(self, pod: Object, target: Target, world: World) -> None:
+        if not _has_all(pod.labels, self.settings.pod_selector):
+            raise Skip("the pod does not match --pod-label-selector")
+        if self.settings.namespace_selector:
+            namespace = world.get(Get(NAMESPACE.gvk, "", pod.namespace))
+            if not namespace or not _has_all(namespace.labels, self.settings.namespace_selector):
+                raise Skip("its namespace does not match --namespace-label-selector")
+        if reason := target.leaves_alone(pod):
+            raise Skip(reason)
+
+    def _group(self, decision: Decision, target: Target, world: World, coin: str, as_in: Group | None) -> None:
+        pod = decision.pod
+        match, owners = self._look_up(decision, target, world)
+        decision.match = match
+        view = View(world, match.plugin, pod.namespace, kai=target.succeeds_kai)
+        questions = Questions(match.plugin, owners[-1], owners, view, self.settings.plugins)
+        group = questions.group(pod)
+        if as_in:
+            group = Group(group.source, group.name, group.per_pod, as_in.params)
+        decision.group = group
+        source = group.source or owners[-1]
+        owner = pod if group.per_pod or (source.gvk == POD.gvk and source.uid == pod.uid) else source
+        name = fit_subdomain(group.name or _name_after(owner, pod, target, world, coin), target.longest_name)
+        if pod.uid and target.group_of(pod) not in (None, name):
+            _keep_in_place(decision, target, world)
+        gang = questions.gang(group, self._gangs)
+        decision.leaf = questions.leaf(pod, group, gang)
+        if gang.subgroups and decision.leaf is None:
+            decision.notes.append("the pod fits no leaf of its gang")
+        rules = Rules(decision, source, owners if match.plugin.whole_chain else [source], self.settings, world)
+        terms = rules.terms(gang, target.queue(decision, source))
+        metadata = group_metadata(source, gang.inherits, pod, self.settings.node_pool_label)
+        decision.blueprint = Blueprint(pod.namespace, name, owner, gang, terms, *metadata)
+
+    def _look_up(self, decision: Decision, target: Target, world: World) -> tuple[Match, list[Object]]:
+        """The plugin, and the owners up to the one that selected it, with every wrapper above that peeled off."""
+        owners = list(decision.chain) or [decision.pod]
+        while True:
+            top = owners[-1]
+            match = self.hub.match(top.gvk) or (self.settings.karta and karta_for(top, decision, world)) or DEFAULT
+            if match.plugin.gang_of or top.gvk == POD.gvk:
+                return match, owners
+            if target.succeeds_kai and _is_grouped_flat(top, target, world):
+                decision.notes.append(f"KAI grouped {top} flat, and it stays flat while that group has pods")
+                return DEFAULT, owners
+            decision.wrappers.append(owners.pop())
+            inner = owners.pop() if owners else decision.pod
+            owners.append(_handed_down(top, inner, self._wrapper_defaults(top, decision.pod, world)))
+
+    def _wrapper_defaults(self, wrapper: Object, pod: Object, world: World) -> tuple[tuple[str, str], ...]:
+        entry = defaults_for(wrapper, self.settings.defaults_config_map, world)
+        labels = {}
+        if entry.priority_name and class_exists(entry.priority_name, world):
+            labels[keys.PRIORITY] = entry.priority_name
+        if entry.preemptibility and entry.preemptibility.lower() in keys.PREEMPTIBILITY_VALUES:
+            labels[keys.PREEMPTIBILITY] = entry.preemptibility.lower()
+        return tuple((key, value) for key, value in labels.items() if key not in pod.labels)
+
+
+def _has_all(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
+    return all(labels.get(key) == value for key, value in wanted.items())
+
+
+@lru_cache(maxsize=1024)  # the same Object for the same inputs, so that siblings share a Gang
+def _handed_down(wrapper: Object, inner: Object, defaults: tuple[tuple[str, str], ...]) -> Object:
+    return inner.changed(
+        labels={**dict(defaults), **wrapper.labels, **inner.labels},
+        annotations={**wrapper.annotations, **inner.annotations},
+    )
+
+
+def _name_after(owner: Object, pod: Object, target: Target, world: World, coin: str) -> str:
+    if not owner.uid:
+        return f"pg-{(owner.name or owner.generate_name).rstrip('-.')[:200]}-{coin}"
+    namespace, _, coined = owner.annotations.get(marks.OWN_GROUP, "").partition("/")
+    if owner.gvk == POD.gvk and namespace == pod.namespace and coined.startswith("pg-"):
+        # A copy made while the webhook was down carries the original's mark.
+        group = target.stored_group(world, namespace, coined)
+        if group is None or any(reference["uid"] == owner.uid for reference in group.owner_references):
+            return coined
+    return Group.usual_name(owner)
+
+
+def _keep_in_place(decision: Decision, target: Target, world: World) -> None:
+    """Skips a stored pod that the rules would move, if it must stay where it is."""
+    pod, current = decision.pod, target.group_of(decision.pod) or ""
+    if pod.text("spec.nodeName"):
+        raise Skip(f"it is bound, so it stays in the group {current}")
+    group = target.stored_group(world, pod.namespace, current)
+    if group and TOP_OWNER in group.annotations and marks.MANAGED not in group.labels and not target.is_marked(pod):
+        uids = {each.uid for each in (pod, *decision.chain)}
+        if any(reference["uid"] in uids for reference in group.owner_references):
+            raise Skip(f"KAI put it in the group {current}, where it stays")
+
+
+def _is_grouped_flat(wrapper: Object, target: Target, world: World) -> bool:
+    """Whether a KAI that did not know this wrapper gave it a group, which still has pods."""
+    name = Group.usual_name(wrapper)
+    if target.stored_group(world, wrapper.namespace, name, confirm=True) is None:
+        return False
+    naming = Search(POD.gvk, wrapper.namespace, (("metadata", "annotations", keys.GROUP_NAME),), (name,))
+    return any(not (member.finished or member.terminating) for member in world.find(naming))

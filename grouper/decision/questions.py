@@ -1,0 +1,83 @@
+"""Asks a plugin its three questions, and checks the answers."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from grouper import api
+from grouper.api import Gang, Group, InvalidWorkload, NotYet, Object, Plugin, Sample, Workload
+from grouper.decision.reads import Read, View
+from grouper.decision.validity import faults
+from kubeio.bounded import Recent
+from kubeio.errors import ApiError
+
+GangMemo = Recent[Hashable, tuple[Gang, dict[Read, object]]]
+_UNANSWERED = Group()
+
+
+class PluginFault(Exception):
+    """The plugin raised, or gave an answer that cannot be used."""
+
+
+@dataclass(slots=True)
+class Questions:
+    plugin: Plugin
+    owner: Object
+    chain: Sequence[Object]
+    view: View
+    settings: api.Settings
+
+    def group(self, pod: Object) -> Group:
+        with self._blamed():
+            group = self.plugin.group_of(self._workload(self.chain, _UNANSWERED), pod)
+            if not (
+                isinstance(group, Group)
+                and isinstance(group.source, Object | None)
+                and isinstance(group.name, str | None)
+            ):
+                raise PluginFault(f"returned {group!r}, where a Group is needed")
+        return group
+
+    def gang(self, group: Group, memo: GangMemo) -> Gang:
+        """The remembered Gang if every read that it rested on still gives the same answer, else a new one."""
+        with self._blamed():
+            key = self.plugin, self.owner, group.identity
+            kept = memo.get(key)
+            if kept and all(self.view.read(read) == answer for read, answer in kept[1].items()):
+                return kept[0]
+            self.view.answers = {}
+            gang = self.plugin.gang_of and self.plugin.gang_of(self._workload((self.owner,), group))
+            if not isinstance(gang, Gang):
+                raise PluginFault(f"returned {gang!r}, where a Gang is needed")
+            if fault := next(faults(gang), None):
+                raise PluginFault(f"gave {self.owner} a gang that the cluster would refuse: {fault}")
+            memo.put(key, (gang, dict(self.view.answers)))
+        return gang
+
+    def leaf(self, pod: Object, group: Group, gang: Gang) -> str | None:
+        with self._blamed():
+            leaf = self.plugin.leaf_of(self._workload(self.chain, group), pod, gang)
+            if leaf is not None and leaf not in gang.leaves:
+                raise PluginFault(f"put the pod in {leaf!r}, which is not a leaf of its gang")
+        return leaf
+
+    def samples(self) -> list[Sample]:
+        with self._blamed():
+            return list(self.plugin.samples_of(self._workload(self.chain, _UNANSWERED)))
+
+    def _workload(self, chain: Sequence[Object], group: Group) -> Workload:
+        return Workload(self.owner, chain, self.view, self.settings, group)
+
+    @contextlib.contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except (InvalidWorkload, NotYet, ApiError):
+            raise
+        except PluginFault as fault:
+            raise PluginFault(f"the plugin {self.plugin.name} {fault}") from None
+        except (Exception, SystemExit) as error:
+            failure = f"{type(error).__name__}: {error}"
+            raise PluginFault(f"the plugin {self.plugin.name} failed with {failure}; tell its author") from error

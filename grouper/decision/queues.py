@@ -1,0 +1,83 @@
+"""Whether a gang's queue can take it. A check that could not be made never reads as a missing queue."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from grouper.api import InvalidWorkload, Kind, Object
+from grouper.decision.reads import Get, Search, World
+from grouper.decision.result import Decision, Problem
+from kubeio.errors import ApiError, Forbidden, NotServed
+from kubeio.names import is_dns_subdomain
+
+MISSING, NOT_LEAF, CONFLICT = "QueueMissing", "QueueNotLeaf", "QueueConflict"
+GROUNDS_FOR_DENIAL = (MISSING, NOT_LEAF, CONFLICT)
+DEEPEST_HIERARCHY = 16
+
+
+class QueueRules(NamedTuple):
+    """One scheduler's queues."""
+
+    kind: Kind
+    installer: str
+    parent_field: str | None = None
+    inactive: Callable[[Object], str | None] = lambda _: None
+    """Why a queue that exists takes no work."""
+
+
+def check_queue(rules: QueueRules, namespace: str, name: str, world: World) -> Problem | None:
+    if not name:
+        return None
+    about = f"{rules.kind.kind} {name}"
+    try:
+        return _inspect(rules, namespace, name, world)
+    except NotServed:
+        cause = f"the {rules.kind.kind} CRD of {rules.kind.group} is not installed; install {rules.installer}"
+        return Problem("QueueKindNotInstalled", f"{about} was not checked: {cause}")
+    except Forbidden:
+        cause = f"podmuster is forbidden to read {rules.kind.plural}; grant what `podmuster rbac` prints"
+        return Problem("QueueCheckForbidden", f"{about} was not checked: {cause}")
+    except (ApiError, InvalidWorkload) as error:
+        return check_failed(about, str(error))
+
+
+def check_failed(about: str, cause: str) -> Problem:
+    return Problem("QueueCheckFailed", f"{about} was not checked: the API server is failing ({cause})")
+
+
+def _inspect(rules: QueueRules, namespace: str, name: str, world: World) -> Problem | None:
+    gvk, about = rules.kind.gvk, f"{rules.kind.kind} {name}"
+    queue = world.get(Get(gvk, namespace, name)) if is_dns_subdomain(name) else None
+    if queue is None:
+        return Problem(MISSING, f"{about} does not exist, so the pods will wait; create it or name another queue")
+    if rules.parent_field:
+        if children := world.find(Search(gvk, namespace, (("spec", rules.parent_field),), (name,))):
+            examples = ", ".join(sorted(child.name for child in children)[:3])
+            return Problem(NOT_LEAF, f"{about} is not a leaf, and only leaves run pods; name a child ({examples})")
+        if lost := _lost_ancestor(queue, Get(gvk, namespace, name), f"spec.{rules.parent_field}", world):
+            return Problem("QueueOrphaned", f"{about} is below {lost}, which is gone, so the pods will wait; create it")
+    if why := rules.inactive(queue):
+        return Problem("QueueInactive", f"{about} is inactive, so the pods will wait: {why}")
+    return None
+
+
+def _lost_ancestor(queue: Object, read: Get, parent_path: str, world: World) -> str | None:
+    for _ in range(DEEPEST_HIERARCHY):
+        if not (name := queue.text(parent_path)):
+            break
+        if (parent := world.get(read._replace(name=name))) is None:
+            return name
+        queue = parent
+    return None
+
+
+def conflicts(decision: Decision, key: str, winner: str) -> Iterator[Problem]:
+    """Reports objects along the chain whose `key` labels name different queues."""
+    named: dict[str, str] = {}
+    for holder in (*decision.chain, decision.pod):
+        if key in holder.labels:
+            named.setdefault(holder.labels[key], "the pod" if holder is decision.pod else str(holder))
+    if len(named) > 1:
+        listed = ", ".join(f"{value or 'none'} on {holder}" for value, holder in named.items())
+        yield Problem(CONFLICT, f"{key} labels conflict, and {winner or 'none'} wins: {listed}; make them agree")

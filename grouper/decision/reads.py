@@ -1,0 +1,123 @@
+"""The reads that a decision can make, as plain values that serve as keys for memos and for change tracking."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from grouper.api import POD, POD_GROUP, Kind, Object, Plugin, UndeclaredRead
+from kubeio.resources import Gvk
+
+Path = tuple[str, ...]
+
+
+class Get(NamedTuple):
+    gvk: Gvk
+    namespace: str
+    name: str
+    whole: bool = False
+
+
+class Search(NamedTuple):
+    """The objects whose fields at `paths` have these values."""
+
+    gvk: Gvk
+    namespace: str
+    paths: tuple[Path, ...]
+    values: tuple[str, ...]
+
+    @classmethod
+    def labelled(cls, gvk: Gvk, namespace: str, labels: Mapping[str, str]) -> Search:
+        ordered = sorted(labels)
+        paths = tuple(("metadata", "labels", key) for key in ordered)
+        return cls(gvk, namespace, paths, tuple(labels[key] for key in ordered))
+
+    def finds(self, candidate: Object) -> bool:
+        return values_at(candidate, self.paths) == self.values
+
+
+class Prefix(NamedTuple):
+    gvk: Gvk
+    namespace: str
+    prefix: str
+
+    def finds(self, candidate: Object) -> bool:
+        return candidate.name.startswith(self.prefix)
+
+
+class Evaluate(NamedTuple):
+    """The results of a jq expression on an object. With no object, it is only compiled."""
+
+    expression: str
+    subject: Object | None
+
+
+Read = Get | Search | Prefix | Evaluate
+
+
+def values_at(candidate: Object, paths: tuple[Path, ...]) -> tuple[str, ...] | None:
+    values = []
+    for path in paths:
+        value: Any = candidate.data
+        for field in path:
+            value = value.get(field) if isinstance(value, dict) else None
+        if not isinstance(value, str):
+            return None
+        values.append(value)
+    return tuple(values)
+
+
+class Unresolved(BaseException):
+    """The read needs I/O. The shell does it and decides again; no `except Exception` in a plugin can swallow this."""
+
+    def __init__(self, read: Read) -> None:
+        self.read = read
+
+
+class World(Protocol):
+    """Answers reads without waiting. A read that the server refused raises its ApiError."""
+
+    def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:
+        """A miss, or another uid than the one expected, is confirmed live unless `confirm` is false."""
+
+    def find(self, read: Search | Prefix) -> tuple[Object, ...]: ...
+
+    def evaluate(self, read: Evaluate) -> list[Any]:
+        """Raises JqError if the expression fails."""
+
+
+class View:
+    """The `Cluster` of one plugin for one pod. It notes each answer, so that a memo can be checked later."""
+
+    def __init__(self, world: World, plugin: Plugin, namespace: str, *, kai: bool) -> None:
+        self._world = world
+        self._plugin = plugin
+        self._namespace = namespace
+        self._kai = kai
+        self.answers: dict[Read, object] = {}
+
+    def get(self, kind: Kind, name: str) -> Object | None:
+        found: Object | None = self.read(Get(kind.gvk, self._namespace, name)) if self._exists(kind) and name else None
+        return found
+
+    def labelled(self, kind: Kind, labels: Mapping[str, str]) -> Sequence[Object]:
+        return self.read(Search.labelled(kind.gvk, self._namespace, labels)) if self._exists(kind) else ()
+
+    def prefixed(self, kind: Kind, prefix: str) -> Sequence[Object]:
+        return self.read(Prefix(kind.gvk, self._namespace, prefix)) if self._exists(kind) else ()
+
+    def read(self, read: Read) -> Any:
+        if isinstance(read, Get):
+            answer: object = self._world.get(read)
+        elif isinstance(read, Evaluate):
+            answer = self._world.evaluate(read)
+        else:
+            answer = self._world.find(read)
+        self.answers[read] = answer
+        return answer
+
+    def _exists(self, kind: Kind) -> bool:
+        if not any((kind.group, kind.kind) == (known.group, known.kind) for known in self._plugin.declared):
+            hint = "POD" if kind == POD else "POD_GROUP" if kind == POD_GROUP else "its Kind"
+            raise UndeclaredRead(f"it reads {kind} without declaring it; add {hint} to reads=[...]")
+        return self._kai or kind.gvk != POD_GROUP.gvk

@@ -1,0 +1,138 @@
+"""The common rules: where a group's queue, priority, preemptibility and durations come from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from grouper.api import Gang, Object, Topology, canonical_duration, keys
+from grouper.decision.defaults import defaults_for
+from grouper.decision.reads import Get, World
+from grouper.decision.result import Decision, Terms
+from grouper.hub import PRIORITY_CLASS
+from grouper.settings import Settings
+
+Sourced = tuple[str, str]
+"""A value, and where it came from."""
+
+_UNSET = "", "unset"
+
+
+def class_exists(name: str, world: World) -> bool:
+    return bool(name) and world.get(Get(PRIORITY_CLASS.gvk, "", name)) is not None
+
+
+@dataclass(slots=True)
+class Rules:
+    decision: Decision
+    source: Object
+    owners: Sequence[Object]
+    """Whose values count, nearest to the pod first."""
+    settings: Settings
+    world: World
+
+    def terms(self, gang: Gang, queue: Sourced) -> Terms:
+        """Also notes the origin of each term in the decision."""
+        found = {
+            "queue": queue,
+            "priority": self._priority(gang),
+            "preemptibility": self._final(gang.preemptibility) or self._preemptibility(),
+            "preemption_delay": self._final(gang.preemption_delay)
+            or self._duration(keys.PREEMPTION_DELAY, negative=False),
+            "staleness_grace_period": self._final(gang.staleness_grace_period)
+            or self._duration(keys.STALENESS_GRACE_PERIOD, negative=True),
+        }
+        topology = gang.topology or Topology.placement(self.source.annotations)
+        self.decision.origins = {term: origin for term, (_, origin) in found.items()}
+        self.decision.origins["topology"] = "the plugin" if gang.topology else f"annotations on {self.source}"
+        return Terms(**{term: value for term, (value, _) in found.items()}, topology=topology)
+
+    @staticmethod
+    def _final(value: str | None) -> Sourced | None:
+        return None if value is None else (value, "the plugin")
+
+    def _priority(self, gang: Gang) -> Sourced:
+        pod = self.decision.pod
+        if gang.priority is not None:
+            return gang.priority, self._chosen_by_plugin(gang.priority)
+        for owner in self.owners:
+            holder = owner if keys.PRIORITY in owner.labels else pod
+            if keys.PRIORITY in holder.labels:
+                name, origin = holder.labels[keys.PRIORITY], self._label(keys.PRIORITY, holder)
+            else:
+                name, origin = pod.text("spec.priorityClassName"), "spec.priorityClassName of the pod"
+            if class_exists(name, self.world):
+                return name, origin
+            if name:
+                self._pass_over(origin, f"there is no PriorityClass {name}")
+        for owner in self.owners:
+            name = defaults_for(owner, self.settings.defaults_config_map, self.world).priority_name or ""
+            if class_exists(name, self.world):
+                return name, f"the defaults ConfigMap's entry for {owner.kind}"
+        return gang.default_priority, "the kind's default"
+
+    def _chosen_by_plugin(self, priority: str) -> str:
+        """A plugin does not say where it looked, but a priority label with that very value is worth naming."""
+        for holder in (self.source, *self.decision.chain):
+            for key, value in holder.labels.items():
+                if value == priority and "priority" in key.lower():
+                    return f"the plugin, as in {self._label(key, holder)}"
+        return "the plugin"
+
+    def _preemptibility(self) -> Sourced:
+        for holder in (*self.owners, self.decision.pod):
+            if (value := holder.labels.get(keys.PREEMPTIBILITY)) is not None:
+                origin = self._label(keys.PREEMPTIBILITY, holder)
+                if value in keys.PREEMPTIBILITY_VALUES:
+                    return value, origin
+                self._pass_over(origin, f"{value!r} is neither preemptible nor non-preemptible")
+        for owner in self.owners:
+            value = (defaults_for(owner, self.settings.defaults_config_map, self.world).preemptibility or "").lower()
+            if value and value in keys.PREEMPTIBILITY_VALUES:
+                return value, f"the defaults ConfigMap's entry for {owner.kind}"
+        return _UNSET
+
+    def _duration(self, key: str, *, negative: bool) -> Sourced:
+        for holder in (*self.owners, self.decision.pod):
+            if (text := holder.annotations.get(key)) is not None:
+                origin = f"annotation {key} on {holder}"
+                if duration := canonical_duration(text, negative=negative):
+                    return duration, origin
+                self._pass_over(origin, f"{text[:40]!r} is not a duration such as 90s")
+        return _UNSET
+
+    def _label(self, key: str, holder: Object) -> str:
+        return label_origin(key, holder, self.decision)
+
+    def _pass_over(self, origin: str, why: str) -> None:
+        if (note := f"{origin} is passed over: {why}") not in self.decision.notes:
+            self.decision.notes.append(note)
+
+
+def label_origin(key: str, holder: Object, decision: Decision) -> str:
+    """Names the object that really has the label, which may be a wrapper that handed it down."""
+    stored = [decision.pod, *decision.chain]
+    place = next((index for index, each in enumerate(stored) if each.uid == holder.uid), None)
+    if place is None:
+        return f"label {key} on {holder}"
+    for candidate in stored[place:]:
+        if candidate.labels.get(key) == holder.labels[key]:
+            return f"label {key} on {'the pod' if candidate is decision.pod else candidate}"
+    return "the defaults ConfigMap's entry for a wrapper"
+
+
+def labelled_queue(decision: Decision, source: Object, settings: Settings) -> Sourced | None:
+    for holder in (source, decision.pod):
+        if settings.queue_label in holder.labels:
+            return holder.labels[settings.queue_label], label_origin(settings.queue_label, holder, decision)
+    return None
+
+
+def project_queue(decision: Decision, source: Object, settings: Settings) -> Sourced | None:
+    holder = source if "project" in source.labels else decision.pod
+    if not (project := holder.labels.get("project")):
+        return None
+    origin = label_origin("project", holder, decision)
+    if settings.node_pool_label in decision.pod.labels:
+        return f"{project}-{decision.pod.labels[settings.node_pool_label]}", f"{origin} and the pod's node pool"
+    return project, origin

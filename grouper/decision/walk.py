@@ -1,0 +1,74 @@
+"""The walk from a pod up to its top owner."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from grouper.api import InvalidWorkload, NotYet, Object, keys
+from grouper.decision.reads import Get, World
+from grouper.decision.result import Decision, Problem
+from kubeio.errors import Forbidden, NotServed
+from kubeio.resources import Gvk, Json
+
+DEEPEST = 16
+
+
+class Skip(Exception):
+    """The pod is not ours to group."""
+
+
+def walk(decision: Decision, world: World) -> None:
+    """Fill in `decision.chain`. It holds what could be read even if this raises."""
+    current, chain = decision.pod, decision.chain
+    while True:
+        if current.annotations.get(keys.SKIP) == "true":
+            raise Skip(f"{current} has the annotation {keys.SKIP}")
+        if not current.owner_references:
+            return
+        reference = _followed(current) if chain else current.owner_references[0]
+        if any(seen.uid == reference["uid"] for seen in (decision.pod, *chain)):
+            raise current.invalid("metadata.ownerReferences", "closes a cycle of owners; remove one reference")
+        if len(chain) == DEEPEST:
+            raise current.invalid("metadata.ownerReferences", f"leads past {DEEPEST} owners; shorten the chain")
+        try:
+            current = _owner(reference, current, decision.pod.namespace, world)
+        except Forbidden as error:
+            message = (
+                f"podmuster may not read {reference['kind']}/{reference['name']}, so the pod is grouped as if "
+                f"{current} had no owner. To include it, let the grouper get that kind. The server said: {error}"
+            )
+            decision.problems.append(Problem("OwnerForbidden", message))
+            return
+        chain.append(current)
+
+
+def _followed(owner: Object) -> Json:
+    references = owner.owner_references
+    if len(references) == 1:
+        return references[0]
+    for reference in references:
+        if reference.get("controller"):
+            return reference
+    raise InvalidWorkload(
+        owner.where("metadata.ownerReferences"), f"lists {len(references)} owners; mark one with controller: true"
+    )
+
+
+def _owner(reference: Json, owned: Object, namespace: str, world: World) -> Object:
+    gvk, named = Gvk.of(reference["apiVersion"], reference["kind"]), f"{reference['kind']}/{reference['name']}"
+    try:
+        owner = world.get(Get(gvk, namespace, reference["name"]), uid=reference["uid"])
+    except NotServed as error:
+        raise NotYet(f"{named}, the owner of {owned}, cannot be read, as {error}; install its CRD") from error
+    if owner is None:
+        raise NotYet(
+            f"{named}, the owner of {owned}, does not exist; correct metadata.ownerReferences or delete the pod"
+        )
+    if owner.uid != reference["uid"]:
+        raise NotYet(f"{named} has another uid than metadata.ownerReferences of {owned} says; delete the leftover pod")
+    return owner if owner.gvk == gvk else _in_version(owner, gvk.api_version)
+
+
+@lru_cache(maxsize=256)
+def _in_version(owner: Object, api_version: str) -> Object:
+    return owner.changed(api_version)

@@ -1,0 +1,123 @@
+"""The plugins by kind, and what their declarations add up to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from importlib.metadata import EntryPoint, entry_points
+from types import ModuleType
+from typing import NamedTuple
+
+from grouper.api import POD, Gang, Kind, Object, Plugin, Workload
+from grouper.api.projection import Kept, project, tree
+from kubeio.errors import ConfigurationError
+from kubeio.resources import ANY_VERSION, Gvk, Json
+
+ENTRY_POINT_GROUP = "podmuster.groupers"
+BUILT_IN = "podmuster"
+
+PRIORITY_CLASS = Kind("scheduling.k8s.io", "v1", "PriorityClass", plural="priorityclasses", fields=())
+NAMESPACE = Kind("", "v1", "Namespace", plural="namespaces", fields=())
+DEFAULTS = Kind("", "defaults", "ConfigMap", plural="configmaps", fields=("data.types",))
+"""The one ConfigMap of per-kind defaults. Its made-up version gives it a watch of its own, under a narrow role."""
+KARTA = Kind("run.ai", "v1alpha1", "Karta", plural="kartas")
+
+
+class Registration(NamedTuple):
+    plugin: Plugin
+    package: str
+
+    def __str__(self) -> str:
+        return f"{self.plugin.name} (package {self.package})"
+
+
+class Match(NamedTuple):
+    plugin: Plugin
+    how: str
+    """exact, any version, karta or default."""
+
+
+def _default(_: Workload) -> Gang:
+    return Gang()
+
+
+DEFAULT = Match(Plugin("default", (), _default, whole_chain=True), "default")
+
+
+class Hub:
+    def __init__(self, registrations: Iterable[Registration], core_kinds: Iterable[Kind] = ()) -> None:
+        """`core_kinds` are what the grouper reads for itself."""
+        self.claims = _claims(list(registrations))
+        self.registrations = list(dict.fromkeys(self.claims.values()))
+        self._matches = {
+            gvk: Match(claim.plugin, "any version" if gvk.version == ANY_VERSION else "exact")
+            for gvk, claim in self.claims.items()
+        }
+        declared = [POD, *core_kinds, *(kind for each in self.registrations for kind in each.plugin.declared)]
+        self._declared = {(kind.group, kind.kind) for kind in declared}
+        paths: dict[tuple[str, str], list[str]] = {}
+        for kind in (*declared, DEFAULTS):
+            paths.setdefault((kind.group, kind.kind), []).extend(kind.fields)
+        for each in self.registrations:
+            paths["", "Pod"].extend(each.plugin.pod_fields)
+        self._kept: Mapping[tuple[str, str], Kept] = {kind: tree(fields) for kind, fields in paths.items()}
+        self._metadata_only = tree(())
+
+    def match(self, gvk: Gvk) -> Match | None:
+        return self._matches.get(gvk) or self._matches.get(Gvk(gvk.group, ANY_VERSION, gvk.kind))
+
+    def declares(self, gvk: Gvk) -> bool:
+        return (gvk.group, gvk.kind) in self._declared
+
+    def project(self, raw: Json) -> Object:
+        """The one projection that the webhook, the caches, `explain` and the test kit all use."""
+        kind = raw["apiVersion"].rpartition("/")[0], raw["kind"]
+        kept = self._kept.get(kind, self._metadata_only)
+        finished = kind == ("", "Pod") and (raw.get("status") or {}).get("phase") in ("Succeeded", "Failed")
+        return Object(project(raw, kept), kept, finished=finished)
+
+
+def whole(raw: Json) -> Object:
+    """An object with all its fields, for a Karta, whose expressions may read any."""
+    bookkeeping = ("managedFields", "resourceVersion")
+    return Object(raw | {"metadata": {k: v for k, v in raw["metadata"].items() if k not in bookkeeping}})
+
+
+def _claims(registrations: list[Registration]) -> dict[Gvk, Registration]:
+    overridden = {
+        kind.gvk
+        for plugin, package in registrations
+        if plugin.overrides and package != BUILT_IN
+        for kind in plugin.kinds
+    }
+    claims: dict[Gvk, Registration] = {}
+    for registration in registrations:
+        for gvk in (kind.gvk for kind in registration.plugin.kinds):
+            if registration.package == BUILT_IN and overridden & {gvk, gvk._replace(version=ANY_VERSION)}:
+                continue
+            if (rival := claims.setdefault(gvk, registration)).plugin is not registration.plugin:
+                built_in = BUILT_IN in (rival.package, registration.package)
+                remedy = "declare overrides=True to replace the built-in one" if built_in else "uninstall one of them"
+                raise ConfigurationError(f"the plugins {rival} and {registration} both claim {gvk}; {remedy}")
+    return claims
+
+
+def installed() -> list[Registration]:
+    """Every plugin that an installed package advertises. An entry point names a plugin, or a module of them."""
+    points = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda point: (_package(point), point.name))
+    return [Registration(plugin, _package(point)) for point in points for plugin in _load(point)]
+
+
+def _package(point: EntryPoint) -> str:
+    return point.dist.name if point.dist else "unknown"
+
+
+def _load(point: EntryPoint) -> list[Plugin]:
+    about = f"the entry point {point.name} = {point.value} of the package {_package(point)}"
+    try:
+        loaded = point.load()
+    except Exception as error:
+        raise ConfigurationError(f"{about} cannot be loaded ({error!r}); repair or uninstall it") from error
+    candidates = vars(loaded).values() if isinstance(loaded, ModuleType) else [loaded]
+    if plugins := [candidate for candidate in candidates if isinstance(candidate, Plugin)]:
+        return plugins
+    raise ConfigurationError(f"{about} holds no plugin; decorate the function with @plugin(Kind(...))")

@@ -1,0 +1,1 @@
+"""Kinds that a Karta describes with jq expressions."""

@@ -1,0 +1,46 @@
+"""The program behind `Worker`: a line of JSON in, a line of JSON out. Its arguments are the import path."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import json
+import os
+import resource
+import signal
+import sys
+
+MOST_RESULTS = 999
+MOST_MEMORY = 512 << 20
+LONGEST_REPLY = 4 << 20
+ORPHAN_SECONDS = 30
+
+
+def main() -> None:
+    sys.path += sys.argv[1:]
+    import jq  # noqa: PLC0415
+
+    os.nice(5)
+    with contextlib.suppress(ValueError):  # macOS has no such limit
+        resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    compiled = functools.lru_cache(maxsize=256)(jq.compile)
+    print(flush=True)
+    for line in sys.stdin.buffer:
+        signal.alarm(ORPHAN_SECONDS)  # ends a runaway whose parent was killed before it could
+        expression, subject = json.loads(line)
+        try:
+            program = compiled(expression)
+            results = [] if subject is None else list(itertools.islice(program.input_value(subject), MOST_RESULTS + 1))
+            reply = json.dumps([None, results])
+            if len(results) > MOST_RESULTS or len(reply) > LONGEST_REPLY:
+                reply = json.dumps([f"gives more than {MOST_RESULTS} results or {LONGEST_REPLY >> 20} MiB", None])
+        except (ValueError, RecursionError) as error:
+            reply = json.dumps([f"fails: {' '.join(str(error).split())[:200]}", None])
+        signal.alarm(0)
+        print(reply, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""The hub's last step before the default: the one usable Karta for a kind."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from grouper.api import InvalidWorkload, Object, Plugin
+from grouper.decision.reads import Evaluate, Search, World
+from grouper.decision.result import Decision, Problem
+from grouper.hub import KARTA, Match
+from grouper.karta.definition import Definition
+from grouper.karta.gangs import as_plugin
+from grouper.karta.worker import JqError, JqOverrun
+from kubeio.errors import Forbidden, NotServed
+
+
+def karta_for(owner: Object, decision: Decision, world: World) -> Match | None:
+    labels = {f"run.ai/karta-{part}": value for part, value in owner.gvk._asdict().items()}
+    try:
+        kartas = world.find(Search.labelled(KARTA.gvk, "", labels))
+    except NotServed:
+        return None
+    except Forbidden as error:
+        decision.notes.append(f"Kartas were not consulted: {error}")
+        return None
+    usable = []
+    for karta in kartas:
+        try:
+            usable += _usable(karta, owner, world)
+        except InvalidWorkload as error:
+            if isinstance(error.__cause__, JqOverrun):
+                raise  # a busy machine must not turn a gang into the default group
+            decision.problems.append(Problem("KartaIgnored", f"a Karta that is not valid is ignored. {error}"))
+    if len(usable) > 1:
+        names = ", ".join(sorted(plugin.name for plugin in usable))
+        decision.problems.append(Problem("KartaIgnored", f"the Kartas {names} all describe {owner.gvk}; keep one"))
+    return Match(usable[0], "karta") if len(usable) == 1 else None
+
+
+def _usable(karta: Object, owner: Object, world: World) -> list[Plugin]:
+    described = karta.part("spec.structureDefinition.rootComponent.kind")
+    instructions = karta.part("spec.optimizationInstructions.gangScheduling")
+    if karta.terminating or tuple(map(described.text, ("group", "version", "kind"))) != owner.gvk:
+        return []
+    if not (instructions.has("podGroup") or instructions.parts("podGroups")):
+        return []
+    definition, plugin = _parsed(karta)
+    for expression in definition.expressions:
+        try:
+            world.evaluate(Evaluate(expression, None))
+        except JqError as error:
+            raise karta.invalid(f"the expression {expression!r}", str(error)) from error
+    return [plugin]
+
+
+@lru_cache(maxsize=256)
+def _parsed(karta: Object) -> tuple[Definition, Plugin]:
+    definition = Definition(karta)
+    return definition, as_plugin(definition)

@@ -1,0 +1,24 @@
+"""The keys that podmuster itself writes. Every later release must go on reading them (docs/architecture.md)."""
+
+PREFIX = "podmuster.io/"
+
+GROUPED = "podmuster.io/group"
+"""Pod annotation: the group that podmuster chose, which tells our choice from anybody else's."""
+
+OWN_GROUP = "podmuster.io/own-group"
+"""Pod annotation, in place of GROUPED: `namespace/name` of a group that this pod owns."""
+
+GATE = "podmuster.io/grouping"
+"""Scheduling gate on a pod that would otherwise start alone."""
+
+MANAGED = "podmuster.io/managed"
+"""Group label: podmuster made or has taken over this group."""
+
+PROVISIONAL = "podmuster.io/provisional"
+"""Group annotation: made at admission, with no stored member yet. The JSON value lists what the webhook chose."""
+
+HELD = "podmuster.io/held"
+"""Group annotation: parts of a running KAI group's spec that are left as they are, with a digest of our value."""
+
+KUEUE_OPT_IN = "podmuster.io/kueue-pod-groups"
+"""Namespace label: with the value `true`, pods there may become Kueue pod groups."""

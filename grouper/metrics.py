@@ -1,0 +1,23 @@
+"""What the grouper counts."""
+
+from prometheus_client import Counter, Histogram
+
+ADMISSION_SECONDS = Histogram(
+    "podmuster_admission_duration_seconds",
+    "Time from a review's last byte to its answer.",
+    ["webhook"],
+    buckets=(0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1, 3),
+)
+ADMISSIONS = Counter(
+    "podmuster_admissions_total",
+    "Reviews. The outcome is patched, unchanged, refused, unfinished, malformed or crashed.",
+    ["webhook", "outcome"],
+)
+DECISIONS = Counter(
+    "podmuster_decisions_total",
+    "Logged decisions. The stage is admission or reconcile; the outcome is grouped, skipped, waiting or invalid.",
+    ["stage", "plugin", "outcome"],
+)
+WALKS_CUT_SHORT = Counter("podmuster_walks_cut_short_total", "Logged decisions whose owner walk ended at a 403.")
+QUEUE_PROBLEMS = Counter("podmuster_queue_problems_total", "Warning events about queues, by their reason.", ["reason"])
+GROUP_WRITES = Counter("podmuster_group_writes_total", "Groups created, updated or deleted.", ["target", "action"])

@@ -1,0 +1,182 @@
+"""Decisions from manifests alone: no cluster, no uids, and perhaps no pods."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from grouper.api import POD, Fields, InvalidWorkload, NotYet, Plugin, Sample
+from grouper.cluster.snapshot import Snapshot
+from grouper.decision.decide import Decider
+from grouper.decision.questions import PluginFault, Questions
+from grouper.decision.reads import View
+from grouper.decision.result import Decision, Outcome
+from grouper.hub import DEFAULT, KARTA, whole
+from grouper.karta.lookup import karta_for
+from grouper.targets.base import Target
+from kubeio.resources import Json
+
+_UIDS = uuid.UUID("7c1b6f0e-52a3-4d0c-9f57-6f6d75737465")
+
+
+@dataclass
+class Previewed:
+    decision: Decision
+    target: Target | None
+    """None if no writer serves the pod's scheduler."""
+    is_sample: bool = False
+    caveat: str = ""
+
+
+def identified(raw: Json, namespace: str) -> Json:
+    """With the namespace, name and uid that the API server would fill in. The same manifest gets the same uid."""
+    metadata = {"namespace": namespace} | {key: value for key, value in raw["metadata"].items() if value}
+    metadata.setdefault("name", f"{metadata.get('generateName', '')}xxxxx")
+    group = raw["apiVersion"].rpartition("/")[0]
+    metadata.setdefault(
+        "uid", str(uuid.uuid5(_UIDS, f"{group}/{raw['kind']}/{metadata['namespace']}/{metadata['name']}"))
+    )
+    if (group, raw["kind"]) == ("batch", "Job") and "labels" not in metadata:
+        with contextlib.suppress(InvalidWorkload):  # the API server gives such a Job its template's labels
+            metadata["labels"] = dict(Fields(raw).strings("spec.template.metadata.labels"))
+    return raw | {"metadata": metadata}
+
+
+def reference_to(owner: Json) -> Json:
+    identity = {field: owner["metadata"][field] for field in ("name", "uid")}
+    return {"apiVersion": owner["apiVersion"], "kind": owner["kind"], **identity, "controller": True}
+
+
+class Preview:
+    """Pods in the manifests are decided as they are. A workload without any gets sample pods from its plugin."""
+
+    def __init__(self, decider: Decider, manifests: Sequence[Json], namespace: str = "default") -> None:
+        self._decider = decider
+        self._manifests = _linked([identified(raw, namespace) for raw in manifests])
+        self._owned: dict[str, list[Json]] = {}
+        for raw in self._manifests:
+            for reference in raw["metadata"].get("ownerReferences", ()):
+                self._owned.setdefault(reference["uid"], []).append(raw)
+        self._world = Snapshot(decider.hub, self._manifests)
+        self._whole_world = Snapshot(decider.hub, self._manifests, keep_whole=True)
+        self._sample_numbers = itertools.count()
+        self.ignored: list[str] = []
+        """Top-level objects that are not workloads, as far as can be told."""
+
+    @property
+    def assumed_classes(self) -> list[str]:
+        return sorted(self._world.assumed_classes)
+
+    def decisions(self, target: Target | None = None) -> list[Previewed]:
+        """With no `target`, each pod goes by its scheduler's name. A sample that names none goes to the first writer."""
+        with contextlib.closing(self._world):
+            found = [self._decide(raw, target) for raw in self._manifests if _is_pod(raw)]
+            uids = {raw["metadata"]["uid"] for raw in self._manifests}
+            for raw in self._manifests:
+                references = raw["metadata"].get("ownerReferences", ())
+                if not _is_pod(raw) and not any(reference["uid"] in uids for reference in references):
+                    found += self._sample(raw, target, ())
+        return found
+
+    def _decide(self, pod: Json, target: Target | None, sample: Sample | None = None) -> Previewed:
+        projected, writers = self._world.add(pod), self._decider.writers
+        scheduler = projected.text("spec.schedulerName")
+        caveats = [sample.caveat] if sample and sample.caveat else []
+        if target is None and not scheduler and sample and writers:
+            scheduler = next(iter(writers))
+            caveats.append(f"its pods are grouped only if they get schedulerName: {scheduler}")
+        if chosen := target or writers.get(scheduler):
+            decision = self._decider.decide(projected, chosen, self._world)
+            if sample and decision.match and decision.match.how == "karta" and decision.reason and not decision.group:
+                decision.outcome = Outcome.WAITING  # the sample lacks what the real pod will have
+        else:
+            reason = f"its scheduler is {scheduler or 'default-scheduler'}, and podmuster serves {', '.join(writers)}"
+            decision = Decision(projected, Outcome.SKIPPED, reason)
+        return Previewed(decision, chosen, sample is not None, "; ".join(caveats))
+
+    def _sample(self, raw: Json, target: Target | None, above: tuple[str, ...]) -> Iterator[Previewed]:
+        owner = whole(raw)
+        if owner.uid in above or owner.gvk == KARTA.gvk:
+            return
+        unplaced = Decision(owner, chain=[owner])
+        match = self._decider.hub.match(owner.gvk) or (
+            self._decider.settings.karta and karta_for(owner, unplaced, self._world)
+        )
+        inner = [each for each in self._owned.get(owner.uid, ()) if not _is_pod(each) and each["kind"] != "PodGroup"]
+        if match and match.plugin.gang_of is None:
+            for each in inner:
+                yield from self._sample(each, target, (*above, owner.uid))
+            if not inner and not self._has_pods(owner.uid, set()):
+                unplaced.outcome = Outcome.WAITING
+                unplaced.reason = (
+                    f"{owner} only wraps a workload, and only its operator will know which; add that to the file"
+                )
+                yield Previewed(unplaced, target, is_sample=True)
+        elif self._has_pods(owner.uid, set()):
+            return
+        elif match or inner or above or _has_containers(raw):
+            yield from self._ask_for_samples(raw, (match or DEFAULT).plugin, unplaced, target)
+        else:
+            self.ignored.append(str(owner))
+
+    def _ask_for_samples(self, raw: Json, plugin: Plugin, unplaced: Decision, target: Target | None) -> list[Previewed]:
+        owner = unplaced.pod
+        view = View(self._whole_world, plugin, owner.namespace, kai=True)
+        questions = Questions(plugin, owner, [owner], view, self._decider.settings.plugins)
+        try:
+            return [self._decide(self._pod_for(sample, raw), target, sample) for sample in questions.samples()]
+        except (InvalidWorkload, NotYet, PluginFault) as error:
+            unplaced.outcome = Outcome.WAITING if isinstance(error, NotYet) else Outcome.INVALID
+            unplaced.reason = str(error)
+            return [Previewed(unplaced, target, is_sample=True)]
+
+    def _pod_for(self, sample: Sample, owner: Json) -> Json:
+        namespace = owner["metadata"]["namespace"]
+        for other in sample.beside:
+            self._world.add(identified(other, namespace))
+        name = sample.name or f"{owner['metadata']['name']}-{next(self._sample_numbers):05}"
+        for between in reversed(sample.via):
+            metadata = between["metadata"] | {"ownerReferences": [reference_to(owner)]}
+            self._world.add(owner := identified(between | {"metadata": metadata}, namespace))
+        template = sample.template or Fields({})
+        metadata = {
+            "name": name,
+            "labels": {**template.strings("metadata.labels"), **sample.labels},
+            "annotations": dict(template.strings("metadata.annotations")),
+            "ownerReferences": [reference_to(owner)],
+        }
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template.part("spec").data}
+        return identified(pod, namespace)
+
+    def _has_pods(self, uid: str, seen: set[str]) -> bool:
+        below = [raw for raw in self._owned.get(uid, ()) if raw["metadata"]["uid"] not in seen]
+        seen.update(raw["metadata"]["uid"] for raw in below)
+        return any(_is_pod(raw) or self._has_pods(raw["metadata"]["uid"], seen) for raw in below)
+
+
+def _is_pod(raw: Json) -> bool:
+    return (raw["apiVersion"], raw["kind"]) == (POD.gvk.api_version, POD.kind)
+
+
+def _has_containers(value: object) -> bool:
+    if isinstance(value, dict):
+        return isinstance(value.get("containers"), list) or any(map(_has_containers, value.values()))
+    return isinstance(value, list) and any(map(_has_containers, value))
+
+
+def _linked(manifests: list[Json]) -> list[Json]:
+    """Owner references without a uid get that of the manifest which they name."""
+    uids = {
+        (raw["kind"], raw["metadata"]["namespace"], raw["metadata"]["name"]): raw["metadata"]["uid"]
+        for raw in manifests
+    }
+    for metadata in (raw["metadata"] for raw in manifests):
+        if references := metadata.get("ownerReferences"):
+            metadata["ownerReferences"] = [
+                each | {"uid": each.get("uid") or uids.get((each["kind"], metadata["namespace"], each["name"]), "")}
+                for each in references
+            ]
+    return manifests

@@ -1,0 +1,1 @@
+"""Keeps groups and the marks on their pods true after admission."""

@@ -1,0 +1,147 @@
+"""What the decision function and the reconciler need to know of a scheduler."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+from grouper import marks
+from grouper.api import Kind, Object
+from grouper.decision.queues import QueueRules
+from grouper.decision.reads import Get, World
+from grouper.decision.result import Blueprint, Decision, Problem
+from grouper.decision.terms import Sourced
+from grouper.settings import Settings
+from kubeio.resources import Json
+
+
+class Marks(NamedTuple):
+    """What a pod must carry."""
+
+    labels: dict[str, str]
+    annotations: dict[str, str]
+
+    def missing_from(self, pod: Object) -> bool:
+        return not (self.labels.items() <= pod.labels.items() and self.annotations.items() <= pod.annotations.items())
+
+
+class Target(ABC):
+    """Something that takes gangs."""
+
+    name: ClassVar[str]
+    longest_name: ClassVar[int] = 253
+    succeeds_kai: ClassVar[bool] = False
+    """KAI's own grouper may have been here first, so its groups are taken over and its legacy rules apply."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def group_of(self, pod: Object) -> str | None:
+        """The group that the pod names now."""
+
+    @abstractmethod
+    def queue(self, decision: Decision, source: Object) -> Sourced: ...
+
+    def stored_group(self, world: World, namespace: str, name: str, *, confirm: bool = False) -> Object | None:  # noqa: ARG002
+        return None
+
+    def is_marked(self, pod: Object) -> bool:
+        """Whether the group that the pod names was podmuster's choice."""
+        chosen = pod.annotations.get(marks.GROUPED), pod.annotations.get(marks.OWN_GROUP, "").partition("/")[2]
+        return bool(current := self.group_of(pod)) and current in chosen
+
+    def leaves_alone(self, pod: Object) -> str | None:
+        """Why this pod is not to be grouped."""
+        if (current := self.group_of(pod)) is not None and not self.is_marked(pod):
+            return f"it already names the group {current}"
+        if pod.namespace in self.settings.webhook_exemptions:
+            return "its namespace is exempt"
+        if pod.text("spec.nodeName") and current is None:
+            return "it has a node already"
+        return None
+
+
+class Writer(Target):
+    """A scheduler with a group object of its own."""
+
+    kind: ClassVar[Kind]
+    queues: ClassVar[QueueRules | None] = None
+    aspects: ClassVar[Mapping[str, tuple[str, ...]]]
+    """The spec fields that are kept up to date. Those of one aspect change together."""
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return [self.kind, self.queues.kind] if self.queues else [self.kind]
+
+    @abstractmethod
+    def membership(self, name: str, leaf: str | None) -> Marks:
+        """The scheduler's own keys that put a pod in a group."""
+
+    @abstractmethod
+    def spec(self, blueprint: Blueprint) -> Json: ...
+
+    def losses(self, blueprint: Blueprint) -> Iterator[str]:  # noqa: ARG002
+        """What the scheduler cannot hold of this gang."""
+        yield from ()
+
+    def comparable(self, value: Any) -> Any:
+        """A spec value without what makes no difference: empty parts, and the order of named entries."""
+        if isinstance(value, dict):
+            return {k: v for k, raw in value.items() if (v := self.comparable(raw)) is not None} or None
+        if isinstance(value, list):
+            entries = [self.comparable(entry) for entry in value]
+            return sorted(entries, key=lambda entry: entry.get("name", "") if isinstance(entry, dict) else "") or None
+        return None if value == "" else value
+
+    def stored_group(self, world: World, namespace: str, name: str, *, confirm: bool = False) -> Object | None:
+        return world.get(Get(self.kind.gvk, namespace, name), confirm=confirm)
+
+    def valid_leaf(self, leaf: str | None, stored: Object | None) -> str | None:
+        """None in place of a leaf that a group whose shape is held does not have: its scheduler would ignore the pod."""
+        if leaf and stored and '"shape"' in stored.annotations.get(marks.HELD, ""):
+            return leaf if any(each.text("name") == leaf for each in stored.parts("spec.subGroups")) else None
+        return leaf
+
+    def states(self, aspect: str, spec: Json) -> bool:
+        """False where we have no opinion, so that what an administrator wrote stays."""
+        return aspect != "topology" or any(field in spec for field in self.aspects[aspect])
+
+    def marks(self, blueprint: Blueprint, pod: Object, leaf: str | None) -> Marks:
+        """The membership, and the mark that says that podmuster chose it."""
+        wanted = self.membership(blueprint.name, leaf)
+        if blueprint.owner.uid == pod.uid:
+            wanted.annotations[marks.OWN_GROUP] = f"{blueprint.namespace}/{blueprint.name}"
+        else:
+            wanted.annotations[marks.GROUPED] = blueprint.name
+        return wanted
+
+    def render(self, blueprint: Blueprint) -> Json:
+        owner = blueprint.owner
+        return {
+            "apiVersion": self.kind.gvk.api_version,
+            "kind": self.kind.kind,
+            "metadata": {
+                "name": blueprint.name,
+                "namespace": blueprint.namespace,
+                "labels": {**blueprint.labels, marks.MANAGED: "true"},
+                "annotations": dict(blueprint.annotations),
+                "ownerReferences": [
+                    {"apiVersion": owner.gvk.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
+                ],
+            },
+            "spec": self.spec(blueprint),
+        }
+
+    def loss_problems(self, blueprint: Blueprint) -> list[Problem]:
+        return [Problem("GangReduced", f"{self.name} {loss}") for loss in self.losses(blueprint)]
+
+
+def group_kind(group: str, version: str) -> Kind:
+    return Kind(group, version, "PodGroup", plural="podgroups", fields=("spec", "metadata.creationTimestamp"))
+
+
+def present(**fields: object) -> Json:
+    """The fields that have a value. Zero is one."""
+    return {name: value for name, value in fields.items() if value not in (None, "", [], {})}

@@ -1,0 +1,80 @@
+"""A gang as seen by a scheduler that has no tree of subgroups."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from grouper.api import Gang, Subgroup
+from grouper.decision.result import Terms
+
+
+class Choice(NamedTuple):
+    """Any `needed` of these siblings will do."""
+
+    parent: str | None
+    needed: int
+    options: Sequence[Subgroup]
+
+
+class Flat(NamedTuple):
+    minimum: int
+    """The fewest pods that can satisfy the gang. More could wait for pods that never come."""
+    required: dict[str, int]
+    """The leaves that every way of satisfying it includes, with their minimums."""
+    choices: list[Choice]
+    postponed: list[str]
+    """Subgroups that are left out of the minimum, as their pods come later."""
+    has_topology: bool
+    """Whether any subgroup has one."""
+
+
+@lru_cache(maxsize=256)
+def flatten(gang: Gang) -> Flat:
+    flat = Flat(0, {}, [], [], any(subgroup.topology for subgroup in gang.subgroups))
+    return flat._replace(minimum=max(gang.min_member or 0, _fewest(gang, None, gang.min_subgroups, flat)))
+
+
+def _fewest(gang: Gang, parent: str | None, needed: int | None, notes: Flat | None) -> int:
+    """The fewest pods below `parent`. `notes` is given only while every level above is required."""
+    options = gang.children.get(parent, ())
+    needed = len(options) if needed is None else min(needed, len(options))
+    if len(at_once := [option for option in options if not option.later]) >= needed:
+        if notes:
+            notes.postponed.extend(option.name for option in options if option.later)
+        options = at_once
+    if needed < len(options):
+        if notes:
+            notes.choices.append(Choice(parent, needed, options))
+        notes = None
+    sizes = []
+    for option in options:
+        if option.min_member is None:
+            sizes.append(_fewest(gang, option.name, option.min_subgroups, notes))
+        else:
+            sizes.append(option.min_member)
+            if notes and option.min_member:
+                notes.required[option.name] = option.min_member
+    return sum(sorted(sizes)[:needed])
+
+
+def lost_order(flat: Flat) -> Iterator[str]:
+    if flat.postponed:
+        yield f"cannot gang the subgroups that start later ({', '.join(flat.postponed[:3])}); only the first ones wait"
+
+
+def lost_choice(choice: Choice) -> str:
+    where = f" of {choice.parent}" if choice.parent else ""
+    return f"cannot ask for any {choice.needed} of {len(choice.options)} subgroups{where}; it counts the smallest"
+
+
+def lost_terms(terms: Terms) -> Iterator[str]:
+    """Of the terms that only KAI has."""
+    lost = {
+        "preemptibility": terms.preemptibility,
+        "preemption delay": terms.preemption_delay,
+        "staleness grace period": terms.staleness_grace_period,
+    }
+    if names := [name for name, value in lost.items() if value]:
+        yield f"has no field for the {' or '.join(names)}, which is dropped"

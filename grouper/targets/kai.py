@@ -1,0 +1,86 @@
+"""KAI Scheduler, whose PodGroup holds all of a gang."""
+
+from __future__ import annotations
+
+from grouper import marks
+from grouper.api import POD_GROUP, Group, Kind, Object, Subgroup, Topology, keys
+from grouper.decision.queues import QueueRules
+from grouper.decision.result import Blueprint, Decision
+from grouper.decision.terms import Sourced, labelled_queue, project_queue
+from grouper.targets.base import Marks, Writer, group_kind, present
+from kubeio.resources import Json
+
+DEFAULT_QUEUE = "default-queue"
+
+
+class Kai(Writer):
+    name = "KAI"
+    succeeds_kai = True
+    kind = group_kind(POD_GROUP.group, POD_GROUP.version)
+    queues = QueueRules(
+        Kind("scheduling.run.ai", "v2", "Queue", plural="queues", fields=("spec.parentQueue",)),
+        installer="KAI Scheduler",
+        parent_field="parentQueue",
+    )
+    aspects = {
+        "shape": ("minMember", "minSubGroup", "subGroups"),
+        "priority": ("priorityClassName",),
+        "preemptibility": ("preemptibility",),
+        "preemption delay": ("preemptionDelay",),
+        "staleness grace period": ("stalenessGracePeriod",),
+        "topology": ("topologyConstraint",),
+    }
+
+    def group_of(self, pod: Object) -> str | None:
+        return pod.annotations.get(keys.GROUP_NAME)
+
+    def leaves_alone(self, pod: Object) -> str | None:
+        current = self.group_of(pod)
+        if current is None or pod.owner_references or current == Group.usual_name(pod):
+            return None
+        # Under admission a marked pod is a copy. A stored one that does not own its group has been orphaned.
+        if self.is_marked(pod) and (not pod.uid or marks.OWN_GROUP in pod.annotations):
+            return None
+        return f"it has no owner and names the group {current!r} itself"
+
+    def queue(self, decision: Decision, source: Object) -> Sourced:
+        return (
+            labelled_queue(decision, source, self.settings)
+            or project_queue(decision, source, self.settings)
+            or (DEFAULT_QUEUE, "the default")
+        )
+
+    def membership(self, name: str, leaf: str | None) -> Marks:
+        return Marks({keys.SUBGROUP_NAME: leaf} if leaf else {}, {keys.GROUP_NAME: name})
+
+    def states(self, aspect: str, spec: Json) -> bool:
+        return aspect != "topology" or "topology" in spec["topologyConstraint"]
+
+    def spec(self, blueprint: Blueprint) -> Json:
+        gang, terms = blueprint.gang, blueprint.terms
+        return present(
+            minMember=gang.min_member,
+            minSubGroup=gang.min_subgroups,
+            subGroups=[_subgroup(subgroup) for subgroup in gang.subgroups],
+            queue=terms.queue,
+            priorityClassName=terms.priority,
+            preemptibility=terms.preemptibility,
+            preemptionDelay=terms.preemption_delay,
+            stalenessGracePeriod=terms.staleness_grace_period,
+        ) | {"topologyConstraint": _constraint(terms.topology)}
+
+
+def _subgroup(subgroup: Subgroup) -> Json:
+    return present(
+        name=subgroup.name,
+        minMember=subgroup.min_member,
+        minSubGroup=subgroup.min_subgroups,
+        parent=subgroup.parent,
+        topologyConstraint=subgroup.topology and _constraint(subgroup.topology),
+    )
+
+
+def _constraint(topology: Topology) -> Json:
+    return present(
+        topology=topology.name, requiredTopologyLevel=topology.required, preferredTopologyLevel=topology.preferred
+    )

@@ -1,0 +1,87 @@
+"""Kueue, which rations quota beside any scheduler. It has no group object: a pod group is keys on its pods."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from grouper import marks
+from grouper.api import Kind, Object
+from grouper.decision.queues import QueueRules
+from grouper.decision.result import Decision, Problem
+from grouper.decision.terms import Sourced
+from grouper.targets.base import Marks, Target
+from grouper.targets.flat import flatten
+
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+GROUP_NAME = "kueue.x-k8s.io/pod-group-name"
+TOTAL_ANNOTATION = "kueue.x-k8s.io/pod-group-total-count"
+CHOSEN = f"{marks.PREFIX}kueue-group"
+
+LOCAL_QUEUE = Kind(
+    "kueue.x-k8s.io", "*", "LocalQueue", plural="localqueues", fields=("spec.stopPolicy", "status.conditions")
+)
+
+
+def _inactive(queue: Object) -> str | None:
+    if (policy := queue.text("spec.stopPolicy")) in ("Hold", "HoldAndDrain"):
+        return f"its stopPolicy is {policy}"
+    for condition in queue.parts("status.conditions"):
+        if condition.text("type") == "Active":
+            return None if condition.text("status") == "True" else condition.text("message") or "it is not Active"
+    return "Kueue has not marked it Active"
+
+
+LOCAL_QUEUES = QueueRules(LOCAL_QUEUE, installer="Kueue", inactive=_inactive)
+
+
+def local_queue(decision: Decision) -> Sourced:
+    """The outermost label wins, as it does where Kueue manages the workload."""
+    for holder in (*reversed(decision.chain), decision.pod):
+        if name := holder.labels.get(QUEUE_LABEL):
+            return name, f"label {QUEUE_LABEL} on {'the pod' if holder is decision.pod else holder}"
+    return "", "unset"
+
+
+class Kueue(Target):
+    name = "Kueue"
+    longest_name = 63
+
+    def group_of(self, pod: Object) -> str | None:
+        return pod.annotations.get(GROUP_NAME) or pod.labels.get(GROUP_NAME) or None
+
+    def is_marked(self, pod: Object) -> bool:
+        return pod.annotations.get(CHOSEN, "") == self.group_of(pod)
+
+    def queue(self, decision: Decision, source: Object) -> Sourced:  # noqa: ARG002
+        return local_queue(decision)
+
+    def managed_ancestor(self, decision: Decision) -> Object | None:
+        """An owner that Kueue admits as a whole, so that its pods must get no keys."""
+        managed = self.settings.kueue_managed_kinds
+        return next((owner for owner in decision.chain if f"{owner.kind}.{owner.gvk.group}" in managed), None)
+
+    def marks(self, decision: Decision) -> Marks | Problem:
+        """The keys for a pod that has a LocalQueue and no managed ancestor, or why it can have none."""
+        queue, blueprint = local_queue(decision)[0], decision.blueprint
+        if blueprint is None:
+            return _no_group(decision.reason)
+        if (decision.group and decision.group.per_pod) or (blueprint.owner is decision.pod and blueprint.gang.total):
+            return Marks({QUEUE_LABEL: queue}, {})  # a pod on its own needs no group
+        if not blueprint.gang.total:
+            why = "its size is not fixed, or its pods do not all start at once, and Kueue deletes surplus pods"
+            return _no_group(f"{decision.workload} has no total: {why}")
+        return Marks(
+            {QUEUE_LABEL: queue, GROUP_NAME: blueprint.name},
+            {TOTAL_ANNOTATION: str(blueprint.gang.total), CHOSEN: blueprint.name},
+        )
+
+    def losses(self, decision: Decision) -> Iterator[Problem]:
+        if (blueprint := decision.blueprint) and (total := blueprint.gang.total):
+            if (minimum := flatten(blueprint.gang).minimum) < total:
+                yield Problem(
+                    "GangReduced", f"Kueue has no minimum, so it waits for quota for {total} pods, not {minimum}"
+                )
+
+
+def _no_group(why: str) -> Problem:
+    return Problem("NoKueuePodGroup", f"no Kueue pod group is made: {why}")

@@ -1,0 +1,1 @@
+"""The built-in plugins. Each uses only `grouper.api`, and is registered as any other package's would be."""

@@ -1,0 +1,56 @@
+"""batch Job, and CronJob with a group for each run."""
+
+from collections.abc import Iterator
+
+from grouper.api import POD_GROUP, Gang, Group, Kind, Object, Sample, Workload, keys, plugin
+
+JOB = Kind("batch", "v1", "Job", plural="jobs", fields=("spec.parallelism", "spec.completions"))
+CRON_JOB = Kind("batch", "v1", "CronJob", plural="cronjobs", fields=())
+
+
+def _gang(run: Object) -> Gang:
+    at_once = run.integer("spec.parallelism", 1)
+    completions = run.integer("spec.completions", at_once)
+    return Gang(run.integer_annotation(keys.MIN_MEMBER), total=completions if completions <= at_once else None)
+
+
+@plugin(JOB, reads=[POD_GROUP])
+def job(workload: Workload) -> Gang:
+    return Gang() if workload.group.name else _gang(workload.owner)
+
+
+@job.group
+def _legacy_or_usual(workload: Workload, pod: Object) -> Group:
+    legacy = f"pg-{pod.name}-{workload.owner.uid}"
+    if (
+        workload.settings.search_legacy_groups
+        and pod.name not in ("", workload.owner.name)  # with the Job's name it would find the usual group
+        and workload.cluster.get(POD_GROUP, legacy)
+    ):
+        return Group(name=legacy)
+    return Group()
+
+
+@plugin(CRON_JOB, through=[JOB])
+def cron_job(workload: Workload) -> Gang:
+    return _gang(workload.group.source or workload.owner)
+
+
+@cron_job.group
+def _run(workload: Workload, pod: Object) -> Group:
+    reference = next((each for each in pod.owner_references if each["kind"] == "Job"), None)
+    if reference is None or (run := workload.cluster.get(JOB, reference["name"])) is None:
+        raise pod.invalid(
+            "metadata.ownerReferences", "names no Job, which a CronJob's pod needs; let the CronJob make it"
+        )
+    return Group(source=run)
+
+
+@cron_job.samples
+def _sample_run(workload: Workload) -> Iterator[Sample]:
+    template = workload.owner.part("spec.jobTemplate")
+    metadata = template.part("metadata").data | {"name": f"{workload.owner.name}-run"}
+    run = template.data | {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata}
+    yield Sample(
+        template.part("spec.template"), via=[run], caveat="each run gets a group like this, named after its Job"
+    )

@@ -1,0 +1,93 @@
+"""Knative Service: a gang for each Revision, or a group for each pod."""
+
+from collections.abc import Iterator
+
+from grouper.api import (
+    POD,
+    POD_GROUP,
+    Gang,
+    Group,
+    Kind,
+    NotYet,
+    Object,
+    Sample,
+    Topology,
+    Workload,
+    keys,
+    parse_integer,
+    plugin,
+)
+
+REVISION_LABEL = "serving.knative.dev/revision"
+MIN_SCALE = "autoscaling.knative.dev/min-scale"
+REVISION = Kind("serving.knative.dev", "v1", "Revision", plural="revisions", fields=())
+
+
+@plugin(
+    Kind("serving.knative.dev", "v1", "Service", plural="services", fields=()),
+    through=[
+        Kind("apps", "v1", "ReplicaSet", plural="replicasets", fields=()),
+        Kind("apps", "v1", "Deployment", plural="deployments", fields=()),
+        REVISION,
+        Kind("serving.knative.dev", "v1", "Configuration", plural="configurations", fields=()),
+    ],
+    reads=[POD, POD_GROUP],
+)
+def knative_service(workload: Workload) -> Gang:
+    revision, per_pod = workload.group.source or workload.owner, workload.group.per_pod
+    minimum = None if per_pod else parse_integer(revision.annotations.get(MIN_SCALE))
+    if minimum is not None and minimum < 0:
+        raise revision.invalid(f"the annotation {MIN_SCALE}", f"is {minimum}; set it to 0 or more")
+    return Gang(
+        minimum,
+        default_priority="inference",
+        priority="inference" if per_pod else None,
+        preemptibility="",
+        preemption_delay="",
+        staleness_grace_period="",
+        topology=Topology(),
+    )
+
+
+@knative_service.group
+def _revision(workload: Workload, pod: Object) -> Group:
+    if not (name := pod.labels.get(REVISION_LABEL)):
+        raise pod.invalid(f"the label {REVISION_LABEL}", "is missing; let Knative create the pod")
+    if (revision := workload.cluster.get(REVISION, name)) is None:
+        raise NotYet(f"Revision/{name}, which the label {REVISION_LABEL} names, does not exist")
+    gang = workload.settings.knative_gang_schedule and not _is_legacy(workload, revision, pod)
+    return Group(source=revision, per_pod=not gang)
+
+
+def _is_legacy(workload: Workload, revision: Object, pod: Object) -> bool:
+    """Whether the revision's pods already have a group each."""
+    # A pod that is settled in either form need not look at its siblings, whose every change would ask it again.
+    if pod.uid and (current := pod.annotations.get(keys.GROUP_NAME)):
+        if current == Group.usual_name(revision):
+            return False
+        if (own := workload.cluster.get(POD_GROUP, current)) and any(r["uid"] == pod.uid for r in own.owner_references):
+            return True
+    names: set[str] = set()
+    for sibling in workload.cluster.labelled(POD, {REVISION_LABEL: revision.name}):
+        if (name := sibling.annotations.get(keys.GROUP_NAME)) in names:
+            return False
+        names |= {name} if name else set()
+    if len(names) != 1:
+        return bool(names)
+    group = workload.cluster.get(POD_GROUP, names.pop())
+    owner = group.owner_references[0]["kind"] if group and group.owner_references else None
+    if group and owner not in ("Pod", "Revision"):
+        raise group.invalid("metadata.ownerReferences", "names neither a Pod nor a Revision; delete the group")
+    return owner == "Pod"
+
+
+@knative_service.samples
+def _revisions(workload: Workload) -> Iterator[Sample]:
+    service, template = workload.owner, workload.owner.part("spec.template")
+    given = workload.cluster.labelled(REVISION, {"serving.knative.dev/service": service.name})
+    yield from (Sample(template, {REVISION_LABEL: revision.name}) for revision in given)
+    if not given:
+        name = template.text("metadata.name") or f"{service.name}-00001"
+        metadata = template.part("metadata").data | {"name": name}
+        revision = {"apiVersion": REVISION.gvk.api_version, "kind": REVISION.kind, "metadata": metadata}
+        yield Sample(template, {REVISION_LABEL: name}, via=[revision], caveat="each Revision gets a group like this")

@@ -1,0 +1,11 @@
+"""Kubeflow Notebook."""
+
+from grouper.api import Gang, Kind, Workload, plugin
+
+
+@plugin(
+    Kind("kubeflow.org", "v1beta1", "Notebook", plural="notebooks", fields=()),
+    through=[Kind("apps", "v1", "StatefulSet", plural="statefulsets", fields=())],
+)
+def notebook(_: Workload) -> Gang:
+    return Gang(default_priority="build")
