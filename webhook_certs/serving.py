@@ -1,0 +1,65 @@
+"""The TLS context of the webhook server, whose certificate can change while it serves."""
+
+from __future__ import annotations
+
+import asyncio
+import ssl
+import tempfile
+from pathlib import Path
+
+import structlog
+from cryptography import x509
+from prometheus_client import Gauge
+
+from kubeio.errors import ConfigurationError
+
+EXPIRY = Gauge(
+    "podmuster_certificate_expiry_timestamp_seconds", "When the served leaf, or the CA, runs out.", ["certificate"]
+)
+MOUNT_POLL_SECONDS = 5.0
+
+log = structlog.get_logger()
+
+
+class ServingCertificate:
+    def __init__(self, client_ca_file: str | None = None) -> None:
+        """With `client_ca_file`, only a client with a certificate from that CA gets a connection."""
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.loaded = asyncio.Event()
+        self._pem = b""
+        if client_ca_file:
+            try:
+                self.context.load_verify_locations(client_ca_file)
+            except OSError as error:
+                raise ConfigurationError(f"cannot load --webhook-client-ca-file {client_ca_file}: {error}") from error
+            self.context.verify_mode = ssl.CERT_REQUIRED
+
+    def load(self, certificate_pem: bytes, key_pem: bytes) -> None:
+        """Takes effect at the next handshake. A bad pair raises OSError or ValueError, and the old one stays."""
+        pem = certificate_pem + b"\n" + key_pem
+        if pem == self._pem:
+            return
+        expires = x509.load_pem_x509_certificate(certificate_pem).not_valid_after_utc
+        with tempfile.NamedTemporaryFile() as file:  # the ssl module reads only files
+            file.write(pem)
+            file.flush()
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(file.name)
+            self.context.load_cert_chain(file.name)
+        self._pem = pem
+        EXPIRY.labels("leaf").set(expires.timestamp())
+        log.info("certificate.loaded", expires=expires.isoformat())
+        self.loaded.set()
+
+    async def follow(self, folder: Path) -> None:
+        """Serve the `tls.crt` and `tls.key` that something else, such as cert-manager, keeps in a folder."""
+        complaint = ""
+        while True:
+            try:
+                self.load((folder / "tls.crt").read_bytes(), (folder / "tls.key").read_bytes())
+                complaint = ""
+            except (OSError, ValueError) as error:
+                if not self.loaded.is_set():
+                    raise ConfigurationError(f"cannot load tls.crt and tls.key from {folder}: {error}") from error
+                if complaint != (complaint := str(error)):
+                    log.warning("certificate.unusable", folder=str(folder), cause=complaint)
+            await asyncio.sleep(MOUNT_POLL_SECONDS)
