@@ -1,0 +1,98 @@
+"""What admission adds to a new pod. These return a new pod, and keep every field that they do not know."""
+
+from __future__ import annotations
+
+import copy
+import secrets
+
+from binder import keys
+from binder.admission.settings import SharingSettings
+from binder.containers import Slot, annotations_of, fraction_slot, is_fractional, is_sharing_map, map_name, slots
+from binder.quantities import parse_quantity
+from kubeio.names import is_dns_subdomain, slug
+from kubeio.resources import Json
+
+_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"  # no vowels, so no words
+_LONGEST_BASE = 34  # with the index, it keeps the volume's name within 63 characters
+
+
+def random_suffix() -> str:
+    return "".join(secrets.choice(_ALPHABET) for _ in range(7))
+
+
+def mutated(pod: Json, settings: SharingSettings, suffix: str) -> Json:
+    """The pod gets ConfigMaps of its own, named with `suffix`. Any that it came with are another pod's."""
+    pod = pod | {"metadata": copy.deepcopy(pod["metadata"]), "spec": copy.deepcopy(pod["spec"])}
+    if is_fractional(pod):
+        if slot := fraction_slot(pod):
+            _unwire(pod, annotations_of(pod).get(keys.MAP_PREFIX, ""))
+            _wire(pod, slot, f"{_base(pod, slot)}-{suffix}-shared-gpu", settings)
+        if settings.runtime_class:
+            pod["spec"].setdefault("runtimeClassName", settings.runtime_class)
+    return blocked(pod, settings)
+
+
+def blocked(pod: Json, settings: SharingSettings) -> Json:
+    """Hides the GPUs from containers that asked for none. It may run again after a sidecar is added."""
+    if not settings.block_visible_devices:
+        return pod
+    pod = pod | {"spec": copy.deepcopy(pod["spec"])}
+    sharing = fraction_slot(pod) if is_fractional(pod) else None
+    for slot in slots(pod):
+        if slot == sharing or _asks_for_gpu(slot.container, settings.gpu_resource):
+            continue
+        env = slot.container["env"] = slot.container.get("env") or []
+        named = [entry for entry in env if entry.get("name") == keys.VISIBLE_DEVICES]
+        for entry in named:
+            if not entry.get("valueFrom"):  # that one is refused, with a reason
+                entry["value"] = "void"
+        if not named:
+            env.append({"name": keys.VISIBLE_DEVICES, "value": "void"})
+    return pod
+
+
+def _asks_for_gpu(container: Json, gpu_resource: str) -> bool:
+    resources = container.get("resources") or {}
+    asked = (resources.get("limits") or {}) | (resources.get("requests") or {})
+    return any(
+        (name == gpu_resource or name.startswith("nvidia.com/mig-")) and parse_quantity(amount)
+        for name, amount in asked.items()
+    )
+
+
+def _base(pod: Json, slot: Slot) -> str:
+    metadata = pod["metadata"]
+    owners = metadata.get("ownerReferences")
+    name = owners[0]["name"] if owners else metadata.get("name") or metadata.get("generateName", "")
+    base = str(name[: _LONGEST_BASE - len(slot.position.lstrip("i"))]).rstrip(".-")
+    return base if is_dns_subdomain(base) else slug(base)[: len(base)].rstrip("-") or "pod"
+
+
+def _unwire(pod: Json, prefix: str) -> None:
+    stale = {
+        volume.get("name") for volume in pod["spec"].get("volumes") or () if is_sharing_map(map_name(volume), prefix)
+    }
+    for holder, field in [(pod["spec"], "volumes"), *((each, f) for _, each in slots(pod) for f in ("env", "envFrom"))]:
+        if holder.get(field):
+            holder[field] = [entry for entry in holder[field] if not is_sharing_map(map_name(entry), prefix)]
+    for _, container in slots(pod):
+        if container.get("volumeMounts"):
+            container["volumeMounts"] = [mount for mount in container["volumeMounts"] if mount.get("name") not in stale]
+
+
+def _wire(pod: Json, slot: Slot, prefix: str, settings: SharingSettings) -> None:
+    pod["metadata"]["annotations"][keys.MAP_PREFIX] = prefix
+    name, container, spec = f"{prefix}-{slot.position}", slot.container, pod["spec"]
+    sources: dict[str, Json] = {
+        key: {"name": name, "key": key} for key in (keys.VISIBLE_DEVICES, *keys.PORTION_VARIABLES)
+    }
+    if settings.hami:
+        sources[keys.MEMORY_LIMIT] = {"name": name, "key": keys.MEMORY_LIMIT, "optional": True}
+    container["env"] = [entry for entry in container.get("env") or () if entry.get("name") not in sources]
+    container["env"] += [{"name": key, "valueFrom": {"configMapKeyRef": source}} for key, source in sources.items()]
+    container["envFrom"] = [
+        *(container.get("envFrom") or ()),
+        {"configMapRef": {"name": f"{name}-evar", "optional": False}},
+    ]
+    volume = {"name": slug(f"{name}-vol"), "configMap": {"name": name}}
+    spec["volumes"] = [*(each for each in spec.get("volumes") or () if each.get("name") != volume["name"]), volume]

@@ -1,0 +1,169 @@
+"""One attempt at one request: the checks, the steps and the Binding, or else the rollback."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+import structlog
+
+from binder import metrics
+from binder.cluster import Cluster
+from binder.model import Pod, Request
+from binder.outcome import LONGEST_REASON, Outcomes, abandonment
+from binder.reservations import Reservations
+from binder.settings import SHARING
+from binder.steps.base import Attempt, BindFailed, Hopeless, Pass, Step
+from binder.steps.config_maps import require_maps
+from binder.steps.reserve import Reserve
+from binder.steps.share import Share, wanted_labels
+from kubeio.errors import ApiError, Conflict, NotFound
+from kubeio.names import is_label_value
+from kubeio.resources import PODS
+
+RACES = 4
+"""How often in a row a pass starts again at once because the pod changed under it."""
+
+log = structlog.get_logger()
+
+
+class Withdrawn(Exception):
+    """The request is dead, deleted or replaced, so nothing more may be written for it."""
+
+
+class Binding:
+    def __init__(
+        self, cluster: Cluster, reservations: Reservations, outcomes: Outcomes, plugins: Sequence[Step]
+    ) -> None:
+        self._cluster = cluster
+        self._outcomes = outcomes
+        self._reserve = Reserve(cluster, reservations)
+        self._share = Share(cluster)
+        self._steps: list[Step] = [self._reserve, self._share, *plugins]
+
+    async def bind(self, attempt: Attempt) -> None:
+        """Returns once the pod is bound. Raises Waiting, BindFailed, Withdrawn or an ApiError."""
+        request = attempt.request
+        pod = None if attempt.errors else self._cluster.pods.get(request.pod_key)  # after an error, a reply may be lost
+        for _ in range(RACES):
+            if pod is None or pod.uid != request.pod_uid:
+                pod = await self._cluster.live_pod(request.pod_key)
+            try:
+                return await self._pass(attempt, pod)
+            except (Conflict, NotFound) as error:
+                race, pod = error, None
+        raise race
+
+    async def roll_back(self, attempt: Attempt, failure: BindFailed) -> bool:
+        """Undo the attempt, so that its request may be made dead. False if the pod turns out to be bound after all."""
+        request = attempt.request
+        pod = await self._cluster.live_pod(request.pod_key)
+        if pod is None or pod.uid != request.pod_uid:
+            return True
+        if pod.node:
+            return attempt.repairing or not _is_served(pod, request)
+        self._require_open(request)
+        await self._undo(pod, request, abandonment(request) + str(failure)[:LONGEST_REASON])
+        return True
+
+    async def clean_up(self, cached: Pod, request: Request | None) -> None:
+        """Undo what an attempt left on an unbound pod whose request went away before it could end."""
+        successor = await self._cluster.live_request(cached.key)
+        pod = await self._cluster.live_pod(cached.key)
+        if pod and pod.uid == cached.uid and not pod.node and not (successor and successor.is_open):
+            needs_fence = request is not None or bool(pod.labels)
+            await self._undo(pod, request, "Its BindRequest was withdrawn" if needs_fence else None)
+
+    def release(self, attempt: Attempt) -> None:
+        self._share.release(attempt)
+
+    async def _pass(self, attempt: Attempt, pod: Pod | None) -> None:
+        request, attempt.step = attempt.request, "checks"
+        pod = _checked(pod, request)
+        if pod.node and _is_served(pod, request) and not attempt.repairing:
+            return
+        attempt.repairing = bool(pod.node)
+        if request.is_fraction and SHARING in self._cluster.settings.steps.order:
+            require_maps(pod)
+        node = self._cluster.nodes.get(("", request.node)) or await self._cluster.live_node(request.node)
+        if node is None:
+            raise BindFailed(f"the node {request.node!r} does not exist")
+        run = Pass(attempt, pod, node, self._cluster.client.guarded(lambda: self._require_open(request)))
+        for step in self._steps:
+            attempt.step = step.name
+            await step.apply(run)
+        attempt.step = "binding"
+        if not pod.node:
+            await self._send(run)
+
+    async def _send(self, run: Pass) -> None:
+        pod, request = run.pod, run.request
+        # With the version, it cannot land on a namesake, or after a rollback has begun.
+        identity = {"name": pod.name, "uid": pod.uid, "resourceVersion": pod.version}
+        body = {
+            "apiVersion": "v1",
+            "kind": "Binding",
+            "metadata": identity | {"annotations": request.pod_annotations},
+            "target": {"kind": "Node", "name": request.node},
+        }
+        client = run.client.guarded(lambda: self._reserve.recheck(run.attempt))
+        await client.request("POST", PODS.path(*pod.key, "binding"), body)
+        metrics.BIND_SECONDS.observe(time.monotonic() - run.attempt.began)
+
+    async def _undo(self, pod: Pod, request: Request | None, why: str | None) -> None:
+        """A transient error is raised, so that the rollback is repeated. It goes on past any other."""
+        try:
+            pod = await self._outcomes.fence(pod, why) if why else pod
+        except ApiError as error:
+            _go_on_past(error, pod, "fence")
+        for step in reversed(self._steps):
+            try:
+                await step.undo(pod, request)
+            except ApiError as error:
+                _go_on_past(error, pod, step.name)
+
+    def _require_open(self, request: Request) -> None:
+        current = self._cluster.requests.get(request.key)
+        if not (
+            current
+            and current.is_open
+            and (current.uid, current.failed_attempts) == (request.uid, request.failed_attempts)
+        ):
+            raise Withdrawn
+
+
+def malformed_groups(request: Request) -> list[str]:
+    return [group for group in request.groups if not is_label_value(group) or request.groups.count(group) > 1]
+
+
+def _checked(pod: Pod | None, request: Request) -> Pod:
+    if malformed := malformed_groups(request):
+        raise Hopeless(f"spec.selectedGPUGroups holds the empty, malformed or repeated id {malformed[0]!r}")
+    if not request.pod_uid:
+        raise Hopeless("the request has no owner reference to its pod, so there is no telling which pod it is for")
+    if pod is None or pod.uid != request.pod_uid:
+        raise Hopeless(
+            f"the pod {request.pod_name!r} {'was replaced by another of that name' if pod else 'does not exist'}"
+        )
+    if pod.node:
+        if pod.node != request.node:
+            raise Hopeless(f"the pod is already on the node {pod.node}")
+        if not _is_served(pod, request) and (pod.labels or pod.phase != "Pending"):
+            raise Hopeless(f"the pod is already on this node, in the GPU groups {pod.groups}")
+    elif pod.terminating or not pod.is_active:
+        raise Hopeless("the pod is being deleted, or has ended")
+    elif pod.bound_message.startswith(prefix := abandonment(request)):
+        raise BindFailed(pod.bound_message.removeprefix(prefix))  # a rollback has begun, here or in another binder
+    return pod
+
+
+def _is_served(pod: Pod, request: Request) -> bool:
+    """Whether a bound pod is where the request wants it."""
+    return pod.node == request.node and (not request.is_fraction or pod.labels == wanted_labels(pod, request))
+
+
+def _go_on_past(error: ApiError, pod: Pod, step: str) -> None:
+    if error.transient or isinstance(error, Conflict):
+        raise error
+    if not isinstance(error, NotFound):
+        log.error("rollback.incomplete", namespace=pod.namespace, pod=pod.name, step=step, cause=str(error))

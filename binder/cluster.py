@@ -1,0 +1,98 @@
+"""The binder's caches. They also hold its own writes, and what it has read live, until the watches catch up."""
+
+from __future__ import annotations
+
+import asyncio
+
+from binder.gpu_groups import group_labels
+from binder.model import BIND_REQUESTS, Node, Pod, Request
+from binder.settings import Settings
+from kubeio.cache import Cache
+from kubeio.client import Client
+from kubeio.resources import NODES, PODS, Json, Key
+from kubeio.tasks import together
+
+
+class Cluster:
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self.client = client
+        self.settings = settings
+        # One watch of all pods: no selector can find the multi-device labels, and it keeps their changes in order.
+        self.pods: Cache[Pod] = Cache(client, PODS, self._pod_of_interest)
+        self.requests: Cache[Request] = Cache(client, BIND_REQUESTS, Request.of)
+        self.nodes: Cache[Node] = Cache(client, NODES, Node.of)
+        self._caches = self.pods, self.requests, self.nodes
+        self._by_group = self.pods.index(self.groups_of)
+        self._requests_by_pod = self.requests.index(lambda request: [request.pod_key])
+        self._open_by_group = self.requests.index(lambda request: request.groups if request.is_open else ())
+
+    async def run(self) -> None:
+        await together(*(cache.run() for cache in self._caches))
+
+    async def filled(self) -> None:
+        await asyncio.gather(*(cache.filled.wait() for cache in self._caches))
+
+    def is_reservation(self, pod: Pod) -> bool:
+        ours = self.settings.reservations
+        return pod.namespace == ours.namespace and (bool(pod.labels) or pod.app == ours.app_label)
+
+    def groups_of(self, pod: Pod) -> list[str]:
+        """A reservation that has lost its label counts as one for the empty group, so that it is not overlooked."""
+        return pod.groups or ([""] if self.is_reservation(pod) else [])
+
+    def all_groups(self) -> list[str]:
+        return [str(group) for group in self._by_group.known_terms()]
+
+    def reservations(self, group: str) -> list[Pod]:
+        """The oldest first."""
+        return sorted(filter(self.is_reservation, self._by_group[group]), key=lambda pod: (pod.created, pod.name))
+
+    def consumers(self, group: str) -> list[Pod]:
+        return [pod for pod in self._by_group[group] if pod.is_active and not self.is_reservation(pod)]
+
+    def open_requests(self, group: str) -> list[Request]:
+        return self._open_by_group[group]
+
+    def is_wanted(self, group: str) -> bool:
+        return bool(self.consumers(group) or self.open_requests(group))
+
+    def exposed(self, group: str) -> list[Pod]:
+        """The group's running pods that have no reservation on their node."""
+        reserved = {reservation.node for reservation in self.reservations(group)}
+        running = (pod for pod in self.consumers(group) if pod.phase == "Running" and not pod.terminating)
+        return [pod for pod in running if pod.node not in reserved]
+
+    def requests_for(self, pod: Key) -> list[Request]:
+        return self._requests_by_pod[pod]
+
+    def absorb_pod(self, raw: Json) -> Pod:
+        self.pods.absorb(raw)
+        return Pod.of(raw)
+
+    async def live_pod(self, key: Key) -> Pod | None:
+        raw = await self.pods.refresh(key)
+        return Pod.of(raw) if raw else None
+
+    async def live_request(self, key: Key) -> Request | None:
+        raw = await self.requests.refresh(key)
+        return Request.of(raw) if raw else None
+
+    async def live_node(self, name: str) -> Node | None:
+        raw = await self.nodes.refresh(("", name))
+        return Node.of(raw) if raw else None
+
+    async def live_pods_on(self, node: str, namespace: str = "") -> list[Pod]:
+        """The API server indexes pods by node, so this is cheap in a large cluster too."""
+        listed = await self.client.list(PODS, namespace, {"fieldSelector": f"spec.nodeName={node}"})
+        return [self.absorb_pod(raw) for raw in listed]
+
+    def _pod_of_interest(self, raw: Json) -> Pod | None:
+        metadata = raw["metadata"]
+        is_ours = raw["spec"].get("schedulerName") == self.settings.scheduler_name
+        if (
+            is_ours
+            or metadata["namespace"] == self.settings.reservations.namespace
+            or group_labels(metadata.get("labels", {}))
+        ):
+            return Pod.of(raw)
+        return None

@@ -1,0 +1,72 @@
+"""An attempt to bind one pod, and the shape of a step in it."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from binder.model import Node, Pod, Request
+from kubeio.client import Client
+
+
+class BindFailed(Exception):
+    """The attempt cannot succeed. The text becomes the request's reason."""
+
+
+class Hopeless(BindFailed):
+    """No later attempt can succeed either, whatever `backoffLimit` allows."""
+
+
+class Waiting(Exception):
+    """A step waits for another object. The worker moves on, and all steps run again when that changes."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        """When to look again at the latest."""
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    """What is worth remembering between passes. All of it can be lost: the next binder repeats the steps."""
+
+    request: Request
+    step: str = "checks"
+    began: float = field(default_factory=time.monotonic)
+    errors: int = 0
+    done: set[str] = field(default_factory=set)
+    reservations: dict[str, Pod] = field(default_factory=dict)
+    """By group: the reservation that is awaited or used."""
+    volumes_since: float | None = None
+    matched_volumes: dict[str, str | None] = field(default_factory=dict)
+    """By claim: the volume that was offered to it, or None if it is being provisioned."""
+    failure: BindFailed | None = None
+    bound: bool = False
+    repairing: bool = False
+    """The pod was found on its node without its share, so being there proves nothing."""
+
+
+@dataclass(slots=True)
+class Pass:
+    """One run through the steps."""
+
+    attempt: Attempt
+    pod: Pod
+    """As last seen. The Binding is sent for exactly this version."""
+    node: Node
+    client: Client
+    """It refuses to write once the request is known to be withdrawn."""
+
+    @property
+    def request(self) -> Request:
+        return self.attempt.request
+
+
+class Step(Protocol):
+    name: str
+
+    async def apply(self, run: Pass) -> None:
+        """Raises Waiting or BindFailed if it cannot finish now."""
+
+    async def undo(self, pod: Pod, request: Request | None) -> None:
+        """Take back what `apply` did for this unbound pod, judging by the server's state alone."""

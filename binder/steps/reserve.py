@@ -1,0 +1,93 @@
+"""Step: a working reservation for each of the request's GPU groups."""
+
+from __future__ import annotations
+
+import time
+
+from binder.cluster import Cluster
+from binder.model import Pod, Request
+from binder.reservations import Health, Reservations, health
+from binder.shares import holds_share
+from binder.steps.base import Attempt, BindFailed, Pass, Waiting
+
+
+class Reserve:
+    name = "reservation"
+
+    def __init__(self, cluster: Cluster, reservations: Reservations) -> None:
+        self._cluster = cluster
+        self._reservations = reservations
+
+    async def apply(self, run: Pass) -> None:
+        # All are started before any is awaited.
+        awaited = [group for group in run.request.groups if not await self._advance(run, group)]
+        if not awaited:
+            return
+        timeout = self._cluster.settings.reservations.timeout
+        if (left := run.attempt.began + timeout - time.monotonic()) > 0:
+            raise Waiting(left)
+        silent = run.attempt.reservations.get(awaited[0])
+        if silent is None:
+            raise BindFailed(f"an old reservation of GPU group {awaited[0]} did not go away in {timeout:g} s")
+        async with self._reservations.locks.hold(awaited[0]):
+            await self._reservations.delete(silent, "silent", unless_changed=True)
+        why = silent.trouble or "see its events and its log"
+        raise BindFailed(f"the reservation pod {silent} named no GPU within {timeout:g} s ({why})")
+
+    async def undo(self, pod: Pod, request: Request | None) -> None:
+        """Nothing: others may share the reservation, so the sync frees it once nobody wants it."""
+
+    def recheck(self, attempt: Attempt) -> None:
+        """The last look before the Binding leaves."""
+        for group, used in attempt.reservations.items():
+            if health(self._current(group, used)) is not Health.WORKING:
+                raise BindFailed(f"the reservation pod {used} stopped working during the bind")
+
+    async def _advance(self, run: Pass, group: str) -> bool:
+        """Says whether the group's reservation works."""
+        known = run.attempt.reservations
+        async with self._reservations.locks.hold(group):
+            found = self._current(group, known[group]) if group in known else await self._find_or_create(run, group)
+        if found is None:
+            return False
+        known[group] = found
+        if health(found) in (Health.FAILED, Health.TERMINATING):
+            raise BindFailed(f"the reservation pod {found} has {_ending(found)}")
+        return health(found) is Health.WORKING
+
+    def _current(self, group: str, known: Pod) -> Pod:
+        for candidate in self._cluster.reservations(group):
+            if candidate.uid == known.uid:
+                return candidate
+        why = self._reservations.last_trouble.get(known.uid)
+        raise BindFailed(f"the reservation pod {known} has {f'failed ({why})' if why else 'been deleted'}")
+
+    async def _find_or_create(self, run: Pass, group: str) -> Pod | None:
+        """None while the sync clears away one that ended before this attempt began."""
+        if existing := self._cluster.reservations(group):
+            usable = [
+                each for wanted in (Health.WORKING, Health.STARTING) for each in existing if health(each) is wanted
+            ]
+            here = next((each for each in usable if each.node == run.request.node), None)
+            if usable and here is None:
+                raise BindFailed(
+                    f"GPU group {group} is reserved on the node {usable[0].node}, not on {run.request.node}"
+                )
+            return here
+        await self._refuse_if_lost(run, group)
+        return await self._reservations.create(run.client, run.request.node, group, run.pod)
+
+    async def _refuse_if_lost(self, run: Pass, group: str) -> None:
+        """A new reservation may get another GPU, and would hide that the group's pods run on an unreserved one."""
+        for cached in self._cluster.consumers(group):
+            if cached.node and cached.uid != run.pod.uid and holds_share(cached):
+                pod = await self._cluster.live_pod(cached.key)
+                if pod and pod.uid == cached.uid and holds_share(pod):
+                    await self._cluster.live_pods_on(pod.node, self._cluster.settings.reservations.namespace)
+                    if self._cluster.reservations(group):
+                        raise Waiting(0)  # our cache was behind
+                    raise BindFailed(f"GPU group {group} has lost its reservation while {pod} uses it")
+
+
+def _ending(reservation: Pod) -> str:
+    return "been deleted" if reservation.terminating else f"failed ({reservation.trouble or 'it found no GPU'})"

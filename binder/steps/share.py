@@ -1,0 +1,66 @@
+"""Step: the pod's place on each shared GPU, which must have room, and the group labels that say so."""
+
+from __future__ import annotations
+
+from binder import keys
+from binder.cluster import Cluster
+from binder.gpu_groups import labels_for, malformed_labels
+from binder.model import Pod, Request
+from binder.quantities import parse_count
+from binder.shares import capacity, holds_share, overfill
+from binder.steps.base import Attempt, BindFailed, Pass
+from kubeio.resources import PODS
+
+
+def wanted_labels(pod: Pod, request: Request) -> dict[str, str]:
+    return labels_for(request.groups, several=(parse_count(pod.annotations.get(keys.DEVICES, "")) or 1) > 1)
+
+
+class Share:
+    name = "share"
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._under_way: dict[str, dict[Attempt, Pod]] = {}  # by group: binds that no cache shows yet
+
+    async def apply(self, run: Pass) -> None:
+        for group in run.request.groups:
+            if run.attempt not in self._under_way.get(group, ()):
+                await self._take_place(run, group)
+        wanted = wanted_labels(run.pod, run.request)
+        if run.pod.labels != wanted:
+            # The labels go on before anything else is written, so that they mark a bind that a crash cut short.
+            metadata = {"resourceVersion": run.pod.version, "labels": dict.fromkeys(run.pod.labels) | wanted}
+            run.pod = self._cluster.absorb_pod(await run.client.patch(PODS, run.pod.key, {"metadata": metadata}))
+
+    async def undo(self, pod: Pod, request: Request | None) -> None:  # noqa: ARG002
+        if ours := pod.labels.keys() - malformed_labels(pod.labels).keys():
+            patch = {"metadata": {"uid": pod.uid, "labels": dict.fromkeys(ours)}}
+            self._cluster.absorb_pod(await self._cluster.client.patch(PODS, pod.key, patch))
+
+    def release(self, attempt: Attempt) -> None:
+        """Call once the pod cache shows the Binding, or none can land any more."""
+        for group in attempt.request.groups:
+            if self._under_way.get(group, {}).pop(attempt, None) and not self._under_way[group]:
+                del self._under_way[group]
+
+    async def _take_place(self, run: Pass, group: str) -> None:
+        confirmed: dict[str, Pod | None] = {}  # by uid; None for one that holds no share after all
+        has_asked = False
+        while True:
+            cached = self._holders(group, run.pod)
+            others = [pod for each in cached if (pod := confirmed.get(each.uid, each))]
+            if not (figures := overfill(run.pod, others, capacity(run.node))):
+                self._under_way.setdefault(group, {})[run.attempt] = run.pod  # nothing is awaited since the sum
+                return
+            if has_asked and all(each.uid in confirmed for each in others):
+                raise BindFailed(f"GPU group {group} has no room: {figures}")
+            run.node, has_asked = await self._cluster.live_node(run.node.name) or run.node, True
+            for each in others:
+                live = await self._cluster.live_pod(each.key)
+                confirmed[each.uid] = live if live and live.uid == each.uid and holds_share(live) else None
+
+    def _holders(self, group: str, newcomer: Pod) -> list[Pod]:
+        holders = {pod.uid: pod for pod in self._under_way.get(group, {}).values()}
+        holders |= {pod.uid: pod for pod in self._cluster.consumers(group) if pod.node}
+        return [pod for pod in holders.values() if pod.uid != newcomer.uid and holds_share(pod)]

@@ -1,0 +1,141 @@
+"""Keeps each GPU group's reservation in step with its pods: on every change that matters, and in a periodic sweep."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+
+import structlog
+
+from binder import metrics
+from binder.cluster import Cluster
+from binder.evictions import Evictions
+from binder.gpu_groups import malformed_labels
+from binder.model import BIND_REQUESTS, Pod, Request
+from binder.outcome import report_malformed
+from binder.reservations import Health, Reservations, health
+from binder.shares import capacity, holds_share, share
+from kubeio.events import Recorder
+from kubeio.names import is_label_value
+from kubeio.resources import Key
+from kubeio.tasks import together
+from kubeio.workqueue import WorkQueue
+
+WORKERS = 8
+
+log = structlog.get_logger()
+
+
+class Sync:
+    def __init__(self, cluster: Cluster, reservations: Reservations, events: Recorder) -> None:
+        self._cluster = cluster
+        self._reservations = reservations
+        self._events = events
+        self._evictions = Evictions(cluster, events)
+        delays = cluster.settings.base_delay, cluster.settings.longest_delay
+        self._queue: WorkQueue[str] = WorkQueue("gpu-groups", self._sync, WORKERS, *delays)
+
+    @property
+    def at_rest(self) -> bool:
+        return self._queue.at_rest
+
+    async def run(self) -> None:
+        self._cluster.pods.on_change(self._on_pod)
+        self._cluster.requests.on_change(self._on_request)
+        await together(self._sweep(), self._queue.run())
+
+    def _on_pod(self, _: Key, old: Pod | None, new: Pod | None) -> None:
+        if old and new and _standing(old) == _standing(new):
+            return
+        if new and (old is None or old.labels != new.labels):
+            self._report_malformed(new)
+        for pod in filter(None, (old, new)):
+            for group in self._cluster.groups_of(pod):
+                self._queue.add(group)
+
+    def _on_request(self, _: Key, old: Request | None, new: Request | None) -> None:
+        if old and old.is_open and not (new and new.is_open):
+            for group in old.groups:
+                self._queue.add(group)
+
+    async def _sweep(self) -> None:
+        while True:
+            for pod in self._cluster.pods.values():
+                self._report_malformed(pod)
+            for group in self._cluster.all_groups():
+                self._queue.add(group)
+            self._measure()
+            await asyncio.sleep(self._cluster.settings.sweep_seconds)
+
+    def _report_malformed(self, pod: Pod) -> None:
+        if pod.labels and pod.is_active:
+            for key, value in malformed_labels(pod.labels).items():
+                report_malformed(self._events, pod.subject, f"the label {key} is {value!r}")
+        elif not pod.labels and self._cluster.is_reservation(pod):
+            report_malformed(self._events, pod.subject, "it is a reservation without a group label")
+
+    async def _sync(self, group: str) -> None:
+        async with self._reservations.locks.hold(group):
+            await self._prune(group)
+        if (seconds := await self._evictions.handle(group)) is not None:
+            self._queue.add_after(group, seconds)
+
+    async def _prune(self, group: str) -> None:
+        for reservation, cause in surplus(self._cluster, group):
+            if cause == "failed":
+                log.warning(
+                    "reservation.failed", reservation=reservation.name, gpu_group=group, cause=reservation.trouble
+                )
+            if cause != "unused" or await self._is_unused(group, reservation.node):
+                await self._reservations.delete(reservation, cause, unless_changed=cause != "unused")
+        working = [each for each in self._cluster.reservations(group) if health(each) is Health.WORKING]
+        if len(working) > 1:
+            # Nothing says which of the GPUs the pods use, so all are kept until the last pod goes.
+            message = f"GPU group {group!r} has {len(working)} reservations, so a GPU is idle until its pods end"
+            if self._events.warning(working[-1].subject, "DuplicateReservation", message):
+                log.warning("reservation.duplicate", gpu_group=group, reservations=[each.name for each in working])
+
+    async def _is_unused(self, group: str, node: str) -> bool:
+        """Asks the server. Requests come first, as one stops being open only after its pod is on the node."""
+        cluster = self._cluster
+        if is_label_value(node):
+            listed = await cluster.client.list(BIND_REQUESTS, query={"labelSelector": f"selected-node={node}"})
+            for raw in listed:
+                cluster.requests.absorb(raw)
+        if node:
+            await cluster.live_pods_on(node)
+        return not cluster.is_wanted(group)
+
+    def _measure(self) -> None:
+        reserved: Counter[str] = Counter()
+        allocated: dict[str, float] = {}
+        for pod in self._cluster.pods.values():
+            if self._cluster.is_reservation(pod):
+                reserved[pod.node] += health(pod) is Health.WORKING
+            elif pod.labels and pod.node and holds_share(pod):
+                whole = capacity(self._cluster.nodes.get(("", pod.node)))
+                allocated[pod.node] = allocated.get(pod.node, 0) + len(pod.labels) * share(pod, whole) / whole
+        for gauge, values in ((metrics.RESERVED_GPUS, reserved), (metrics.ALLOCATED_GPUS, allocated)):
+            gauge.clear()
+            for node, value in values.items():
+                gauge.labels(node).set(value)
+
+
+def surplus(cluster: Cluster, group: str) -> Iterator[tuple[Pod, str]]:
+    """The group's reservations that should go, as far as the caches tell, each with the cause."""
+    reservations = cluster.reservations(group)
+    served = {each.node for each in reservations if health(each) is Health.WORKING}
+    for reservation in reservations:
+        state = health(reservation)
+        if state is Health.FAILED:
+            yield reservation, "failed"
+        elif state is not Health.TERMINATING and not cluster.is_wanted(group):
+            yield reservation, "unused"
+        elif state is Health.STARTING and reservation.node in served:
+            yield reservation, "duplicate"
+
+
+def _standing(pod: Pod) -> tuple[object, ...]:
+    """What the sync looks at."""
+    return pod.labels, pod.app, pod.node, pod.phase, pod.terminating, health(pod)
