@@ -1,0 +1,1 @@
+"""The command line, which wires the other packages together, and the sandbox."""

@@ -1,0 +1,3 @@
+from podmuster.cli import main
+
+main()

@@ -1,0 +1,54 @@
+"""The `podmuster` command. Whatever the user can put right ends in one line, not a traceback."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import NoReturn
+
+import click
+
+from kubeio.errors import ApiError, ConfigurationError
+
+COMMANDS = ("demo", "sandbox", "explain", "doctor", "gpus", "plugins", "rbac", "grouper", "binder", "agent")
+
+
+class _Commands(click.Group):
+    """Imports only the command that is run: an agent or a binder has no use for the others' libraries."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:  # noqa: ARG002
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:  # noqa: ARG002
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"podmuster.commands.{cmd_name}"), cmd_name)
+        return command
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
+)
+@click.version_option(package_name="podmuster")
+def podmuster() -> None:
+    """Puts pods into gangs as they are created, and binds pods to shares of a GPU."""
+
+
+def main() -> NoReturn:
+    try:
+        sys.exit(podmuster.main(prog_name="podmuster", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except (ConfigurationError, ApiError) as error:
+        _fail(str(error), 1)
+    except click.Abort:
+        sys.exit(130)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"podmuster: {' '.join(message.split())}", err=True)
+    sys.exit(status)

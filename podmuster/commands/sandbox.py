@@ -1,0 +1,65 @@
+"""`podmuster sandbox`"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import shlex
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import click
+
+from kubeio.errors import ConfigurationError
+from podmuster.inspect.drawing import console
+from podmuster.sandbox.session import EXAMPLES, run_until_stopped, sandbox_running
+
+kubeconfig_out = click.option(
+    "--kubeconfig",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also put the sandbox's kubeconfig in this new file, for as long as it runs.",
+)
+
+
+@click.command()
+@kubeconfig_out
+def sandbox(kubeconfig: Path | None) -> None:
+    """Run a local control plane with both daemons, until Ctrl-C."""
+    with linked_kubeconfig(kubeconfig) as publish:
+        run_until_stopped(_serve(publish))
+    click.echo("\nStopped, and nothing is left behind.")
+
+
+@contextlib.contextmanager
+def linked_kubeconfig(path: Path | None) -> Iterator[Callable[[Path], Path]]:
+    """Gives a function that copies the kubeconfig to `path`. No file of the user's is ever overwritten."""
+    if path is None:
+        yield lambda own: own
+        return
+    try:
+        path.touch(mode=0o600, exist_ok=False)
+    except OSError as error:
+        raise ConfigurationError(f"cannot create {path} ({error.strerror}); give --kubeconfig a new file") from error
+    try:
+        yield lambda own: Path(shutil.copyfile(own, path)).absolute()
+    finally:
+        path.unlink(missing_ok=True)
+
+
+async def _serve(publish: Callable[[Path], Path]) -> None:
+    async with sandbox_running(console()) as (plane, _):
+        kubectl = shlex.quote(str(plane.programs / "kubectl"))
+        click.echo(f"""
+The sandbox is ready. In another terminal:
+
+    export KUBECONFIG={shlex.quote(str(publish(plane.admin_kubeconfig)))}
+    alias kubectl={kubectl}
+    kubectl apply -f {shlex.quote(str(EXAMPLES / "job.yaml"))}
+    podmuster explain job/train
+    tail -f {plane.log("grouper")} {plane.log("binder")}
+
+Ctrl-C stops it and removes everything.""")
+        while True:
+            plane.check()
+            await asyncio.sleep(1)

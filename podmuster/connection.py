@@ -1,0 +1,34 @@
+"""How every command reaches the cluster."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from kubeio.client import Client, connect
+from kubeio.credentials import Credentials
+from kubeio.errors import ApiError, ConfigurationError, Unreachable
+from kubeio.throttle import Throttle
+
+GREETING_SECONDS = 15
+
+
+@contextlib.asynccontextmanager
+async def cluster(kubeconfig: str | None, throttle: Throttle | None = None) -> AsyncIterator[Client]:
+    """A client whose server has answered. An answer that only says "busy" or "broken" will do: that may pass."""
+    async with connect(Credentials.find(kubeconfig), throttle) as client:
+        try:
+            async with asyncio.timeout(GREETING_SECONDS):
+                await client.request("GET", "/version")
+        except (Unreachable, TimeoutError) as error:
+            cause = str(error) or f"no answer from the API server at {client.server} in {GREETING_SECONDS} s"
+            raise ConfigurationError(
+                f"{cause}; check that the cluster is up and that the kubeconfig is right"
+            ) from error
+        except ApiError as error:
+            if error.status == 401:
+                raise ConfigurationError(
+                    f"the API server at {client.server} rejects the credentials; renew them"
+                ) from error
+        yield client

@@ -1,0 +1,105 @@
+"""What the grouper and the binder have in common as processes: logs, probes, metrics, the Lease and signals."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import gc
+import signal
+from collections.abc import AsyncIterator, Callable, Coroutine
+from importlib.metadata import version
+from typing import Any
+
+import prometheus_client
+import structlog
+import uvloop
+from aiohttp import web
+
+from kubeio.client import Client
+from kubeio.credentials import own_namespace
+from kubeio.errors import ConfigurationError
+from kubeio.leader import Duty, Election, Timing, lead
+from kubeio.throttle import Throttle
+from podmuster import logs
+from podmuster.connection import cluster
+from podmuster.flags import Address, Flags
+
+log = structlog.get_logger()
+
+
+class Daemon:
+    def __init__(self, name: str, flags: Flags) -> None:
+        self.name = name
+        self.flags = flags
+        self.stopping = asyncio.Event()
+        self.is_ready: Callable[[], bool] = lambda: False
+        style = "json" if flags["log_format"] == "auto" and not flags["zap_devel"] else flags["log_format"]
+        logs.configure(style, flags["zap_log_level"] if flags["zap_log_level"] in logs.LEVELS else flags["log_level"])
+        prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+    def run(self, serve: Callable[[Client], Coroutine[Any, Any, None]]) -> None:
+        """`serve` returns once `stopping` is set. Until it has set `is_ready`, a signal just cancels it."""
+        with contextlib.suppress(asyncio.CancelledError):
+            uvloop.run(self._run(serve))
+
+    def leading(self, client: Client, duty: Duty) -> Coroutine[Any, Any, None]:
+        if not self.flags["leader_elect"]:
+            return lead(duty, client)
+        seconds = self.flags["leader_elect_lease_seconds"]
+        lease = self.flags["namespace"] or own_namespace("podmuster"), f"podmuster-{self.name}"
+        return Election(client, lease, Timing(seconds, seconds * 2 / 3, seconds * 2 / 15)).run(duty)
+
+    async def _run(self, serve: Callable[[Client], Coroutine[Any, Any, None]]) -> None:
+        main, not_started = asyncio.current_task(), self.is_ready
+
+        def stop() -> None:
+            if main and (self.is_ready is not_started or self.stopping.is_set()):
+                main.cancel()
+            self.stopping.set()
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+        throttle = Throttle(qps=self.flags["qps"], burst=self.flags["burst"])
+        async with self._listening(), cluster(self.flags["kubeconfig"], throttle) as client:
+            log.info(f"{self.name}.starting", version=version("podmuster"), server=client.server)
+            # The caches are large and hold no cycles, so frequent collections would only add pauses.
+            gc.collect()
+            gc.freeze()
+            gc.set_threshold(20_000, 20, 100)
+            await serve(client)
+        log.info(f"{self.name}.stopped")
+
+    @contextlib.asynccontextmanager
+    async def _listening(self) -> AsyncIterator[None]:
+        routes: dict[Address, list[web.RouteDef]] = {}
+        if address := self.flags["metrics_bind_address"]:
+            routes.setdefault(address, []).append(web.get("/metrics", _metrics))
+        if address := self.flags["health_probe_bind_address"]:
+            routes.setdefault(address, []).extend([web.get("/healthz", _alive), web.get("/readyz", self._readiness)])
+        async with contextlib.AsyncExitStack() as stack:
+            for (host, port), served in routes.items():
+                app = web.Application()
+                app.add_routes(served)
+                await (runner := web.AppRunner(app, access_log=None, shutdown_timeout=1)).setup()
+                stack.push_async_callback(runner.cleanup)
+                try:
+                    await web.TCPSite(runner, host or None, port).start()
+                except OSError as error:
+                    remedy = "change --metrics-bind-address or --health-probe-bind-address; 0 turns one off"
+                    raise ConfigurationError(f"cannot listen on {host}:{port} ({error.strerror}); {remedy}") from error
+            yield
+
+    async def _readiness(self, _: web.Request) -> web.Response:
+        if self.is_ready() and not self.stopping.is_set():
+            return web.Response(text="ok\n")
+        return web.Response(status=503, text="stopping\n" if self.stopping.is_set() else "starting\n")
+
+
+async def _alive(_: web.Request) -> web.Response:
+    return web.Response(text="ok\n")
+
+
+async def _metrics(_: web.Request) -> web.Response:
+    return web.Response(
+        body=prometheus_client.generate_latest(), headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+    )

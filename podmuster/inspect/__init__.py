@@ -1,0 +1,1 @@
+"""Read-only looks at manifests and clusters, behind `explain`, `doctor` and `gpus`."""

@@ -1,0 +1,126 @@
+"""What `explain` found out, as data. `drawing` prints it, and `-o json` is `Account.as_json`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from grouper.decision.checks import label_conflicts
+from grouper.decision.decide import Decider
+from grouper.decision.result import Decision, Outcome, Problem
+from grouper.preview import Preview
+from grouper.targets.base import Target, Writer
+from grouper.targets.kueue import Kueue, local_queue
+from kubeio.resources import Json
+
+
+@dataclass
+class GroupAccount:
+    target: Target
+    decisions: list[Decision]
+    """Of its members. The first speaks for the group."""
+    stored: Json | None = None
+    present: Counter[str | None] | None = None
+    """Live members by leaf. None in a preview."""
+    notes: list[str] = field(default_factory=list)
+    waiting: list[str] = field(default_factory=list)
+
+    @property
+    def decision(self) -> Decision:
+        return self.decisions[0]
+
+    @property
+    def written(self) -> Json | None:
+        blueprint = self.decision.blueprint
+        return self.target.render(blueprint) if blueprint and isinstance(self.target, Writer) else None
+
+    @property
+    def dropped(self) -> list[str]:
+        if isinstance(self.target, Kueue):
+            return [problem.message for problem in self.target.losses(self.decision)]
+        assert isinstance(self.target, Writer)
+        assert self.decision.blueprint
+        return [problem.message for problem in self.target.loss_problems(self.decision.blueprint)]
+
+    def note(self, *texts: str) -> None:
+        self.notes += [text for text in dict.fromkeys(texts) if text and text not in self.notes]
+
+
+@dataclass
+class Account:
+    groups: list[GroupAccount] = field(default_factory=list)
+    ungrouped: list[Decision] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    failed: bool = False
+    """Whether some workload cannot be grouped."""
+
+    def add(self, decision: Decision, target: Target | None) -> GroupAccount | None:
+        if not (decision.blueprint and target):
+            self.ungrouped.append(decision)
+            return None
+        key = target, decision.blueprint.namespace, decision.blueprint.name
+        if key not in self._by_name:
+            self.groups.append(self._by_name.setdefault(key, GroupAccount(target, [])))
+        group = self._by_name[key]
+        group.decisions.append(decision)
+        group.note(*decision.notes, *(problem.message for problem in decision.problems))
+        group.note(*(problem.message for problem in label_conflicts(decision, target, target.settings)))
+        return group
+
+    def __post_init__(self) -> None:
+        self._by_name: dict[tuple[Target, str, str], GroupAccount] = {}
+
+    def as_json(self) -> Json:
+        decisions = [*(decision for group in self.groups for decision in group.decisions), *self.ungrouped]
+        return {
+            "podGroups": [written for group in self.groups if (written := group.written)],
+            "groups": [
+                {
+                    "name": group.decision.log_fields()["group"],
+                    "target": group.target.name,
+                    "origins": group.decision.origins,
+                    "present": None if group.present is None else {leaf or "": n for leaf, n in group.present.items()},
+                    "dropped": group.dropped,
+                    "notes": group.notes,
+                    "waitingFor": group.waiting,
+                }
+                for group in self.groups
+            ],
+            "pods": [{"outcome": decision.outcome, **decision.log_fields()} for decision in decisions],
+            "notes": self.notes,
+        }
+
+
+def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, target: Target | None) -> Account:
+    preview, account = Preview(decider, manifests, namespace), Account()
+    for each in preview.decisions(target):
+        decision = each.decision
+        said = _for_kueue(decision, each.target) if isinstance(each.target, Kueue) and decision.blueprint else ""
+        if group := account.add(decision, each.target):
+            group.note(each.caveat, said)
+            if each.is_sample and decision.group and decision.group.per_pod:
+                group.note("each pod gets a group like this, of its own")
+        elif decision.outcome is Outcome.INVALID or (decision.outcome is Outcome.WAITING and not each.is_sample):
+            account.failed = True
+    if account.groups:
+        account.notes.append("Names hold stand-ins for uids that the manifests lack, and no queue was checked.")
+    if preview.assumed_classes:
+        account.notes.append(f"These PriorityClasses are taken to exist: {', '.join(preview.assumed_classes)}.")
+    if preview.ignored:
+        account.notes.append(f"Passed over, as they make no pods that a plugin knows of: {', '.join(preview.ignored)}.")
+    return account
+
+
+def _for_kueue(decision: Decision, kueue: Kueue) -> str:
+    """The keys that the pod would get. If it would get none, the decision is changed to say why."""
+    if not local_queue(decision)[0]:
+        why = "neither the pod nor an owner has the label kueue.x-k8s.io/queue-name"
+    elif managed := kueue.managed_ancestor(decision):
+        why = f"Kueue manages {managed} itself"
+    elif isinstance(keys := kueue.marks(decision), Problem):
+        why = keys.message
+    else:
+        return "each pod gets " + ", ".join(f"{key}={value}" for key, value in (keys.labels | keys.annotations).items())
+    decision.outcome, decision.reason, decision.blueprint = Outcome.SKIPPED, why, None
+    return ""

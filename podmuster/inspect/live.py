@@ -1,0 +1,244 @@
+"""Why a pod or a workload in a cluster is in its group, and what that group waits for."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+from binder.model import BIND_REQUESTS, Request
+from grouper import marks, report
+from grouper.api import Gang, Object
+from grouper.cluster.inquiry import Inquiry
+from grouper.cluster.store import Store
+from grouper.decision.checks import queues_used
+from grouper.decision.decide import Decider
+from grouper.decision.result import Decision, Outcome
+from grouper.reconcile.groups import GroupKeeper
+from grouper.reconcile.roster import Roster
+from grouper.targets.base import Writer
+from kubeio.client import Client
+from kubeio.errors import ApiError, ConfigurationError
+from kubeio.events import Recorder
+from kubeio.resources import EVENTS, PODS, Gvk, Json, Resource, group_path
+from podmuster.inspect.account import Account, GroupAccount, from_manifests
+
+
+async def find_object(client: Client, decider: Decider, reference: str, namespace: str) -> Json:
+    """`reference` is KIND/NAME, with the kind spelled in any way that kubectl takes."""
+    word, _, name = reference.rpartition("/")
+    word, _, group = (word or "pod").lower().partition(".")
+    candidates = [PODS] if word in ("pod", "pods", "po") and not group else await _resources_called(client, word, group)
+    if not candidates:
+        raise ConfigurationError(f"the cluster has no kind called {word!r}; see kubectl api-resources")
+    for resource in sorted(candidates, key=lambda each: not decider.hub.declares(each.gvk)):
+        if found := await client.get(resource, (namespace, name)):
+            return found
+    raise ConfigurationError(
+        f"there is no {candidates[0].gvk.kind} {name!r} in the namespace {namespace}; choose another with -n"
+    )
+
+
+async def _resources_called(client: Client, word: str, group: str) -> list[Resource]:
+    groups = (await client.request("GET", "/apis"))["groups"]
+    versions = ["v1", *(version["groupVersion"] for each in groups for version in each["versions"])]
+    documents = await asyncio.gather(
+        *(client.request("GET", group_path(each)) for each in versions), return_exceptions=True
+    )
+    return [
+        Resource(gvk, entry["name"], entry["namespaced"])
+        for version, document in zip(versions, documents, strict=True)
+        if isinstance(document, dict)  # one broken group must not hide the others
+        for entry in document.get("resources") or ()
+        if "/" not in entry["name"]
+        and word in (entry["name"], entry["kind"].lower(), *entry.get("shortNames", ()))
+        and (gvk := Gvk.of(version, entry["kind"])).group.startswith(group)
+    ]
+
+
+class Explainer:
+    """Reads one namespace, and writes nothing."""
+
+    def __init__(self, client: Client, decider: Decider, namespace: str) -> None:
+        self._client = client
+        self._decider = decider
+        self._namespace = namespace
+        self._store = Store(client, decider, watch=False)
+        self._pods: dict[str, Json] = {}
+
+    async def explain(self, subject: Json) -> Account:
+        with contextlib.closing(self._store):
+            everyone = await self._decide_all()
+            uid, name = subject["metadata"]["uid"], subject["metadata"]["name"]
+            asked = [
+                (decision, writer)
+                for decision, writer in everyone
+                if uid in _uids(decision)
+                or (subject["kind"] == "PodGroup" and writer and writer.group_of(decision.pod) == name)
+            ]
+            if not asked:
+                return await self._without_pods(subject)
+            names = {decision.blueprint.name for decision, _ in asked if decision.blueprint}
+            siblings = [each for each in everyone if each[0].blueprint and each[0].blueprint.name in names]
+            account = Account()
+            for decision, writer in {id(each[0]): each for each in (*asked, *siblings)}.values():
+                account.add(decision, writer)
+            account.failed = any(
+                decision.outcome in (Outcome.INVALID, Outcome.WAITING) for decision in account.ungrouped
+            )
+            requests = await self._requests()
+            for group in account.groups:
+                await self._investigate(group, requests)
+            account.notes += await self._grouper_warnings({uid for decision, _ in asked for uid in _uids(decision)})
+            return account
+
+    async def _decide_all(self) -> list[tuple[Decision, Writer | None]]:
+        self._pods = {raw["metadata"]["uid"]: raw for raw in await self._client.list(PODS, self._namespace)}
+        decided: list[tuple[Decision, Writer | None]] = []
+        for raw in self._pods.values():
+            pod = self._decider.hub.project(raw)
+            if writer := self._decider.writers.get(pod.text("spec.schedulerName")):
+                self._store.pods(writer).absorb(raw)
+                decided.append((await Inquiry(self._store, pod).decide(writer), writer))
+            else:
+                served = ", ".join(self._decider.writers)
+                reason = f"its scheduler is {pod.text('spec.schedulerName')}; set spec.schedulerName to one of {served}"
+                decided.append((Decision(pod, Outcome.SKIPPED, reason), None))
+        return decided
+
+    async def _without_pods(self, subject: Json) -> Account:
+        alone = subject | {"metadata": {k: v for k, v in subject["metadata"].items() if k != "ownerReferences"}}
+        account = from_manifests(self._decider, [alone], self._namespace, None)
+        account.notes.insert(
+            0,
+            f"{subject['kind']}/{subject['metadata']['name']} has no pods, so this is a preview. See its events for why.",
+        )
+        return account
+
+    async def _requests(self) -> dict[str, Request]:
+        try:
+            listed = await self._client.list(BIND_REQUESTS, self._namespace)
+        except ApiError:
+            return {}  # the pods' conditions tell nearly as much
+        return {request.pod_uid: request for request in map(Request.of, listed)}
+
+    async def _grouper_warnings(self, uids: set[str]) -> list[str]:
+        """The grouper's rights may differ from ours, so what it met can be news."""
+        try:
+            events = await self._client.list(EVENTS, self._namespace, {"fieldSelector": f"source={report.COMPONENT}"})
+        except ApiError:
+            return []
+        said = (event["message"] for event in events if event["involvedObject"].get("uid") in uids)
+        return [f"The grouper warned: {message}" for message in dict.fromkeys(said)]
+
+    async def _investigate(self, group: GroupAccount, requests: dict[str, Request]) -> None:
+        writer, first = group.target, group.decision
+        assert isinstance(writer, Writer)
+        assert first.blueprint
+        live = [each for each in group.decisions if not (each.pod.finished or each.pod.terminating)]
+        group.present = Counter(each.leaf for each in live)
+        key = first.blueprint.namespace, first.blueprint.name
+        group.stored = await self._store.groups(writer).refresh(key)
+        stored = self._store.groups(writer).get(key)
+        if stored and live:
+            self._compare(group, live, stored, writer)
+        if not (pending := [each for each in live if not each.pod.text("spec.nodeName")]):
+            return
+        if stored is None:
+            group.waiting.append(
+                "its PodGroup, which does not exist; see whether the grouper runs, with `podmuster doctor`"
+            )
+        group.waiting += _missing_members(first.blueprint.gang, group.present)
+        inquiry = Inquiry(self._store, first.pod)
+        for use in queues_used(first, writer, writer.settings, stored.text("spec.queue") if stored else None):
+            if problem := await inquiry.answer(partial(use.check, inquiry)):
+                group.waiting.append(f"its queue: {problem.message}")
+        reasons = Counter(
+            reason for each in pending for reason in self._pod_waits(each, writer, requests.get(each.pod.uid))
+        )
+        group.waiting += [
+            f"{reason} ({count} of its pods)" if count > 1 else reason for reason, count in reasons.most_common(5)
+        ]
+        if not group.waiting:
+            group.waiting.append(f"{writer.name}, which has said nothing of it yet; see whether that scheduler runs")
+
+    def _compare(self, group: GroupAccount, live: list[Decision], stored: Object, writer: Writer) -> None:
+        roster = Roster()
+        for decision in live:
+            roster.seat((decision.pod.namespace, decision.pod.name), decision)
+        keeper = GroupKeeper(self._client, self._store, writer, Recorder(self._client, report.COMPONENT))
+        plan = keeper.plan(stored, roster.circles[stored.namespace, stored.name])
+        if plan.held:
+            group.note(
+                f"KAI made this group and it is running, so its {' and '.join(plan.held)} stays as stored, not as drawn here"
+            )
+        if plan.conflicts:
+            group.note(
+                f"its pods disagree on its {' and '.join(plan.conflicts)}; it keeps what it has while any asks for that"
+            )
+        if plan.patch.get("spec"):
+            group.note(
+                f"the stored group differs in {', '.join(plan.patch['spec'])}; if that lasts, see whether the grouper runs"
+            )
+        if not writer.succeeds_kai and marks.MANAGED not in stored.labels:
+            group.note("somebody else made the stored group, so podmuster leaves it as it is")
+        assert group.decision.blueprint
+        if (fixed := stored.text("spec.queue")) and fixed != group.decision.blueprint.terms.queue:
+            group.note(f"the stored group is in the queue {fixed}, as a group's queue is fixed when it is created")
+
+    def _pod_waits(self, decision: Decision, writer: Writer, request: Request | None) -> Iterator[str]:
+        pod = decision.pod
+        assert decision.blueprint
+        if writer.group_of(pod) != decision.blueprint.name:
+            yield "the grouper, which has not marked the pod; see whether it runs, with `podmuster doctor`"
+        if decision.blueprint.gang.subgroups and decision.leaf is None and writer.succeeds_kai:
+            yield "a leaf: KAI places no pod that fits none of the subgroups; correct the pod's role labels"
+        for gate in pod.parts("spec.schedulingGates"):
+            yield f"the scheduling gate {gate.text('name')}, which its owner must lift"
+        if request and request.is_open and not request.reason:
+            yield f"the binder, which has been asked to bind it to {request.node}; see its log"
+        elif request and request.reason:
+            yield f"a new bind, as the last one failed: {request.reason}"
+        for condition in self._pods[pod.uid].get("status", {}).get("conditions", ()):
+            message = " ".join(condition.get("message", "").split())
+            if condition["status"] != "False" or not message or condition.get("reason") == "SchedulingGated":
+                continue
+            if condition["type"] == "PodScheduled":
+                yield f"the scheduler, which says: {message}"
+            elif condition["type"] == "PodBound" and request is None:
+                yield f"a new bind, as the last one failed: {message}"
+
+
+def _uids(decision: Decision) -> set[str]:
+    source = [decision.blueprint.owner] if decision.blueprint else []
+    direct = (reference["uid"] for reference in decision.pod.owner_references)
+    return {*direct, *(each.uid for each in (decision.pod, *decision.chain, *source))}
+
+
+def has_quorum(gang: Gang, present: Counter[str | None]) -> bool:
+    """Whether these pods, counted by leaf, are enough for the gang to start."""
+
+    def is_met(name: str | None, needed: int | None) -> bool:
+        children = gang.children.get(name, ())
+        met = (
+            is_met(each.name, each.min_subgroups) if each.min_member is None else present[each.name] >= each.min_member
+            for each in children
+        )
+        return sum(met) >= (len(children) if needed is None else needed)
+
+    return present.total() >= (gang.min_member or 0) and is_met(None, gang.min_subgroups)
+
+
+def _missing_members(gang: Gang, present: Counter[str | None]) -> Iterator[str]:
+    if not has_quorum(gang, present):
+        short = [
+            f"{each.name} has {present[each.name]} of {each.min_member}"
+            for each in gang.subgroups
+            if present[each.name] < (each.min_member or 0)
+        ]
+        listed = (
+            ", ".join(short[:5]) + (", ..." if short[5:] else "") or f"it has {present.total()} of {gang.min_member}"
+        )
+        yield f"more members: {listed}; see the workload's events for why they are not created"

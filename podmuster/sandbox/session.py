@@ -1,0 +1,59 @@
+"""A whole sandbox, from nothing to running and back."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import AsyncIterator, Coroutine
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from kubeio.client import Client
+from kubeio.tasks import running
+from podmuster import logs
+from podmuster.sandbox import setup
+from podmuster.sandbox.control_plane import ControlPlane, control_plane
+from podmuster.sandbox.simulation import GPUS_A_NODE, Kubelets, Placement, node
+
+EXAMPLES = Path(__file__).with_name("examples")
+NODES = ("node-1", "node-2")
+
+
+@contextlib.asynccontextmanager
+async def sandbox_running(terminal: Console) -> AsyncIterator[tuple[ControlPlane, Client]]:
+    terminal.print("Starting a control plane on loopback...")
+    async with control_plane() as (plane, client):
+        await setup.furnish(client)
+        await setup.create_all(client, map(node, NODES))
+        plane.start_controllers()  # after the CRDs, so that the garbage collector knows them from the start
+        await setup.start_daemons(plane, client)
+        terminal.print(
+            Text.assemble(
+                ("Real:      ", "bold"), "etcd, kube-apiserver, kube-controller-manager, the grouper and the binder."
+            )
+        )
+        simulated = f"{len(NODES)} nodes with {GPUS_A_NODE} GPUs each, the scheduler's placement, and the operators of custom kinds."
+        terminal.print(Text.assemble(("Simulated: ", "bold"), simulated))
+        async with running(Kubelets(client).run(), Placement(client, NODES).run()):
+            yield plane, client
+
+
+def run_until_stopped(main: Coroutine[Any, Any, None]) -> bool:
+    """Says whether it ended by itself. A signal cancels it, so that it cleans up."""
+
+    async def guarded() -> bool:
+        task = asyncio.create_task(main)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        try:
+            await task
+        except asyncio.CancelledError:
+            return False
+        return True
+
+    logs.configure(level="error")
+    return asyncio.run(guarded())

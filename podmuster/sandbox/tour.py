@@ -1,0 +1,137 @@
+"""The demo. Each scene applies an example, checks what the API server then stores, and draws that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from binder.containers import maps_of
+from binder.settings import ReservationSettings
+from binder.settings import Settings as BinderSettings
+from grouper import hub
+from grouper.api import keys
+from grouper.decision.decide import Decider
+from grouper.settings import Settings
+from kubeio.client import Client
+from kubeio.errors import ConfigurationError
+from kubeio.resources import CONFIG_MAPS, PODS, Json
+from podmuster.inspect import drawing, gpus
+from podmuster.inspect.account import Account
+from podmuster.inspect.deployed import DEPLOYMENTS
+from podmuster.inspect.live import Explainer
+from podmuster.inspect.manifests import read_manifests
+from podmuster.sandbox.control_plane import ControlPlane, until
+from podmuster.sandbox.session import EXAMPLES
+from podmuster.sandbox.setup import create_all
+
+NAMESPACE = "default"
+
+
+class Tour:
+    def __init__(self, plane: ControlPlane, client: Client, terminal: Console) -> None:
+        self._plane = plane
+        self._client = client
+        self._terminal = terminal
+        self._decider = Decider(Settings(), hub.installed())
+
+    async def run(self) -> None:
+        await self._inference_graph()
+        await self._job()
+        await self._deployment()
+        await self._shared_gpu()
+        self._terminal.print(
+            Text("\nAll of that happened. `podmuster sandbox` leaves such a cluster running for you.", "bold")
+        )
+
+    async def _inference_graph(self) -> None:
+        made = await self._apply(
+            "1. An inference graph in two wrappers gets one gang, with a subgroup for each clique", "inference-graph"
+        )
+        pods = [each for each in made if each["kind"] == "Pod"]
+        marked = all(
+            pod["metadata"]["labels"].get(keys.SUBGROUP_NAME) == pod["metadata"]["labels"]["grove.io/podclique"]
+            for pod in pods
+        )
+        self._expect("each pod was in its clique's subgroup in the very reply to its creation", holds=marked)
+        (spec,) = await self._show(made[0], "llm", pods=5, groups=1)
+        tree = {each["name"]: each["minMember"] for each in spec["subGroups"]}
+        self._expect(
+            "the stored PodGroup needs 1 frontend, 2 prefill and 1 decode pod", holds=list(tree.values()) == [1, 2, 1]
+        )
+
+    async def _job(self) -> None:
+        (job,) = await self._apply("2. The real Job controller's pods start together", "job")
+        (spec,) = await self._show(job, "train", pods=3, groups=1)
+        self._expect("the stored PodGroup needs all 3 pods", holds=spec["minMember"] == 3)
+
+    async def _deployment(self) -> None:
+        (deployment,) = await self._apply(
+            "3. A Deployment's replicas stand alone, so each gets its own group", "deployment"
+        )
+        specs = await self._show(deployment, "serve", pods=2, groups=2)
+        self._expect(
+            "there are 2 stored PodGroups of 1 pod each", holds=[spec["minMember"] for spec in specs] == [1, 1]
+        )
+
+    async def _shared_gpu(self) -> None:
+        (deployment,) = await self._apply("4. Four pods at 0.25 share one GPU", "shared-gpu")
+        pods = await self._running("quarters", 4)
+        async with gpus.binders_view(self._client, BinderSettings()) as view:
+            shared = gpus.shared_gpus(view)
+        self._terminal.print(Padding(gpus.draw(shared), (0, 0, 0, 3), expand=False))
+        self._expect(
+            "one reservation holds one GPU, and it is full",
+            holds=[(len(gpu.holders), gpu.free, gpu.problems) for gpu in shared] == [(4, 0, [])],
+        )
+        maps = [await self._client.get(CONFIG_MAPS, (NAMESPACE, names.main)) for names in map(maps_of, pods) if names]
+        told = [each["data"]["NVIDIA_VISIBLE_DEVICES"] for each in maps if each]
+        self._expect("each pod's NVIDIA_VISIBLE_DEVICES names that GPU", holds=told == [shared[0].device] * 4)
+        await self._client.delete(DEPLOYMENTS, (NAMESPACE, "quarters"), deployment["metadata"]["uid"])
+        left = await self._listed(
+            "the reservation goes with its pods", ReservationSettings.namespace, "", lambda found: not found
+        )
+        self._expect("with the Deployment deleted, the reservation is gone and the GPU is free", holds=not left)
+
+    async def _apply(self, title: str, example: str) -> list[Json]:
+        self._terminal.print(Text.assemble("\n", (title, "bold"), (f"  ({example}.yaml)", "dim"), "\n"))
+        return await create_all(self._client, read_manifests([str(EXAMPLES / f"{example}.yaml")]), NAMESPACE)
+
+    async def _show(self, workload: Json, app: str, *, pods: int, groups: int) -> list[Json]:
+        """Returns the specs of the stored groups."""
+        await self._running(app, pods)
+        account: Account = await Explainer(self._client, self._decider, NAMESPACE).explain(workload)
+        self._terminal.print(Padding(drawing.draw(account), (0, 0, 0, 3), expand=False))
+        stored = [
+            group.stored["spec"]
+            for group in account.groups
+            if group.stored and group.written and group.stored["spec"] == group.written["spec"]
+        ]
+        self._expect(
+            f"{pods} pods are bound and running, and what is stored is what is drawn",
+            holds=len(stored) == len(account.groups) == groups,
+        )
+        return stored
+
+    async def _running(self, app: str, count: int) -> list[Json]:
+        def all_run(pods: list[Json]) -> bool:
+            return [pod["status"]["phase"] for pod in pods] == ["Running"] * count
+
+        return await self._listed(f"{count} pods of {app} run", NAMESPACE, f"app={app}", all_run)
+
+    async def _listed(
+        self, what: str, namespace: str, selector: str, is_done: Callable[[list[Json]], bool]
+    ) -> list[Json]:
+        async def probe() -> tuple[list[Json]] | None:
+            self._plane.check()
+            pods = await self._client.list(PODS, namespace, {"labelSelector": selector})
+            return (pods,) if is_done(pods) else None
+
+        return (await until(what, probe, 45))[0]
+
+    def _expect(self, what: str, *, holds: bool) -> None:
+        if not holds:
+            raise ConfigurationError(f"the demo failed, as this is not so: {what}")
+        self._terminal.print(Text(f"   ✓ {what}", "green"))

@@ -1,0 +1,58 @@
+"""Mounts the binder's admission rules on the grouper's server. They fail closed: a pod's env cannot be changed later."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import structlog
+
+from binder import keys
+from binder.admission import conditions
+from binder.admission.mutate import blocked, mutated, random_suffix
+from binder.admission.settings import SharingSettings
+from binder.admission.validate import refusal
+from grouper.admission.hooks import Handler, Hook, scheduled_by
+from grouper.admission.review import Review, Verdict
+from kubeio.resources import Json
+
+log = structlog.get_logger()
+
+
+def sharing_hooks(scheduler: str, settings: SharingSettings) -> list[tuple[Hook, Handler]]:
+    if not scheduler:
+        return []
+
+    async def mutate(review: Review) -> Verdict:
+        if review.pod["metadata"].get("namespace") not in (None, "", review.namespace):
+            return Verdict(refusal=f"metadata.namespace is not the request's, {review.namespace}; remove it")
+        return _judged(review, mutated(review.pod, settings, random_suffix()), settings)
+
+    async def block(review: Review) -> Verdict:
+        return Verdict(blocked(review.pod, settings))
+
+    async def validate(review: Review) -> Verdict:
+        return _judged(review, review.pod, settings)
+
+    ours, hook = scheduled_by(scheduler), partial(Hook, fail_closed=True)
+    hooks = [(hook("share-gpu", ours | conditions.for_mutation(settings)), mutate)]
+    if settings.block_visible_devices:
+        # Only this entry is called again, for sidecars. The first coins a name, and would take the pod for a copy.
+        hooks.append((hook("hide-gpus", ours, reinvoked=True), block))
+    checked = ours | conditions.for_validation(settings)
+    hooks.append((hook("check-sharing", checked, mutating=False, operations=("CREATE", "UPDATE")), validate))
+    return [(each, partial(_only_for, scheduler, handler)) for each, handler in hooks]
+
+
+async def _only_for(scheduler: str, handler: Handler, review: Review) -> Verdict:
+    return await handler(review) if review.pod["spec"].get("schedulerName") == scheduler else Verdict()
+
+
+def _judged(review: Review, pod: Json, settings: SharingSettings) -> Verdict:
+    metadata = pod["metadata"]
+    about = {"namespace": review.namespace, "pod": metadata.get("name") or f"{metadata.get('generateName', '')}*"}
+    if reason := refusal(pod, review.old_pod, settings):
+        log.warning("pod.refused", **about, refusal=reason)
+        return Verdict(refusal=reason)
+    if pod is not review.pod and (prefix := (metadata.get("annotations") or {}).get(keys.MAP_PREFIX)):
+        log.info("pod.shares_gpu", **about, config_maps=prefix)
+    return Verdict(pod)
