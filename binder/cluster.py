@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 
-from binder.gpu_groups import group_labels
+from binder.gpu_groups import group_labels, malformed_labels
 from binder.model import BIND_REQUESTS, Node, Pod, Request
 from binder.settings import Settings
 from kubeio.cache import Cache
@@ -61,6 +61,12 @@ class Cluster:
         reserved = {reservation.node for reservation in self.reservations(group)}
         running = (pod for pod in self.consumers(group) if pod.phase == "Running" and not pod.terminating)
         return [pod for pod in running if pod.node not in reserved]
+
+    def has_stray_labels(self, pod: Pod) -> bool:
+        """Whether a pod of our scheduler has group labels that no bind accounts for. Malformed ones are not ours."""
+        if pod.node or pod.scheduler != self.settings.scheduler_name or pod.labels == malformed_labels(pod.labels):
+            return False
+        return not any(request.is_open for request in self.requests_for(pod.key))
 
     def requests_for(self, pod: Key) -> list[Request]:
         return self._requests_by_pod[pod]

@@ -10,7 +10,6 @@ import structlog
 from binder import keys, metrics
 from binder.binding import Binding, Withdrawn, malformed_groups
 from binder.cluster import Cluster
-from binder.gpu_groups import malformed_labels
 from binder.model import BIND_REQUESTS, SUCCEEDED, Pod, Request
 from binder.outcome import Outcomes, report_malformed
 from binder.reservations import Reservations, device_of
@@ -185,9 +184,8 @@ class Controller:
                     and (pod.bound_status != "True" or keys.RECEIVED_TYPE not in pod.annotations)
                 ):
                     await self._outcomes.succeeded(request)
-        elif pod.scheduler == self._cluster.settings.scheduler_name and not self._cluster.is_reservation(pod):
-            if pod.labels != malformed_labels(pod.labels) or pod.key in self._unswept:
-                await self._binding.clean_up(pod, None)
+        elif self._cluster.has_stray_labels(pod) or pod.key in self._unswept:
+            await self._binding.clean_up(pod, None)
         self._unswept.discard(pod.key)
 
     async def _send_back(self, request: Request) -> None:

@@ -71,7 +71,7 @@ class Preview:
         return sorted(self._world.assumed_classes)
 
     def decisions(self, target: Target | None = None) -> list[Previewed]:
-        """With no `target`, each pod goes by its scheduler's name. A sample that names none goes to the first writer."""
+        """With no `target`, a pod goes by its scheduler's name, and a sample without one to the first writer."""
         with contextlib.closing(self._world):
             found = [self._decide(raw, target) for raw in self._manifests if _is_pod(raw)]
             uids = {raw["metadata"]["uid"] for raw in self._manifests}

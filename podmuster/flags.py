@@ -1,4 +1,4 @@
-"""Kinds of flag, and the flags that several commands share. KAI's keep their spelling, so its operator can pass them."""
+"""Kinds of flag, and the flags that several commands share. KAI's keep their spelling and their defaults."""
 
 from __future__ import annotations
 

@@ -9,7 +9,11 @@ from grouper.admission.hooks import CONFIGURATION
 from grouper.api import POD, POD_GROUP, Kind
 from grouper.decision.decide import Decider
 from grouper.hub import KARTA, NAMESPACE, PRIORITY_CLASS, Hub
+from grouper.targets.base import Writer
+from grouper.targets.coscheduling import Coscheduling
+from grouper.targets.kai import Kai
 from grouper.targets.kueue import LOCAL_QUEUE
+from grouper.targets.volcano import Volcano
 from kubeio.discovery import Discovery
 from kubeio.errors import ConfigurationError, NotServed
 from kubeio.resources import Json
@@ -57,20 +61,43 @@ def read_rules(kinds: Iterable[Kind], plurals: Plurals | None = None) -> list[Js
     return [rule(group, sorted(resources), READ) for group, resources in sorted(by_group.items())]
 
 
+def _group_rules(writer: type[Writer]) -> list[Json]:
+    return [rule(writer.kind.group, ["podgroups"], (*READ, "create", "patch", "delete"))]
+
+
+_CONFIGURATIONS = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"]
+FEATURE_RULES = {
+    "grouper": [rule("", ["pods"], (*READ, "patch")), rule("", ["events"], ["create"]), *read_rules([PRIORITY_CLASS])],
+    "kai": _group_rules(Kai),
+    "kaiQueues": read_rules([Kai.queues.kind]),
+    "volcano": _group_rules(Volcano),
+    "volcanoQueues": read_rules([Volcano.queues.kind]),
+    "coscheduling": _group_rules(Coscheduling),
+    "localQueues": read_rules([LOCAL_QUEUE]),
+    "karta": read_rules([KARTA]),
+    "namespaces": read_rules([NAMESPACE]),
+    "certificates": [rule("admissionregistration.k8s.io", _CONFIGURATIONS, (*READ, "update"), CONFIGURATION)],
+}
+"""The grouper's own rules, by the feature that needs them. The chart picks from the same table."""
+
+
 def own_rules(decider: Decider, *, keeps_certificates: bool) -> list[Json]:
     """What the grouper needs whichever plugins are installed."""
-    settings, writers = decider.settings, decider.writers.values()
-    read = [PRIORITY_CLASS, *([KARTA] if settings.karta else []), *([NAMESPACE] if settings.namespace_selector else [])]
-    if settings.queue_check != "off":
-        read += [LOCAL_QUEUE, *(writer.queues.kind for writer in writers if writer.queues)]
-    rules = [rule("", ["pods"], (*READ, "patch")), rule("", ["events"], ["create"])]
-    rules += [rule(writer.kind.group, ["podgroups"], (*READ, "create", "patch", "delete")) for writer in writers]
-    if keeps_certificates:
-        hooks = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"]
-        rules.append(rule("admissionregistration.k8s.io", hooks, (*READ, "update"), CONFIGURATION))
-    return rules + read_rules(read)
+    settings, checks_queues = decider.settings, decider.settings.queue_check != "off"
+    is_on = {
+        "grouper": True,
+        "localQueues": checks_queues,
+        "karta": settings.karta,
+        "namespaces": bool(settings.namespace_selector),
+        "certificates": keeps_certificates,
+    }
+    for name in (writer.name.lower() for writer in decider.writers.values()):
+        is_on |= {name: True, f"{name}Queues": checks_queues}
+    return [each for feature, rules in FEATURE_RULES.items() if is_on.get(feature) for each in rules]
 
 
+RESERVATION_RULES = [rule("", ["pods"], ["create"])]
+AGENT_RULES = [rule("", ["pods"], ["get", "patch"])]
 BINDER_RULES = [
     rule("", ["pods"], (*READ, "patch", "delete")),
     rule("", ["pods/binding", "events"], ["create"]),
@@ -93,7 +120,7 @@ def grouper_objects(decider: Decider, secret: str | None, plurals: Plurals | Non
     """`secret` is None where something else keeps the certificates."""
     namespace, defaults = decider.settings.namespace, decider.settings.defaults_config_map
     account = namespace, GROUPER
-    local = _lease_rules(GROUPER)
+    local = lease_rules(GROUPER)
     if secret:
         local += [rule("", ["secrets"], ["create"]), rule("", ["secrets"], (*READ, "update"), secret)]
     objects = [_account(*account)]
@@ -110,14 +137,14 @@ def binder_objects(namespace: str, reservations: ReservationSettings) -> list[Js
     return [
         _account(*account),
         *_granted(BINDER, None, BINDER_RULES, account),
-        *_granted(BINDER, namespace, _lease_rules(BINDER), account),
-        *_granted(f"{BINDER}-reservations", reservations.namespace, [rule("", ["pods"], ["create"])], account),
+        *_granted(BINDER, namespace, lease_rules(BINDER), account),
+        *_granted(f"{BINDER}-reservations", reservations.namespace, RESERVATION_RULES, account),
         _account(*agent),
-        *_granted("podmuster-agent", reservations.namespace, [rule("", ["pods"], ["get", "patch"])], agent),
+        *_granted("podmuster-agent", reservations.namespace, AGENT_RULES, agent),
     ]
 
 
-def _lease_rules(name: str) -> list[Json]:
+def lease_rules(name: str) -> list[Json]:
     # A create has no name yet that a rule could be limited to.
     return [
         rule("coordination.k8s.io", ["leases"], ["create"]),

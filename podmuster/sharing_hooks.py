@@ -1,4 +1,4 @@
-"""Mounts the binder's admission rules on the grouper's server. They fail closed: a pod's env cannot be changed later."""
+"""Mounts the binder's admission rules on the grouper's server. They fail closed, as env cannot change later."""
 
 from __future__ import annotations
 

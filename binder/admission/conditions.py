@@ -21,7 +21,8 @@ _SETS_A_CHECKED_KEY = (
 )
 _SETS_A_MALFORMED_GROUP = (
     f"has({_NEW}.labels) && {_NEW}.labels.exists(k, "
-    f'(k == "{keys.GROUP}" ? {_NEW}.labels[k] == "" : k.startsWith("{keys.GROUP}/") && k != "{keys.GROUP}/" + {_NEW}.labels[k])'
+    f'(k == "{keys.GROUP}" ? {_NEW}.labels[k] == ""'
+    f' : k.startsWith("{keys.GROUP}/") && k != "{keys.GROUP}/" + {_NEW}.labels[k])'
     f" && (oldObject == null || {_OLD}.?labels[?k] != {_NEW}.?labels[?k]))"
 )
 

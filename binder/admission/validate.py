@@ -69,6 +69,6 @@ def _device_faults(pod: Json) -> Iterator[str]:
             ):
                 how = "through valueFrom" if indirect else f"to {entry['value'][:64]!r}"
                 yield (
-                    f"the container {slot.container.get('name')} sets {keys.VISIBLE_DEVICES} {how}; this cluster allows "
-                    f"only void or none there, so ask for a GPU in resources or with {keys.FRACTION}"
+                    f"the container {slot.container.get('name')} sets {keys.VISIBLE_DEVICES} {how}; this cluster "
+                    f"allows only void or none there, so ask for a GPU in resources or with {keys.FRACTION}"
                 )

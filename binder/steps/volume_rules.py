@@ -102,7 +102,7 @@ def static_match(claim: Json, volumes: Iterable[Json], node: Node) -> Json | Non
 
 def check_provisionable(claim: Json, storage_class: Json, node: Node, capacities: Iterable[Json] | None) -> None:
     """`capacities` is None for a driver that reports none."""
-    about = f"no free volume on the node {node.name} fits the claim {name_of(claim)}, and the class {name_of(storage_class)}"
+    about = f"no free volume on {node.name} fits the claim {name_of(claim)}, and the class {name_of(storage_class)}"
     if storage_class.get("provisioner", NO_PROVISIONER) == NO_PROVISIONER:
         raise BindFailed(f"{about} cannot make one")
     terms = [

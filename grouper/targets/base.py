@@ -99,7 +99,7 @@ class Writer(Target):
         return world.get(Get(self.kind.gvk, namespace, name), confirm=confirm)
 
     def valid_leaf(self, leaf: str | None, stored: Object | None) -> str | None:
-        """None in place of a leaf that a group whose shape is held does not have: its scheduler would ignore the pod."""
+        """None for a leaf that a group with a held shape lacks, as its scheduler would ignore the pod."""
         if leaf and stored and '"shape"' in stored.annotations.get(marks.HELD, ""):
             return leaf if any(each.text("name") == leaf for each in stored.parts("spec.subGroups")) else None
         return leaf

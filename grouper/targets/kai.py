@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from grouper import marks
 from grouper.api import POD_GROUP, Group, Kind, Object, Subgroup, Topology, keys
 from grouper.decision.queues import QueueRules
@@ -17,7 +19,7 @@ class Kai(Writer):
     name = "KAI"
     succeeds_kai = True
     kind = group_kind(POD_GROUP.group, POD_GROUP.version)
-    queues = QueueRules(
+    queues: ClassVar[QueueRules] = QueueRules(
         Kind("scheduling.run.ai", "v2", "Queue", plural="queues", fields=("spec.parentQueue",)),
         installer="KAI Scheduler",
         parent_field="parentQueue",

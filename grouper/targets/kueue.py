@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from grouper import marks
-from grouper.api import Kind, Object
+from grouper.api import Gang, Kind, Object
 from grouper.decision.queues import QueueRules
 from grouper.decision.result import Decision, Problem
 from grouper.decision.terms import Sourced
@@ -76,11 +76,11 @@ class Kueue(Target):
         )
 
     def losses(self, decision: Decision) -> Iterator[Problem]:
-        if (blueprint := decision.blueprint) and (total := blueprint.gang.total):
-            if (minimum := flatten(blueprint.gang).minimum) < total:
-                yield Problem(
-                    "GangReduced", f"Kueue has no minimum, so it waits for quota for {total} pods, not {minimum}"
-                )
+        gang = decision.blueprint.gang if decision.blueprint else Gang()
+        if (minimum := flatten(gang).minimum) < (gang.total or 0):
+            yield Problem(
+                "GangReduced", f"Kueue has no minimum, so it needs quota for {gang.total} pods, not {minimum}"
+            )
 
 
 def _no_group(why: str) -> Problem:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 from grouper.api import Gang, Kind, Object, Topology
 from grouper.decision.queues import QueueRules
@@ -28,7 +28,7 @@ def _closed(queue: Object) -> str | None:
 class Volcano(Writer):
     name = "Volcano"
     kind = group_kind("scheduling.volcano.sh", "v1beta1")
-    queues = QueueRules(
+    queues: ClassVar[QueueRules] = QueueRules(
         Kind("scheduling.volcano.sh", "v1beta1", "Queue", plural="queues", fields=("spec.parent", "status.state")),
         installer="Volcano",
         parent_field="parent",

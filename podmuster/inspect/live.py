@@ -113,7 +113,7 @@ class Explainer:
         account = from_manifests(self._decider, [alone], self._namespace, None)
         account.notes.insert(
             0,
-            f"{subject['kind']}/{subject['metadata']['name']} has no pods, so this is a preview. See its events for why.",
+            f"{subject['kind']}/{subject['metadata']['name']} has no pods, so this is a preview.",
         )
         return account
 
@@ -171,17 +171,13 @@ class Explainer:
         keeper = GroupKeeper(self._client, self._store, writer, Recorder(self._client, report.COMPONENT))
         plan = keeper.plan(stored, roster.circles[stored.namespace, stored.name])
         if plan.held:
-            group.note(
-                f"KAI made this group and it is running, so its {' and '.join(plan.held)} stays as stored, not as drawn here"
-            )
+            group.note(f"KAI made this running group, so its {' and '.join(plan.held)} stays as stored, not as shown")
         if plan.conflicts:
             group.note(
                 f"its pods disagree on its {' and '.join(plan.conflicts)}; it keeps what it has while any asks for that"
             )
         if plan.patch.get("spec"):
-            group.note(
-                f"the stored group differs in {', '.join(plan.patch['spec'])}; if that lasts, see whether the grouper runs"
-            )
+            group.note(f"the stored group differs in {', '.join(plan.patch['spec'])}; see whether the grouper runs")
         if not writer.succeeds_kai and marks.MANAGED not in stored.labels:
             group.note("somebody else made the stored group, so podmuster leaves it as it is")
         assert group.decision.blueprint

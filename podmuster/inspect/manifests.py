@@ -200,7 +200,7 @@ def _yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
 
 
 def _check_size(text: str) -> None:
-    """Counts from the parser's events, before anything is built, what the text comes to with its aliases written out."""
+    """Counts what the text comes to with its aliases written out, before anything is built."""
     total = 0
     sizes: dict[str, int] = {}
     open_since: list[tuple[str | None, int]] = []

@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterator
 
 from binder.cluster import Cluster
-from binder.gpu_groups import malformed_labels
 from binder.settings import Settings
 from binder.sync import surplus
 from grouper import marks, report
@@ -62,7 +61,7 @@ async def _grouping(client: Client, store: Store, writer: Writer) -> list[Findin
     for decision in decisions:
         is_held = decision.blueprint is not None and (decision.pod.namespace, decision.blueprint.name) in held_shapes
         findings += _pod_findings(decision, writer, is_held=is_held)
-    same = f"{len(decisions)} pods in {len(roster.circles)} groups of {writer.name} were decided; {len(findings)} differences"
+    same = f"{len(decisions)} pods in {len(roster.circles)} {writer.name} groups; {len(findings)} differences"
     return [*findings, Finding("ok", "grouping", same)]
 
 
@@ -111,9 +110,5 @@ def _first_sync(cluster: Cluster) -> Iterator[Finding]:
     for group, pods in exposed.items():
         for pod in pods:
             yield Finding("fail", f"pod {pod}", f"{fate}: its GPU group {group!r} has no working reservation", remedy)
-    for key, pod in cluster.pods.items():
-        is_left_over = not pod.node and pod.labels != malformed_labels(pod.labels) and not cluster.is_reservation(pod)
-        if is_left_over and not any(request.is_open for request in cluster.requests_for(key)):
-            yield Finding(
-                "warn", f"pod {pod}", "has no BindRequest, so its GPU group labels and ConfigMaps would be deleted"
-            )
+    for pod in filter(cluster.has_stray_labels, cluster.pods.values()):
+        yield Finding("warn", f"pod {pod}", "has no BindRequest, so its GPU group labels and ConfigMaps would go")

@@ -131,7 +131,8 @@ class ControlPlane:
             "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
             f"--tls-cert-file={folder}/server.crt", f"--tls-private-key-file={folder}/server.key",
             f"--token-auth-file={folder}/tokens", "--authorization-mode=RBAC",
-            f"--service-account-key-file={folder}/server.crt", f"--service-account-signing-key-file={folder}/server.key",
+            f"--service-account-key-file={folder}/server.crt",
+            f"--service-account-signing-key-file={folder}/server.key",
             "--service-account-issuer=https://sandbox.invalid",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition", *more,
         ])  # fmt: skip

@@ -14,7 +14,7 @@ from kubeio.names import digest
 
 PACKAGES = ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd 3.*")
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
-WAY_ROUND = f"set KUBEBUILDER_ASSETS to a folder that holds {', '.join(PROGRAMS)}, or run this in a Linux x86-64 container or VM"
+WAY_ROUND = f"set KUBEBUILDER_ASSETS to a folder with {', '.join(PROGRAMS)}, or use a Linux x86-64 container or VM"
 
 
 async def control_plane_programs() -> Path:

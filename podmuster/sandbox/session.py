@@ -36,7 +36,7 @@ async def sandbox_running(terminal: Console) -> AsyncIterator[tuple[ControlPlane
                 ("Real:      ", "bold"), "etcd, kube-apiserver, kube-controller-manager, the grouper and the binder."
             )
         )
-        simulated = f"{len(NODES)} nodes with {GPUS_A_NODE} GPUs each, the scheduler's placement, and the operators of custom kinds."
+        simulated = f"{len(NODES)} nodes of {GPUS_A_NODE} GPUs, the scheduler's placement, and custom kinds' operators."
         terminal.print(Text.assemble(("Simulated: ", "bold"), simulated))
         async with running(Kubelets(client).run(), Placement(client, NODES).run()):
             yield plane, client

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo sandbox test lint generate bench soak fuzz
+
+demo sandbox: .venv/run
+	@$(BIN)/podmuster $@
+
+test: .venv/dev
+	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+generate: .venv/dev
+	$(BIN)/python hack/generate.py
+
+bench: .venv/dev
+	$(BIN)/python -m bench.loads $(ARGS)
+
+soak: .venv/dev
+	$(BIN)/python -m bench.soak $(ARGS)
+
+fuzz: .venv/dev
+	$(BIN)/pip install -q -c constraints.txt atheris
+	$(BIN)/python -m bench.fuzz $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "podmuster needs Python 3.11 or later; try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/run: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e '.[sandbox]'
+	@touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	@touch $@ .venv/run

@@ -1,0 +1,135 @@
+{{- define "podmuster.namespace" -}}
+{{ .Values.namespace | default .Release.Namespace }}
+{{- end }}
+
+{{- define "podmuster.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* Takes the component's name. */}}
+{{- define "podmuster.labels" -}}
+app.kubernetes.io/name: podmuster
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+
+{{/* A map as k=v,k=v. */}}
+{{- define "podmuster.pairs" -}}
+{{- $pairs := list }}
+{{- range $key, $value := . }}{{ $pairs = append $pairs (printf "%s=%s" $key $value) }}{{ end }}
+{{- join "," $pairs }}
+{{- end }}
+
+{{- define "podmuster.podSecurity" -}}
+{"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}
+{{- end }}
+
+{{- define "podmuster.containerSecurity" -}}
+{"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}
+{{- end }}
+
+{{/* Takes root, name, args, and the ports, mounts and volumes that only this daemon has. */}}
+{{- define "podmuster.deployment" -}}
+{{- $values := index .root.Values .name -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podmuster-{{ .name }}
+  namespace: {{ include "podmuster.namespace" .root }}
+  labels: {{- include "podmuster.labels" .name | nindent 4 }}
+spec:
+  replicas: {{ $values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {{- include "podmuster.labels" .name | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "podmuster.labels" .name | nindent 8 }}
+    spec:
+      serviceAccountName: podmuster-{{ .name }}
+      securityContext: {{ include "podmuster.podSecurity" . }}
+      {{- with .root.Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ . }}
+        {{- end }}
+      {{- end }}
+      {{- range $field := list "nodeSelector" "tolerations" "priorityClassName" }}
+      {{- with index $values $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "podmuster.labels" .name | nindent 14 }}
+      containers:
+        - name: {{ .name }}
+          image: {{ include "podmuster.image" .root }}
+          imagePullPolicy: {{ .root.Values.image.pullPolicy }}
+          args:
+            - {{ .name }}
+            - --leader-elect
+            - --namespace={{ include "podmuster.namespace" .root }}
+            - --scheduler-name={{ .root.Values.schedulerName }}
+            - --gpu-resource-name={{ .root.Values.gpuResourceName }}
+            - --log-level={{ .root.Values.logLevel }}
+            {{- range concat .args $values.extraArgs }}
+            - {{ toYaml . }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: probes, containerPort: 8081}
+            {{- range .ports }}
+            - {{ toJson . }}
+            {{- end }}
+          startupProbe:
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources: {{ toJson $values.resources }}
+          securityContext: {{ include "podmuster.containerSecurity" . | fromJson | merge (dict "readOnlyRootFilesystem" true) | toJson }}
+          {{- with .mounts }}
+          volumeMounts: {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with .volumes }}
+      volumes: {{- toYaml . | nindent 8 }}
+      {{- end }}
+{{- end }}
+
+{{/* A role and its binding. Takes name, namespace (empty for a ClusterRole), account, accountNamespace and rules. */}}
+{{- define "podmuster.grant" }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ .name }}
+  {{- with .namespace }}
+  namespace: {{ . }}
+  {{- end }}
+rules:
+  {{- range .rules }}
+  - {{ toJson . }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ .name }}
+  {{- with .namespace }}
+  namespace: {{ . }}
+  {{- end }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ .account }}, namespace: {{ .accountNamespace }}}
+{{- end }}

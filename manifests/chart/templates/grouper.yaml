@@ -1,0 +1,106 @@
+{{- if .Values.grouper.enabled }}
+{{- $namespace := include "podmuster.namespace" . }}
+{{- $grouper := .Values.grouper }}
+{{- $webhook := .Values.webhook }}
+{{- $sharing := .Values.gpuSharing }}
+{{- $args := list
+  (printf "--webhook-service-name=%s" $webhook.serviceName)
+  (printf "--webhook-secret-name=%s" $webhook.secretName)
+  (printf "--exempt-namespaces=%s" (join "," $webhook.exemptNamespaces))
+  (printf "--queue-check=%s" $grouper.queueCheck)
+  (printf "--queue-label-key=%s" $grouper.queueLabelKey)
+  (printf "--nodepool-label-key=%s" $grouper.nodePoolLabelKey)
+  (printf "--generic-karta-fallback=%t" $grouper.kartaFallback)
+  (printf "--knative-gang-schedule=%t" $grouper.knativeGangSchedule)
+  (printf "--gpu-sharing-enabled=%t" $sharing.enabled)
+  (printf "--block-nvidia-visible-devices=%t" $sharing.blockVisibleDevices)
+  (printf "--hami-core-enabled=%t" $sharing.hami)
+  (printf "--gpu-fraction-runtime-class-name=%s" $sharing.runtimeClassName)
+  (printf "--kueue-pod-groups=%t" .Values.kueue.podGroups)
+}}
+{{- range $flag, $value := dict
+  "pod-label-selector" (include "podmuster.pairs" $grouper.podLabelSelector)
+  "namespace-label-selector" (include "podmuster.pairs" $grouper.namespaceLabelSelector)
+  "default-priorities-configmap-name" $grouper.defaultsConfigMap.name
+  "default-priorities-configmap-namespace" (and $grouper.defaultsConfigMap.name ($grouper.defaultsConfigMap.namespace | default $namespace))
+  "volcano-scheduler-name" .Values.volcano.schedulerName
+  "volcano-topology-tiers" (include "podmuster.pairs" .Values.volcano.topologyTiers)
+  "coscheduling-scheduler-name" .Values.coscheduling.schedulerName
+  "kueue-managed-kinds" (join "," .Values.kueue.managedKinds)
+  "webhook-cert-dir" (ternary "" "/etc/podmuster/tls" (eq $webhook.certificates "self"))
+  "webhook-client-ca-file" (and $webhook.clientCAConfigMap "/etc/podmuster/client-ca/ca.crt")
+  "webhook-client-name" $webhook.clientName
+}}
+{{- if $value }}{{ $args = append $args (printf "--%s=%s" $flag $value) }}{{ end }}
+{{- end }}
+{{- /* The ssl module loads keys only from files, and this keeps them off the node's disk. */}}
+{{- $mounts := list (dict "name" "tmp" "mountPath" "/tmp") }}
+{{- $volumes := list (dict "name" "tmp" "emptyDir" (dict "medium" "Memory" "sizeLimit" "8Mi")) }}
+{{- if ne $webhook.certificates "self" }}
+{{- $mounts = append $mounts (dict "name" "tls" "mountPath" "/etc/podmuster/tls" "readOnly" true) }}
+{{- $volumes = append $volumes (dict "name" "tls" "secret" (dict "secretName" $webhook.secretName)) }}
+{{- end }}
+{{- with $webhook.clientCAConfigMap }}
+{{- $mounts = append $mounts (dict "name" "client-ca" "mountPath" "/etc/podmuster/client-ca" "readOnly" true) }}
+{{- $volumes = append $volumes (dict "name" "client-ca" "configMap" (dict "name" .)) }}
+{{- end }}
+{{- $ports := list (dict "name" "webhook" "containerPort" 9443) }}
+{{- include "podmuster.deployment" (dict "root" . "name" "grouper" "args" $args "ports" $ports "mounts" $mounts "volumes" $volumes) }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $webhook.serviceName }}
+  namespace: {{ $namespace }}
+spec:
+  selector: {{- include "podmuster.labels" "grouper" | nindent 4 }}
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+{{- if gt (int $grouper.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: podmuster-grouper
+  namespace: {{ $namespace }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "podmuster.labels" "grouper" | nindent 6 }}
+{{- end }}
+{{- if eq $webhook.certificates "certManager" }}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: {{ $webhook.secretName }}
+  namespace: {{ $namespace }}
+spec:
+  secretName: {{ $webhook.secretName }}
+  dnsNames: [{{ $webhook.serviceName }}.{{ $namespace }}.svc]
+  {{- $_ := required "webhook.certificates is certManager, so give webhook.issuerRef.name" $webhook.issuerRef.name }}
+  issuerRef: {{ toJson $webhook.issuerRef }}
+{{- end }}
+{{- if .Values.networkPolicy.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: podmuster-grouper
+  namespace: {{ $namespace }}
+spec:
+  podSelector:
+    matchLabels: {{- include "podmuster.labels" "grouper" | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: webhook}]
+      from:
+        {{- range .Values.networkPolicy.apiServerCIDRs }}
+        - ipBlock: {cidr: {{ quote . }}}
+        {{- else }}
+        {{- fail "networkPolicy.enabled needs networkPolicy.apiServerCIDRs" }}
+        {{- end }}
+    - ports: [{port: metrics}, {port: probes}]
+{{- end }}
+{{- end }}

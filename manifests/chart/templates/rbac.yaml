@@ -1,0 +1,55 @@
+{{- $namespace := include "podmuster.namespace" . }}
+{{- $rules := .Files.Get "generated/rules.yaml" | fromYaml }}
+{{- range $name := list "grouper" "binder" }}
+{{- if (index $.Values $name).enabled }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podmuster-{{ $name }}
+  namespace: {{ $namespace }}
+{{- end }}
+{{- end }}
+
+{{- if .Values.grouper.enabled }}
+{{- $grouper := .Values.grouper }}
+{{- $account := dict "account" "podmuster-grouper" "accountNamespace" $namespace }}
+{{- $checksQueues := ne $grouper.queueCheck "off" }}
+{{- $ownCertificates := eq .Values.webhook.certificates "self" }}
+{{- $cluster := $rules.grouper }}
+{{- range $feature, $isOn := dict
+  "kai" .Values.schedulerName
+  "kaiQueues" (and .Values.schedulerName $checksQueues)
+  "volcano" .Values.volcano.schedulerName
+  "volcanoQueues" (and .Values.volcano.schedulerName $checksQueues)
+  "coscheduling" .Values.coscheduling.schedulerName
+  "localQueues" $checksQueues
+  "karta" $grouper.kartaFallback
+  "namespaces" $grouper.namespaceLabelSelector
+  "certificates" $ownCertificates
+}}
+{{- if $isOn }}{{ $cluster = concat $cluster (index $rules $feature) }}{{ end }}
+{{- end }}
+{{- include "podmuster.grant" (merge (dict "name" "podmuster-grouper" "rules" (concat $cluster $rules.plugins $grouper.extraRules)) $account) }}
+{{- $local := $rules.grouperLease }}
+{{- if $ownCertificates }}
+{{- $secrets := dict "apiGroups" (list "") "resources" (list "secrets") }}
+{{- $local = append $local (merge (dict "verbs" (list "create")) $secrets) }}
+{{- $local = append $local (merge (dict "verbs" (list "get" "list" "watch" "update") "resourceNames" (list .Values.webhook.secretName)) $secrets) }}
+{{- end }}
+{{- include "podmuster.grant" (merge (dict "name" "podmuster-grouper" "namespace" $namespace "rules" $local) $account) }}
+{{- with $grouper.defaultsConfigMap.name }}
+{{- $read := dict "apiGroups" (list "") "resources" (list "configmaps") "verbs" (list "get" "list" "watch") "resourceNames" (list .) }}
+{{- $where := $grouper.defaultsConfigMap.namespace | default $namespace }}
+{{- include "podmuster.grant" (merge (dict "name" "podmuster-grouper-defaults" "namespace" $where "rules" (list $read)) $account) }}
+{{- end }}
+{{- end }}
+
+{{- if .Values.binder.enabled }}
+{{- $account := dict "account" "podmuster-binder" "accountNamespace" $namespace }}
+{{- $reservation := .Values.binder.reservation }}
+{{- include "podmuster.grant" (merge (dict "name" "podmuster-binder" "rules" $rules.binder) $account) }}
+{{- include "podmuster.grant" (merge (dict "name" "podmuster-binder" "namespace" $namespace "rules" $rules.binderLease) $account) }}
+{{- include "podmuster.grant" (merge (dict "name" "podmuster-binder-reservations" "namespace" $reservation.namespace "rules" $rules.reservations) $account) }}
+{{- include "podmuster.grant" (dict "name" "podmuster-agent" "namespace" $reservation.namespace "rules" $rules.agent "account" $reservation.serviceAccount "accountNamespace" $reservation.namespace) }}
+{{- end }}

@@ -1,0 +1,81 @@
+{{- /* Takes root, name, scheduler, conditions, failurePolicy and the rest of what sets one entry apart. */}}
+{{- define "podmuster.webhook" }}
+{{- $values := .root.Values }}
+{{- $namespace := include "podmuster.namespace" .root }}
+  - name: {{ .name }}.podmuster.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: {{ $namespace }}, name: {{ $values.webhook.serviceName }}, path: /{{ .name }}}
+      {{- if eq $values.webhook.certificates "mounted" }}
+      caBundle: {{ required "webhook.certificates is mounted, so give webhook.caBundle" $values.webhook.caBundle | b64enc }}
+      {{- end }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: {{ ternary "[CREATE, UPDATE]" "[CREATE]" (empty .reinvocation) }}}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: {{ append $values.webhook.exemptNamespaces $namespace | uniq | sortAlpha | toJson }}
+      {{- with .namespaceLabels }}
+      matchLabels: {{ toJson . }}
+      {{- end }}
+    objectSelector: {{ if .podLabels }}{matchLabels: {{ toJson .podLabels }}}{{ else }}{}{{ end }}
+    matchConditions: {{- if not .scheduler }} []{{ end }}
+      {{- with .scheduler }}
+      - {name: scheduler, expression: 'object.spec.schedulerName == {{ quote . }}'}
+      {{- end }}
+      {{- range $name, $expression := .conditions }}
+      - name: {{ $name }}
+        expression: {{ squote $expression }}
+      {{- end }}
+    failurePolicy: {{ .failurePolicy }}
+    sideEffects: {{ .sideEffects }}
+    timeoutSeconds: 5
+    {{- with .reinvocation }}
+    reinvocationPolicy: {{ . }}
+    {{- end }}
+{{- end }}
+
+{{- define "podmuster.configuration" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: {{ .kind }}WebhookConfiguration
+metadata:
+  # Configurations run in name order, and this must come before Kueue's.
+  name: admission.podmuster.io
+  {{- if eq .root.Values.webhook.certificates "certManager" }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ include "podmuster.namespace" .root }}/{{ .root.Values.webhook.secretName }}
+  {{- end }}
+{{- end }}
+
+{{- if .Values.grouper.enabled }}
+{{- $blocking := .Values.gpuSharing.blockVisibleDevices }}
+{{- $conditions := index (.Files.Get "generated/conditions.yaml" | fromYaml) (ternary "blocking" "plain" $blocking) }}
+{{- $sharing := dict "root" . "scheduler" .Values.schedulerName "failurePolicy" "Fail" "sideEffects" "None" }}
+{{- $grouping := dict "root" . "reinvocation" "Never" "sideEffects" "NoneOnDryRun" "failurePolicy" .Values.webhook.gangFailurePolicy
+  "podLabels" .Values.grouper.podLabelSelector "namespaceLabels" .Values.grouper.namespaceLabelSelector }}
+{{- include "podmuster.configuration" (dict "root" . "kind" "Mutating") }}
+webhooks:
+{{- with .Values.schedulerName }}
+{{- include "podmuster.webhook" (merge (dict "name" "share-gpu" "reinvocation" "Never" "conditions" $conditions.mutation) $sharing) }}
+{{- if $blocking }}
+{{- include "podmuster.webhook" (merge (dict "name" "hide-gpus" "reinvocation" "IfNeeded") $sharing) }}
+{{- end }}
+{{- include "podmuster.webhook" (merge (dict "name" "group-kai" "scheduler" . "failurePolicy" "Ignore") $grouping) }}
+{{- end }}
+{{- with .Values.volcano.schedulerName }}
+{{- include "podmuster.webhook" (merge (dict "name" "group-volcano" "scheduler" .) $grouping) }}
+{{- end }}
+{{- with .Values.coscheduling.schedulerName }}
+{{- include "podmuster.webhook" (merge (dict "name" "group-coscheduling" "scheduler" .) $grouping) }}
+{{- end }}
+{{- if .Values.kueue.podGroups }}
+{{- include "podmuster.webhook" (merge (dict "name" "group-kueue" "namespaceLabels" (dict "podmuster.io/kueue-pod-groups" "true")) $grouping) }}
+{{- end }}
+---
+{{ include "podmuster.configuration" (dict "root" . "kind" "Validating") }}
+{{- if .Values.schedulerName }}
+webhooks:
+{{- include "podmuster.webhook" (merge (dict "name" "check-sharing" "conditions" $conditions.validation) $sharing) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,109 @@
+# Where the daemons, their Secret and their Leases go. By default, the release's namespace.
+namespace: ""
+
+image:
+  # Build it from the Dockerfile, and push it where the cluster can pull it.
+  repository: podmuster
+  tag: ""  # by default, the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The schedulerName of KAI's pods. Empty turns KAI's groups and GPU sharing off.
+schedulerName: kai-scheduler
+gpuResourceName: nvidia.com/gpu
+logLevel: info
+
+gpuSharing:
+  enabled: false
+  blockVisibleDevices: false
+  hami: false
+  cdi: false
+  # The RuntimeClass of sharing pods. Empty sets none.
+  runtimeClassName: nvidia
+
+volcano:
+  schedulerName: ""  # empty is off
+  # The HyperNode tier name for each topology level.
+  topologyTiers: {}
+coscheduling:
+  schedulerName: ""  # empty is off
+kueue:
+  # Make pod groups, in namespaces labelled podmuster.io/kueue-pod-groups=true.
+  podGroups: false
+  # Each Kind.group that Kueue admits as a whole. Empty means Kueue's default integrations.
+  managedKinds: []
+
+webhook:
+  serviceName: podmuster-webhook
+  secretName: podmuster-webhook-tls
+  # self: podmuster keeps a CA and a leaf in the Secret.
+  # certManager: a Certificate from the issuer below fills the Secret, and cert-manager injects the CA.
+  # mounted: you keep tls.crt and tls.key in the Secret, and give the CA in caBundle.
+  certificates: self
+  issuerRef: {}
+  caBundle: ""  # PEM
+  # What an outage does to new Volcano, coscheduling and Kueue pods: Ignore lets them in alone, Fail refuses them.
+  gangFailurePolicy: Ignore
+  # Pods here, like those in podmuster's own namespace, reach no webhook.
+  exemptNamespaces: [kube-system]
+  # Accept only callers with a certificate from the CA in this ConfigMap's ca.crt, and with this common name if given.
+  clientCAConfigMap: ""
+  clientName: ""
+
+grouper:
+  enabled: true
+  replicas: 2
+  queueCheck: warn  # warn, deny or "off"
+  queueLabelKey: kai.scheduler/queue
+  nodePoolLabelKey: kai.scheduler/node-pool
+  kartaFallback: true
+  knativeGangSchedule: true
+  podLabelSelector: {}
+  namespaceLabelSelector: {}
+  defaultsConfigMap: {name: "", namespace: ""}
+  # Rules for third-party plugins (podmuster rbac --plugin-rules), for kinds that a Karta describes, and for other
+  # owners that the walk should see.
+  extraRules: []
+  extraArgs: []
+  # Enough for 20,000 pods (docs/performance.md). There is no CPU limit: throttling would delay every pod's creation.
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
+binder:
+  enabled: true
+  replicas: 2
+  evictUnreserved: true
+  reservation:
+    namespace: kai-resource-reservation
+    serviceAccount: kai-resource-reservation
+    appLabel: kai-resource-reservation
+    # Create the namespace and the service account if they are missing. Uninstalling keeps them, as running pods
+    # depend on the reservations there.
+    createMissing: true
+    runtimeClassName: ""
+    timeoutSeconds: 40
+    resources:
+      requests: {cpu: 10m, memory: 16Mi}
+      limits: {memory: 128Mi}
+  extraArgs: []
+  resources:
+    requests: {cpu: 100m, memory: 96Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
+networkPolicy:
+  # Lets only these addresses reach the webhook port. Give those that the API server's calls come from.
+  enabled: false
+  apiServerCIDRs: []
+
+monitoring:
+  # Both need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  labels: {}

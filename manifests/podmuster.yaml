@@ -1,0 +1,431 @@
+# Written by `make generate`. Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: podmuster
+---
+# Source: podmuster/templates/grouper.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: podmuster-grouper
+  namespace: podmuster
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podmuster
+      app.kubernetes.io/component: grouper
+
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podmuster-grouper
+  namespace: podmuster
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podmuster-binder
+  namespace: podmuster
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podmuster-grouper
+rules:
+  - {"apiGroups":[""],"resources":["pods"],"verbs":["get","list","watch","patch"]}
+  - {"apiGroups":[""],"resources":["events"],"verbs":["create"]}
+  - {"apiGroups":["scheduling.k8s.io"],"resources":["priorityclasses"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["admission.podmuster.io"],"resources":["mutatingwebhookconfigurations","validatingwebhookconfigurations"],"verbs":["get","list","watch","update"]}
+  - {"apiGroups":["scheduling.run.ai"],"resources":["podgroups"],"verbs":["get","list","watch","create","patch","delete"]}
+  - {"apiGroups":["scheduling.run.ai"],"resources":["queues"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["run.ai"],"resources":["kartas"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["kueue.x-k8s.io"],"resources":["localqueues"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["amlarc.azureml.com"],"resources":["amljobs"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["apps"],"resources":["deployments","replicasets","statefulsets"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["argoproj.io"],"resources":["workflows"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["batch"],"resources":["cronjobs","jobs"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["egx.nvidia.io"],"resources":["spotrequests"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["grove.io"],"resources":["podcliques","podcliquescalinggroups","podcliquesets","podgangsets"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["jobset.x-k8s.io"],"resources":["jobsets"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["kubeflow.org"],"resources":["jaxjobs","mpijobs","notebooks","pytorchjobs","scheduledworkflows","tfjobs","xgboostjobs"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["kubevirt.io"],"resources":["virtualmachineinstances","virtualmachines"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["leaderworkerset.x-k8s.io"],"resources":["leaderworkersets"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["machinelearning.seldon.io"],"resources":["seldondeployments"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["nvidia.com"],"resources":["dynamocomponentdeployments","dynamographdeployments"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["ray.io"],"resources":["rayclusters","rayjobs","rayservices"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["run.ai"],"resources":["distributedinferenceworkloads","distributedworkloads","inferenceworkloads","interactiveworkloads","runaijobs","trainingworkloads","workloadrunners"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["scheduler.grove.io"],"resources":["podgangs"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["serving.knative.dev"],"resources":["configurations","revisions","services"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["tekton.dev"],"resources":["pipelineruns","taskruns"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["trainer.kubeflow.org"],"resources":["trainjobs"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["workspace.devfile.io"],"resources":["devworkspaces"],"verbs":["get","list","watch"]}
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podmuster-binder
+rules:
+  - {"apiGroups":[""],"resources":["pods"],"verbs":["get","list","watch","patch","delete"]}
+  - {"apiGroups":[""],"resources":["pods/binding","events"],"verbs":["create"]}
+  - {"apiGroups":[""],"resources":["pods/status"],"verbs":["patch"]}
+  - {"apiGroups":[""],"resources":["pods/finalizers"],"verbs":["update"]}
+  - {"apiGroups":[""],"resources":["configmaps"],"verbs":["get","create","update","delete"]}
+  - {"apiGroups":[""],"resources":["nodes"],"verbs":["get","list","watch"]}
+  - {"apiGroups":[""],"resources":["persistentvolumeclaims","persistentvolumes"],"verbs":["get","list","watch","patch"]}
+  - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests"],"verbs":["get","list","watch","delete"]}
+  - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests/status"],"verbs":["patch"]}
+  - {"apiGroups":["storage.k8s.io"],"resources":["storageclasses"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["storage.k8s.io"],"resources":["csidrivers"],"verbs":["get"]}
+  - {"apiGroups":["storage.k8s.io"],"resources":["csistoragecapacities"],"verbs":["list"]}
+  - {"apiGroups":["resource.k8s.io"],"resources":["resourceclaims"],"verbs":["get","list","create","update","delete"]}
+  - {"apiGroups":["resource.k8s.io"],"resources":["resourceclaims/status","resourceclaims/binding"],"verbs":["update"]}
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podmuster-grouper
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podmuster-grouper}
+subjects:
+  - {kind: ServiceAccount, name: podmuster-grouper, namespace: podmuster}
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podmuster-binder
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podmuster-binder}
+subjects:
+  - {kind: ServiceAccount, name: podmuster-binder, namespace: podmuster}
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podmuster-grouper
+  namespace: podmuster
+rules:
+  - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
+  - {"apiGroups":["coordination.k8s.io"],"resourceNames":["podmuster-grouper"],"resources":["leases"],"verbs":["get","update"]}
+  - {"apiGroups":[""],"resources":["secrets"],"verbs":["create"]}
+  - {"apiGroups":[""],"resourceNames":["podmuster-webhook-tls"],"resources":["secrets"],"verbs":["get","list","watch","update"]}
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podmuster-binder
+  namespace: podmuster
+rules:
+  - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
+  - {"apiGroups":["coordination.k8s.io"],"resourceNames":["podmuster-binder"],"resources":["leases"],"verbs":["get","update"]}
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podmuster-binder-reservations
+  namespace: kai-resource-reservation
+rules:
+  - {"apiGroups":[""],"resources":["pods"],"verbs":["create"]}
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podmuster-agent
+  namespace: kai-resource-reservation
+rules:
+  - {"apiGroups":[""],"resources":["pods"],"verbs":["get","patch"]}
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podmuster-grouper
+  namespace: podmuster
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-grouper}
+subjects:
+  - {kind: ServiceAccount, name: podmuster-grouper, namespace: podmuster}
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podmuster-binder
+  namespace: podmuster
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-binder}
+subjects:
+  - {kind: ServiceAccount, name: podmuster-binder, namespace: podmuster}
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podmuster-binder-reservations
+  namespace: kai-resource-reservation
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-binder-reservations}
+subjects:
+  - {kind: ServiceAccount, name: podmuster-binder, namespace: podmuster}
+---
+# Source: podmuster/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podmuster-agent
+  namespace: kai-resource-reservation
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-agent}
+subjects:
+  - {kind: ServiceAccount, name: kai-resource-reservation, namespace: kai-resource-reservation}
+
+---
+# Source: podmuster/templates/grouper.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: podmuster-webhook
+  namespace: podmuster
+spec:
+  selector:
+    app.kubernetes.io/name: podmuster
+    app.kubernetes.io/component: grouper
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+---
+# Source: podmuster/templates/binder.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podmuster-binder
+  namespace: podmuster
+  labels:
+    app.kubernetes.io/name: podmuster
+    app.kubernetes.io/component: binder
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podmuster
+      app.kubernetes.io/component: binder
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: podmuster
+        app.kubernetes.io/component: binder
+    spec:
+      serviceAccountName: podmuster-binder
+      securityContext: {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podmuster
+              app.kubernetes.io/component: binder
+      containers:
+        - name: binder
+          image: podmuster:0.1.0
+          imagePullPolicy: IfNotPresent
+          args:
+            - binder
+            - --leader-elect
+            - --namespace=podmuster
+            - --scheduler-name=kai-scheduler
+            - --gpu-resource-name=nvidia.com/gpu
+            - --log-level=info
+            - --evict-unreserved=true
+            - --plugins={"gpusharing":{"arguments":{"cdiEnabled":"false"}},"hamicore":{"enabled":false}}
+            - --runtime-class-name=
+            - --resource-reservation-namespace=kai-resource-reservation
+            - --resource-reservation-service-account=kai-resource-reservation
+            - --resource-reservation-app-label=kai-resource-reservation
+            - --resource-reservation-pod-image=podmuster:0.1.0
+            - --resource-reservation-pod-args=agent
+            - --resource-reservation-allocation-timeout=40
+            - --resource-reservation-pod-resources={"limits":{"memory":"128Mi"},"requests":{"cpu":"10m","memory":"16Mi"}}
+            - --resource-reservation-pod-security-context={"runAsNonRoot":true,"seccompProfile":{"type":"RuntimeDefault"}}
+            - --resource-reservation-container-security-context={"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]}}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: probes, containerPort: 8081}
+          startupProbe:
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"100m","memory":"96Mi"}}
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+
+---
+# Source: podmuster/templates/grouper.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podmuster-grouper
+  namespace: podmuster
+  labels:
+    app.kubernetes.io/name: podmuster
+    app.kubernetes.io/component: grouper
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podmuster
+      app.kubernetes.io/component: grouper
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: podmuster
+        app.kubernetes.io/component: grouper
+    spec:
+      serviceAccountName: podmuster-grouper
+      securityContext: {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podmuster
+              app.kubernetes.io/component: grouper
+      containers:
+        - name: grouper
+          image: podmuster:0.1.0
+          imagePullPolicy: IfNotPresent
+          args:
+            - grouper
+            - --leader-elect
+            - --namespace=podmuster
+            - --scheduler-name=kai-scheduler
+            - --gpu-resource-name=nvidia.com/gpu
+            - --log-level=info
+            - --webhook-service-name=podmuster-webhook
+            - --webhook-secret-name=podmuster-webhook-tls
+            - --exempt-namespaces=kube-system
+            - --queue-check=warn
+            - --queue-label-key=kai.scheduler/queue
+            - --nodepool-label-key=kai.scheduler/node-pool
+            - --generic-karta-fallback=true
+            - --knative-gang-schedule=true
+            - --gpu-sharing-enabled=false
+            - --block-nvidia-visible-devices=false
+            - --hami-core-enabled=false
+            - --gpu-fraction-runtime-class-name=nvidia
+            - --kueue-pod-groups=false
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: probes, containerPort: 8081}
+            - {"containerPort":9443,"name":"webhook"}
+          startupProbe:
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"100m","memory":"128Mi"}}
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+          volumeMounts:
+            - mountPath: /tmp
+              name: tmp
+      volumes:
+        - emptyDir:
+            medium: Memory
+            sizeLimit: 8Mi
+          name: tmp
+---
+# Source: podmuster/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  # Configurations run in name order, and this must come before Kueue's.
+  name: admission.podmuster.io
+webhooks:
+  - name: share-gpu.podmuster.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: podmuster, name: podmuster-webhook, path: /share-gpu}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podmuster"]
+    objectSelector: {}
+    matchConditions:
+      - {name: scheduler, expression: 'object.spec.schedulerName == "kai-scheduler"'}
+      - name: shares-a-gpu
+        expression: 'has(object.metadata.annotations) && ("gpu-fraction" in object.metadata.annotations || "gpu-memory" in object.metadata.annotations)'
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 5
+    reinvocationPolicy: Never
+  - name: group-kai.podmuster.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: podmuster, name: podmuster-webhook, path: /group-kai}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podmuster"]
+    objectSelector: {}
+    matchConditions:
+      - {name: scheduler, expression: 'object.spec.schedulerName == "kai-scheduler"'}
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    reinvocationPolicy: Never
+---
+# Source: podmuster/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  # Configurations run in name order, and this must come before Kueue's.
+  name: admission.podmuster.io
+webhooks:
+  - name: check-sharing.podmuster.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: podmuster, name: podmuster-webhook, path: /check-sharing}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podmuster"]
+    objectSelector: {}
+    matchConditions:
+      - {name: scheduler, expression: 'object.spec.schedulerName == "kai-scheduler"'}
+      - name: sets-a-checked-key
+        expression: '["gpu-fraction", "gpu-memory", "gpu-fraction-num-devices", "gpu-fraction-container-name", "mps"].exists(k, object.metadata.?annotations[?k] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?k])) || has(object.metadata.labels) && object.metadata.labels.exists(k, (k == "runai-gpu-group" ? object.metadata.labels[k] == "" : k.startsWith("runai-gpu-group/") && k != "runai-gpu-group/" + object.metadata.labels[k]) && (oldObject == null || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))'
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 5
