@@ -19,6 +19,11 @@ class Grouper:
         self.events = Recorder(client, report.COMPONENT)
         self._grouping = Grouping(client, self.store, self.events)
         self._workers = workers or DEFAULT_WORKERS
+        self._reconcilers: list[Reconciler] = []
+
+    @property
+    def busy(self) -> bool:
+        return self.events.busy or any(reconciler.busy for reconciler in self._reconcilers)
 
     def webhooks(self, *, fail_closed: bool = False) -> list[tuple[Hook, Handler]]:
         hooks = grouping_hooks(self.store.decider, fail_closed=fail_closed)
@@ -31,6 +36,8 @@ class Grouper:
     async def reconcile(self, client: Client) -> None:
         """What only the leader does."""
         writers = self.store.decider.writers.values()
-        await together(
-            *(Reconciler(client, self.store, writer, self.events, self._workers).run() for writer in writers)
-        )
+        self._reconcilers = [Reconciler(client, self.store, writer, self.events, self._workers) for writer in writers]
+        try:
+            await together(*(reconciler.run() for reconciler in self._reconcilers))
+        finally:
+            self._reconcilers = []

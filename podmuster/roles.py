@@ -125,10 +125,10 @@ def grouper_objects(decider: Decider, secret: str | None, plurals: Plurals | Non
         local += [rule("", ["secrets"], ["create"]), rule("", ["secrets"], (*READ, "update"), secret)]
     objects = [_account(*account)]
     rules = own_rules(decider, keeps_certificates=bool(secret)) + read_rules(declared_kinds(decider.hub), plurals)
-    objects += _granted(GROUPER, None, rules, account)
-    objects += _granted(GROUPER, namespace, local, account)
+    objects += granted(GROUPER, None, rules, account)
+    objects += granted(GROUPER, namespace, local, account)
     if defaults:
-        objects += _granted(f"{GROUPER}-defaults", defaults[0], [rule("", ["configmaps"], READ, defaults[1])], account)
+        objects += granted(f"{GROUPER}-defaults", defaults[0], [rule("", ["configmaps"], READ, defaults[1])], account)
     return objects
 
 
@@ -136,11 +136,11 @@ def binder_objects(namespace: str, reservations: ReservationSettings) -> list[Js
     account, agent = (namespace, BINDER), (reservations.namespace, reservations.service_account)
     return [
         _account(*account),
-        *_granted(BINDER, None, BINDER_RULES, account),
-        *_granted(BINDER, namespace, lease_rules(BINDER), account),
-        *_granted(f"{BINDER}-reservations", reservations.namespace, RESERVATION_RULES, account),
+        *granted(BINDER, None, BINDER_RULES, account),
+        *granted(BINDER, namespace, lease_rules(BINDER), account),
+        *granted(f"{BINDER}-reservations", reservations.namespace, RESERVATION_RULES, account),
         _account(*agent),
-        *_granted("podmuster-agent", reservations.namespace, AGENT_RULES, agent),
+        *granted("podmuster-agent", reservations.namespace, AGENT_RULES, agent),
     ]
 
 
@@ -156,7 +156,7 @@ def _account(namespace: str, name: str) -> Json:
     return {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}}
 
 
-def _granted(name: str, namespace: str | None, rules: list[Json], account: tuple[str, str]) -> list[Json]:
+def granted(name: str, namespace: str | None, rules: list[Json], account: tuple[str, str]) -> list[Json]:
     kind = "Role" if namespace else "ClusterRole"
     metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
     return [

@@ -47,6 +47,10 @@ class Reconciler:
         self._pod_queue: WorkQueue[Key] = WorkQueue(f"{name}-pods", self._reconcile_pod, workers)
         self._group_queue: WorkQueue[Key] = WorkQueue(f"{name}-groups", self._reconcile_group, workers)
 
+    @property
+    def busy(self) -> bool:
+        return self._pod_queue.busy or self._group_queue.busy
+
     async def run(self) -> None:
         await self._pods.filled.wait()
         await self._groups.filled.wait()
@@ -89,7 +93,8 @@ class Reconciler:
             revision, winner = circle.revision, circle.winner
             if await self._keeper.settle(key, circle):
                 circle.settled_at = revision
-                self._release(key, circle, everyone=len(circle.wishes) > 1 and winner is not circle.winner)
+                was_contested, circle.contested = circle.contested, len(circle.wishes) > 1
+                self._release(key, circle, everyone=(was_contested or circle.contested) and winner is not circle.winner)
 
     def _release(self, key: Key, circle: Circle, *, everyone: bool) -> None:
         """Another winner means other leaves for the members that it outvotes."""

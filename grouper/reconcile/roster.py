@@ -34,6 +34,8 @@ class Circle:
     waiting: list[Key] = field(default_factory=list)
     """Members to look at again once it is settled."""
     winner: Wish | None = None
+    contested: bool = False
+    """Whether there was more than one wish when it was last settled."""
     existed: bool = False
     baseline: dict[str, str] | None = None
 

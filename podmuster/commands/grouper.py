@@ -77,10 +77,10 @@ def grouper(**given: Any) -> None:
     if given["webhook_client_name"] and not given["webhook_client_ca_file"]:
         raise click.UsageError("--webhook-client-name needs --webhook-client-ca-file")
     daemon = Daemon("grouper", given)
-    daemon.run(partial(_serve, daemon, grouping_flags.decider_from(given)))
+    daemon.run(partial(serve, daemon, grouping_flags.decider_from(given)))
 
 
-async def _serve(daemon: Daemon, decider: Decider, client: Client) -> None:
+async def serve(daemon: Daemon, decider: Decider, client: Client) -> None:
     given, settings = daemon.flags, decider.settings
     app = Grouper(client, decider, given["max_concurrent_reconciles"])
     # Sharing comes first, so that a pod which it refuses leaves no group behind.

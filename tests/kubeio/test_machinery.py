@@ -1,0 +1,132 @@
+import asyncio
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from prometheus_client import REGISTRY
+
+from kubeio import names
+from kubeio.client import connect
+from kubeio.errors import Unreachable
+from kubeio.events import Recorder, Subject
+from kubeio.leader import Election, Timing
+from kubeio.resources import CONFIG_MAPS, EVENTS, LEASES
+from kubeio.tasks import running
+from kubeio.workqueue import WorkQueue
+from tests.support.cluster import eventually
+
+QUICK = Timing(lease=3, renew_deadline=2, retry=0.1)
+
+
+async def test_equal_keys_merge_and_one_that_changes_mid_run_runs_again_afterwards():
+    ran, release = [], asyncio.Event()
+
+    async def handle(key):
+        ran.append(key)
+        await release.wait()
+
+    queue = WorkQueue("test", handle, workers=4)
+    for key in "aab":
+        queue.add(key)
+    async with running(queue.run()):
+        await eventually(lambda: ran == ["a", "b"])
+        for key in "aac":
+            queue.add(key)
+        await eventually(lambda: ran == ["a", "b", "c"])
+        release.set()
+        await eventually(lambda: queue.at_rest)
+    assert ran == ["a", "b", "c", "a"]
+
+
+async def test_a_failing_key_backs_off_and_stops_no_other(logged):
+    ran = []
+
+    async def handle(key):
+        ran.append(key)
+        if key == "bad" and ran.count(key) < 4:
+            raise Unreachable("down")
+
+    queue = WorkQueue("test", handle, workers=1, base_delay=0.02)
+    queue.add("bad")
+    queue.add("good")
+    async with running(queue.run()):
+        await eventually(lambda: queue.at_rest)
+    delays = [line["retry_in"] for line in logged]
+    assert ran == ["bad", "good", "bad", "bad", "bad"]
+    assert delays[0] < delays[1] < delays[2]
+
+
+async def test_warnings_are_folded_and_cut_to_fit(admin, space):
+    about, events = Subject("v1", "Pod", space.namespace, "x" * 253, "uid"), Recorder(admin, "test")
+    assert [events.warning(about, "Odd", "é" * 2000) for _ in range(3)] == [True, False, False]
+    assert sum(events.warning(about, "Odd", str(n)) for n in range(100)) == 24
+    async with running(events.run()):
+        await events.flush(30)
+    assert {len(each["message"].encode()) for each in await space.list(EVENTS)} == {1024, 1, 2}
+
+
+async def test_a_full_queue_drops_normal_events_first_and_counts_them(admin, space):
+    def dropped():
+        return REGISTRY.get_sample_value("podmuster_events_dropped_total", {"type": "Normal"}) or 0
+
+    about, events, before = (
+        Subject("v1", "Pod", space.namespace, "a", "uid"),
+        Recorder(admin, "test", most_queued=2),
+        dropped(),
+    )
+    events.warning(about, "First", "m")
+    events.normal(about, "Second", "m")
+    events.warning(about, "Third", "m")
+    async with running(events.run()):
+        await events.flush(30)
+    assert {each["reason"] for each in await space.list(EVENTS)} == {"First", "Third"}
+    assert dropped() == before + 1
+
+
+def candidate(client, space, leaders, name):
+    async def duty(guarded):
+        leaders[name] = guarded
+        try:
+            await asyncio.Event().wait()
+        finally:
+            del leaders[name]
+
+    return asyncio.create_task(Election(client, (space.namespace, "lease"), QUICK).run(duty))
+
+
+async def test_a_leader_that_stops_hands_over_by_releasing_the_lease(admin, space):
+    leaders = {}
+    first = candidate(admin, space, leaders, "first")
+    await eventually(lambda: list(leaders) == ["first"])
+    first.cancel()
+    await asyncio.wait([first])
+    assert (await space.get(LEASES, "lease"))["spec"]["holderIdentity"] == ""
+
+
+async def test_a_leader_that_cannot_renew_stops_first_and_can_write_no_more(plane, admin, space, proxy):
+    leaders = {}
+    async with connect(proxy.credentials(plane.token)) as client:
+        tasks = [candidate(client, space, leaders, "first")]
+        deposed = await eventually(lambda: leaders.get("first", False))
+        tasks.append(candidate(admin, space, leaders, "second"))
+        proxy.add("/leases", status=500)
+        await eventually(lambda: "second" in leaders)
+        assert list(leaders) == ["second"]
+        with pytest.raises(Unreachable, match="no longer holds"):
+            await deposed.create(CONFIG_MAPS, {"metadata": {"namespace": space.namespace, "name": "late"}})
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+@given(st.text(max_size=300), st.text(max_size=300))
+def test_fitted_names_are_valid_stable_and_distinct(one, other):
+    for fit, is_valid in ((names.fit_label, names.is_dns_label), (names.fit_subdomain, names.is_dns_subdomain)):
+        assert is_valid(fit(one))
+        assert fit(fit(one)) == fit(one)
+        assert (fit(one) == fit(other)) == (one == other)
+
+
+@pytest.mark.parametrize("text", ["a\n", "é", "A", "-a", "a" * 64, ""])
+def test_what_is_no_dns_label(text):
+    assert not names.is_dns_label(text)

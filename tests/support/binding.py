@@ -1,0 +1,168 @@
+"""The real binder, in this process and under its shipped role, with the other actors played by the test."""
+
+import asyncio
+import contextlib
+import uuid
+from dataclasses import replace
+
+from binder import keys
+from binder.app import Binder
+from binder.containers import maps_of
+from binder.gpu_groups import group_labels
+from binder.model import BIND_REQUESTS
+from binder.outcome import COMPONENT
+from binder.settings import Settings
+from kubeio.client import connect
+from kubeio.errors import Conflict, NotFound
+from kubeio.events import Recorder
+from kubeio.resources import CONFIG_MAPS, PODS, key_of
+from kubeio.tasks import running
+from podmuster import roles
+from podmuster.sandbox.setup import account_token
+from podmuster.sandbox.simulation import bind_request, node
+from tests.support.cluster import annotations_of, eventually, labels_of, name_of
+
+QUICK = Settings(base_delay=0.02, longest_delay=0.2, eviction_delay=0.05)
+RESERVATIONS = QUICK.reservations.namespace
+
+
+def new_group():
+    return str(uuid.uuid4())
+
+
+def condition(pod):
+    return next((each["status"] for each in pod["status"].get("conditions", ()) if each["type"] == "PodBound"), None)
+
+
+class Stage:
+    """A node, a namespace, and a binder that can be stopped and started."""
+
+    def __init__(self, space, proxy):
+        self.space, self.proxy, self.admin = space, proxy, space.client
+        self.node = f"node-{space.namespace}"
+        self.agent_answers = True
+        self.settings = QUICK
+        self.binder = self._task = None
+
+    @contextlib.asynccontextmanager
+    async def set(self):
+        await self.space.create(node(self.node))
+        self._token = await account_token(self.admin, roles.BINDER)
+        try:
+            yield self
+        finally:
+            await self.stop()
+            await self.space.clear(BIND_REQUESTS, PODS)
+            await self.space.clear(PODS, namespace=RESERVATIONS)
+
+    def launch(self):
+        self.binder, self._task = None, asyncio.create_task(self.run_a_binder())
+
+    async def start(self, **settings):
+        self.settings = replace(self.settings, **settings)
+        self.launch()
+        await eventually(lambda: bool(self.binder and self.binder.started))
+
+    @property
+    def has_stopped(self):
+        return self._task.done()
+
+    async def run_a_binder(self):
+        async with connect(self.proxy.credentials(self._token)) as client:
+            self.events = Recorder(client, COMPONENT)
+            self.binder = Binder(client, self.settings, self.events)
+            async with running(self.events.run()):
+                await self.binder.run()
+
+    def crash(self):
+        self._task.cancel()
+
+    async def stop(self):
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def soon(self, check):
+        async def after_the_agent():
+            await self.play_agent()
+            return await check()
+
+        return await eventually(after_the_agent)
+
+    async def rest(self):
+        """Returns once the binder has seen all that is stored, and has nothing left to do."""
+
+        async def caught_up():
+            cluster = self.binder.cluster
+            for cache in (cluster.pods, cluster.requests):
+                stored = {
+                    key_of(each): each["metadata"]["resourceVersion"]
+                    for each in await self.admin.list(cache.resource)
+                    if cache._project(each)
+                }
+                assert stored == {key: cache.version(key) for key in cache.keys()}
+            assert self.binder.at_rest and not self.events.busy
+
+        await self.soon(caught_up)
+
+    async def play_agent(self):
+        for reservation in await self.reservations() if self.agent_answers else ():
+            if reservation["status"]["phase"] == "Pending" and keys.DEVICE_ID not in annotations_of(reservation):
+                patch = {
+                    "metadata": {
+                        "uid": reservation["metadata"]["uid"],
+                        "annotations": {keys.DEVICE_ID: f"GPU-{labels_of(reservation).get(keys.GROUP)}"},
+                    },
+                    "status": {"phase": "Running"},
+                }
+                with contextlib.suppress(NotFound, Conflict):
+                    await self.space.patch(reservation, patch, "status")
+
+    async def reservations(self, group=None):
+        found = await self.space.list(PODS, RESERVATIONS)
+        return [each for each in found if group is None or labels_of(each).get(keys.GROUP) == group]
+
+    async def reservation(self, group):
+        async def made():
+            return await self.reservations(group) or False
+
+        return (await eventually(made))[0]
+
+    async def request(self, pod, *groups, node=None, **spec):
+        return await self.space.create(bind_request(pod, node or self.node, groups, **spec))
+
+    async def submit(self, manifest, *groups, **spec):
+        pod = await self.space.create(manifest)
+        await self.request(pod, *groups, **spec)
+        return pod
+
+    async def run(self, manifest, *groups, **spec):
+        pod = await self.submit(manifest, *groups, **spec)
+        await self.ended(pod, "Succeeded")
+        return await self.space.set_phase(pod, "Running")
+
+    async def status(self, pod):
+        return (await self.space.get(BIND_REQUESTS, name_of(pod)) or {}).get("status", {})
+
+    async def ended(self, pod, phase):
+        """The request's status, once it has one."""
+
+        async def answered():
+            return await self.status(pod) or False
+
+        status = await self.soon(answered)
+        assert status["phase"] == phase, status
+        return status
+
+    async def withdraw(self, pod):
+        if request := await self.space.get(BIND_REQUESTS, name_of(pod)):
+            await self.space.delete(request)
+
+    async def maps(self, pod):
+        names = maps_of(pod)
+        return [await self.space.get(CONFIG_MAPS, name) for name in (names.main, names.extra)] if names else []
+
+    async def assert_rolled_back(self, pod):
+        now = await self.space.read(pod)
+        assert (now["spec"].get("nodeName"), group_labels(labels_of(now))) == (None, {})
+        assert not any(await self.maps(pod))

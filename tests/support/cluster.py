@@ -1,0 +1,105 @@
+"""One test's view of the API server: a namespace of its own, and an administrator's rights."""
+
+import asyncio
+import inspect
+import os
+import time
+
+from kubeio.client import MERGE_PATCH
+from kubeio.discovery import Discovery
+from kubeio.resources import EVENTS, Gvk, key_of
+from podmuster.sandbox.setup import create_all, manifest
+
+PATIENCE = int(os.environ.get("PODMUSTER_TEST_PATIENCE", "60"))
+
+
+async def eventually(check, seconds=PATIENCE):
+    """The first true result of `check`, which may be async. A failed assertion in it counts as not yet."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            result = check()
+            result = await result if inspect.isawaitable(result) else result
+            assert result is None or result, "the condition stayed false"
+        except AssertionError:
+            if time.monotonic() > deadline:
+                raise
+            await asyncio.sleep(0.02)
+        else:
+            return result
+
+
+def name_of(obj):
+    return obj["metadata"]["name"]
+
+
+def uid_of(obj):
+    return obj["metadata"]["uid"]
+
+
+def labels_of(obj):
+    return obj["metadata"].get("labels", {})
+
+
+def annotations_of(obj):
+    return obj["metadata"].get("annotations", {})
+
+
+class Space:
+    def __init__(self, client, namespace):
+        self.client, self.namespace = client, namespace
+        self.discovery = Discovery(client)
+
+    @classmethod
+    async def fresh(cls, client, **labels):
+        body = manifest("v1", "Namespace", "") | {"metadata": {"generateName": "test-", "labels": labels}}
+        return cls(client, name_of(await client.request("POST", "/api/v1/namespaces", body)))
+
+    async def resource(self, obj):
+        return await self.discovery.resolve(Gvk.of(obj["apiVersion"], obj["kind"]))
+
+    async def create(self, obj, **query):
+        resource = await self.resource(obj)
+        metadata = ({"namespace": self.namespace} if resource.namespaced else {}) | obj["metadata"]
+        return await self.client.create(resource, obj | {"metadata": metadata}, query)
+
+    async def create_all(self, objects):
+        return await create_all(self.client, objects, self.namespace)
+
+    async def read(self, obj):
+        return await self.client.get(await self.resource(obj), key_of(obj))
+
+    async def patch(self, obj, changes, subresource="", style=MERGE_PATCH):
+        return await self.client.patch(await self.resource(obj), key_of(obj), changes, subresource, style)
+
+    async def delete(self, obj, grace=0):
+        await self.client.delete(await self.resource(obj), key_of(obj), uid_of(obj), grace=grace)
+
+    async def get(self, resource, name):
+        return await self.client.get(resource, (self.namespace, name))
+
+    async def list(self, resource, namespace=None):
+        return await self.client.list(resource, namespace or self.namespace)
+
+    async def clear(self, *resources, namespace=None):
+        for resource in resources:
+            await self.client.request("DELETE", resource.path(namespace or self.namespace), {"gracePeriodSeconds": 0})
+
+    async def bind(self, pod, node="node-1"):
+        body = {"metadata": {"name": name_of(pod)}, "target": {"name": node}}
+        await self.client.request("POST", f"/api/v1/namespaces/{self.namespace}/pods/{name_of(pod)}/binding", body)
+
+    async def set_phase(self, pod, phase):
+        return await self.patch(pod, {"status": {"phase": phase}}, "status")
+
+    async def events(self, about=None, kind="Warning"):
+        """Each event's message by its reason."""
+        found = await self.list(EVENTS, about and about["metadata"].get("namespace"))
+        wanted = (each for each in found if about is None or each["involvedObject"]["uid"] == uid_of(about))
+        return {each["reason"]: each["message"] for each in wanted if each["type"] == kind}
+
+    async def warning(self, about, reason):
+        async def said():
+            return (await self.events(about)).get(reason, False)
+
+        return await eventually(said)

@@ -1,0 +1,128 @@
+"""The real `podmuster grouper`, in this process and under its shipped role."""
+
+import asyncio
+import contextlib
+from unittest import mock
+
+from grouper.admission.hooks import CONFIGURATION
+from grouper.app import Grouper
+from kubeio.client import connect
+from kubeio.errors import ApiError
+from kubeio.resources import MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS, Gvk, Resource
+from kubeio.tasks import running
+from podmuster import grouping_flags, roles
+from podmuster.commands import grouper as command
+from podmuster.daemon import Daemon
+from podmuster.sandbox.control_plane import free_port
+from podmuster.sandbox.setup import account_token, is_admitting, webhook_at
+from podmuster.sandbox.simulation import POD_GROUPS
+from tests.support.cluster import Space, annotations_of, eventually, labels_of, name_of
+from tests.support.objects import pod
+
+VOLCANO_GROUPS = Resource(Gvk("scheduling.volcano.sh", "v1beta1", "PodGroup"), "podgroups")
+COSCHEDULING_GROUPS = Resource(Gvk("scheduling.x-k8s.io", "v1alpha1", "PodGroup"), "podgroups")
+
+
+def group_name(member):
+    return annotations_of(member).get("pod-group-name")
+
+
+def leaf(member):
+    return labels_of(member).get("kai.scheduler/subgroup-name")
+
+
+def usual_name(source):
+    return f"pg-{name_of(source)}-{source['metadata']['uid']}"
+
+
+def tree(group):
+    return {each["name"]: each.get("minMember") for each in group["spec"].get("subGroups", ())}
+
+
+async def grouped(space, member, **spec):
+    """The pod's group, once it exists, is confirmed and has these values."""
+
+    async def found():
+        name = group_name(await space.read(member))
+        assert name, "the pod has no group"
+        assert (group := await space.get(POD_GROUPS, name)), "its group does not exist"
+        assert "podmuster.io/provisional" not in annotations_of(group)
+        assert {field: group["spec"].get(field) for field in spec} == spec
+        return group
+
+    return await eventually(found)
+
+
+class RunningGrouper:
+    def __init__(self, admin, port):
+        self.admin, self.port, self.app = admin, port, None
+
+    async def rest(self):
+        """Returns once it has seen all that is stored now, and has done all that follows from it."""
+        store = self.app.store
+
+        async def caught_up():
+            for (gvk, _), table in list(store._tables.items()):
+                for cache in table.caches if table.usable and gvk.version != "defaults" else ():
+                    stored = await self.admin.list(cache.resource, query=cache._query)
+                    versions = {
+                        (each["metadata"].get("namespace", ""), name_of(each)): each["metadata"]["resourceVersion"]
+                        for each in stored
+                    }
+                    assert versions == {key: cache.version(key) for key in cache.keys()}
+            assert not self.app.busy
+
+        await eventually(caught_up)
+
+
+@contextlib.asynccontextmanager
+async def running_grouper(admin, proxy, *flags, scheduler="kai-scheduler", probe=True):
+    grouper = RunningGrouper(admin, free_port())
+    given = command.grouper.make_context("grouper", [*webhook_at(grouper.port), "--drain-seconds=0", *flags]).params
+    daemon = Daemon("grouper", given)
+
+    def noted(*arguments):
+        grouper.app = Grouper(*arguments)
+        return grouper.app
+
+    try:
+        with mock.patch.object(command, "Grouper", noted):
+            async with connect(proxy.credentials(await account_token(admin, roles.GROUPER))) as client:
+                async with running(command.serve(daemon, grouping_flags.decider_from(given), client)):
+                    await eventually(lambda: daemon.is_ready())
+                    if probe:
+                        await eventually(lambda: is_admitting(admin, scheduler))
+                        await eventually(
+                            lambda: _is_guarding(admin, "kai-scheduler" if given["scheduler_name"] else None)
+                        )
+                    yield grouper
+    finally:
+        await asyncio.shield(unregister(admin))
+
+
+async def _is_guarding(admin, scheduler):
+    """The validating configuration is taken in apart from the mutating one."""
+    return scheduler is None or "denied the request" in await _probe(admin, {"mps": "true"})
+
+
+async def _probe(admin, annotations):
+    try:
+        await Space(admin, "default").create(pod(annotations=annotations), dryRun="All")
+    except ApiError as error:
+        return str(error)
+    return ""
+
+
+async def unregister(admin):
+    """Or the fail-closed entries would refuse the next test's pods."""
+    for resource in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
+        await admin.patch(resource, ("", CONFIGURATION), {"webhooks": None})
+
+    async def is_open():
+        return not await _probe(admin, {"gpu-fraction": "2"})
+
+    await eventually(is_open)
+
+
+async def sweep(space):
+    await space.clear(PODS, POD_GROUPS, VOLCANO_GROUPS, COSCHEDULING_GROUPS)

@@ -1,0 +1,92 @@
+"""Builders that leave a test's one interesting value in plain sight."""
+
+from binder.admission.mutate import mutated, random_suffix
+from binder.admission.settings import SharingSettings
+from grouper.preview import reference_to
+
+QUEUE = "kai.scheduler/queue"
+CONTAINERS = [{"name": "main", "image": "none"}]
+API_VERSIONS = {
+    "Job": "batch/v1",
+    "CronJob": "batch/v1",
+    "Deployment": "apps/v1",
+    "ReplicaSet": "apps/v1",
+    "StatefulSet": "apps/v1",
+    "ConfigMap": "v1",
+    "PyTorchJob": "kubeflow.org/v1",
+    "TFJob": "kubeflow.org/v1",
+    "MPIJob": "kubeflow.org/v2beta1",
+    "JobSet": "jobset.x-k8s.io/v1alpha2",
+    "LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1",
+    "RayCluster": "ray.io/v1",
+    "RayService": "ray.io/v1",
+    "WorkloadRunner": "run.ai/v1alpha1",
+    "Workflow": "argoproj.io/v1alpha1",
+    "DynamoGraphDeployment": "nvidia.com/v1beta1",
+    "PodCliqueSet": "grove.io/v1alpha1",
+    "PodClique": "grove.io/v1alpha1",
+    "PodGang": "scheduler.grove.io/v1alpha1",
+    "PodGroup": "scheduling.run.ai/v2alpha2",
+    "Queue": "scheduling.run.ai/v2",
+    "LocalQueue": "kueue.x-k8s.io/v1beta2",
+    "Karta": "run.ai/v1alpha1",
+    "Simulation": "example.com/v1",
+}
+
+
+def _metadata(name, owner, metadata):
+    naming = {"name": name} if name else {"generateName": "member-"}
+    return naming | ({"ownerReferences": [reference_to(owner)]} if owner else {}) | metadata
+
+
+def workload(kind, name, spec=None, owner=None, **metadata):
+    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": CONTAINERS}}
+    job = {"template": {"spec": {"restartPolicy": "Never", "containers": CONTAINERS}}}
+    required = {"Job": job, "CronJob": {"schedule": "@daily", "jobTemplate": {"spec": job}}}.get(kind, {})
+    if API_VERSIONS[kind] == "apps/v1":
+        required = {"selector": {"matchLabels": {"app": name}}, "template": template}
+    identity = {"apiVersion": API_VERSIONS[kind], "kind": kind, "metadata": _metadata(name, owner, metadata)}
+    return identity | {"spec": required | (spec or {})}
+
+
+def pod(owner=None, name=None, scheduler="kai-scheduler", spec=None, **metadata):
+    spec = {"schedulerName": scheduler, "containers": CONTAINERS} | (spec or {})
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": _metadata(name, owner, metadata), "spec": spec}
+
+
+def sharing_pod(name, fraction="0.25", spec=None, **annotations):
+    """As admission leaves it. Underscores in the annotations stand for dashes."""
+    asked = ({"gpu-fraction": fraction} if fraction else {}) | {k.replace("_", "-"): v for k, v in annotations.items()}
+    return mutated(pod(name=name, spec=spec, annotations=asked), SharingSettings(runtime_class=""), random_suffix())
+
+
+def pytorch(workers, **spec):
+    return {"pytorchReplicaSpecs": {"Master": {"replicas": 1}, "Worker": {"replicas": workers}}, **spec}
+
+
+def role(name, index=0):
+    return {"training.kubeflow.org/replica-type": name, "training.kubeflow.org/replica-index": str(index)}
+
+
+def replicated_job(name, replicas=1, parallelism=1, completions=None, **more):
+    sizes = {"parallelism": parallelism, "completions": completions or parallelism}
+    return {"name": name, "replicas": replicas, "template": {"spec": sizes}, **more}
+
+
+def job_labels(name, index=0):
+    return {"jobset.sigs.k8s.io/replicatedjob-name": name, "jobset.sigs.k8s.io/job-index": str(index)}
+
+
+def karta(name, kind="Simulation", replicas=".spec.size", **gang):
+    root = {
+        "name": "root",
+        "kind": {"group": "example.com", "version": "v1", "kind": kind},
+        "statusDefinition": {"statusMappings": {}},
+        "specDefinition": {"podTemplateSpecPath": ".spec.template"},
+        "scaleDefinition": {"replicasPath": replicas},
+    }
+    spec = {
+        "structureDefinition": {"rootComponent": root},
+        "optimizationInstructions": {"gangScheduling": gang or {"podGroup": {"name": "all"}}},
+    }
+    return workload("Karta", name, spec, labels={f"run.ai/karta-{part}": value for part, value in root["kind"].items()})
