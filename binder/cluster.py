@@ -10,6 +10,7 @@ from binder.settings import Settings
 from kubeio.cache import Cache
 from kubeio.client import Client
 from kubeio.resources import NODES, PODS, Json, Key
+from kubeio.shapes import shape
 from kubeio.tasks import together
 
 
@@ -18,9 +19,9 @@ class Cluster:
         self.client = client
         self.settings = settings
         # One watch of all pods: no selector can find the multi-device labels, and it keeps their changes in order.
-        self.pods: Cache[Pod] = Cache(client, PODS, self._pod_of_interest)
-        self.requests: Cache[Request] = Cache(client, BIND_REQUESTS, Request.of)
-        self.nodes: Cache[Node] = Cache(client, NODES, Node.of)
+        self.pods: Cache[Pod] = Cache(client, PODS, self._pod_of_interest, shape=shape(spec=None, status=None))
+        self.requests: Cache[Request] = Cache(client, BIND_REQUESTS, Request.of, shape=shape(spec=None, status=None))
+        self.nodes: Cache[Node] = Cache(client, NODES, Node.of, shape=shape())
         self._caches = self.pods, self.requests, self.nodes
         self._by_group = self.pods.index(self.groups_of)
         self._requests_by_pod = self.requests.index(lambda request: [request.pod_key])

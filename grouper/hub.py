@@ -11,6 +11,7 @@ from grouper.api import POD, Gang, Kind, Object, Plugin, Workload
 from grouper.api.projection import Kept, project, tree
 from kubeio.errors import ConfigurationError
 from kubeio.resources import ANY_VERSION, Gvk, Json
+from kubeio.shapes import WHOLE, Shape, shape
 
 ENTRY_POINT_GROUP = "podmuster.groupers"
 BUILT_IN = "podmuster"
@@ -67,6 +68,18 @@ class Hub:
 
     def declares(self, gvk: Gvk) -> bool:
         return (gvk.group, gvk.kind) in self._declared
+
+    def shape(self, gvk: Gvk) -> Shape:
+        """As little as a decoder can pass on for `project`. Only a pod's parts are known to be objects."""
+        kept = self._kept.get((gvk.group, gvk.kind), self._metadata_only)
+        if kept is None or "*" in kept or not (metadata := kept["metadata"]) or "*" in metadata:
+            return WHOLE
+        parts: dict[str, Iterable[str] | None] = dict.fromkeys(kept.keys() - {"apiVersion", "kind"})
+        if gvk == POD.gvk:
+            for part, usual in (("spec", ()), ("status", ("phase",))):
+                fields = kept.get(part, {})
+                parts[part] = None if fields is None or "*" in fields else {*fields, *usual}
+        return shape(**parts | {"metadata": metadata})
 
     def project(self, raw: Json) -> Object:
         """The one projection that the webhook, the caches, `explain` and the test kit all use."""

@@ -15,6 +15,7 @@ from kubeio import metrics
 from kubeio.client import Client, Query
 from kubeio.errors import ApiError, Expired, NotServed
 from kubeio.resources import Json, Key, Resource, key_of
+from kubeio.shapes import WHOLE, Shape
 from kubeio.tasks import backoff
 
 T = TypeVar("T")
@@ -64,6 +65,7 @@ class Cache(Generic[T]):
         namespace: str = "",
         query: Query | None = None,
         same: Callable[[T, T], bool] = operator.eq,
+        shape: Shape = WHOLE,
     ) -> None:
         self.resource = resource
         self.filled = asyncio.Event()
@@ -76,6 +78,7 @@ class Cache(Generic[T]):
         self._namespace = namespace
         self._query = query
         self._same = same
+        self._shape = shape
         self._values: dict[Key, T] = {}
         self._stamps: dict[Key, tuple[str, int]] = {}  # uid and version
         self._position = ""
@@ -165,7 +168,7 @@ class Cache(Generic[T]):
         deleted_before = set(self._deleted)
         position = ""
         try:
-            async for position, items in self._client.pages(self.resource, self._namespace, self._query):  # noqa: B007
+            async for position, items in self._client.pages(self.resource, self._namespace, self._query, self._shape):  # noqa: B007
                 for raw in items:
                     if (value := self._projected(raw)) is not None:
                         key = key_of(raw)
@@ -185,7 +188,7 @@ class Cache(Generic[T]):
         self.tried.set()
 
     async def _watch(self) -> None:
-        events = self._client.watch(self.resource, self._position, self._namespace, self._query)
+        events = self._client.watch(self.resource, self._position, self._namespace, self._query, self._shape)
         async with contextlib.aclosing(events):
             async for event in events:
                 if event is None:

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import copy
 import random
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlencode
@@ -18,6 +19,7 @@ from kubeio import metrics
 from kubeio.credentials import Credentials
 from kubeio.errors import ApiError, Conflict, NotFound, Unreachable, from_reply
 from kubeio.resources import Json, Key, Resource, is_addressable
+from kubeio.shapes import WHOLE, Shape
 from kubeio.stream import EventStream
 from kubeio.throttle import Throttle
 
@@ -31,6 +33,8 @@ PAGE_SIZE = 500
 MOST_RETRIES = 5
 LONGEST_RETRY_AFTER = 30.0
 WATCH_IDLE_SECONDS = 70.0
+BATCH_SECONDS = 0.05
+"""In a burst, events gather for this long. Handled in batches, each costs about half as much."""
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
 
 Query = Mapping[str, str]
@@ -87,14 +91,14 @@ class Client:
             return None
 
     async def pages(
-        self, resource: Resource, namespace: str = "", query: Query | None = None
+        self, resource: Resource, namespace: str = "", query: Query | None = None, shape: Shape = WHOLE
     ) -> AsyncIterator[tuple[str, Iterator[Json]]]:
         """Each page's version and items. Items are decoded one by one, so a page is never held as objects."""
         paging = {**(query or {}), "limit": str(PAGE_SIZE)}
         types = {"apiVersion": resource.gvk.api_version, "kind": resource.gvk.kind}  # built-in lists omit them
         while True:
             page = _decode(await self._exchange("GET", resource.path(namespace), paging, None, JSON), _Page)
-            yield page.metadata.version, (msgspec.json.decode(item) | types for item in page.items or ())
+            yield page.metadata.version, (_decode(item, shape) | types for item in page.items or ())
             if not page.metadata.token:
                 return
             paging["continue"] = page.metadata.token
@@ -140,7 +144,7 @@ class Client:
         return (await self._exchange("GET", path, None, None, JSON)).decode(errors="replace")
 
     async def watch(
-        self, resource: Resource, version: str, namespace: str = "", query: Query | None = None
+        self, resource: Resource, version: str, namespace: str = "", query: Query | None = None, shape: Shape = WHOLE
     ) -> AsyncGenerator[tuple[str, Json] | None]:
         """None once the stream is open, then its events. It just ends when the server or a timer cuts it."""
         seconds = random.randint(300, 600)
@@ -159,11 +163,14 @@ class Client:
                         await self._credentials.refresh()
                     raise from_reply(reply.status, await reply.read(), reply.headers.get("Retry-After"))
                 yield None
-                stream = EventStream()
+                stream, last_chunk = EventStream(shape), 0.0
                 with contextlib.suppress(aiohttp.ClientError, TimeoutError):
                     async for chunk in reply.content.iter_any():
                         for event in stream.feed(chunk):
                             yield event
+                        if (now := time.monotonic()) - last_chunk < 2 * BATCH_SECONDS:
+                            await asyncio.sleep(BATCH_SECONDS)
+                        last_chunk = now
         except (aiohttp.ClientError, OSError) as error:
             raise self._unreachable(error) from error
 
@@ -230,7 +237,7 @@ class Client:
         return Unreachable(f"no answer from the API server at {self.server}: {str(error) or 'timed out'}")
 
 
-def _decode(body: bytes, shape: type) -> Any:
+def _decode(body: bytes | msgspec.Raw, shape: Shape) -> Any:
     try:
         return msgspec.json.decode(body, type=shape)
     except ValueError as error:
@@ -242,6 +249,7 @@ async def connect(credentials: Credentials, throttle: Throttle | None = None) ->
     # The pool is unbounded so that watches and urgent requests never wait for a connection.
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(ssl=credentials.tls, limit=0, keepalive_timeout=60),
+        read_bufsize=1 << 20,
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"User-Agent": "podmuster", "Accept": JSON},
     ) as http:

@@ -8,13 +8,14 @@ import msgspec
 
 from kubeio.errors import Expired, from_status
 from kubeio.resources import Json
+from kubeio.shapes import WHOLE, Shape
 
 LONGEST_EVENT = 16 << 20  # etcd holds 1.5 MiB an object by default, and JSON escapes can multiply that by six
 
 
 class _Event(msgspec.Struct):
     type: str
-    object: Json
+    object: msgspec.Raw
 
 
 _decode = msgspec.json.Decoder(_Event).decode
@@ -23,8 +24,9 @@ _decode = msgspec.json.Decoder(_Event).decode
 class EventStream:
     """Splits chunks on newlines itself, as aiohttp's line reader gives up on long lines."""
 
-    def __init__(self) -> None:
+    def __init__(self, shape: Shape = WHOLE) -> None:
         self._tail = bytearray()
+        self._objects = msgspec.json.Decoder(shape)
 
     def feed(self, chunk: bytes) -> Iterator[tuple[str, Json]]:
         """The events that `chunk` completes. An ERROR event is raised, and so is anything unreadable."""
@@ -33,23 +35,23 @@ class EventStream:
             lines[0] = bytes(self._tail) + lines[0]
             self._tail.clear()
         self._tail += rest
-        yield from (_parse(line) for line in lines if line and not line.isspace())
+        yield from (self._parse(line) for line in lines if line and not line.isspace())
         if len(self._tail) > LONGEST_EVENT:
             raise _unreadable(f"it is over {LONGEST_EVENT >> 20} MiB")
 
-
-def _parse(line: bytes) -> tuple[str, Json]:
-    try:
-        event = _decode(line)
-    except (ValueError, RecursionError) as error:
-        raise _unreadable(str(error)) from error
-    if event.type == "ERROR":
-        raise from_status(event.object)
-    metadata = event.object.get("metadata")
-    needed = ("resourceVersion",) if event.type == "BOOKMARK" else ("resourceVersion", "name")
-    if not isinstance(metadata, dict) or not all(isinstance(metadata.get(field), str) for field in needed):
-        raise _unreadable("its object has no name or version")
-    return event.type, event.object
+    def _parse(self, line: bytes) -> tuple[str, Json]:
+        try:
+            event = _decode(line)
+            if event.type == "ERROR":
+                raise from_status(msgspec.json.decode(event.object, type=WHOLE))
+            raw = self._objects.decode(event.object)
+        except (ValueError, RecursionError) as error:
+            raise _unreadable(str(error)) from error
+        metadata = raw.get("metadata")
+        needed = ("resourceVersion",) if event.type == "BOOKMARK" else ("resourceVersion", "name")
+        if not isinstance(metadata, dict) or not all(isinstance(metadata.get(field), str) for field in needed):
+            raise _unreadable("its object has no name or version")
+        return event.type, raw
 
 
 def _unreadable(why: str) -> Expired:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import structlog
@@ -12,8 +13,10 @@ from binder.admission.mutate import blocked, mutated, random_suffix
 from binder.admission.settings import SharingSettings
 from binder.admission.validate import refusal
 from grouper.admission.hooks import Handler, Hook, scheduled_by
-from grouper.admission.review import Review, Verdict
+from grouper.admission.review import Review, Verdict, patch_between
 from kubeio.resources import Json
+
+Rule = Callable[[Review, Json], Verdict]
 
 log = structlog.get_logger()
 
@@ -22,19 +25,19 @@ def sharing_hooks(scheduler: str, settings: SharingSettings) -> list[tuple[Hook,
     if not scheduler:
         return []
 
-    async def mutate(review: Review) -> Verdict:
-        if review.pod["metadata"].get("namespace") not in (None, "", review.namespace):
+    def mutate(review: Review, pod: Json) -> Verdict:
+        if pod["metadata"].get("namespace") not in (None, "", review.namespace):
             return Verdict(refusal=f"metadata.namespace is not the request's, {review.namespace}; remove it")
-        return _judged(review, mutated(review.pod, settings, random_suffix()), settings)
+        return _judged(review, pod, mutated(pod, settings, random_suffix()), settings)
 
-    async def block(review: Review) -> Verdict:
-        return Verdict(blocked(review.pod, settings))
+    def block(_: Review, pod: Json) -> Verdict:
+        return Verdict(patch_between(pod, blocked(pod, settings)))
 
-    async def validate(review: Review) -> Verdict:
-        return _judged(review, review.pod, settings)
+    def validate(review: Review, pod: Json) -> Verdict:
+        return _judged(review, pod, pod, settings)
 
     ours, hook = scheduled_by(scheduler), partial(Hook, fail_closed=True)
-    hooks = [(hook("share-gpu", ours | conditions.for_mutation(settings)), mutate)]
+    hooks: list[tuple[Hook, Rule]] = [(hook("share-gpu", ours | conditions.for_mutation(settings)), mutate)]
     if settings.block_visible_devices:
         # Only this entry is called again, for sidecars. The first coins a name, and would take the pod for a copy.
         hooks.append((hook("hide-gpus", ours, reinvoked=True), block))
@@ -43,16 +46,17 @@ def sharing_hooks(scheduler: str, settings: SharingSettings) -> list[tuple[Hook,
     return [(each, partial(_only_for, scheduler, handler)) for each, handler in hooks]
 
 
-async def _only_for(scheduler: str, handler: Handler, review: Review) -> Verdict:
-    return await handler(review) if review.pod["spec"].get("schedulerName") == scheduler else Verdict()
+async def _only_for(scheduler: str, rule: Rule, review: Review) -> Verdict:
+    pod = review.pod()
+    return rule(review, pod) if pod["spec"].get("schedulerName") == scheduler else Verdict()
 
 
-def _judged(review: Review, pod: Json, settings: SharingSettings) -> Verdict:
+def _judged(review: Review, sent: Json, pod: Json, settings: SharingSettings) -> Verdict:
     metadata = pod["metadata"]
     about = {"namespace": review.namespace, "pod": metadata.get("name") or f"{metadata.get('generateName', '')}*"}
-    if reason := refusal(pod, review.old_pod, settings):
+    if reason := refusal(pod, review.old_pod(), settings):
         log.warning("pod.refused", **about, refusal=reason)
         return Verdict(refusal=reason)
-    if pod is not review.pod and (prefix := (metadata.get("annotations") or {}).get(keys.MAP_PREFIX)):
+    if pod is not sent and (prefix := (metadata.get("annotations") or {}).get(keys.MAP_PREFIX)):
         log.info("pod.shares_gpu", **about, config_maps=prefix)
-    return Verdict(pod)
+    return Verdict(patch_between(sent, pod))

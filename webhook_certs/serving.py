@@ -25,6 +25,7 @@ class ServingCertificate:
     def __init__(self, client_ca_file: str | None = None) -> None:
         """With `client_ca_file`, only a client with a certificate from that CA gets a connection."""
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.context.num_tickets = 0  # the API server reconnects often in a burst, and never resumes a session
         self.loaded = asyncio.Event()
         self._pem = b""
         if client_ca_file:

@@ -12,12 +12,12 @@ import structlog
 
 from grouper import marks, metrics, report
 from grouper.admission.hooks import Handler, Hook, scheduled_by
-from grouper.admission.review import Review, Verdict
-from grouper.api import Object
-from grouper.cluster.inquiry import Inquiry
+from grouper.admission.review import Review, Verdict, patch_between
+from grouper.api import POD, Object
+from grouper.cluster.inquiry import Admission, Inquiry
 from grouper.cluster.store import Store
 from grouper.decision import queues
-from grouper.decision.checks import QueueUse, label_conflicts, queues_used
+from grouper.decision.checks import label_conflicts, queues_used
 from grouper.decision.decide import Decider
 from grouper.decision.result import Blueprint, Decision, Outcome, Problem
 from grouper.reconcile.merge import provisional
@@ -27,6 +27,7 @@ from kubeio.client import Client
 from kubeio.errors import AlreadyExists, ApiError
 from kubeio.events import Recorder
 from kubeio.resources import Json
+from kubeio.shapes import WHOLE, Shape
 from kubeio.tasks import SingleFlight
 
 DEADLINE_SECONDS = 3.0
@@ -56,6 +57,7 @@ class Grouping:
         self._store = store
         self._events = events
         self._settings = store.decider.settings
+        self._pod_shape = store.decider.hub.shape(POD.gvk)
         self._creations: SingleFlight[tuple[Writer, str, str], None] = SingleFlight()
 
     def handler(self, target: Target) -> Handler:
@@ -65,49 +67,45 @@ class Grouping:
         return partial(self._admit_to_kueue, target)
 
     async def _admit(self, writer: Writer, review: Review) -> Verdict:
-        pod, inquiry = self._open(review)
+        pod, inquiry, admission = self._open(review)
         if self._store.decider.writers.get(pod.text("spec.schedulerName")) is not writer:
             return Verdict()
-        deadline = asyncio.get_running_loop().time() + DEADLINE_SECONDS
         denying, decision, problems = self._settings.queue_check == "deny", None, []
         try:
-            async with asyncio.timeout_at(deadline):
-                decision = await inquiry.decide(writer, coin=str(uuid.uuid4()))
+            decision = await inquiry.decide(writer, coin=_coin)
             if denying and decision.blueprint:
-                problems = await self._check_queues(inquiry, decision, writer, deadline)
+                problems = await self._check_queues(inquiry, decision, writer, admission)
                 if refusal := self._refusal(review, decision, problems):
                     return refusal
             if (blueprint := decision.blueprint) and self._must_create(review, decision, blueprint, writer):
-                async with asyncio.timeout_at(deadline):
+                async with asyncio.timeout_at(admission.deadline):
                     key = writer, blueprint.namespace, blueprint.name
                     await self._creations.share(key, partial(self._create, writer, blueprint))
         except (TimeoutError, ApiError) as error:
             cause = _unfinished(pod, error)
             wanted = self._marks(decision, writer) if decision else None
-            return Verdict(_marked(review.pod, wanted, gate=not writer.succeeds_kai), warnings=[cause], unfinished=True)
+            return Verdict(_patch(pod, wanted, gate=not writer.succeeds_kai), warnings=[cause], unfinished=True)
         report.log_decision(decision, writer, "admission", **({"dry_run": True} if review.dry_run else {}))
         if decision.outcome is Outcome.SKIPPED:
             return Verdict()
         if decision.blueprint is None:
             warnings = [decision.reason] if decision.outcome is Outcome.INVALID else []
-            return Verdict(_marked(review.pod, None, gate=not writer.succeeds_kai), warnings=warnings, unfinished=True)
+            return Verdict(_patch(pod, None, gate=not writer.succeeds_kai), warnings=warnings, unfinished=True)
         wanted = self._marks(decision, writer)
         if not denying:
-            problems = await self._check_queues(inquiry, decision, writer, deadline)
+            problems = await self._check_queues(inquiry, decision, writer, admission)
         problems = [*decision.problems, *problems, *writer.loss_problems(decision.blueprint)]
-        return Verdict(_marked(review.pod, wanted), warnings=[problem.message for problem in problems])
+        return Verdict(_patch(pod, wanted), warnings=[problem.message for problem in problems])
 
     async def _admit_to_kueue(self, kueue: Kueue, review: Review) -> Verdict:
-        pod, inquiry = self._open(review)
-        deadline = asyncio.get_running_loop().time() + DEADLINE_SECONDS
+        pod, inquiry, admission = self._open(review)
         try:
-            async with asyncio.timeout_at(deadline):
-                decision = await inquiry.decide(kueue, coin=str(uuid.uuid4()))
+            decision = await inquiry.decide(kueue, coin=_coin)
         except (TimeoutError, ApiError) as error:
             return Verdict(warnings=[_unfinished(pod, error, "so it is in no Kueue pod group")], unfinished=True)
         if decision.outcome is Outcome.SKIPPED or not local_queue(decision)[0]:
             return Verdict()
-        problems = await self._check_queues(inquiry, decision, kueue, deadline)
+        problems = await self._check_queues(inquiry, decision, kueue, admission)
         if self._settings.queue_check == "deny" and (refusal := self._refusal(review, decision, problems)):
             return refusal
         wanted = None
@@ -122,14 +120,12 @@ class Grouping:
         report.log_decision(decision, kueue, "admission")
         if not review.dry_run:  # no reconciler follows these pods, so their author hears from here
             report.warn(self._events, decision.workload, problems)
-        return Verdict(_marked(review.pod, wanted), warnings=[problem.message for problem in problems])
+        return Verdict(_patch(pod, wanted), warnings=[problem.message for problem in problems])
 
-    def _open(self, review: Review) -> tuple[Object, Inquiry]:
-        # Whatever the body says, the pod is in the request's namespace and has no uid yet.
-        metadata = review.pod["metadata"] | {"namespace": review.namespace, "uid": ""}
-        raw: Json = review.pod | {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "status": {}}
-        pod = self._store.decider.hub.project(raw)
-        return pod, Inquiry(self._store, pod, admitting=raw)
+    def _open(self, review: Review) -> tuple[Object, Inquiry, Admission]:
+        pod = self._store.decider.hub.project(_as_new(review, self._pod_shape))
+        admission = Admission(asyncio.get_running_loop().time() + DEADLINE_SECONDS, partial(_as_new, review, WHOLE))
+        return pod, Inquiry(self._store, pod, admission), admission
 
     def _stored(self, writer: Writer, blueprint: Blueprint) -> Object | None:
         return self._store.groups(writer).get((blueprint.namespace, blueprint.name))
@@ -153,28 +149,23 @@ class Grouping:
         return writer.marks(blueprint, decision.pod, writer.valid_leaf(decision.leaf, self._stored(writer, blueprint)))
 
     async def _check_queues(
-        self, inquiry: Inquiry, decision: Decision, target: Target, deadline: float
+        self, inquiry: Inquiry, decision: Decision, target: Target, admission: Admission
     ) -> list[Problem]:
         stored = self._stored(target, decision.blueprint) if isinstance(target, Writer) and decision.blueprint else None
         fixed = stored.text("spec.queue") if stored and marks.PROVISIONAL not in stored.annotations else None
         problems = list(label_conflicts(decision, target, self._settings, fixed))
         if self._settings.queue_check != "deny":
-            deadline = min(deadline, asyncio.get_running_loop().time() + QUEUE_WARNING_SECONDS)
+            admission.deadline = min(admission.deadline, asyncio.get_running_loop().time() + QUEUE_WARNING_SECONDS)
         for use in queues_used(decision, target, self._settings, fixed):
             try:
-                async with asyncio.timeout_at(deadline):
-                    problem = await inquiry.answer(partial(use.check, inquiry))
-                    if problem and problem.reason in queues.GROUNDS_FOR_DENIAL and self._settings.queue_check == "deny":
-                        problem = await self._check_live(use, decision.pod)
+                problem = await inquiry.answer(partial(use.check, inquiry))
+                if problem and problem.reason in queues.GROUNDS_FOR_DENIAL and self._settings.queue_check == "deny":
+                    live = Inquiry(self._store, decision.pod, admission, live=True)  # no cache's word refuses a pod
+                    problem = await live.answer(partial(use.check, live))
             except TimeoutError:
                 problem = queues.check_failed(f"{use.rules.kind.kind} {use.name}", "no answer in time")
             problems += [problem] if problem else []
         return problems
-
-    async def _check_live(self, use: QueueUse, pod: Object) -> Problem | None:
-        """Nothing is refused on the word of a cache."""
-        inquiry = Inquiry(self._store, pod, admitting={}, live=True)
-        return await inquiry.answer(partial(use.check, inquiry))
 
     def _refusal(self, review: Review, decision: Decision, problems: list[Problem]) -> Verdict | None:
         if not (grounds := [problem for problem in problems if problem.reason in queues.GROUNDS_FOR_DENIAL]):
@@ -192,12 +183,23 @@ def _unfinished(pod: Object, error: Exception, then: str = "so the reconciler wi
     return f"podmuster could not finish grouping this pod, {then}: {cause}"
 
 
-def _marked(pod: Json, wanted: Marks | None, *, gate: bool = False) -> Json:
-    metadata, spec = dict(pod["metadata"]), pod["spec"]
+def _coin() -> str:
+    return str(uuid.uuid4())
+
+
+def _as_new(review: Review, shape: Shape) -> Json:
+    """Whatever the body says, the pod is in the request's namespace and has no uid yet."""
+    raw = review.pod(shape)
+    raw["metadata"] |= {"namespace": review.namespace, "uid": ""}
+    return raw | {"apiVersion": "v1", "kind": "Pod", "status": {}}
+
+
+def _patch(pod: Object, wanted: Marks | None, *, gate: bool = False) -> list[Json]:
+    metadata, spec = dict(pod.data["metadata"]), pod.data["spec"]
     for field, entries in wanted._asdict().items() if wanted else ():
         if entries:
             metadata[field] = (metadata.get(field) or {}) | entries
     gates = spec.get("schedulingGates") or []
     if gate and not spec.get("nodeName") and {"name": marks.GATE} not in gates:
         spec = spec | {"schedulingGates": [*gates, {"name": marks.GATE}]}
-    return pod | {"metadata": metadata, "spec": spec}
+    return patch_between(pod.data, pod.data | {"metadata": metadata, "spec": spec})

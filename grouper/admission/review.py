@@ -11,6 +11,7 @@ import msgspec
 
 from kubeio.names import is_dns_label
 from kubeio.resources import Json
+from kubeio.shapes import WHOLE, Shape
 
 LARGEST_REVIEW = 7 << 20  # a review can hold two objects of 3 MiB
 LONGEST_WARNING = 256  # what the API server leaves of each when there are many
@@ -23,18 +24,27 @@ class MalformedReview(Exception):
 class Review(NamedTuple):
     uid: str
     namespace: str
-    pod: Json
-    old_pod: Json | None
     dry_run: bool
+    encoded_pod: msgspec.Raw
+    encoded_old_pod: msgspec.Raw
+
+    def pod(self, shape: Shape = WHOLE) -> Json:
+        return msgspec.json.decode(self.encoded_pod, type=shape)  # type: ignore[no-any-return]
+
+    def old_pod(self) -> Json | None:
+        return msgspec.json.decode(self.encoded_old_pod)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    pod: Json | None = None
-    """The pod as it should be stored, if that differs from the request's. Unchanged parts should be shared."""
+    patch: Sequence[Json] = ()
     refusal: str | None = None
     warnings: Sequence[str] = ()
     unfinished: bool = False
+
+
+class _Container(msgspec.Struct):
+    name: str = ""
 
 
 class _Reference(msgspec.Struct, rename="camel"):
@@ -58,8 +68,8 @@ class _Spec(msgspec.Struct, rename="camel"):
     node_name: str = ""
     priority_class_name: str = ""
     scheduling_gates: list[dict[str, str]] | None = None
-    containers: list[Json] | None = None
-    init_containers: list[Json] | None = None
+    containers: list[_Container] | None = None
+    init_containers: list[_Container] | None = None
 
 
 class _Pod(msgspec.Struct):
@@ -72,9 +82,9 @@ class _Pod(msgspec.Struct):
 
 class _Request(msgspec.Struct, rename="camel"):
     uid: str
-    object: Json
+    object: msgspec.Raw
     namespace: str = ""
-    old_object: Json | None = None
+    old_object: msgspec.Raw = msgspec.Raw(b"null")
     dry_run: bool | None = False
 
 
@@ -85,36 +95,41 @@ class _Review(msgspec.Struct, rename="camel"):
 
 
 _decode = msgspec.json.Decoder(_Review).decode
+_decode_pod = msgspec.json.Decoder(_Pod).decode
+_decode_old_pod = msgspec.json.Decoder(_Pod | None).decode
 
 
 def parse(body: bytes) -> Review:
     try:
         request = _decode(body).request
-        shape = msgspec.convert(request.object, _Pod)
-        msgspec.convert(request.old_object, _Pod | None)
+        shape = _decode_pod(request.object)
+        _decode_old_pod(request.old_object)
     except (ValueError, RecursionError) as error:
         raise MalformedReview(f"the body is not an admission.k8s.io/v1 AdmissionReview of a pod: {error}") from error
     if not is_dns_label(namespace := request.namespace or shape.metadata.namespace):
         raise MalformedReview(f"request.namespace is {namespace[:80]!r}, which is not the name of a namespace")
-    return Review(request.uid, namespace, request.object, request.old_object, bool(request.dry_run))
+    return Review(request.uid, namespace, bool(request.dry_run), request.object, request.old_object)
 
 
-def answer(review: Review, verdict: Verdict) -> tuple[bytes, bool]:
-    """The reply, and whether it holds a patch."""
+def answer(review: Review, verdict: Verdict) -> bytes:
     response: Json = {"uid": review.uid, "allowed": verdict.refusal is None}
     if verdict.refusal is not None:
         response["status"] = {"code": 403, "reason": "Forbidden", "message": verdict.refusal}
-    elif verdict.pod is not None and (patch := list(differences(review.pod, verdict.pod))):
-        response |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(patch)).decode()}
+    elif verdict.patch:
+        response |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(verdict.patch)).decode()}
     if verdict.warnings:
         # A warning with a newline in it would vanish.
         response["warnings"] = [" ".join(warning.split())[:LONGEST_WARNING] for warning in verdict.warnings]
     reply = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
-    return msgspec.json.encode(reply), "patch" in response
+    return msgspec.json.encode(reply)
 
 
-def differences(before: Any, after: Any, pointer: str = "") -> Iterator[Json]:
-    """The JSON Patch from one value to another."""
+def patch_between(before: Json, after: Json) -> list[Json]:
+    """Parts that the two share are not looked into."""
+    return list(_differences(before, after, ""))
+
+
+def _differences(before: Any, after: Any, pointer: str) -> Iterator[Json]:
     if before is after:
         return
     if isinstance(before, dict) and isinstance(after, dict):
@@ -124,10 +139,10 @@ def differences(before: Any, after: Any, pointer: str = "") -> Iterator[Json]:
             if key not in before:
                 yield {"op": "add", "path": _below(pointer, key), "value": value}
             elif value is not before[key]:
-                yield from differences(before[key], value, _below(pointer, key))
+                yield from _differences(before[key], value, _below(pointer, key))
     elif isinstance(before, list) and isinstance(after, list) and len(before) <= len(after):
         for index, pair in enumerate(zip(before, after, strict=False)):
-            yield from differences(*pair, f"{pointer}/{index}")
+            yield from _differences(*pair, f"{pointer}/{index}")
         yield from ({"op": "add", "path": f"{pointer}/-", "value": value} for value in after[len(before) :])
     elif before != after:
         yield {"op": "replace", "path": pointer, "value": after}

@@ -66,13 +66,13 @@ class AdmissionServer:
             return web.Response(status=400, text=f"{error}\n")
         try:
             verdict = await handler(review)
-            reply, patched = answer(review, verdict)
-            outcome = "patched" if patched else "unchanged"
+            outcome = "patched" if verdict.patch else "unchanged"
             outcome = "refused" if verdict.refusal else "unfinished" if verdict.unfinished else outcome
         except Exception as error:
             log.exception("review.crashed", webhook=hook.name, namespace=review.namespace)
             message, outcome = f"podmuster failed on this pod ({error!r}); see the grouper's log", "crashed"
-            reply, _ = answer(review, Verdict(refusal=message) if hook.fail_closed else Verdict(warnings=[message]))
+            verdict = Verdict(refusal=message) if hook.fail_closed else Verdict(warnings=[message])
+        reply = answer(review, verdict)
         metrics.ADMISSIONS.labels(hook.name, outcome).inc()
         metrics.ADMISSION_SECONDS.labels(hook.name).observe(time.perf_counter() - began)
         return web.Response(body=reply, content_type="application/json")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 from grouper.api.gang import Gang, Group
@@ -120,6 +121,14 @@ class Plugin:
     @property
     def declared(self) -> tuple[Kind, ...]:
         return *self.kinds, *self.through, *self.reads
+
+    def declares(self, kind: Kind) -> bool:
+        """In any version."""
+        return (kind.group, kind.kind) in self._declared_names
+
+    @cached_property
+    def _declared_names(self) -> frozenset[tuple[str, str]]:
+        return frozenset((kind.group, kind.kind) for kind in self.declared)
 
 
 def plugin(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from grouper.api import POD, Object
@@ -23,6 +25,13 @@ T = TypeVar("T")
 _evaluated: Recent[Evaluate, list[Any]] = Recent(4096)  # jq is pure, and owners are the same for many pods
 
 
+@dataclass(slots=True)
+class Admission:
+    deadline: float
+    """On the loop's clock. Past it, a wait raises TimeoutError."""
+    whole_pod: Callable[[], Json]
+
+
 class Inquiry:
     """The World for one pod.
 
@@ -30,14 +39,14 @@ class Inquiry:
     nothing, and a missing group, are only doubts: they are confirmed before a group is first created.
     """
 
-    def __init__(self, store: Store, pod: Object, *, admitting: Json | None = None, live: bool = False) -> None:
-        """`admitting` is the whole pod, if it is under admission. With `live`, no cache is believed."""
+    def __init__(self, store: Store, pod: Object, admission: Admission | None = None, *, live: bool = False) -> None:
+        """With `live`, no cache is believed."""
         self.reads: set[Read] = set()
         """What the last question that was put to `answer` rested on."""
+        self.admission = admission
         self._store = store
         self._pod = pod
-        self._admitting = admitting
-        self._urgent = admitting is not None
+        self._urgent = admission is not None
         self._live = live
         self._workload = pod.owner_references[0]["uid"] if pod.owner_references else ""
         self._began = time.monotonic()
@@ -71,15 +80,21 @@ class Inquiry:
 
     async def fetch(self, read: Lookup) -> None:
         store, urgent = self._store, self._urgent
-        answer: Any = await store.flights.share((read, urgent), lambda: store.read_live(read, urgent=urgent))
+        answer: Any = await self._shared(read, lambda: store.read_live(read, urgent=urgent))
         uid, read = self._expected_uids.get(read), store.scoped(read)
         self._fetched[read] = answer
         if not isinstance(answer, ApiError) and all(uid not in (None, found.uid) for found in answer):
             store.confirmed.put((read, uid or self._workload), True)
 
     def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:
-        if read.whole and read.gvk == POD.gvk and self._admitting and read.name == self._pod.name:
-            self._fetched.setdefault(read, (whole(self._admitting),))
+        if (
+            read.whole
+            and read.gvk == POD.gvk
+            and self.admission
+            and read.name == self._pod.name
+            and read not in self._fetched
+        ):
+            self._fetched[read] = (whole(self.admission.whole_pod()),)
         if self._live or (read.whole and read.gvk == POD.gvk):
             return next(iter(self._own_answer(read)), None)
         scoped = self._store.scoped(read)
@@ -123,6 +138,10 @@ class Inquiry:
             raise result
         return list(result)
 
+    async def _shared(self, read: Read, call: Callable[[], Coroutine[Any, Any, object]]) -> Any:
+        async with asyncio.timeout_at(self.admission.deadline if self.admission else None):
+            return await self._store.flights.share((read, self._urgent), call)
+
     def _recall(self, read: Lookup) -> tuple[Object, ...] | None:
         recalled = self._store.remembered.recall(read, self._began)
         if recalled is None and read in self._fetched and not self._store.table(read):
@@ -147,7 +166,7 @@ class Inquiry:
     async def _evaluate(self, read: Evaluate) -> None:
         pool = self._store.jq[self._urgent]
         try:
-            result: Any = await self._store.flights.share((read, self._urgent), lambda: pool.evaluate(read))
+            result: Any = await self._shared(read, lambda: pool.evaluate(read))
         except JqError as error:
             result = error
         self._fetched[read] = result

@@ -64,6 +64,7 @@ class Store:
                 client, CONFIG_MAPS, decider.hub.project, namespace=defaults[0], query=only, same=Object.same_as
             )
             self._tables[DEFAULTS.gvk, False] = Table(DEFAULTS.gvk, [cache], self._announce)
+        self._group_kinds = {writer.kind.gvk for writer in self._groups}
         self._standing = [cache for table in self._tables.values() for cache in table.caches]
         self._members = {writer: cache.index(_named_group(writer)) for writer, cache in self._pods.items()}
 
@@ -82,7 +83,7 @@ class Store:
         return self._members[writer][namespace, group]
 
     def is_group(self, gvk: Gvk) -> bool:
-        return any(writer.kind.gvk == gvk for writer in self._groups)
+        return gvk in self._group_kinds
 
     def table(self, read: Lookup) -> Table | None:
         table = self._tables.get((read.gvk, isinstance(read, Get) and read.whole))
@@ -199,13 +200,14 @@ class Store:
         if self._watch and wanted and not (table and table.caches[0].resource == resource):
             if slot in self._watches:
                 self._watches[slot].cancel()
-            cache = self._cache(resource, whole if is_whole else None)
+            cache = Cache(self._client, resource, whole, same=Object.same_as) if is_whole else self._cache(resource)
             self._tables[slot] = Table(read.gvk, [cache], self._announce, whole=is_whole)
             self._watches[slot] = asyncio.create_task(cache.run())
         return resource
 
-    def _cache(self, resource: Resource, project: Callable[[Json], Object] | None = None) -> Cache[Object]:
-        return Cache(self._client, resource, project or self.decider.hub.project, same=Object.same_as)
+    def _cache(self, resource: Resource) -> Cache[Object]:
+        hub = self.decider.hub
+        return Cache(self._client, resource, hub.project, same=Object.same_as, shape=hub.shape(resource.gvk))
 
     def _pod_cache(self, scheduler: str) -> Cache[Object]:
         def project(raw: Json) -> Object | None:
@@ -214,7 +216,9 @@ class Store:
         query = {"fieldSelector": f"spec.schedulerName={scheduler}"}
         if selector := self.decider.settings.pod_selector:
             query["labelSelector"] = ",".join(f"{key}={value}" for key, value in selector.items())
-        return Cache(self._client, PODS, project, query=query, same=Object.same_as)
+        return Cache(
+            self._client, PODS, project, query=query, same=Object.same_as, shape=self.decider.hub.shape(POD.gvk)
+        )
 
     def _scheduler_of(self, pod: Json) -> str | None:
         """The pod's scheduler, if the pod is one that we watch."""

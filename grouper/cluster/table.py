@@ -32,9 +32,10 @@ class Table:
     @property
     def usable(self) -> bool:
         """A cache that is only cut off is still the best there is. One that is refused could be stale for good."""
-        return all(
-            cache.filled.is_set() and not isinstance(cache.problem, Forbidden | NotServed) for cache in self.caches
-        )
+        for cache in self.caches:
+            if not cache.filled.is_set() or (cache.problem and isinstance(cache.problem, Forbidden | NotServed)):
+                return False
+        return True
 
     def get(self, key: Key) -> Object | None:
         for cache in self.caches:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 
 from grouper import marks
@@ -23,6 +23,8 @@ from grouper.targets.registry import writers
 from kubeio.errors import Forbidden, NotServed
 from kubeio.names import fit_subdomain
 
+Coin = Callable[[], str]
+
 
 class Decider:
     def __init__(self, settings: Settings, registrations: Iterable[Registration]) -> None:
@@ -36,11 +38,11 @@ class Decider:
         self._gangs: GangMemo = GangMemo(1024)
 
     def decide(
-        self, pod: Object, target: Target, world: World, *, coin: str = "", as_in: Group | None = None
+        self, pod: Object, target: Target, world: World, *, coin: Coin = str, as_in: Group | None = None
     ) -> Decision:
         """Where `pod` belongs, and why. It raises only what `world` raises for a read that cannot be answered now.
 
-        coin: what stands in for the uid of a pod under admission, in the name of a group of its own.
+        coin: gives what stands in for the uid of a pod under admission, in the name of a group of its own.
         as_in: take the parameters of this Group, to place a pod whose own were outvoted.
         """
         decision = Decision(pod)
@@ -71,7 +73,7 @@ class Decider:
         if reason := target.leaves_alone(pod):
             raise Skip(reason)
 
-    def _group(self, decision: Decision, target: Target, world: World, coin: str, as_in: Group | None) -> None:
+    def _group(self, decision: Decision, target: Target, world: World, coin: Coin, as_in: Group | None) -> None:
         pod = decision.pod
         match, owners = self._look_up(decision, target, world)
         decision.match = match
@@ -132,9 +134,9 @@ def _handed_down(wrapper: Object, inner: Object, defaults: tuple[tuple[str, str]
     )
 
 
-def _name_after(owner: Object, pod: Object, target: Target, world: World, coin: str) -> str:
+def _name_after(owner: Object, pod: Object, target: Target, world: World, coin: Coin) -> str:
     if not owner.uid:
-        return f"pg-{(owner.name or owner.generate_name).rstrip('-.')[:200]}-{coin}"
+        return f"pg-{(owner.name or owner.generate_name).rstrip('-.')[:200]}-{coin()}"
     namespace, _, coined = owner.annotations.get(marks.OWN_GROUP, "").partition("/")
     if owner.gvk == POD.gvk and namespace == pod.namespace and coined.startswith("pg-"):
         # A copy made while the webhook was down carries the original's mark.

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from grouper import api
@@ -30,7 +29,7 @@ class Questions:
     settings: api.Settings
 
     def group(self, pod: Object) -> Group:
-        with self._blamed():
+        with _Blame(self.plugin):
             group = self.plugin.group_of(self._workload(self.chain, _UNANSWERED), pod)
             if not (
                 isinstance(group, Group)
@@ -42,7 +41,7 @@ class Questions:
 
     def gang(self, group: Group, memo: GangMemo) -> Gang:
         """The remembered Gang if every read that it rested on still gives the same answer, else a new one."""
-        with self._blamed():
+        with _Blame(self.plugin):
             key = self.plugin, self.owner, group.identity
             kept = memo.get(key)
             if kept and all(self.view.read(read) == answer for read, answer in kept[1].items()):
@@ -57,27 +56,34 @@ class Questions:
         return gang
 
     def leaf(self, pod: Object, group: Group, gang: Gang) -> str | None:
-        with self._blamed():
+        with _Blame(self.plugin):
             leaf = self.plugin.leaf_of(self._workload(self.chain, group), pod, gang)
             if leaf is not None and leaf not in gang.leaves:
                 raise PluginFault(f"put the pod in {leaf!r}, which is not a leaf of its gang")
         return leaf
 
     def samples(self) -> list[Sample]:
-        with self._blamed():
+        with _Blame(self.plugin):
             return list(self.plugin.samples_of(self._workload(self.chain, _UNANSWERED)))
 
     def _workload(self, chain: Sequence[Object], group: Group) -> Workload:
         return Workload(self.owner, chain, self.view, self.settings, group)
 
-    @contextlib.contextmanager
-    def _blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except (InvalidWorkload, NotYet, ApiError):
-            raise
-        except PluginFault as fault:
-            raise PluginFault(f"the plugin {self.plugin.name} {fault}") from None
-        except (Exception, SystemExit) as error:
+
+@dataclass(slots=True)
+class _Blame:
+    """Turns whatever goes wrong in a block of a plugin's code into a PluginFault that names it."""
+
+    plugin: Plugin
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is None:
+            return
+        if isinstance(error, PluginFault):
+            raise PluginFault(f"the plugin {self.plugin.name} {error}") from None
+        if isinstance(error, Exception | SystemExit) and not isinstance(error, InvalidWorkload | NotYet | ApiError):
             failure = f"{type(error).__name__}: {error}"
             raise PluginFault(f"the plugin {self.plugin.name} failed with {failure}; tell its author") from error

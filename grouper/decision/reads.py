@@ -117,7 +117,7 @@ class View:
         return answer
 
     def _exists(self, kind: Kind) -> bool:
-        if not any((kind.group, kind.kind) == (known.group, known.kind) for known in self._plugin.declared):
+        if not self._plugin.declares(kind):
             hint = "POD" if kind == POD else "POD_GROUP" if kind == POD_GROUP else "its Kind"
             raise UndeclaredRead(f"it reads {kind} without declaring it; add {hint} to reads=[...]")
         return self._kai or kind.gvk != POD_GROUP.gvk

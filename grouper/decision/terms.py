@@ -45,7 +45,7 @@ class Rules:
         topology = gang.topology or Topology.placement(self.source.annotations)
         self.decision.origins = {term: origin for term, (_, origin) in found.items()}
         self.decision.origins["topology"] = "the plugin" if gang.topology else f"annotations on {self.source}"
-        return Terms(**{term: value for term, (value, _) in found.items()}, topology=topology)
+        return Terms._make([*(value for value, _ in found.values()), topology])
 
     @staticmethod
     def _final(value: str | None) -> Sourced | None:

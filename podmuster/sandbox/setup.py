@@ -74,7 +74,7 @@ async def furnish(client: Client, settings: Settings | None = None) -> None:
     plurals = {kind: kind.plural or f"{kind.kind.lower()}s" for kind in roles.declared_kinds(decider.hub)}
     kinds = [replace(kind, plural=plural) for kind, plural in plurals.items()]
     await install_crds(client, [*scheduler_crds(), *workload_crds([*kinds, hub.KARTA])])
-    queues = {"default-parent-queue": {}} | {name: {"parentQueue": "default-parent-queue"} for name in QUEUES}
+    queues: Json = {"default-parent-queue": {}} | {name: {"parentQueue": "default-parent-queue"} for name in QUEUES}
     await create_all(client, [
         *(manifest("v1", "Namespace", name) for name in (NAMESPACE, reservations.namespace)),
         *(manifest("scheduling.k8s.io/v1", "PriorityClass", name, value=value) for name, value in PRIORITIES.items()),

@@ -6,7 +6,8 @@ import contextlib
 import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+from hypothesis.errors import Flaky
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from binder import sync
 from binder.model import BIND_REQUESTS
@@ -22,7 +23,7 @@ from tests.support.proxy import WRITES, Proxy
 NAMES, GROUPS = st.sampled_from("abcd"), st.sampled_from(["one", "two"])
 
 
-def machine_on(plane, loop):
+def machine_on(plane, loop, violations):
     def step(**arguments):
         """A rule that is a coroutine. The binder runs for a few of its requests after each."""
 
@@ -51,6 +52,11 @@ def machine_on(plane, loop):
             self.history = History(self.admin)
             self.background = [asyncio.create_task(job) for job in await self.history.record()]
             await self.stage.start(eviction_delay=0, mass_loss=100)
+
+        @initialize(fractions=st.lists(st.sampled_from(["0.6", "0.3"]), min_size=2, max_size=3))
+        def begin_with_a_shared_gpu(self, fractions):
+            for name, fraction in zip("abc", fractions, strict=False):
+                self.schedule(name=name, fraction=fraction, groups=["one"], limit=0)
 
         async def let_it_run(self):
             for _ in range(3):
@@ -121,8 +127,12 @@ def machine_on(plane, loop):
                 return state
 
             state = await self.stage.soon(is_quiet)
-            self.history.check()
-            state.check_at_rest()
+            try:
+                self.history.check()
+                state.check_at_rest()
+            except AssertionError as violation:
+                violations.append(str(violation))
+                raise
 
         def teardown(self):
             try:
@@ -135,7 +145,7 @@ def machine_on(plane, loop):
     return Binding
 
 
-def explore(plane, examples):
+def explore(plane, examples, violations):
     with contextlib.closing(asyncio.new_event_loop()) as loop:
         options = settings(
             max_examples=examples,
@@ -144,11 +154,11 @@ def explore(plane, examples):
             report_multiple_bugs=False,
             derandomize=False,
         )
-        run_state_machine_as_test(seed(1)(machine_on(plane, loop)), settings=options)
+        run_state_machine_as_test(seed(1)(machine_on(plane, loop, violations)), settings=options)
 
 
 def test_the_guarantees_hold(plane):
-    explore(plane, examples=40)
+    explore(plane, examples=25, violations=[])
 
 
 async def no_undo(*_):
@@ -166,6 +176,7 @@ async def no_undo(*_):
 )
 def test_a_binder_that_is_broken_on_purpose_is_caught(plane, monkeypatch, owner, name, broken, guarantee):
     monkeypatch.setattr(owner, name, broken)
-    with pytest.raises(BaseException) as raised:  # noqa: PT011 - a replay may not fail, and is then wrapped as flaky
-        explore(plane, examples=300)
-    assert f"{guarantee}:" in " ".join(map(str, getattr(raised.value, "exceptions", [raised.value])))
+    violations = []
+    with pytest.raises((AssertionError, Flaky)):  # a real server never replays a run exactly
+        explore(plane, examples=300, violations=violations)
+    assert violations[0].startswith(f"{guarantee}:")

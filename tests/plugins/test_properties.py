@@ -130,7 +130,7 @@ def test_a_second_admission_changes_nothing_but_a_coined_name(scene, data):
     passes = []
     for coin in ("first", "second"):
         with contextlib.closing(Snapshot(DECIDER.hub, rest)) as world:
-            decision = DECIDER.decide(DECIDER.hub.project(member), KAI, world, coin=coin)
+            decision = DECIDER.decide(DECIDER.hub.project(member), KAI, world, coin=coin.lower)
         if decision.blueprint:
             for field, entries in KAI.marks(decision.blueprint, decision.pod, decision.leaf)._asdict().items():
                 member["metadata"][field] = member["metadata"].get(field, {}) | entries

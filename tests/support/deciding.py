@@ -24,7 +24,7 @@ def decide(*chain, member=None, cluster=(), target=Kai, admitting=False, coin="c
     decider = Decider(Settings(**settings), installed())
     others = (identified(each, "default") for each in cluster)
     with contextlib.closing(Snapshot(decider.hub, [*linked[1:], *others])) as world:
-        return decider.decide(decider.hub.project(linked[0]), target(decider.settings), world, coin=coin)
+        return decider.decide(decider.hub.project(linked[0]), target(decider.settings), world, coin=lambda: coin)
 
 
 def shape(decision):
