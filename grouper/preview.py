@@ -17,7 +17,7 @@ from grouper.decision.result import Decision, Outcome
 from grouper.hub import DEFAULT, KARTA, whole
 from grouper.karta.lookup import karta_for
 from grouper.targets.base import Target
-from kubeio.resources import Json
+from kubeio.resources import Json, key_of
 
 _UIDS = uuid.UUID("7c1b6f0e-52a3-4d0c-9f57-6f6d75737465")
 
@@ -55,11 +55,8 @@ class Preview:
 
     def __init__(self, decider: Decider, manifests: Sequence[Json], namespace: str = "default") -> None:
         self._decider = decider
-        self._manifests = _linked([identified(raw, namespace) for raw in manifests])
-        self._owned: dict[str, list[Json]] = {}
-        for raw in self._manifests:
-            for reference in raw["metadata"].get("ownerReferences", ()):
-                self._owned.setdefault(reference["uid"], []).append(raw)
+        self._manifests = [identified(raw, namespace) for raw in manifests]
+        self._owned = _link(self._manifests)
         self._world = Snapshot(decider.hub, self._manifests)
         self._whole_world = Snapshot(decider.hub, self._manifests, keep_whole=True)
         self._sample_numbers = itertools.count()
@@ -167,16 +164,15 @@ def _has_containers(value: object) -> bool:
     return isinstance(value, list) and any(map(_has_containers, value))
 
 
-def _linked(manifests: list[Json]) -> list[Json]:
-    """Owner references without a uid get that of the manifest which they name."""
-    uids = {
-        (raw["kind"], raw["metadata"]["namespace"], raw["metadata"]["name"]): raw["metadata"]["uid"]
-        for raw in manifests
-    }
-    for metadata in (raw["metadata"] for raw in manifests):
-        if references := metadata.get("ownerReferences"):
-            metadata["ownerReferences"] = [
-                each | {"uid": each.get("uid") or uids.get((each["kind"], metadata["namespace"], each["name"]), "")}
-                for each in references
-            ]
-    return manifests
+def _link(manifests: list[Json]) -> dict[str, list[Json]]:
+    """Gives each owner reference without a uid that of the manifest which it names. Returns who names whom, by uid."""
+    uids = {(raw["kind"], *key_of(raw)): raw["metadata"]["uid"] for raw in manifests}
+    owned: dict[str, list[Json]] = {}
+    for raw in manifests:
+        metadata, references = raw["metadata"], []
+        for reference in metadata.get("ownerReferences", ()):
+            named = uids.get((reference["kind"], metadata["namespace"], reference["name"]), "")
+            references.append(reference | {"uid": reference.get("uid") or named})
+            owned.setdefault(named, []).append(raw)
+        metadata["ownerReferences"] = references
+    return owned

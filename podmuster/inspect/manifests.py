@@ -79,23 +79,24 @@ def _whole(number: float) -> float:
 
 
 def read_manifests(sources: Iterable[str], *, recursive: bool = False) -> list[Json]:
-    """An object that is given twice is merged, the later fields winning."""
-    found: dict[object, Json] = {}
+    found: list[Json] = []
     for name, content in (each for source in sources for each in _contents(source, recursive=recursive)):
         try:
-            for raw in parse(content):
-                metadata = raw["metadata"]
-                key = (
-                    raw["apiVersion"].rpartition("/")[0],
-                    raw["kind"],
-                    metadata.get("namespace"),
-                    metadata.get("name") or len(found),
-                )
-                found[key] = _merged(found.get(key), raw)
+            found += parse(content)
         except BadManifest as error:
             raise ConfigurationError(f"{name}, line {error.line}: {error}") from error
     if not found:
         raise ConfigurationError("there is no object in the input; give a workload's manifest")
+    return merged(found)
+
+
+def merged(objects: Iterable[Json]) -> list[Json]:
+    """An object that is given twice becomes one, the later fields winning."""
+    found: dict[object, Json] = {}
+    for raw in objects:
+        metadata, group = raw["metadata"], raw["apiVersion"].rpartition("/")[0]
+        key = group, raw["kind"], metadata.get("namespace"), metadata.get("name") or len(found)
+        found[key] = _patched(found.get(key), raw)
     return list(found.values())
 
 
@@ -256,14 +257,14 @@ def _line_of(key: str, text: str, start: int) -> int:
     return next((number for number, line in enumerate(text.split("\n")[start - 1 :], start) if key in line), start)
 
 
-def _merged(old: Any, new: Any) -> Any:
+def _patched(old: Any, new: Any) -> Any:
     """As a merge patch would, so nulls drop out too."""
     if not isinstance(new, dict):
         return new
-    merged = dict(old) if isinstance(old, dict) else {}
+    result = dict(old) if isinstance(old, dict) else {}
     for key, value in new.items():
         if value is None:
-            merged.pop(key, None)
+            result.pop(key, None)
         else:
-            merged[key] = _merged(merged.get(key), value)
-    return merged
+            result[key] = _patched(result.get(key), value)
+    return result

@@ -129,6 +129,7 @@ class ControlPlane:
             self.programs / "kube-apiserver", f"--etcd-servers={self.etcd_url}",
             f"--secure-port={self.url.rpartition(':')[2]}", "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+            "--enable-aggregator-routing",  # so that it never dials a Service's address, which nothing here routes
             f"--tls-cert-file={folder}/server.crt", f"--tls-private-key-file={folder}/server.key",
             f"--token-auth-file={folder}/tokens", "--authorization-mode=RBAC",
             f"--service-account-key-file={folder}/server.crt",

@@ -4,25 +4,9 @@ from dataclasses import replace
 import pytest
 
 from binder import keys
-from binder.reservations import manifest
-from tests.support.binding import QUICK, new_group
+from tests.support.binding import QUICK, found_running, new_group, planted
 from tests.support.cluster import eventually, name_of, uid_of
 from tests.support.objects import sharing_pod
-
-
-async def planted(stage, group, name=None, device="GPU-old"):
-    body = manifest(stage.node, group, (), QUICK.reservations)
-    body["metadata"] |= {
-        "name": name or f"old-{new_group()}",
-        "annotations": {keys.DEVICE_ID: device} if device else {},
-    }
-    return await stage.space.create(body)
-
-
-async def found_running(stage, name, group, **spec):
-    body = sharing_pod(name, spec={"nodeName": stage.node, **spec})
-    body["metadata"]["labels"] = {keys.GROUP: group}
-    return await stage.space.set_phase(await stage.space.create(body), "Running")
 
 
 async def is_evicted(stage, pod):

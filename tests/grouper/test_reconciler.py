@@ -8,7 +8,7 @@ from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import Space, annotations_of, eventually, labels_of, name_of, uid_of
-from tests.support.grouping import group_name, grouped, leaf, sweep, tree, usual_name
+from tests.support.grouping import group_name, grouped, leaf, made_by_kai, sweep, tree, usual_name
 from tests.support.objects import QUEUE, job_labels, karta, pod, pytorch, replicated_job, role, workload
 from tests.support.proxy import WRITES
 
@@ -228,17 +228,6 @@ async def test_a_karta_is_followed_below_a_wrapper_and_a_runaway_one_stalls_nobo
         assert "was cut off" in await space.warning(stuck, "PodGrouperWarning")
     for each in kartas:
         await space.delete(each)
-
-
-async def made_by_kai(space, source, member, **spec):
-    reference = {
-        key: value for key, value in pod(source)["metadata"]["ownerReferences"][0].items() if key != "controller"
-    }
-    spec = {"queue": "default-queue", "priorityClassName": "train", "minMember": 1} | spec
-    group = await space.create(workload("PodGroup", usual_name(source), spec, ownerReferences=[reference]))
-    await space.patch(member, {"metadata": {"annotations": {"pod-group-name": usual_name(source)}}})
-    await space.bind(member)
-    return group
 
 
 @pytest.mark.parametrize("ended_by", ["its author", "its last running pod"])

@@ -1,7 +1,7 @@
 """Every kind gets the gang that KAI gives it, on the real API server."""
 
-from podmuster.sandbox.simulation import POD_GROUPS
 from kubeio.resources import PODS
+from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cases import CASES, pruned, recorded_form, substituted
 from tests.support.cluster import Space, name_of, uid_of
 from tests.support.grouping import group_name, leaf, sweep

@@ -13,8 +13,8 @@ from kubeio.errors import ApiError, Expired
 from kubeio.resources import CONFIG_MAPS, key_of
 from kubeio.stream import EventStream
 from kubeio.tasks import running
-from tests.kubeio.test_client import config_map
 from tests.support.cluster import eventually, uid_of
+from tests.support.objects import config_map
 
 LISTS = r"^GET .*/configmaps\?"
 

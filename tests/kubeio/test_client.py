@@ -16,16 +16,13 @@ from kubeio.throttle import Throttle
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds
 from tests.support.cluster import eventually, name_of, uid_of
+from tests.support.objects import config_map
 
 
 @pytest.fixture
 async def client(plane, proxy):
     async with connect(proxy.credentials(plane.token)) as client:
         yield client
-
-
-def config_map(name, **data):
-    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
 
 
 async def test_a_list_is_paged_and_its_items_get_their_kind(client, space, proxy, monkeypatch):

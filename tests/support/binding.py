@@ -11,6 +11,7 @@ from binder.containers import maps_of
 from binder.gpu_groups import group_labels
 from binder.model import BIND_REQUESTS
 from binder.outcome import COMPONENT
+from binder.reservations import manifest
 from binder.settings import Settings
 from kubeio.client import connect
 from kubeio.errors import Conflict, NotFound
@@ -21,6 +22,7 @@ from podmuster import roles
 from podmuster.sandbox.setup import account_token
 from podmuster.sandbox.simulation import bind_request, node
 from tests.support.cluster import annotations_of, eventually, labels_of, name_of
+from tests.support.objects import sharing_pod
 
 QUICK = Settings(base_delay=0.02, longest_delay=0.2, eviction_delay=0.05)
 RESERVATIONS = QUICK.reservations.namespace
@@ -166,3 +168,18 @@ class Stage:
         now = await self.space.read(pod)
         assert (now["spec"].get("nodeName"), group_labels(labels_of(now))) == (None, {})
         assert not any(await self.maps(pod))
+
+
+async def planted(stage, group, name=None, device="GPU-old"):
+    body = manifest(stage.node, group, (), QUICK.reservations)
+    body["metadata"] |= {
+        "name": name or f"old-{new_group()}",
+        "annotations": {keys.DEVICE_ID: device} if device else {},
+    }
+    return await stage.space.create(body)
+
+
+async def found_running(stage, name, group, **spec):
+    body = sharing_pod(name, spec={"nodeName": stage.node, **spec})
+    body["metadata"]["labels"] = {keys.GROUP: group}
+    return await stage.space.set_phase(await stage.space.create(body), "Running")

@@ -17,7 +17,7 @@ from podmuster.sandbox.control_plane import free_port
 from podmuster.sandbox.setup import account_token, is_admitting, webhook_at
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import Space, annotations_of, eventually, labels_of, name_of
-from tests.support.objects import pod
+from tests.support.objects import pod, workload
 
 VOLCANO_GROUPS = Resource(Gvk("scheduling.volcano.sh", "v1beta1", "PodGroup"), "podgroups")
 COSCHEDULING_GROUPS = Resource(Gvk("scheduling.x-k8s.io", "v1alpha1", "PodGroup"), "podgroups")
@@ -126,3 +126,14 @@ async def unregister(admin):
 
 async def sweep(space):
     await space.clear(PODS, POD_GROUPS, VOLCANO_GROUPS, COSCHEDULING_GROUPS)
+
+
+async def made_by_kai(space, source, member, **spec):
+    reference = {
+        key: value for key, value in pod(source)["metadata"]["ownerReferences"][0].items() if key != "controller"
+    }
+    spec = {"queue": "default-queue", "priorityClassName": "train", "minMember": 1} | spec
+    group = await space.create(workload("PodGroup", usual_name(source), spec, ownerReferences=[reference]))
+    await space.patch(member, {"metadata": {"annotations": {"pod-group-name": usual_name(source)}}})
+    await space.bind(member)
+    return group

@@ -90,3 +90,7 @@ def karta(name, kind="Simulation", replicas=".spec.size", **gang):
         "optimizationInstructions": {"gangScheduling": gang or {"podGroup": {"name": "all"}}},
     }
     return workload("Karta", name, spec, labels={f"run.ai/karta-{part}": value for part, value in root["kind"].items()})
+
+
+def config_map(name, **data):
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}

@@ -39,7 +39,7 @@ class Fault:
 class Proxy:
     def __init__(self, plane):
         self.plane, self.url = plane, f"http://127.0.0.1:{free_port()}"
-        self.faults, self.seen = [], []
+        self.faults, self.seen, self._accepted = [], [], []
         self.watches = set()
 
     def credentials(self, token):
@@ -61,6 +61,9 @@ class Proxy:
 
     def matching(self, pattern):
         return [line for line in self.seen if re.search(pattern, line)]
+
+    def accepted(self, pattern):
+        return [line for line in self._accepted if re.search(pattern, line)]
 
     @contextlib.asynccontextmanager
     async def serving(self):
@@ -104,6 +107,8 @@ class Proxy:
                 response = web.Response(body=await reply.read(), status=reply.status, headers=passed_on)
         except aiohttp.ClientError:
             return web.Response(status=503, text="the API server is down")
+        if response.status < 300:
+            self._accepted.append(line)
         if fault.afterwards:
             fault.afterwards()
         if fault.lose_reply and request.transport:

@@ -1,0 +1,1 @@
+"""Timings, the soak and the fuzzers. None of this runs in CI."""

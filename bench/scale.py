@@ -1,0 +1,80 @@
+"""What the daemons' memory and cost must not follow, and how fast they come back."""
+
+import argparse
+import asyncio
+import json
+import time
+
+from bench.harness import new_bench, side_by_side
+from bench.loads import containers, deployment_pods, group, job_set_pods
+from kubeio.resources import PODS
+from podmuster.sandbox.simulation import POD_GROUPS
+from tests.support.objects import pod
+
+
+async def both_daemons(bench):
+    """MiB of each after a start on what is stored now."""
+    found = {}
+    for daemon in ("grouper", "binder"):
+        if "subject" in bench.plane.processes:
+            bench.plane.kill("subject")
+        before, began = len(bench.requests()), time.monotonic()
+        await bench.start(daemon)
+        found[f"{daemon}_ready_seconds"] = round(time.monotonic() - began, 1)
+        cpu = None
+        while cpu != (cpu := round(bench.usage()[0], 1)):  # noqa: ASYNC110
+            await asyncio.sleep(2)
+        found[f"{daemon}_mib"] = bench.usage()[1]
+        # Outside a cluster the grouper registers its two webhook configurations, which is not counted.
+        found[f"{daemon}_writes"] = sum(verb in ("create", "patch", "delete") for verb in bench.requests()[before:])
+    return found
+
+
+async def large_env(bench):
+    """5,000 pods with 50 KB of env each."""
+    manifests = await job_set_pods(bench.space, "large", size=5000, spec=containers(50_000))
+    return await group(bench, manifests, 1) | await both_daemons(bench)
+
+
+async def one_gang(bench):
+    """5,000 pods in 1,000 subgroups."""
+    return await group(bench, await job_set_pods(bench.space, "wide", jobs=1000, size=5), 1) | await both_daemons(bench)
+
+
+async def foreign(bench):
+    """5,000 pods of another scheduler."""
+    await side_by_side(lambda _: bench.space.create(pod(scheduler="another", spec=containers())), range(5000))
+    return await both_daemons(bench)
+
+
+async def churn(bench):
+    """Six waves of 1,000 pods that come and go, each with a group of its own."""
+    after = []
+    for wave in range(6):
+        workloads = await side_by_side(lambda n, wave=wave: deployment_pods(bench.space, f"wave-{wave}-{n}"), range(20))
+        await group(bench, [each for members in workloads for each in members], 1000)
+        await bench.space.clear(PODS, POD_GROUPS)
+        after.append(bench.usage()[1])
+    return {"mib_after_each_wave": after}
+
+
+async def restart(bench):
+    """20,000 pods, each with a group of its own."""
+    workloads = await side_by_side(lambda n: deployment_pods(bench.space, f"many-{n}"), range(400))
+    return await group(bench, [each for members in workloads for each in members], 20_000) | await both_daemons(bench)
+
+
+SCENES = {scene.__name__: scene for scene in (large_env, one_gang, foreign, churn, restart)}
+
+
+async def main(names):
+    for name in names or SCENES:
+        async with new_bench() as bench:
+            await bench.start("grouper")
+            print(json.dumps({"scene": name, **await SCENES[name](bench)}), flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scene", choices=SCENES, action="append", help="all by default")
+    asyncio.run(main(parser.parse_args().scene))

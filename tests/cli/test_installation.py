@@ -1,0 +1,286 @@
+"""The wheel, the chart and the example plugin, installed as their users would."""
+
+import json
+import re
+import sys
+import sysconfig
+from datetime import UTC, datetime
+from pathlib import Path
+
+import aiohttp
+import pytest
+import yaml
+
+from binder.settings import ReservationSettings
+from grouper.admission.grouping import grouping_hooks
+from grouper.admission.hooks import CONFIGURATION, configurations
+from hack.generate import CHART, generated, helm_program
+from kubeio.resources import MUTATING_WEBHOOKS, NAMESPACES, PODS, SECRETS, VALIDATING_WEBHOOKS, Gvk
+from podmuster import grouping_flags, roles
+from podmuster.commands.grouper import grouper
+from podmuster.inspect.deployed import DEPLOYMENTS
+from podmuster.inspect.manifests import read_manifests
+from podmuster.sandbox import setup
+from podmuster.sandbox.control_plane import control_plane, free_port
+from podmuster.sandbox.crds import crd, scheduler_crds
+from podmuster.sandbox.simulation import bind_request, node
+from podmuster.sharing_hooks import sharing_hooks
+from tests.support.cases import CASES, pruned
+from tests.support.cluster import Space, eventually
+from tests.support.commands import ROOT, run
+from tests.support.grouping import grouped
+from tests.support.objects import pod
+from webhook_certs.rotation import Policy, advance, to_data
+
+EXAMPLE = ROOT / "examples/acme-sweep"
+VALUES = {
+    "defaults": {},
+    "everything": {
+        "namespace": "gangs",
+        "gpuSharing": {"enabled": True, "blockVisibleDevices": True},
+        "volcano": {"schedulerName": "volcano", "topologyTiers": {"rack": "leaf"}},
+        "coscheduling": {"schedulerName": "coscheduler"},
+        "kueue": {"podGroups": True},
+        "webhook": {
+            "serviceName": "hooks",
+            "secretName": "keys",
+            "gangFailurePolicy": "Fail",
+            "exemptNamespaces": ["a", "b"],
+        },
+        "grouper": {
+            "podLabelSelector": {"a": "b"},
+            "namespaceLabelSelector": {"c": "d"},
+            "defaultsConfigMap": {"name": "kinds"},
+        },
+        "networkPolicy": {"enabled": True, "apiServerCIDRs": ["192.0.2.0/24"]},
+        "monitoring": {"serviceMonitor": True, "alerts": True},
+    },
+    "only volcano": {
+        "schedulerName": "",
+        "volcano": {"schedulerName": "volcano"},
+        "grouper": {"queueCheck": "off", "kartaFallback": False},
+        "webhook": {"certificates": "certManager", "issuerRef": {"name": "ours"}, "clientCAConfigMap": "clients"},
+    },
+}
+
+
+@pytest.fixture(scope="module")
+async def helm():
+    return await helm_program()
+
+
+@pytest.fixture(scope="module")
+async def installed_bin(tmp_path_factory):
+    """A new environment outside the checkout, with the wheel and the example plugin. Libraries are borrowed from ours."""
+    folder = tmp_path_factory.mktemp("installed")
+    await run(sys.executable, "-m", "venv", "--without-pip", folder, check=True)
+    for source in (ROOT, EXAMPLE):
+        await run(
+            sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder / "wheels", source, check=True
+        )
+    pip = sys.executable, "-m", "pip", "--python", folder / "bin/python"
+    await run(*pip, "install", "--no-deps", "--no-index", *(folder / "wheels").iterdir(), check=True)
+    (next(folder.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    where = await run(folder / "bin/python", "-c", "import grouper; print(grouper.__file__)", cwd=folder, check=True)
+    assert Path(where.stdout.strip()).is_relative_to(folder)
+    return folder / "bin"
+
+
+async def rendered(helm, values):
+    result = await run(
+        helm, "template", "podmuster", CHART, "-n", "podmuster", "-f", "-", stdin=json.dumps(values), check=True
+    )
+    return [each for each in yaml.safe_load_all(result.stdout) if each]
+
+
+def arguments_of(deployment):
+    return deployment["spec"]["template"]["spec"]["containers"][0]["args"]
+
+
+async def test_the_generated_files_are_in_step_with_the_code(helm):
+    assert [str(path.relative_to(ROOT)) for path, content in generated(helm) if path.read_text() != content] == [], (
+        "run make generate"
+    )
+
+
+@pytest.mark.parametrize("values", VALUES.values(), ids=VALUES)
+async def test_the_charts_roles_and_webhooks_are_those_that_its_arguments_need(helm, values):
+    def rights(objects):
+        roles_and_bindings = (each for each in objects if "Role" in each["kind"])
+        return sorted(
+            json.dumps(each | {"rules": sorted(each.get("rules", []), key=str)}, sort_keys=True)
+            for each in json.loads(json.dumps(list(roles_and_bindings), sort_keys=True))
+        )
+
+    await run(helm, "lint", "--strict", CHART, "-f", "-", stdin=json.dumps(values), check=True)
+    objects = await rendered(helm, values)
+    by_name = {(each["kind"], each["metadata"]["name"]): each for each in objects}
+    given = grouper.make_context("grouper", arguments_of(by_name["Deployment", roles.GROUPER])[1:]).params
+    decider = grouping_flags.decider_from(given)
+    settings, secret = decider.settings, None if given["webhook_cert_dir"] else given["webhook_secret_name"]
+    assert rights(objects) == rights(
+        roles.grouper_objects(decider, secret) + roles.binder_objects(settings.namespace, ReservationSettings())
+    )
+    fail_closed = values.get("webhook", {}).get("gangFailurePolicy") == "Fail"
+    hooks = [
+        *sharing_hooks(settings.scheduler_name, grouping_flags.sharing_from(given)),
+        *grouping_hooks(decider, fail_closed=fail_closed),
+    ]
+    service = {"namespace": settings.namespace, "name": given["webhook_service_name"]}
+    for wanted in configurations(
+        [hook for hook, _ in hooks], settings, lambda hook: {"service": service | {"path": hook.path}}
+    ).values():
+        assert pruned(by_name[wanted["kind"], CONFIGURATION].get("webhooks", [])) == pruned(wanted["webhooks"])
+    assert CONFIGURATION < "kueue-mutating-webhook-configuration"
+
+
+@pytest.mark.parametrize(("on", "off"), [("grouper", "binder"), ("binder", "grouper")])
+async def test_each_daemon_can_be_switched_on_alone(helm, on, off):
+    text = json.dumps([each["metadata"] for each in await rendered(helm, {off: {"enabled": False}})])
+    assert (f"podmuster-{on}" in text, off in text, CONFIGURATION in text) == (True, False, on == "grouper")
+
+
+async def test_a_misspelt_value_is_refused(helm):
+    assert "queuCheck" in (await run(helm, "template", CHART, "--set=grouper.queuCheck=off")).stderr
+
+
+async def test_alerts_name_only_metrics_that_exist():
+    used = set(re.findall(r"podmuster_\w+", (CHART / "templates/monitoring.yaml").read_text()))
+    assert used and {each.removesuffix("_bucket") for each in used} <= set(
+        re.findall(r"podmuster_\w+", (ROOT / "docs/metrics.md").read_text())
+    )
+
+
+def test_the_shipped_role_reads_every_kind_between_a_pod_and_a_registered_kind():
+    decider = grouping_flags.decider_from(grouper.make_context("grouper", []).params)
+    readable = {(kind.group, kind.kind) for kind in roles.declared_kinds(decider.hub)} | {("", "Pod")}
+    granted = {
+        (rule["apiGroups"][0], each)
+        for rule in yaml.safe_load((CHART / "generated/rules.yaml").read_text())["plugins"]
+        for each in rule["resources"]
+    }
+    assert granted == {(kind.group, kind.plural) for kind in roles.declared_kinds(decider.hub)}
+    for case in CASES:
+        gvks = [Gvk.of(each["apiVersion"], each["kind"]) for each in case.documents]
+        if not any(gvk.group.endswith(("example.com", "sparkoperator.k8s.io")) for gvk in gvks):
+            assert {(gvk.group, gvk.kind) for gvk in gvks if gvk.kind != "PodGroup"} <= readable, case
+
+
+async def test_the_demo_works_from_the_wheel(installed_bin):
+    result = await run(installed_bin / "podmuster", "demo", cwd=installed_bin, check=True)
+    for words in (
+        "WorkloadRunner/llm (wrapper) → DynamoGraphDeployment/llm",
+        "llm-0-prefill  needs 2 pods, has 2",
+        "0% free",
+        "Simulated:",
+    ):
+        assert words in result.stdout
+
+
+async def test_the_example_plugin_is_listed_tested_and_previewed(installed_bin):
+    listed = json.loads((await run(installed_bin / "podmuster", "plugins", "-o", "json", check=True)).stdout)["plugins"]
+    (sweep,) = (each for each in listed if each["kind"] == "Sweep")
+    assert (sweep["package"], sweep["rbac"]["resources"]) == (
+        "acme-sweep",
+        ["sweeps.acme.example", "gangprofiles.acme.example"],
+    )
+    assert (
+        "3 passed"
+        in (
+            await run(
+                installed_bin / "python", "-m", "pytest", "-p", "no:cacheprovider", "test_acme_sweep.py", cwd=EXAMPLE
+            )
+        ).stdout
+    )
+    assert "needs 8 pods" in (await run(installed_bin / "podmuster", "explain", "-f", EXAMPLE / "sweep.yaml")).stdout
+
+
+async def keep_a_leaf_for_loopback(admin):
+    """The grouper adds its Service's name to this leaf, and keeps the address."""
+    state = advance(None, ["127.0.0.1"], datetime.now(UTC), Policy(), published=False)
+    await admin.create(
+        SECRETS, {"metadata": {"namespace": "gangs", "name": "podmuster-webhook-tls"}, "data": to_data(state)}
+    )
+
+
+async def test_the_chart_installs_upgrades_runs_and_uninstalls(helm, installed_bin):
+    """There is no kubelet, so the test runs each Deployment's arguments itself, as its service account."""
+    async with control_plane() as (plane, admin):
+
+        async def helm_does(*arguments):
+            await run(helm, *arguments, "-n", "gangs", "--kubeconfig", plane.admin_kubeconfig, check=True)
+
+        async def start(name, *more):
+            deployment = await admin.get(DEPLOYMENTS, ("gangs", f"podmuster-{name}"))
+            template = deployment["spec"]["template"]
+            await admin.create(
+                PODS, template | {"metadata": {"name": name, "namespace": "gangs"}}, {"dryRun": "All"}
+            )  # it is restricted
+            kubeconfig = plane.kubeconfig(
+                name, await setup.account_token(admin, template["spec"]["serviceAccountName"], "gangs")
+            )
+            return await setup.start_daemon(
+                plane, name, [installed_bin / "podmuster", *arguments_of(deployment), *more], kubeconfig
+            )
+
+        space = Space(admin, "default")
+        await setup.install_crds(
+            admin,
+            [
+                *scheduler_crds(),
+                *(crd("acme.example", kind, f"{kind.lower()}s", ["v1"]) for kind in ("Sweep", "GangProfile")),
+            ],
+        )
+        await admin.create(
+            NAMESPACES, {"metadata": {"name": "gangs", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
+        )
+        await keep_a_leaf_for_loopback(admin)
+        await helm_does("install", "podmuster", CHART)
+        rules = yaml.safe_load((await run(installed_bin / "podmuster", "rbac", "--plugin-rules", check=True)).stdout)
+        upgrade = (
+            "upgrade",
+            "podmuster",
+            CHART,
+            "--set=gpuSharing.enabled=true",
+            f"--set-json=grouper.extraRules={json.dumps(rules)}",
+        )
+        await helm_does(*upgrade)
+        webhook_port = free_port()
+        port = await start("grouper", f"--webhook-bind-address=127.0.0.1:{webhook_port}")
+        await start("binder")
+        await helm_does(*upgrade, "--set=webhook.exemptNamespaces={kube-system,other}")
+
+        async def every_entry_has_the_bundle():
+            stored = [await admin.get(each, ("", CONFIGURATION)) for each in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)]
+            return [bool(hook["clientConfig"].get("caBundle")) for each in stored for hook in each["webhooks"]] == [
+                True
+            ] * 3
+
+        await eventually(every_entry_has_the_bundle)
+        for resource in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):  # nothing routes a Service's address here
+            stored = await admin.get(resource, ("", CONFIGURATION))
+            for config in (hook["clientConfig"] for hook in stored["webhooks"]):
+                config["url"] = f"https://127.0.0.1:{webhook_port}{config.pop('service')['path']}"
+            await admin.replace(resource, stored)
+        await eventually(lambda: setup.is_admitting(admin))
+        _, sweep = await space.create_all(read_manifests([str(EXAMPLE / "sweep.yaml")]))
+        member = await space.create(pod(sweep))
+        await grouped(space, member, minMember=8)
+        await space.create_all([node("node"), bind_request(member, "node")])
+
+        async def is_bound():
+            return (await space.read(member))["spec"].get("nodeName") == "node"
+
+        await eventually(is_bound)
+        async with aiohttp.ClientSession() as http, http.get(f"http://127.0.0.1:{port}/metrics") as reply:
+            assert (
+                'podmuster_decisions_total{outcome="grouped",plugin="sweep",stage="admission"} 1.0'
+                in await reply.text()
+            )
+        await helm_does("uninstall", "podmuster")
+        assert [await admin.list(each) for each in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, DEPLOYMENTS)] == [
+            [],
+            [],
+            [],
+        ]
+        assert await admin.get(NAMESPACES, ("", ReservationSettings.namespace))

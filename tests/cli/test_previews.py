@@ -1,0 +1,193 @@
+"""`podmuster explain -f`, and the reader of manifests behind it."""
+
+import json
+
+import pytest
+import yaml
+
+from grouper.decision.decide import Decider
+from grouper.settings import Settings
+from grouper.targets.coscheduling import Coscheduling
+from grouper.targets.volcano import Volcano
+from kubeio.errors import ConfigurationError
+from podmuster.inspect import manifests
+from podmuster.inspect.account import from_manifests
+from podmuster.sandbox.session import EXAMPLES
+from tests.support.cases import CASES, recorded_form, substituted
+from tests.support.commands import cli
+from tests.support.deciding import installed
+from tests.support.objects import pytorch, workload
+
+DECIDER = Decider(Settings(), installed())
+UNPATCHED = [case for case in CASES if not case.has_patch]
+SHOWN = ("minMember", "minSubGroup", "subGroups", "topologyConstraint", "queue")
+FIT = workload("PyTorchJob", "fit", pytorch(2))
+TEXT = yaml.safe_dump(FIT)
+
+
+def specs(groups):
+    return sorted(json.dumps({field: each["spec"].get(field) for field in SHOWN}, sort_keys=True) for each in groups)
+
+
+def previewed(case, documents, target=None):
+    account = from_manifests(DECIDER, substituted(documents, {"NAMESPACE": "default"}), "default", target)
+    return account, [recorded_form(each) for each in account.as_json()["podGroups"]]
+
+
+def made_by_us(case):
+    given = {each["metadata"]["name"] for each in case.documents if each["kind"] == "PodGroup"}
+    return [group for name, group in case.expected["podGroups"].items() if name not in given or "topOwner" in group]
+
+
+@pytest.mark.parametrize("case", UNPATCHED, ids=repr)
+def test_a_recorded_case_previews_as_the_cluster_groups_it(case):
+    assert specs(previewed(case, case.documents)[1]) == specs(made_by_us(case))
+
+
+# Their pods, or groups that exist already, decide something.
+NEED_PODS = (
+    "pod-",
+    "spark-",
+    "common-",
+    "argo-steps",
+    "runner-pod",
+    "job-legacy",
+    "ray-legacy",
+    "mpi-wait-launcher",
+    "lws-leader-ready-workers",
+)
+
+
+@pytest.mark.parametrize("case", [case for case in UNPATCHED if not case.name.startswith(NEED_PODS)], ids=repr)
+def test_it_does_so_with_no_pods_and_no_uids(case):
+    documents = substituted([each for each in case.documents if each["kind"] != "Pod"], {"NAMESPACE": "default"})
+    for metadata in (each["metadata"] for each in documents):
+        for holder in (metadata, *metadata.get("ownerReferences", ())):
+            holder.pop("uid", None)
+    assert set(specs(previewed(case, documents)[1])) >= set(specs(made_by_us(case)))
+
+
+def fewest(spec, parent=None, needed=None):
+    children = [each for each in spec.get("subGroups", ()) if each.get("parent") == parent]
+    sizes = sorted(
+        each["minMember"] if "minMember" in each else fewest(spec, each["name"], each["minSubGroup"])
+        for each in children
+    )
+    return sum(sizes[:needed])
+
+
+@pytest.mark.parametrize("writer", [Volcano, Coscheduling])
+@pytest.mark.parametrize(
+    "case", [case for case in UNPATCHED if "legacy" not in case.name and "external" not in case.name], ids=repr
+)
+def test_other_schedulers_get_the_same_total_or_a_warning(case, writer):
+    unbound = [
+        each | {"spec": each["spec"] | {"nodeName": ""}} if "nodeName" in each.get("spec", {}) else each
+        for each in case.documents
+    ]
+    for_kai = previewed(case, unbound)[1]
+    account, groups = previewed(case, unbound, writer(DECIDER.settings))
+    for kai, other, told in zip(for_kai, groups, account.groups, strict=True):
+        total = max(kai["spec"].get("minMember", 0), fewest(kai["spec"], None, kai["spec"].get("minSubGroup")))
+        assert other["spec"]["minMember"] == total or any(
+            "minimum of 0" in each or "later" in each for each in told.dropped
+        )
+        assert sum(other["spec"].get("minTaskMember", {}).values()) <= other["spec"]["minMember"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
+        TEXT.encode("utf-16"),
+        f"---\n# only a comment\n---\n{TEXT}...\n".encode(),
+        TEXT.replace("replicas: 2", "replicas: 2.0").encode(),
+        json.dumps(FIT, indent="\t").encode(),
+        (json.dumps(FIT) + "\n" + json.dumps(FIT)).encode(),
+        yaml.safe_dump(FIT, default_flow_style=True).encode(),
+        json.dumps({"kind": "List", "apiVersion": "v1", "items": [{"kind": "List", "items": [FIT]}]}).encode(),
+        json.dumps(
+            {
+                "kind": "PyTorchJobList",
+                "apiVersion": "kubeflow.org/v1",
+                "items": [{k: FIT[k] for k in ("metadata", "spec")}],
+            }
+        ).encode(),
+        TEXT.replace("  name: fit", "  <<: {name: fit}\n  labels: null").encode(),
+    ],
+    ids=range(10),
+)
+def test_it_reads_what_kubectl_reads(tmp_path, content):
+    (tmp_path / "fit.yaml").write_bytes(content)
+    (tmp_path / "README").write_text("not a manifest")
+    assert manifests.read_manifests([str(tmp_path)]) == [FIT]
+
+
+def test_dates_and_times_stay_strings():
+    (found,) = manifests.parse(
+        TEXT.replace("  name: fit", "  name: fit\n  labels: {day: 2030-01-02, at: 1:30, 7: a}").encode()
+    )
+    assert found["metadata"]["labels"] == {"day": "2030-01-02", "at": "1:30", "7": "a"}
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(30))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (TEXT + "---\nkind: [\n  Job\nb: c", "line 14: .*correct the syntax"),
+        (TEXT + "---\nkind: Job\n", "line 12: this is not a Kubernetes object"),
+        (
+            TEXT.replace("  name: fit", "  name: fit\n  labels:\n    size: 3"),
+            r"line 6: metadata.labels\[size\] .*put it in quotes",
+        ),
+        ('{"kind": "Job",\n "metadata": }\n]', "line 3"),
+        (BOMB, "aliases written out"),
+        ("&a [*a]", "refers to itself"),
+        ("[" * 100_000, "nest"),
+        ('{"a":' * 100_000, "deeper than 100"),
+        ("a: !!python/object:os.system x", "line 1"),
+        ("a: \x00", "line 1"),
+        ("#" * (manifests.LARGEST_FILE + 1), "larger than 8 MiB"),
+        ("", "no object"),
+    ],
+    ids=range(12),
+)
+def test_a_broken_file_gives_its_line_and_the_cause(tmp_path, content, words):
+    (tmp_path / "bad.yaml").write_text(content)
+    with pytest.raises(ConfigurationError, match=words):
+        manifests.read_manifests([str(tmp_path / "bad.yaml")])
+
+
+async def test_the_command_draws_the_gang_and_says_what_it_assumed():
+    result = await cli(
+        "explain", "-f", "-", stdin=TEXT.replace("  name: fit", "  name: fit\n  labels: {priorityClassName: gold}")
+    )
+    assert result.returncode == 0
+    for words in (
+        "needs 3 pods",
+        "worker  needs 2 pods",
+        "gold  from label priorityClassName on PyTorchJob/fit",
+        "taken to exist: gold",
+    ):
+        assert words in result.stdout
+
+
+async def test_it_exits_1_for_a_workload_that_cannot_be_grouped_and_still_shows_the_others():
+    both = yaml.safe_dump_all([FIT, workload("PyTorchJob", "bad", pytorch(0)), workload("WorkloadRunner", "alone")])
+    result = await cli("explain", "-f", "-", "-o", "json", stdin=both)
+    answer = json.loads(result.stdout)
+    assert (result.returncode, [each["spec"]["minMember"] for each in answer["podGroups"]]) == (1, [3])
+    assert {each["outcome"] for each in answer["pods"]} == {"grouped", "invalid", "waiting"}
+    assert "only its operator will know" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("target", "words"),
+    [("volcano", "drops the required level"), ("coscheduling", "counts all pods alike"), ("kueue", "queue-name")],
+)
+async def test_another_target_shows_what_it_drops(target, words):
+    assert (
+        words in (await cli("explain", "-f", EXAMPLES / "inference-graph.yaml", "--target", target, check=True)).stdout
+    )
