@@ -29,10 +29,20 @@ class Review(NamedTuple):
     encoded_old_pod: msgspec.Raw
 
     def pod(self, shape: Shape = WHOLE) -> Json:
-        return msgspec.json.decode(self.encoded_pod, type=shape)  # type: ignore[no-any-return]
+        pod: Json = _decoded(self.encoded_pod, shape)
+        return pod
 
     def old_pod(self) -> Json | None:
-        return msgspec.json.decode(self.encoded_old_pod)  # type: ignore[no-any-return]
+        pod: Json | None = _decoded(self.encoded_old_pod, WHOLE | None)
+        return pod
+
+
+def _decoded(encoded: bytes | msgspec.Raw, shape: Shape) -> Any:
+    """Parts that one shape skips are checked only when another reads them, so any decoding may fail."""
+    try:
+        return msgspec.json.decode(encoded, type=shape)
+    except (ValueError, RecursionError) as error:
+        raise MalformedReview(f"the body is not an admission.k8s.io/v1 AdmissionReview of a pod: {error}") from error
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,18 +104,11 @@ class _Review(msgspec.Struct, rename="camel"):
     request: _Request
 
 
-_decode = msgspec.json.Decoder(_Review).decode
-_decode_pod = msgspec.json.Decoder(_Pod).decode
-_decode_old_pod = msgspec.json.Decoder(_Pod | None).decode
-
-
 def parse(body: bytes) -> Review:
-    try:
-        request = _decode(body).request
-        shape = _decode_pod(request.object)
-        _decode_old_pod(request.old_object)
-    except (ValueError, RecursionError) as error:
-        raise MalformedReview(f"the body is not an admission.k8s.io/v1 AdmissionReview of a pod: {error}") from error
+    request: _Request = _decoded(body, _Review).request
+    shape: _Pod = _decoded(request.object, _Pod)
+    if bytes(request.old_object) != b"null":
+        _decoded(request.old_object, _Pod)
     if not is_dns_label(namespace := request.namespace or shape.metadata.namespace):
         raise MalformedReview(f"request.namespace is {namespace[:80]!r}, which is not the name of a namespace")
     return Review(request.uid, namespace, bool(request.dry_run), request.object, request.old_object)

@@ -12,7 +12,7 @@ from aiohttp import web
 
 from grouper import metrics
 from grouper.admission.hooks import TIMEOUT_SECONDS, Handler, Hook
-from grouper.admission.review import LARGEST_REVIEW, MalformedReview, Verdict, answer, parse
+from grouper.admission.review import LARGEST_REVIEW, MalformedReview, Review, Verdict, answer, parse
 from kubeio.errors import ConfigurationError
 
 log = structlog.get_logger()
@@ -60,18 +60,11 @@ class AdmissionServer:
         began = time.perf_counter()
         try:
             review = parse(body)
+            verdict, outcome = await _judge(review, hook, handler)
         except MalformedReview as error:
             metrics.ADMISSIONS.labels(hook.name, "malformed").inc()
             log.warning("review.malformed", webhook=hook.name, cause=str(error))
             return web.Response(status=400, text=f"{error}\n")
-        try:
-            verdict = await handler(review)
-            outcome = "patched" if verdict.patch else "unchanged"
-            outcome = "refused" if verdict.refusal else "unfinished" if verdict.unfinished else outcome
-        except Exception as error:
-            log.exception("review.crashed", webhook=hook.name, namespace=review.namespace)
-            message, outcome = f"podmuster failed on this pod ({error!r}); see the grouper's log", "crashed"
-            verdict = Verdict(refusal=message) if hook.fail_closed else Verdict(warnings=[message])
         reply = answer(review, verdict)
         metrics.ADMISSIONS.labels(hook.name, outcome).inc()
         metrics.ADMISSION_SECONDS.labels(hook.name).observe(time.perf_counter() - began)
@@ -80,6 +73,20 @@ class AdmissionServer:
     def _is_api_server(self, request: web.BaseRequest) -> bool:
         subject = (request.get_extra_info("peercert") or {}).get("subject", ())
         return any(("commonName", self._client_name) in names for names in subject)
+
+
+async def _judge(review: Review, hook: Hook, handler: Handler) -> tuple[Verdict, str]:
+    """The verdict, and its outcome for the metrics. A fault of ours fails open or closed, as an outage would."""
+    try:
+        verdict = await handler(review)
+    except MalformedReview:
+        raise
+    except Exception as error:
+        log.exception("review.crashed", webhook=hook.name, namespace=review.namespace)
+        message = f"podmuster failed on this pod ({error!r}); see the grouper's log"
+        return Verdict(refusal=message) if hook.fail_closed else Verdict(warnings=[message]), "crashed"
+    outcome = "patched" if verdict.patch else "unchanged"
+    return verdict, "refused" if verdict.refusal else "unfinished" if verdict.unfinished else outcome
 
 
 async def _read(request: web.BaseRequest) -> bytes | None:

@@ -47,7 +47,7 @@ async def test_several_devices_for_an_init_container_with_cdi_and_a_memory_limit
     assert labels_of(member) == {"runai-gpu-group/group-a": "group-a", "runai-gpu-group/group-b": "group-b"}
     assert (name_of(main)[-3:], extra.get("data")) == ("-i1", None)
     assert main["data"] == {
-        "NVIDIA_VISIBLE_DEVICES": "k8s.device-plugin.nvidia.com/gpu=GPU-group-b,k8s.device-plugin.nvidia.com/gpu=GPU-group-a",
+        "NVIDIA_VISIBLE_DEVICES": ",".join(f"k8s.device-plugin.nvidia.com/gpu=GPU-group-{end}" for end in "ba"),
         "GPU_PORTION": "0.25",
         "RUNAI_NUM_OF_GPUS": "0.25",
         "CUDA_DEVICE_MEMORY_LIMIT": "20000m",

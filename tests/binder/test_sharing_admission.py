@@ -156,8 +156,10 @@ async def test_with_the_grouper_down_only_new_shares_are_refused(admin, space, s
 
 
 def test_plugins_as_kais_operator_passes_them():
-    given_in_full = """{"volumebinding": {"enabled": true, "priority": 10, "arguments": {"bindTimeoutSeconds": "5"}},
-        "gpusharing": {"arguments": {"cdiEnabled": "True"}}, "hamicore": {"enabled": true}, "other": {"enabled": false}}"""
+    given_in_full = """{
+        "volumebinding": {"enabled": true, "priority": 10, "arguments": {"bindTimeoutSeconds": "5"}},
+        "gpusharing": {"arguments": {"cdiEnabled": "True"}}, "hamicore": {"enabled": true},
+        "other": {"enabled": false}}"""
     assert parse_plugins(given_in_full) == Steps(
         ("dynamicresources", "gpusharing", "volumebinding"), 5, 120, cdi=True, hami=True
     )

@@ -71,7 +71,7 @@ async def helm():
 
 @pytest.fixture(scope="module")
 async def installed_bin(tmp_path_factory):
-    """A new environment outside the checkout, with the wheel and the example plugin. Libraries are borrowed from ours."""
+    """An environment outside the checkout, with the wheel and the example plugin. It borrows our libraries."""
     folder = tmp_path_factory.mktemp("installed")
     await run(sys.executable, "-m", "venv", "--without-pip", folder, check=True)
     for source in (ROOT, EXAMPLE):

@@ -117,7 +117,8 @@ async def test_an_invalid_workload_is_told_why_and_holds_up_no_other(space, star
         member = await space.create(pod(bad))
         await grouped(space, await space.create(pod()))
         assert await space.warning(bad, "PodGrouperWarning") == (
-            "PyTorchJob/bad: spec.pytorchReplicaSpecs.Worker.replicas is 'four'; set it to an integer from 1 to 2147483647"
+            "PyTorchJob/bad: spec.pytorchReplicaSpecs.Worker.replicas is 'four'; "
+            "set it to an integer from 1 to 2147483647"
         )
         await space.patch(bad, {"spec": pytorch(4)})
         await grouped(space, member, minMember=5)
@@ -151,6 +152,9 @@ async def test_bad_reviews_get_400_and_oversized_ones_413(start_grouper):
     ]
     async with start_grouper() as grouper:
         assert {(await call(grouper, data))[0] for data in malformed} == {400}
+        for unreadable in (b'"\xff"', b"1e999", b"[" * 5000 + b"]" * 5000):  # in a part that is decoded only later
+            data = json.dumps(review("default", pod())).encode().replace(b'"none"', unreadable)
+            assert (await call(grouper, data, "/share-gpu"))[0] == 400
         assert (await call(grouper, b" " * (LARGEST_REVIEW + 1)))[0] == 413
         assert (await call(grouper, in_chunks()))[0] == 413
         assert (await call(grouper, json.dumps(review("default", pod())).ljust(LARGEST_REVIEW)))[0] == 200

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 
 import pytest
@@ -130,9 +131,7 @@ def test_events_are_the_same_however_the_bytes_are_cut(cuts):
     ]
     data, reader = b"".join(line(*each) for each in sent) + b'{"type": "ADD', EventStream()
     bounds = [0, *sorted(cuts), len(data)]
-    assert [
-        event for start, end in zip(bounds, bounds[1:], strict=False) for event in reader.feed(data[start:end])
-    ] == sent
+    assert [event for start, end in itertools.pairwise(bounds) for event in reader.feed(data[start:end])] == sent
 
 
 @pytest.mark.parametrize(

@@ -153,8 +153,9 @@ def test_names_are_valid_stable_and_distinct(names, plugin):
         for each in renamed:
             for holder in (each["metadata"], *each["metadata"].get("ownerReferences", ())):
                 if holder["uid"] == source.uid:
-                    holder |= {"uid": f"uid-{number}"} | (
-                        {"name": text * times} if plugin.name in ("job", "plain", "ray", "job_set") else {}
+                    holder.update(
+                        {"uid": f"uid-{number}"}
+                        | ({"name": text * times} if plugin.name in ("job", "plain", "ray", "job_set") else {})
                     )
         first, again = (
             {

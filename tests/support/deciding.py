@@ -1,6 +1,7 @@
 """The decision function with every installed plugin, on objects that exist only in memory."""
 
 import contextlib
+import itertools
 from functools import cache
 
 from grouper import hub
@@ -17,7 +18,7 @@ installed = cache(hub.installed)
 def decide(*chain, member=None, cluster=(), target=Kai, admitting=False, coin="coin", **settings):
     """`chain` is the pod's owners, nearest first."""
     linked = [identified(each, "default") for each in (member or pod(name="member"), *chain)]
-    for owned, owner in zip(linked, linked[1:], strict=False):
+    for owned, owner in itertools.pairwise(linked):
         owned["metadata"]["ownerReferences"] = [reference_to(owner)]
     if admitting:
         del linked[0]["metadata"]["uid"]

@@ -45,7 +45,8 @@ async def grouped(space, member, **spec):
     async def found():
         name = group_name(await space.read(member))
         assert name, "the pod has no group"
-        assert (group := await space.get(POD_GROUPS, name)), "its group does not exist"
+        group = await space.get(POD_GROUPS, name)
+        assert group, "its group does not exist"
         assert "podmuster.io/provisional" not in annotations_of(group)
         assert {field: group["spec"].get(field) for field in spec} == spec
         return group
@@ -89,7 +90,7 @@ async def running_grouper(admin, proxy, *flags, scheduler="kai-scheduler", probe
         with mock.patch.object(command, "Grouper", noted):
             async with connect(proxy.credentials(await account_token(admin, roles.GROUPER))) as client:
                 async with running(command.serve(daemon, grouping_flags.decider_from(given), client)):
-                    await eventually(lambda: daemon.is_ready())
+                    await eventually(lambda: daemon.is_ready())  # noqa: PLW0108 - it is replaced once the daemon has started
                     if probe:
                         await eventually(lambda: is_admitting(admin, scheduler))
                         await eventually(
