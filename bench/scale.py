@@ -5,10 +5,14 @@ import asyncio
 import json
 import time
 
+import psutil
+
 from bench.harness import new_bench, side_by_side
 from bench.loads import containers, deployment_pods, group, job_set_pods
 from kubeio.resources import PODS
+from podmuster.sandbox.setup import podmuster
 from podmuster.sandbox.simulation import POD_GROUPS
+from tests.support.commands import ROOT, run
 from tests.support.objects import pod
 
 
@@ -64,7 +68,26 @@ async def restart(bench):
     return await group(bench, [each for members in workloads for each in members], 20_000) | await both_daemons(bench)
 
 
-SCENES = {scene.__name__: scene for scene in (large_env, one_gang, foreign, churn, restart)}
+async def agent(bench):
+    """The reservation agent, on a stand-in for NVIDIA's library. It needs a C compiler."""
+    folder = bench.plane.folder
+    await run("cc", "-shared", "-fPIC", "-o", folder / "libnvidia-ml.so.1", ROOT / "tests/support/nvml.c", check=True)
+    await bench.space.create(pod(name="reservation", scheduler="none"))
+    env = {"POD_NAMESPACE": "default", "POD_NAME": "reservation", "LD_LIBRARY_PATH": str(folder), "STAND_IN_GPUS": "1"}
+    began, most = time.monotonic(), 0
+    process = psutil.Process(
+        bench.plane.spawn("agent", podmuster("agent", "--kubeconfig", bench.plane.admin_kubeconfig), env).pid
+    )
+    while "sigwait" not in " ".join(process.cmdline()):
+        bench.plane.check()
+        most = max(most, process.memory_info().rss)
+        await asyncio.sleep(0.01)
+    seconds = round(time.monotonic() - began, 2)
+    await asyncio.sleep(1)
+    return {"seconds_to_name_its_gpu": seconds, "mib_at_most": most >> 20, "mib_idle": process.memory_info().rss >> 20}
+
+
+SCENES = {scene.__name__: scene for scene in (large_env, one_gang, foreign, churn, restart, agent)}
 
 
 async def main(names):

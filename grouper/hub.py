@@ -66,6 +66,11 @@ class Hub:
     def match(self, gvk: Gvk) -> Match | None:
         return self._matches.get(gvk) or self._matches.get(Gvk(gvk.group, ANY_VERSION, gvk.kind))
 
+    def misspelt(self, gvk: Gvk) -> str | None:
+        """The claimed kind that differs from this one only in case."""
+        alike = (each.kind for each in self.claims if (each.group, each.kind.lower()) == (gvk.group, gvk.kind.lower()))
+        return next((kind for kind in alike if kind != gvk.kind), None)
+
     def declares(self, gvk: Gvk) -> bool:
         return (gvk.group, gvk.kind) in self._declared
 

@@ -114,6 +114,9 @@ class Preview:
                 yield Previewed(unplaced, target, is_sample=True)
         elif self._has_pods(owner.uid, set()):
             return
+        elif not match and (meant := self._decider.hub.misspelt(owner.gvk)):
+            unplaced.outcome, unplaced.reason = Outcome.INVALID, f"{owner}: kind is {owner.kind!r}; write {meant}"
+            yield Previewed(unplaced, target, is_sample=True)
         elif match or inner or above or _has_containers(raw):
             yield from self._ask_for_samples(raw, (match or DEFAULT).plugin, unplaced, target)
         else:

@@ -22,7 +22,7 @@ from kubeio.client import Client, Query
 from kubeio.discovery import Discovery
 from kubeio.errors import ApiError, NotServed
 from kubeio.names import is_label_key, is_label_value
-from kubeio.resources import CONFIG_MAPS, PODS, Gvk, Json, Resource
+from kubeio.resources import ANY_VERSION, CONFIG_MAPS, PODS, Gvk, Json, Resource
 from kubeio.tasks import SingleFlight, running, wait_briefly
 
 FILL_SECONDS = 30.0
@@ -50,11 +50,13 @@ class Store:
         self._urgent = client.urgent()
         self._watch = watch
         self._discovery = Discovery(self._urgent)
-        self._resources: dict[Gvk, Resource] = {POD.gvk: PODS, DEFAULTS.gvk: CONFIG_MAPS}
+        self._cluster_scoped: set[tuple[str, str]] = set()
         self._listeners: list[Listener] = []
         self._watches: dict[tuple[Gvk, bool], asyncio.Task[None]] = {}
         self._pods = {writer: self._pod_cache(scheduler) for scheduler, writer in decider.writers.items()}
-        self._groups = {writer: self._cache(self._group_resource(writer)) for writer in decider.writers.values()}
+        self._groups = {
+            writer: self._cache(Resource(writer.kind.gvk, "podgroups")) for writer in decider.writers.values()
+        }
         self._tables = {(POD.gvk, False): Table(POD.gvk, list(self._pods.values()), self._announce)}
         for writer, cache in self._groups.items():
             self._tables[writer.kind.gvk, False] = Table(writer.kind.gvk, [cache], self._announce)
@@ -64,6 +66,9 @@ class Store:
                 client, CONFIG_MAPS, decider.hub.project, namespace=defaults[0], query=only, same=Object.same_as
             )
             self._tables[DEFAULTS.gvk, False] = Table(DEFAULTS.gvk, [cache], self._announce)
+        self._standing_resources = {POD.gvk: PODS} | {
+            gvk: cache.resource for (gvk, _), table in self._tables.items() for cache in table.caches
+        }
         self._group_kinds = {writer.kind.gvk for writer in self._groups}
         self._standing = [cache for table in self._tables.values() for cache in table.caches]
         self._members = {writer: cache.index(_named_group(writer)) for writer, cache in self._pods.items()}
@@ -91,8 +96,8 @@ class Store:
 
     def scoped(self, read: Lookup) -> Lookup:
         """The read without a namespace, if its kind is known to have none."""
-        resource = self._resources.get(read.gvk)
-        return read._replace(namespace="") if resource and not resource.namespaced and read.namespace else read
+        is_global = read.namespace and (read.gvk.group, read.gvk.kind) in self._cluster_scoped
+        return read._replace(namespace="") if is_global else read
 
     @contextlib.contextmanager
     def listening(self, listener: Listener) -> Iterator[None]:
@@ -191,9 +196,13 @@ class Store:
 
     async def _resolve(self, read: Lookup) -> Resource:
         """Also starts the kind's watch, if it should have one."""
-        if read.gvk in (POD.gvk, DEFAULTS.gvk) or self.is_group(read.gvk):
-            return self._resources[read.gvk]
-        resource = self._resources[read.gvk] = await self._discovery.resolve(read.gvk)
+        if read.gvk in self._standing_resources:
+            return self._standing_resources[read.gvk]
+        resource = await self._discovery.resolve(read.gvk)
+        if not resource.namespaced:
+            self._cluster_scoped.add((read.gvk.group, read.gvk.kind))
+        if read.gvk.version not in (resource.gvk.version, ANY_VERSION):
+            return resource  # anyone can make up versions in an owner reference, and each must not cost a watch
         is_whole = isinstance(read, Get) and read.whole
         slot, table = (read.gvk, is_whole), self._tables.get((read.gvk, is_whole))
         wanted = is_whole or self.decider.hub.declares(read.gvk)
@@ -225,10 +234,6 @@ class Store:
         scheduler: str = pod["spec"].get("schedulerName", "")
         selected = self.decider.settings.pod_selector.items() <= (pod["metadata"].get("labels") or {}).items()
         return scheduler if selected and scheduler in self.decider.writers else None
-
-    def _group_resource(self, writer: Writer) -> Resource:
-        resource = self._resources[writer.kind.gvk] = Resource(writer.kind.gvk, "podgroups")
-        return resource
 
     def _announce(self, read: Read) -> None:
         for listener in self._listeners:

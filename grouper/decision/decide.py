@@ -107,6 +107,7 @@ class Decider:
                 return match, owners
             if target.succeeds_kai and _is_grouped_flat(top, target, world):
                 decision.notes.append(f"KAI grouped {top} flat, and it stays flat while that group has pods")
+                decision.stays_flat = True
                 return DEFAULT, owners
             decision.wrappers.append(owners.pop())
             inner = owners.pop() if owners else decision.pod

@@ -58,6 +58,8 @@ class Decision:
     """Its owners as they are stored, nearest first, wrappers included."""
     wrappers: list[Object] = field(default_factory=list)
     match: Match | None = None
+    stays_flat: bool = False
+    """A wrapper is not looked through, because KAI did not."""
     group: Group | None = None
     blueprint: Blueprint | None = None
     leaf: str | None = None

@@ -11,6 +11,7 @@ from grouper.decision.reads import Get, World
 from grouper.decision.result import Decision, Terms
 from grouper.hub import PRIORITY_CLASS
 from grouper.settings import Settings
+from kubeio.errors import Forbidden
 
 Sourced = tuple[str, str]
 """A value, and where it came from."""
@@ -19,7 +20,10 @@ _UNSET = "", "unset"
 
 
 def class_exists(name: str, world: World) -> bool:
-    return bool(name) and world.get(Get(PRIORITY_CLASS.gvk, "", name)) is not None
+    try:
+        return bool(name) and world.get(Get(PRIORITY_CLASS.gvk, "", name)) is not None
+    except Forbidden:
+        return True  # its cache has logged the cause, and the author's word is the best that there is
 
 
 @dataclass(slots=True)

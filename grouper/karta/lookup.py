@@ -11,7 +11,7 @@ from grouper.hub import KARTA, Match
 from grouper.karta.definition import Definition
 from grouper.karta.gangs import as_plugin
 from grouper.karta.worker import JqError, JqOverrun
-from kubeio.errors import Forbidden, NotServed
+from kubeio.errors import ApiError, NotServed
 
 
 def karta_for(owner: Object, decision: Decision, world: World) -> Match | None:
@@ -20,8 +20,10 @@ def karta_for(owner: Object, decision: Decision, world: World) -> Match | None:
         kartas = world.find(Search.labelled(KARTA.gvk, "", labels))
     except NotServed:
         return None
-    except Forbidden as error:
-        decision.notes.append(f"Kartas were not consulted: {error}")
+    except ApiError as error:
+        decision.problems.append(
+            Problem("KartaIgnored", f"Kartas cannot be read, so {owner} gets the default group: {error}")
+        )
         return None
     usable = []
     for karta in kartas:

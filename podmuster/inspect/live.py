@@ -18,7 +18,8 @@ from grouper.decision.decide import Decider
 from grouper.decision.result import Decision, Outcome
 from grouper.reconcile.groups import GroupKeeper
 from grouper.reconcile.roster import Roster
-from grouper.targets.base import Writer
+from grouper.targets.base import Target, Writer
+from grouper.targets.kueue import Kueue
 from kubeio.client import Client
 from kubeio.errors import ApiError, ConfigurationError
 from kubeio.events import Recorder
@@ -94,15 +95,18 @@ class Explainer:
             account.notes += await self._grouper_warnings({uid for decision, _ in asked for uid in _uids(decision)})
             return account
 
-    async def _decide_all(self) -> list[tuple[Decision, Writer | None]]:
+    async def _decide_all(self) -> list[tuple[Decision, Target | None]]:
         self._pods = {raw["metadata"]["uid"]: raw for raw in await self._client.list(PODS, self._namespace)}
-        decided: list[tuple[Decision, Writer | None]] = []
+        decided: list[tuple[Decision, Target | None]] = []
+        kueue = Kueue(self._decider.settings)
         for raw in self._pods.values():
             pod = self._decider.hub.project(raw)
+            if is_in_kueue := kueue.is_marked(pod):
+                decided.append((await Inquiry(self._store, pod).decide(kueue), kueue))
             if writer := self._decider.writers.get(pod.text("spec.schedulerName")):
                 self._store.pods(writer).absorb(raw)
                 decided.append((await Inquiry(self._store, pod).decide(writer), writer))
-            else:
+            elif not is_in_kueue:
                 served = ", ".join(self._decider.writers)
                 reason = f"its scheduler is {pod.text('spec.schedulerName')}; set spec.schedulerName to one of {served}"
                 decided.append((Decision(pod, Outcome.SKIPPED, reason), None))
@@ -134,35 +138,37 @@ class Explainer:
         return [f"The grouper warned: {message}" for message in dict.fromkeys(said)]
 
     async def _investigate(self, group: GroupAccount, requests: dict[str, Request]) -> None:
-        writer, first = group.target, group.decision
-        assert isinstance(writer, Writer)
+        target, first = group.target, group.decision
         assert first.blueprint
+        gang, stored = first.blueprint.gang, None
         live = [each for each in group.decisions if not (each.pod.finished or each.pod.terminating)]
         group.present = Counter(each.leaf for each in live)
-        key = first.blueprint.namespace, first.blueprint.name
-        group.stored = await self._store.groups(writer).refresh(key)
-        stored = self._store.groups(writer).get(key)
-        if stored and live:
-            self._compare(group, live, stored, writer)
+        if isinstance(target, Writer):
+            key = first.blueprint.namespace, first.blueprint.name
+            group.stored = await self._store.groups(target).refresh(key)
+            if (stored := self._store.groups(target).get(key)) and live:
+                self._compare(group, live, stored, target)
         if not (pending := [each for each in live if not each.pod.text("spec.nodeName")]):
             return
-        if stored is None:
+        if isinstance(target, Kueue):
+            gang = Gang(gang.total)
+        elif stored is None:
             group.waiting.append(
                 "its PodGroup, which does not exist; see whether the grouper runs, with `podmuster doctor`"
             )
-        group.waiting += _missing_members(first.blueprint.gang, group.present)
+        group.waiting += _missing_members(gang, group.present)
         inquiry = Inquiry(self._store, first.pod)
-        for use in queues_used(first, writer, writer.settings, stored.text("spec.queue") if stored else None):
+        for use in queues_used(first, target, target.settings, stored.text("spec.queue") if stored else None):
             if problem := await inquiry.answer(partial(use.check, inquiry)):
                 group.waiting.append(f"its queue: {problem.message}")
         reasons = Counter(
-            reason for each in pending for reason in self._pod_waits(each, writer, requests.get(each.pod.uid))
+            reason for each in pending for reason in self._pod_waits(each, target, requests.get(each.pod.uid))
         )
         group.waiting += [
             f"{reason} ({count} of its pods)" if count > 1 else reason for reason, count in reasons.most_common(5)
         ]
         if not group.waiting:
-            group.waiting.append(f"{writer.name}, which has said nothing of it yet; see whether that scheduler runs")
+            group.waiting.append(f"{target.name}, which has said nothing of it yet; see whether it runs")
 
     def _compare(self, group: GroupAccount, live: list[Decision], stored: Object, writer: Writer) -> None:
         roster = Roster()
@@ -184,12 +190,12 @@ class Explainer:
         if (fixed := stored.text("spec.queue")) and fixed != group.decision.blueprint.terms.queue:
             group.note(f"the stored group is in the queue {fixed}, as a group's queue is fixed when it is created")
 
-    def _pod_waits(self, decision: Decision, writer: Writer, request: Request | None) -> Iterator[str]:
+    def _pod_waits(self, decision: Decision, target: Target, request: Request | None) -> Iterator[str]:
         pod = decision.pod
         assert decision.blueprint
-        if writer.group_of(pod) != decision.blueprint.name:
+        if target.group_of(pod) != decision.blueprint.name:
             yield "the grouper, which has not marked the pod; see whether it runs, with `podmuster doctor`"
-        if decision.blueprint.gang.subgroups and decision.leaf is None and writer.succeeds_kai:
+        if decision.blueprint.gang.subgroups and decision.leaf is None and target.succeeds_kai:
             yield "a leaf: KAI places no pod that fits none of the subgroups; correct the pod's role labels"
         for gate in pod.parts("spec.schedulingGates"):
             yield f"the scheduling gate {gate.text('name')}, which its owner must lift"

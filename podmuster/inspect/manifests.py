@@ -21,6 +21,11 @@ MOST_VALUES = 1_000_000  # with every alias written out
 DEEPEST = 100
 SUFFIXES = (".yaml", ".yml", ".json")
 
+_SPELLINGS = {
+    "apiVersion": re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*"),
+    "kind": re.compile(r"[A-Za-z][-A-Za-z0-9]*"),
+    "name": re.compile(r"[-\w.:@+]+", re.ASCII),  # wider than most kinds allow, as RBAC objects have such names
+}
 _MARKS = ((codecs.BOM_UTF8, "utf-8-sig"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
 
 
@@ -243,6 +248,10 @@ def _objects(document: Any, line: int, text: str) -> Iterator[Json]:
         ) from error
     if not (shape.kind and shape.api_version and (shape.metadata.name or shape.metadata.generate_name)):
         raise BadManifest(line, f"the {shape.kind or 'object'} needs an apiVersion, a kind and a metadata.name")
+    name = shape.metadata.name or shape.metadata.generate_name or ""
+    for field, value in (("apiVersion", shape.api_version), ("kind", shape.kind), ("name", name)):
+        if not _SPELLINGS[field].fullmatch(value):
+            raise BadManifest(_line_of(value, text, line), f"{value[:80]!r} is not a valid {field}; correct it")
     for field in ("labels", "annotations"):
         for key, value in (document["metadata"].get(field) or {}).items():
             if not isinstance(value, str | None):

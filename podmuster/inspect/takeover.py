@@ -79,6 +79,10 @@ def _pod_findings(decision: Decision, writer: Writer, *, is_held: bool) -> Itera
     about = f"pod {pod.namespace}/{pod.name}"
     for problem in decision.problems:
         yield Finding("warn", about, problem.message)
+    if decision.stays_flat:
+        yield Finding(
+            "warn", about, f"podmuster would look through {decision.workload}, but its group stays flat", "nothing"
+        )
     if decision.outcome is Outcome.SKIPPED and decision.group:
         yield Finding("warn", about, f"podmuster's rules give it another group, but {decision.reason}", "nothing")
     elif decision.outcome in (Outcome.WAITING, Outcome.INVALID):

@@ -150,14 +150,24 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}']
         ("a: !!python/object:os.system x", "line 1"),
         ("a: \x00", "line 1"),
         ("#" * (manifests.LARGEST_FILE + 1), "larger than 8 MiB"),
+        (TEXT.replace("kind: PyTorchJob", "kind: PyTorchJob."), "line 2: 'PyTorchJob.' is not a valid kind"),
+        (TEXT.replace("name: fit", "name: my fit"), "line 4: 'my fit' is not a valid name"),
         ("", "no object"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_broken_file_gives_its_line_and_the_cause(tmp_path, content, words):
     (tmp_path / "bad.yaml").write_text(content)
     with pytest.raises(ConfigurationError, match=words):
         manifests.read_manifests([str(tmp_path / "bad.yaml")])
+
+
+def test_a_kind_in_the_wrong_case_is_not_passed_over():
+    account = from_manifests(DECIDER, [FIT | {"kind": "PytorchJob"}], "default", None)
+    assert (account.failed, account.ungrouped[0].reason) == (
+        True,
+        "PytorchJob/fit: kind is 'PytorchJob'; write PyTorchJob",
+    )
 
 
 async def test_the_command_draws_the_gang_and_says_what_it_assumed():

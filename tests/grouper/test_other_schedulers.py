@@ -2,6 +2,7 @@ import pytest
 
 from kubeio.errors import ApiError
 from tests.support.cluster import Space, annotations_of, eventually, labels_of, name_of
+from tests.support.commands import cli
 from tests.support.grouping import COSCHEDULING_GROUPS, VOLCANO_GROUPS, group_name, sweep, usual_name
 from tests.support.objects import pod, pytorch, role, workload
 
@@ -70,7 +71,7 @@ async def test_what_an_operator_made_is_left_alone(space, start_grouper):
         assert (await space.list(VOLCANO_GROUPS), await space.list(COSCHEDULING_GROUPS)) == ([theirs], [])
 
 
-async def test_kueue_pod_groups_are_made_only_where_they_are_safe(admin, space, start_grouper):
+async def test_kueue_pod_groups_are_made_only_where_they_are_safe(plane, admin, space, start_grouper):
     async def admitted(where, kind, name, spec):
         owner = await where.create(workload(kind, name, spec, labels={LOCAL: "quota"}))
         return owner, await where.create(pod(owner, scheduler="default-scheduler", labels=role("worker")))
@@ -84,6 +85,10 @@ async def test_kueue_pod_groups_are_made_only_where_they_are_safe(admin, space, 
             usual_name(owner),
             "4",
         )
+        explained = await cli(
+            "explain", f"pod/{name_of(fixed)}", "-n", opted_in.namespace, "--kubeconfig", plane.admin_kubeconfig
+        )
+        assert "for Kueue" in explained.stdout and "it has 1 of 4" in explained.stdout
         elastic, left = await admitted(opted_in, "PyTorchJob", "elastic", pytorch(3, elasticPolicy={"minReplicas": 2}))
         assert "Kueue deletes surplus pods" in await opted_in.warning(elastic, "NoKueuePodGroup")
         managed = (await admitted(opted_in, "Job", "managed", {}))[1]

@@ -162,6 +162,29 @@ async def test_an_undeclared_kind_is_read_by_name_and_still_followed(space, prox
         assert not proxy.matching(r"simulations\?")
 
 
+async def test_an_owner_in_a_version_that_is_not_served_is_read_and_costs_no_watch(space, proxy, start_grouper):
+    async with start_grouper():
+        job = await space.create(workload("Job", "fit"))
+        for version in range(5):
+            assert group_name(await space.create(pod(job | {"apiVersion": f"batch/v0beta{version}"}))) == usual_name(
+                job
+            )
+        assert not proxy.matching("^WATCH .*/jobs")
+
+
+@pytest.mark.parametrize(("resource", "status"), [("priorityclasses", 403), ("kartas", 403), ("kartas", 500)])
+async def test_a_cache_that_cannot_fill_is_a_warning_and_stops_no_grouping(
+    space, proxy, start_grouper, logged, resource, status
+):
+    proxy.add(f"/{resource}", status=status)
+    async with start_grouper():
+        owner = await space.create(workload("Simulation", "run", labels={"priorityClassName": "build"}))
+        await grouped(space, await space.create(pod(owner)), priorityClassName="build")
+        await eventually(
+            lambda: any(line["event"] == "cache.failing" and resource in line["resource"] for line in logged)
+        )
+
+
 async def test_a_crd_that_comes_later_works_with_no_restart(admin, space, start_grouper):
     path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/jaxjobs.kubeflow.org"
     await admin.request("DELETE", path)
