@@ -90,17 +90,19 @@ async def group(bench, manifests, groups):
     }
 
 
-async def webhook_quantiles(port):
-    """Upper bounds, from the buckets of the grouper's own histogram."""
+async def admission_buckets(port):
     async with aiohttp.ClientSession() as http, http.get(f"http://127.0.0.1:{port}/metrics") as reply:
         samples = [each for family in text_string_to_metric_families(await reply.text()) for each in family.samples]
-    buckets = [
-        (float(each.labels["le"]), each.value) for each in samples if each.name.endswith("duration_seconds_bucket")
-    ]
-    return {
-        f"webhook_p{q}_under_ms": next(le for le, n in buckets if n >= buckets[-1][1] * q / 100) * 1000
-        for q in (50, 99)
-    }
+    return {float(each.labels["le"]): each.value for each in samples if each.name.endswith("duration_seconds_bucket")}
+
+
+async def warm_latency(bench, manifests):
+    """The webhook's own time for more pods of the same workloads: upper bounds, from its histogram's buckets."""
+    before = await admission_buckets(bench.port)
+    await side_by_side(bench.space.create, manifests)
+    counts = {bound: count - before[bound] for bound, count in (await admission_buckets(bench.port)).items()}
+    bounds = {q: next(bound for bound, n in counts.items() if n >= len(manifests) * q / 100) for q in (50, 99)}
+    return {f"webhook_p{q}_under_ms": bound * 1000 for q, bound in bounds.items()}
 
 
 async def grouping_load(bench, load, pods, subject):
@@ -113,7 +115,7 @@ async def grouping_load(bench, load, pods, subject):
     figures = await group(
         bench, manifests, 0 if subject == "floor" else len(workloads if load == "gang" else manifests)
     )
-    return figures | (await webhook_quantiles(bench.port) if subject == "podmuster" else {})
+    return figures | (await warm_latency(bench, manifests[:2000]) if subject == "podmuster" else {})
 
 
 async def ask_again(bench, requests, failures):
