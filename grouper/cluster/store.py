@@ -91,7 +91,7 @@ class Store:
         return gvk in self._group_kinds
 
     def table(self, read: Lookup) -> Table | None:
-        table = self._tables.get((read.gvk, isinstance(read, Get) and read.whole))
+        table = self._tables.get((read.gvk, _wants_whole(read)))
         return table if table and table.usable else None
 
     def scoped(self, read: Lookup) -> Lookup:
@@ -127,7 +127,7 @@ class Store:
         """Start the watch that would answer `read`, and say whether it now does. A list is cheaper than many GETs."""
         with contextlib.suppress(ApiError):
             await self._resolve(read)
-            if table := self._tables.get((read.gvk, isinstance(read, Get) and read.whole)):
+            if table := self._tables.get((read.gvk, _wants_whole(read))):
                 for cache in table.caches if self._watch else ():
                     await wait_briefly(cache.tried, FILL_SECONDS)
         return self.table(read) is not None
@@ -137,13 +137,13 @@ class Store:
         answer: Answer
         try:
             found = await self._fetch(read, self._urgent if urgent else self._client)
-            answer = tuple(map(whole if isinstance(read, Get) and read.whole else self.decider.hub.project, found))
+            answer = tuple(map(whole if _wants_whole(read) else self.decider.hub.project, found))
         except ApiError as error:
             answer, found = error, []
         read = self.scoped(read)
-        if read.gvk == POD.gvk and isinstance(read, Get) and read.whole:
+        if read.gvk == POD.gvk and _wants_whole(read):
             return answer  # too large to keep
-        table = self._tables.get((read.gvk, isinstance(read, Get) and read.whole))
+        table = self._tables.get((read.gvk, _wants_whole(read)))
         if table:
             for raw in found:
                 table.absorb(raw)
@@ -203,7 +203,7 @@ class Store:
             self._cluster_scoped.add((read.gvk.group, read.gvk.kind))
         if read.gvk.version not in (resource.gvk.version, ANY_VERSION):
             return resource  # anyone can make up versions in an owner reference, and each must not cost a watch
-        is_whole = isinstance(read, Get) and read.whole
+        is_whole = _wants_whole(read)
         slot, table = (read.gvk, is_whole), self._tables.get((read.gvk, is_whole))
         wanted = is_whole or self.decider.hub.declares(read.gvk)
         if self._watch and wanted and not (table and table.caches[0].resource == resource):
@@ -242,3 +242,7 @@ class Store:
 
 def _named_group(writer: Writer) -> Callable[[Object], list[tuple[str, str]]]:
     return lambda pod: [(pod.namespace, name)] if (name := writer.group_of(pod)) else []
+
+
+def _wants_whole(read: Read) -> bool:
+    return isinstance(read, Get) and read.whole
