@@ -6,7 +6,7 @@ from grouper.api.errors import InvalidWorkload, NotYet, UndeclaredRead
 from grouper.api.gang import MOST_SUBGROUPS, Gang, Group, Subgroup, Topology
 from grouper.api.kinds import JOB, POD, POD_GROUP, Kind
 from grouper.api.objects import Fields, Object, parse_integer
-from grouper.api.plugin import Cluster, Plugin, Sample, Settings, Workload, plugin, wrapper
+from grouper.api.protocol import Cluster, Plugin, Sample, Settings, Workload, plugin, wrapper
 from kubeio.names import fit_label as subgroup_name
 
 __all__ = [
