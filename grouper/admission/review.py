@@ -14,6 +14,7 @@ from kubeio.resources import Json
 from kubeio.shapes import WHOLE, Shape
 
 LARGEST_REVIEW = 7 << 20  # a review can hold two objects of 3 MiB
+DEEPEST_POD = 100
 LONGEST_WARNING = 256  # what the API server leaves of each when there are many
 
 
@@ -29,11 +30,11 @@ class Review(NamedTuple):
     encoded_old_pod: msgspec.Raw
 
     def pod(self, shape: Shape = WHOLE) -> Json:
-        pod: Json = _decoded(self.encoded_pod, shape)
+        pod: Json = _shallow(_decoded(self.encoded_pod, shape))
         return pod
 
     def old_pod(self) -> Json | None:
-        pod: Json | None = _decoded(self.encoded_old_pod, WHOLE | None)
+        pod: Json | None = _shallow(_decoded(self.encoded_old_pod, WHOLE | None))
         return pod
 
 
@@ -43,6 +44,16 @@ def _decoded(encoded: bytes | msgspec.Raw, shape: Shape) -> Any:
         return msgspec.json.decode(encoded, type=shape)
     except (ValueError, RecursionError) as error:
         raise MalformedReview(f"the body is not an admission.k8s.io/v1 AdmissionReview of a pod: {error}") from error
+
+
+def _shallow(pod: Any) -> Any:
+    """From Python 3.12 the decoder reads deeper values than the code that copies and compares them can follow."""
+    level = [pod or {}]
+    for _ in range(DEEPEST_POD):
+        values = (value for part in level for value in (part.values() if isinstance(part, dict) else part))
+        if not (level := [value for value in values if isinstance(value, (dict, list))]):
+            return pod
+    raise MalformedReview(f"the pod is nested more than {DEEPEST_POD} levels deep")
 
 
 @dataclass(frozen=True, slots=True)

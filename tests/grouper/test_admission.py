@@ -8,7 +8,7 @@ import aiohttp
 import pytest
 
 from grouper.admission import grouping
-from grouper.admission.review import LARGEST_REVIEW
+from grouper.admission.review import DEEPEST_POD, LARGEST_REVIEW
 from grouper.reconcile import groups
 from kubeio.resources import EVENTS
 from podmuster.inspect.manifests import read_manifests
@@ -152,7 +152,8 @@ async def test_bad_reviews_get_400_and_oversized_ones_413(start_grouper):
     ]
     async with start_grouper() as grouper:
         assert {(await call(grouper, data))[0] for data in malformed} == {400}
-        for unreadable in (b'"\xff"', b"1e999", b"[" * 5000 + b"]" * 5000):  # in a part that is decoded only later
+        too_deep = [b"[" * depth + b"]" * depth for depth in (DEEPEST_POD, 700, 5000)]
+        for unreadable in (b'"\xff"', b"1e999", *too_deep):  # in a part that is decoded only later
             data = json.dumps(review("default", pod())).encode().replace(b'"none"', unreadable)
             assert (await call(grouper, data, "/share-gpu"))[0] == 400
         assert (await call(grouper, b" " * (LARGEST_REVIEW + 1)))[0] == 413
