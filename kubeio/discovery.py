@@ -40,7 +40,8 @@ class Discovery:
 
     def forget(self) -> None:
         """Call when a resource that was found turns out to be gone."""
-        self._found, self._documents = Recent(1024), Recent(64)
+        self._found.clear()
+        self._documents.clear()
 
     async def _in_version(self, gvk: Gvk) -> Resource | None:
         for entry in (await self._document(group_path(gvk.api_version))).get("resources") or ():

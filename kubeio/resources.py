@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -20,10 +21,11 @@ class Gvk(NamedTuple):
     version: str
     kind: str
 
-    @classmethod
-    def of(cls, api_version: str, kind: str) -> Gvk:
+    @staticmethod
+    @lru_cache(maxsize=64)  # so that all objects of a kind share one
+    def of(api_version: str, kind: str) -> Gvk:
         group, _, version = api_version.rpartition("/")
-        return cls(group, version, kind)
+        return Gvk(group, version, kind)
 
     @property
     def api_version(self) -> str:

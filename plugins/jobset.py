@@ -77,12 +77,14 @@ def _subtree(job: Fields, *, later: bool) -> Iterator[Subgroup]:
     topology = Topology.placement(template.strings("metadata.annotations")).if_complete()
     yield Subgroup(parent, min_subgroups=replicas, later=later)
     for index in range(replicas):
-        yield Subgroup(subgroup_name(f"{name}-replica-{index}"), minimum, parent=parent, topology=topology)
+        yield Subgroup(_leaf_name(name, index), minimum, parent=parent, topology=topology)
 
 
 @job_set.group
 def _flat_if_legacy(workload: Workload, pod: Object) -> Group:
     usual = Group.usual_name(workload.owner)
+    if pod.uid and _is_in_its_leaf(pod, usual):
+        return Group()  # it is settled, and a search would ask it again at each change to its group
     older = workload.cluster.prefixed(POD_GROUP, usual)
     if not any(
         f"{group.name}-".startswith(f"{usual}-") and not group.part("spec").data.get("subGroups") for group in older
@@ -92,12 +94,21 @@ def _flat_if_legacy(workload: Workload, pod: Object) -> Group:
     return Group(name=name, params={"legacy": True})
 
 
+def _is_in_its_leaf(pod: Object, group: str) -> bool:
+    leaf = _leaf_name(pod.labels.get(NAME_LABEL, ""), pod.labels.get(INDEX_LABEL, ""))
+    return pod.annotations.get(keys.GROUP_NAME) == group and pod.labels.get(keys.SUBGROUP_NAME) == leaf
+
+
+def _leaf_name(job: str, index: int | str) -> str:
+    return subgroup_name(f"{job}-replica-{index}")
+
+
 @job_set.leaf
 def _leaf(workload: Workload, pod: Object, gang: Gang) -> str | None:
     if not gang.subgroups:
         return None
     name, index = _label(pod, NAME_LABEL), _label(pod, INDEX_LABEL)
-    if leaf := gang.leaf(subgroup_name(f"{name}-replica-{index}")):
+    if leaf := gang.leaf(_leaf_name(name, index)):
         return leaf
     raise workload.owner.invalid(JOBS, f"has no replica {index} of {name}, which a pod's labels name; correct either")
 

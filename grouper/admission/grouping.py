@@ -158,10 +158,10 @@ class Grouping:
             admission.deadline = min(admission.deadline, asyncio.get_running_loop().time() + QUEUE_WARNING_SECONDS)
         for use in queues_used(decision, target, self._settings, fixed):
             try:
-                problem = await inquiry.answer(partial(use.check, inquiry))
+                problem = await inquiry.check_queue(use)
                 if problem and problem.reason in queues.GROUNDS_FOR_DENIAL and self._settings.queue_check == "deny":
                     live = Inquiry(self._store, decision.pod, admission, live=True)  # no cache's word refuses a pod
-                    problem = await live.answer(partial(use.check, live))
+                    problem = await live.check_queue(use)
             except TimeoutError:
                 problem = queues.check_failed(f"{use.rules.kind.kind} {use.name}", "no answer in time")
             problems += [problem] if problem else []

@@ -24,7 +24,8 @@ class Topology(NamedTuple):
     @classmethod
     def placement(cls, annotations: Mapping[str, str]) -> Topology:
         """From the three placement annotations, unchecked."""
-        return cls(*(annotations.get(key, "") for key in (keys.TOPOLOGY, keys.REQUIRED_LEVEL, keys.PREFERRED_LEVEL)))
+        get = annotations.get
+        return cls(get(keys.TOPOLOGY, ""), get(keys.REQUIRED_LEVEL, ""), get(keys.PREFERRED_LEVEL, ""))
 
     @classmethod
     def segments(cls, annotations: Mapping[str, str]) -> Topology:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable
+from sys import intern
 from typing import Any, TypeAlias
 
 Kept: TypeAlias = "dict[str, Kept] | None"
 """A tree of field names. None keeps all that is below."""
 
+LONGEST_SHARED = 64
 METADATA = tuple(
     f"metadata.{field}"
     for field in (
@@ -41,14 +42,13 @@ def _below(kept: dict[str, Kept], field: str) -> Kept:
 
 def project(value: Any, kept: Kept) -> Any:
     """A copy of `value` with only the kept fields. Short strings are shared, as siblings repeat them."""
-    if type(value) is str:
-        return sys.intern(value) if len(value) <= 64 else value
-    if type(value) is list:
-        return [project(item, kept) for item in value]
     if type(value) is not dict:
-        return value
-    if kept is None:
-        return {sys.intern(field): project(item, None) for field, item in value.items()}
-    if "*" in kept:
-        return {field: project(item, _below(kept, field)) for field, item in value.items()}
-    return {field: project(value[field], below) for field, below in kept.items() if field in value}
+        return [project(item, kept) for item in value] if type(value) is list else value
+    copy = {}
+    for field, item in value.items():
+        if kept is None or field in kept or "*" in kept:
+            if type(item) is str:  # most are, and this runs twice for each pod, so they get no call of their own
+                copy[intern(field)] = intern(item) if len(item) <= LONGEST_SHARED else item
+            else:
+                copy[intern(field)] = project(item, None if kept is None else _below(kept, field))
+    return copy

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from grouper.api import POD, Object
-from grouper.cluster.remembered import Lookup
+from grouper.cluster.remembered import Answer, Lookup
 from grouper.cluster.store import Store
+from grouper.decision.checks import QueueUse
+from grouper.decision.queues import check_queue
 from grouper.decision.reads import Evaluate, Get, Prefix, Read, Search, Unresolved
-from grouper.decision.result import Decision
+from grouper.decision.result import Decision, Problem
 from grouper.hub import whole
 from grouper.karta.worker import JqError
 from grouper.targets.base import Target, Writer
@@ -42,7 +44,7 @@ class Inquiry:
     def __init__(self, store: Store, pod: Object, admission: Admission | None = None, *, live: bool = False) -> None:
         """With `live`, no cache is believed."""
         self.reads: set[Read] = set()
-        """What the last question that was put to `answer` rested on."""
+        """What the last decision or queue check rested on."""
         self.admission = admission
         self._store = store
         self._pod = pod
@@ -57,16 +59,29 @@ class Inquiry:
     async def decide(self, target: Target, **options: Any) -> Decision:
         while True:
             self._doubts = []
-            decision = await self.answer(lambda: self._store.decider.decide(self._pod, target, self, **options))
+            decision = await self._answer(lambda: self._store.decider.decide(self._pod, target, self, **options))
             blueprint = decision.blueprint
             if not (self._doubts and blueprint and isinstance(target, Writer)):
                 return decision
             if self._store.groups(target).get((blueprint.namespace, blueprint.name)):
                 return decision
-            for doubt in self._doubts:
-                await self.fetch(doubt)
+            news = [await self._fetch(doubt) for doubt in self._doubts]
+            if self.admission and not any(news):
+                return decision  # the reconciler must decide again, as it would miss what changed during the wait
 
-    async def answer(self, question: Callable[[], T]) -> T:
+    async def check_queue(self, use: QueueUse) -> Problem | None:
+        """A queue that the watch shows to be sound is not checked again until some queue changes."""
+        queue = self._store.scoped(Get(use.rules.kind.gvk, use.namespace, use.name))
+        if not self._live and (table := self._store.table(queue)) and (reads := table.memos.get(queue)):
+            self.reads = set(reads)
+            return None
+        problem = await self._answer(lambda: check_queue(*use, self))
+        table = None if problem or self._live else self._store.table(queue)
+        if table and all(table.get((read.namespace, read.name)) for read in self.reads if isinstance(read, Get)):
+            table.memos.put(queue, frozenset(self.reads))
+        return problem
+
+    async def _answer(self, question: Callable[[], T]) -> T:
         while True:
             self.reads = set()
             try:
@@ -76,15 +91,16 @@ class Inquiry:
             if isinstance(read, Evaluate):
                 await self._evaluate(read)
             elif self._urgent or self._store.table(read) or not await self._store.await_fill(read):
-                await self.fetch(read)
+                await self._fetch(read)
 
-    async def fetch(self, read: Lookup) -> None:
+    async def _fetch(self, read: Lookup) -> Answer:
         store, urgent = self._store, self._urgent
-        answer: Any = await self._shared(read, lambda: store.read_live(read, urgent=urgent))
+        answer: Answer = await self._shared(read, lambda: store.read_live(read, urgent=urgent))
         uid, read = self._expected_uids.get(read), store.scoped(read)
         self._fetched[read] = answer
         if not isinstance(answer, ApiError) and all(uid not in (None, found.uid) for found in answer):
             store.confirmed.put((read, uid or self._workload), True)
+        return answer
 
     def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:
         if (

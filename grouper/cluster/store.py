@@ -27,6 +27,9 @@ from kubeio.tasks import SingleFlight, running, wait_briefly
 
 FILL_SECONDS = 30.0
 
+Slot = tuple[Gvk, bool]
+"""Names a table: its kind, and whether it keeps objects whole."""
+
 
 class Listener(Protocol):
     def changed(self, read: Read) -> None: ...
@@ -52,7 +55,7 @@ class Store:
         self._discovery = Discovery(self._urgent)
         self._cluster_scoped: set[tuple[str, str]] = set()
         self._listeners: list[Listener] = []
-        self._watches: dict[tuple[Gvk, bool], asyncio.Task[None]] = {}
+        self._watches: dict[Slot, asyncio.Task[None]] = {}
         self._pods = {writer: self._pod_cache(scheduler) for scheduler, writer in decider.writers.items()}
         self._groups = {
             writer: self._cache(Resource(writer.kind.gvk, "podgroups")) for writer in decider.writers.values()
@@ -91,7 +94,7 @@ class Store:
         return gvk in self._group_kinds
 
     def table(self, read: Lookup) -> Table | None:
-        table = self._tables.get((read.gvk, _wants_whole(read)))
+        table = self._tables.get(_slot(read))
         return table if table and table.usable else None
 
     def scoped(self, read: Lookup) -> Lookup:
@@ -127,7 +130,7 @@ class Store:
         """Start the watch that would answer `read`, and say whether it now does. A list is cheaper than many GETs."""
         with contextlib.suppress(ApiError):
             await self._resolve(read)
-            if table := self._tables.get((read.gvk, _wants_whole(read))):
+            if table := self._tables.get(_slot(read)):
                 for cache in table.caches if self._watch else ():
                     await wait_briefly(cache.tried, FILL_SECONDS)
         return self.table(read) is not None
@@ -135,16 +138,16 @@ class Store:
     async def read_live(self, read: Lookup, *, urgent: bool) -> Answer:
         """Ask the server, and put the answer where the next decision finds it."""
         answer: Answer
+        slot = _, is_whole = _slot(read)
         try:
             found = await self._fetch(read, self._urgent if urgent else self._client)
-            answer = tuple(map(whole if _wants_whole(read) else self.decider.hub.project, found))
+            answer = tuple(map(whole if is_whole else self.decider.hub.project, found))
         except ApiError as error:
             answer, found = error, []
         read = self.scoped(read)
-        if read.gvk == POD.gvk and _wants_whole(read):
+        if read.gvk == POD.gvk and is_whole:
             return answer  # too large to keep
-        table = self._tables.get((read.gvk, _wants_whole(read)))
-        if table:
+        if table := self._tables.get(slot):
             for raw in found:
                 table.absorb(raw)
         out_of_scope = (
@@ -191,7 +194,9 @@ class Store:
                     return None
                 terms.append(f"{path[2]}={value}")
         if self.is_group(read.gvk) and self.table(read):
-            terms.append(f"!{marks.MANAGED}")  # our own are in the cache, and may be tens of thousands
+            # Only groups that an old release left are sought, so the server's cache will do. From etcd it would
+            # decode every group in the namespace, for each new workload.
+            return {"labelSelector": ",".join([*terms, f"!{marks.MANAGED}"]), "resourceVersion": "0"}
         return {"labelSelector": ",".join(terms)} if terms else {}
 
     async def _resolve(self, read: Lookup) -> Resource:
@@ -203,8 +208,8 @@ class Store:
             self._cluster_scoped.add((read.gvk.group, read.gvk.kind))
         if read.gvk.version not in (resource.gvk.version, ANY_VERSION):
             return resource  # anyone can make up versions in an owner reference, and each must not cost a watch
-        is_whole = _wants_whole(read)
-        slot, table = (read.gvk, is_whole), self._tables.get((read.gvk, is_whole))
+        slot = _, is_whole = _slot(read)
+        table = self._tables.get(slot)
         wanted = is_whole or self.decider.hub.declares(read.gvk)
         if self._watch and wanted and not (table and table.caches[0].resource == resource):
             if slot in self._watches:
@@ -244,5 +249,5 @@ def _named_group(writer: Writer) -> Callable[[Object], list[tuple[str, str]]]:
     return lambda pod: [(pod.namespace, name)] if (name := writer.group_of(pod)) else []
 
 
-def _wants_whole(read: Read) -> bool:
-    return isinstance(read, Get) and read.whole
+def _slot(read: Lookup) -> Slot:
+    return read.gvk, isinstance(read, Get) and read.whole

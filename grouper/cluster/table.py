@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import bisect
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from grouper.api import Object
 from grouper.decision.reads import Get, Path, Prefix, Read, Search, values_at
+from kubeio.bounded import Recent
 from kubeio.cache import Cache, Index
 from kubeio.errors import Forbidden, NotServed
 from kubeio.resources import Gvk, Json, Key
@@ -20,6 +21,8 @@ class Table:
         self, gvk: Gvk, caches: Sequence[Cache[Object]], changed: Callable[[Read], None], *, whole: bool = False
     ) -> None:
         self.caches = caches
+        self.memos: Recent[Hashable, frozenset[Read]] = Recent(4096)
+        """What has been found to hold of these objects, with the reads that showed it. Any change empties it."""
         self._gvk = gvk
         self._whole = whole
         self._changed = changed
@@ -70,6 +73,7 @@ class Table:
     def _on_change(self, key: Key, old: Object | None, new: Object | None) -> None:
         """Announces every read whose answer this may change."""
         namespace, name = key
+        self.memos.clear()
         if self._sorted_keys is not None:
             if old is None:
                 bisect.insort(self._sorted_keys, key)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from grouper.decision.queues import QueueRules, check_queue, conflicts
-from grouper.decision.reads import World
+from grouper.decision.queues import QueueRules, conflicts
 from grouper.decision.result import Decision, Problem
 from grouper.settings import Settings
 from grouper.targets import kueue
@@ -17,9 +16,6 @@ class QueueUse(NamedTuple):
     rules: QueueRules
     namespace: str
     name: str
-
-    def check(self, world: World) -> Problem | None:
-        return check_queue(*self, world)
 
 
 def queues_used(decision: Decision, target: Target, settings: Settings, fixed: str | None = None) -> list[QueueUse]:

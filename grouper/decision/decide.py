@@ -13,7 +13,7 @@ from grouper.decision.questions import GangMemo, PluginFault, Questions
 from grouper.decision.reads import Get, Search, View, World
 from grouper.decision.result import Blueprint, Decision, Outcome
 from grouper.decision.terms import Rules, class_exists
-from grouper.decision.walk import Skip, walk
+from grouper.decision.walk import Skip, skip_if_opted_out, walk
 from grouper.hub import DEFAULT, KARTA, NAMESPACE, PRIORITY_CLASS, Hub, Match, Registration
 from grouper.karta.lookup import karta_for
 from grouper.settings import Settings
@@ -64,14 +64,16 @@ class Decider:
         return decision
 
     def _check_scope(self, pod: Object, target: Target, world: World) -> None:
+        """What the pod itself says comes first, as a read that fails would get it a gate."""
         if not _has_all(pod.labels, self.settings.pod_selector):
             raise Skip("the pod does not match --pod-label-selector")
+        if reason := target.leaves_alone(pod):
+            raise Skip(reason)
+        skip_if_opted_out(pod)
         if self.settings.namespace_selector:
             namespace = world.get(Get(NAMESPACE.gvk, "", pod.namespace))
             if not namespace or not _has_all(namespace.labels, self.settings.namespace_selector):
                 raise Skip("its namespace does not match --namespace-label-selector")
-        if reason := target.leaves_alone(pod):
-            raise Skip(reason)
 
     def _group(self, decision: Decision, target: Target, world: World, coin: Coin, as_in: Group | None) -> None:
         pod = decision.pod
@@ -124,7 +126,7 @@ class Decider:
 
 
 def _has_all(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
-    return all(labels.get(key) == value for key, value in wanted.items())
+    return wanted.items() <= labels.items()
 
 
 @lru_cache(maxsize=1024)  # the same Object for the same inputs, so that siblings share a Gang

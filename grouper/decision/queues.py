@@ -27,8 +27,6 @@ class QueueRules(NamedTuple):
 
 
 def check_queue(rules: QueueRules, namespace: str, name: str, world: World) -> Problem | None:
-    if not name:
-        return None
     about = f"{rules.kind.kind} {name}"
     try:
         return _inspect(rules, namespace, name, world)
@@ -77,7 +75,7 @@ def conflicts(decision: Decision, key: str, winner: str) -> Iterator[Problem]:
     named: dict[str, str] = {}
     for holder in (*decision.chain, decision.pod):
         if key in holder.labels:
-            named.setdefault(holder.labels[key], "the pod" if holder is decision.pod else str(holder))
+            named.setdefault(holder.labels[key], decision.named(holder))
     if len(named) > 1:
         listed = ", ".join(f"{value or 'none'} on {holder}" for value, holder in named.items())
         yield Problem(CONFLICT, f"{key} labels conflict, and {winner or 'none'} wins: {listed}; make them agree")

@@ -80,6 +80,10 @@ class Decision:
         """Whether an owner is on its way out, so that no group may be made."""
         return any(owner.terminating for owner in self.chain)
 
+    def named(self, holder: Object) -> str:
+        """What messages call the pod or one of its owners."""
+        return "the pod" if holder is self.pod else str(holder)
+
     def log_fields(self) -> dict[str, Any]:
         fields: dict[str, Any] = {
             "namespace": self.pod.namespace,

@@ -37,19 +37,22 @@ class Rules:
 
     def terms(self, gang: Gang, queue: Sourced) -> Terms:
         """Also notes the origin of each term in the decision."""
-        found = {
-            "queue": queue,
-            "priority": self._priority(gang),
-            "preemptibility": self._final(gang.preemptibility) or self._preemptibility(),
-            "preemption_delay": self._final(gang.preemption_delay)
-            or self._duration(keys.PREEMPTION_DELAY, negative=False),
-            "staleness_grace_period": self._final(gang.staleness_grace_period)
-            or self._duration(keys.STALENESS_GRACE_PERIOD, negative=True),
-        }
-        topology = gang.topology or Topology.placement(self.source.annotations)
-        self.decision.origins = {term: origin for term, (_, origin) in found.items()}
-        self.decision.origins["topology"] = "the plugin" if gang.topology else f"annotations on {self.source}"
-        return Terms._make([*(value for value, _ in found.values()), topology])
+        sourced = (
+            queue,
+            self._priority(gang),
+            self._final(gang.preemptibility) or self._preemptibility(),
+            self._final(gang.preemption_delay) or self._duration(keys.PREEMPTION_DELAY, negative=False),
+            self._final(gang.staleness_grace_period) or self._duration(keys.STALENESS_GRACE_PERIOD, negative=True),
+            self._topology(gang),
+        )
+        values, origins = zip(*sourced, strict=True)
+        self.decision.origins = dict(zip(Terms._fields, origins, strict=True))
+        return Terms(*values)
+
+    def _topology(self, gang: Gang) -> tuple[Topology, str]:
+        if gang.topology:
+            return gang.topology, "the plugin"
+        return Topology.placement(self.source.annotations), f"annotations on {self.source}"
 
     @staticmethod
     def _final(value: str | None) -> Sourced | None:
@@ -115,14 +118,12 @@ class Rules:
 
 def label_origin(key: str, holder: Object, decision: Decision) -> str:
     """Names the object that really has the label, which may be a wrapper that handed it down."""
-    stored = [decision.pod, *decision.chain]
-    place = next((index for index, each in enumerate(stored) if each.uid == holder.uid), None)
-    if place is None:
-        return f"label {key} on {holder}"
-    for candidate in stored[place:]:
-        if candidate.labels.get(key) == holder.labels[key]:
-            return f"label {key} on {'the pod' if candidate is decision.pod else candidate}"
-    return "the defaults ConfigMap's entry for a wrapper"
+    is_reached = False
+    for stored in (decision.pod, *decision.chain):
+        is_reached = is_reached or stored.uid == holder.uid
+        if is_reached and stored.labels.get(key) == holder.labels[key]:
+            return f"label {key} on {decision.named(stored)}"
+    return "the defaults ConfigMap's entry for a wrapper" if is_reached else f"label {key} on {holder}"
 
 
 def labelled_queue(decision: Decision, source: Object, settings: Settings) -> Sourced | None:

@@ -19,14 +19,10 @@ class Skip(Exception):
 
 def walk(decision: Decision, world: World) -> None:
     """Fill in `decision.chain`. It holds what could be read even if this raises."""
-    current, chain = decision.pod, decision.chain
-    while True:
-        if current.annotations.get(keys.SKIP) == "true":
-            raise Skip(f"{current} has the annotation {keys.SKIP}")
-        if not current.owner_references:
-            return
-        reference = _followed(current) if chain else current.owner_references[0]
-        if any(seen.uid == reference["uid"] for seen in (decision.pod, *chain)):
+    current, chain, seen = decision.pod, decision.chain, {decision.pod.uid}
+    while references := current.owner_references:
+        reference = _controller(current) if chain and len(references) > 1 else references[0]
+        if reference["uid"] in seen:
             raise current.invalid("metadata.ownerReferences", "closes a cycle of owners; remove one reference")
         if len(chain) == DEEPEST:
             raise current.invalid("metadata.ownerReferences", f"leads past {DEEPEST} owners; shorten the chain")
@@ -40,12 +36,17 @@ def walk(decision: Decision, world: World) -> None:
             decision.problems.append(Problem("OwnerForbidden", message))
             return
         chain.append(current)
+        seen.add(current.uid)
+        skip_if_opted_out(current)
 
 
-def _followed(owner: Object) -> Json:
+def skip_if_opted_out(holder: Object) -> None:
+    if holder.annotations.get(keys.SKIP) == "true":
+        raise Skip(f"{holder} has the annotation {keys.SKIP}")
+
+
+def _controller(owner: Object) -> Json:
     references = owner.owner_references
-    if len(references) == 1:
-        return references[0]
     for reference in references:
         if reference.get("controller"):
             return reference

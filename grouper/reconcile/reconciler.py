@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from functools import partial
 
 from grouper import marks, report
 from grouper.api import POD, Object
@@ -129,10 +128,21 @@ class Reconciler:
             return
         self._stuck.pop(key, None)
         circle = self._roster.circles[decision.blueprint.namespace, decision.blueprint.name]
-        if circle.settled:
+        if circle.settled or (circle.winner is None and self._is_in_place(decision, decision.blueprint)):
             await self._finish(key, decision, decision.blueprint, circle, inquiry)
         else:
             circle.waiting.append(key)
+
+    def _is_in_place(self, decision: Decision, blueprint: Blueprint) -> bool:
+        """Whether the pod needs nothing of its group's first settling, as is usual after admission or a restart."""
+        stored = self._groups.get((blueprint.namespace, blueprint.name))
+        if stored is None or stored.text("spec.queue") != blueprint.terms.queue:
+            return False
+        return not self._needs_patch(decision, blueprint)
+
+    def _needs_patch(self, decision: Decision, blueprint: Blueprint) -> bool:
+        membership = self._writer.membership(blueprint.name, decision.leaf)
+        return membership.missing_from(decision.pod) or _is_gated(decision.pod)
 
     def _seat(self, key: Key, decision: Decision | None) -> None:
         for group in self._roster.seat(key, decision):
@@ -151,7 +161,7 @@ class Reconciler:
         if circle.winner and circle.winner.blueprint.gang != blueprint.gang:
             decision.leaf = (await inquiry.decide(writer, as_in=circle.winner.group)).leaf
         decision.leaf = writer.valid_leaf(decision.leaf, stored)
-        if writer.membership(blueprint.name, decision.leaf).missing_from(pod) or _is_gated(pod):
+        if self._needs_patch(decision, blueprint):
             await self._patch(key, pod, writer.marks(blueprint, pod, decision.leaf))
             report.log_decision(decision, writer, "reconcile")
         fixed, settings = stored.text("spec.queue") if stored else None, writer.settings
@@ -161,7 +171,7 @@ class Reconciler:
             *writer.loss_problems(blueprint),
         ]
         for use in queues_used(decision, writer, settings, fixed):
-            problems += filter(None, [await inquiry.answer(partial(use.check, inquiry))])
+            problems += filter(None, [await inquiry.check_queue(use)])
             reads |= inquiry.reads
         self._dependencies.replace(key, reads)
         report.warn(self._events, decision.workload, problems)

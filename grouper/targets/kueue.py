@@ -38,7 +38,7 @@ def local_queue(decision: Decision) -> Sourced:
     """The outermost label wins, as it does where Kueue manages the workload."""
     for holder in (*reversed(decision.chain), decision.pod):
         if name := holder.labels.get(QUEUE_LABEL):
-            return name, f"label {QUEUE_LABEL} on {'the pod' if holder is decision.pod else holder}"
+            return name, f"label {QUEUE_LABEL} on {decision.named(holder)}"
     return "", "unset"
 
 

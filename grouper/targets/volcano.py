@@ -48,7 +48,7 @@ class Volcano(Writer):
             if name := holder.annotations.get(QUEUE_ANNOTATION):
                 if not is_dns_subdomain(name):
                     raise holder.invalid(f"metadata.annotations[{QUEUE_ANNOTATION}]", f"is {name!r}; name a queue")
-                return name, f"annotation {QUEUE_ANNOTATION} on {'the pod' if holder is decision.pod else holder}"
+                return name, f"annotation {QUEUE_ANNOTATION} on {decision.named(holder)}"
         labelled = labelled_queue(decision, source, self.settings)
         if labelled and labelled[0] and not is_dns_subdomain(labelled[0]):
             raise source.invalid(labelled[1], f"is {labelled[0]!r}; name a queue")

@@ -6,7 +6,6 @@ import base64
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from typing import Literal
 
 from cryptography import x509
@@ -241,7 +240,7 @@ class Checkup:
         for writer in self.decider.writers.values():
             if writer.queues:
                 use = QueueUse(writer.queues, "default", DEFAULT_QUEUE if writer.succeeds_kai else "default")
-                if problem := await inquiry.answer(partial(use.check, inquiry)):
+                if problem := await inquiry.check_queue(use):
                     yield Finding("warn", "queue", problem.message, "or give every workload a queue label")
                 else:
                     yield Finding("ok", "queue", f"{writer.name}'s default queue, {use.name}, takes work")

@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 
 from binder.model import BIND_REQUESTS, Request
 from grouper import marks, report
@@ -159,7 +158,7 @@ class Explainer:
         group.waiting += _missing_members(gang, group.present)
         inquiry = Inquiry(self._store, first.pod)
         for use in queues_used(first, target, target.settings, stored.text("spec.queue") if stored else None):
-            if problem := await inquiry.answer(partial(use.check, inquiry)):
+            if problem := await inquiry.check_queue(use):
                 group.waiting.append(f"its queue: {problem.message}")
         reasons = Counter(
             reason for each in pending for reason in self._pod_waits(each, target, requests.get(each.pod.uid))

@@ -16,7 +16,7 @@ from podmuster.sandbox.session import EXAMPLES
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import Space, annotations_of, eventually, labels_of, name_of, uid_of
 from tests.support.grouping import group_name, grouped, leaf, sweep, tree, usual_name
-from tests.support.objects import QUEUE, pod, pytorch, role, workload
+from tests.support.objects import QUEUE, job_labels, pod, pytorch, replicated_job, role, workload
 from webhook_certs.pki import new_authority, new_leaf
 
 
@@ -65,6 +65,20 @@ async def test_siblings_share_one_read_and_one_write_however_late_the_watches(sp
         assert {(group_name(each), leaf(each)) for each in pods} == {(usual_name(job), "worker")}
         assert tree(await space.get(POD_GROUPS, usual_name(job))) == {"master": 1, "worker": 29}
         assert [line.split()[0] for line in proxy.matching(f"/{space.namespace}/")] == ["GET", "POST"]
+
+
+async def test_a_legacy_group_that_the_watch_has_not_shown_is_found_without_a_scan_of_etcd(
+    admin, space, proxy, start_grouper
+):
+    async with start_grouper():
+        proxy.add("^WATCH .*/podgroups", hold=asyncio.Event())
+        job_set = await space.create(workload("JobSet", "fit", {"replicatedJobs": [replicated_job("w", 1, 3)]}))
+        await space.create(workload("PodGroup", f"{usual_name(job_set)}-old", {"minMember": 1}))
+        await eventually(lambda: admin.list(POD_GROUPS, space.namespace, {"resourceVersion": "0"}))
+        member = await space.create(pod(job_set, labels=job_labels("w", 0)))
+        assert (group_name(member), leaf(member)) == (usual_name(job_set), None)
+        (search,) = proxy.matching(rf"^GET .*/{space.namespace}/podgroups\?")
+        assert "resourceVersion=0" in search
 
 
 async def test_a_dry_run_writes_nothing(space, start_grouper):

@@ -54,6 +54,23 @@ async def test_a_pod_that_cannot_be_finished_is_gated_until_it_can(space, start_
         assert ("podmuster.io/group" in annotations_of(await eventually(lifted))) == ("spec" in repair)
 
 
+@pytest.mark.parametrize("status", [403, 500])
+async def test_a_pod_that_is_not_ours_to_group_is_not_gated_when_its_namespace_cannot_be_read(
+    admin, proxy, start_grouper, status
+):
+    chosen = await Space.fresh(admin, gangs="on")
+    proxy.add("/api/v1/namespaces(/[^/]+)?([?]|$)", status=status)
+    async with start_grouper(*ALL, "--namespace-label-selector=gangs=on", probe=False):
+
+        async def is_gated(manifest):
+            return "schedulingGates" in (await chosen.create(manifest, dryRun="All"))["spec"]
+
+        await eventually(lambda: is_gated(pod(scheduler="volcano")))
+        assert not await is_gated(pod(scheduler="volcano", annotations={VOLCANO_NAME: "theirs"}))
+        assert not await is_gated(pod(scheduler="coscheduler", labels={COSCHEDULING_NAME: "theirs"}))
+        assert not await is_gated(pod(scheduler="volcano", annotations={"kai.scheduler/skip-podgrouper": "true"}))
+
+
 async def test_what_an_operator_made_is_left_alone(space, start_grouper):
     async with start_grouper(*ALL) as grouper:
         named, joined = await space.create_all(workload("PyTorchJob", name, pytorch(5)) for name in ("named", "joined"))

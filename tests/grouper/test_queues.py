@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from kubeio.errors import ApiError
+from tests.support.cluster import name_of
 from tests.support.grouping import group_name, grouped
 from tests.support.objects import QUEUE, pod, workload
 
@@ -79,6 +80,24 @@ async def test_nothing_is_denied_on_the_word_of_a_late_cache(space, proxy, start
         proxy.add("^WATCH .*/queues", hold=asyncio.Event())
         await space.create(workload("Queue", space.namespace))
         assert group_name(await space.create(pod(job)))
+
+
+@pytest.mark.parametrize(("change", "reason"), [("a child", "QueueNotLeaf"), ("no parent", "QueueOrphaned")])
+async def test_a_sound_queue_is_checked_again_when_another_queue_changes(space, start_grouper, change, reason):
+    parent = await space.create(workload("Queue", f"{space.namespace}-parent"))
+    await space.create(workload("Queue", space.namespace, {"parentQueue": name_of(parent)}))
+    async with start_grouper() as grouper:
+        jobs = await space.create_all(workload("Job", name, labels={QUEUE: space.namespace}) for name in "abc")
+        for job in jobs:  # the later ones are answered from memory
+            await grouped(space, await space.create(pod(job)))
+            await grouper.rest()
+        assert not await space.events()
+        if change == "a child":
+            await space.create(workload("Queue", f"{space.namespace}-child", {"parentQueue": space.namespace}))
+        else:
+            await space.delete(parent)
+        for job in jobs:
+            assert await space.warning(job, reason)
 
 
 async def test_off_reads_no_queue(space, proxy, start_grouper):
