@@ -20,8 +20,8 @@ with atheris.instrument_imports(include=["binder", "grouper", "kubeio", "plugins
     from kubeio.errors import ApiError
     from kubeio.stream import EventStream
     from podmuster import logs
-    from podmuster.inspect import manifests
-    from podmuster.inspect.account import from_manifests
+    from podmuster.inspect.explain import documents, manifests
+    from podmuster.inspect.explain.account import from_manifests
 
 DECIDER = Decider(Settings(karta=False), hub.installed())
 POD_JSON = {"metadata": {"name": "a", "annotations": {"gpu-fraction": "0.5"}}, "spec": {"containers": [{"name": "c"}]}}
@@ -54,7 +54,7 @@ def fraction(data):
 
 
 def manifest(data):
-    with contextlib.suppress(manifests.BadManifest):
+    with contextlib.suppress(documents.BadManifest):
         account = from_manifests(DECIDER, manifests.merged(manifests.parse(data)), "default", None)
         json.dumps(account.as_json())
 

@@ -26,8 +26,6 @@ from kubeio.throttle import Throttle
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
-JSON_PATCH = "application/json-patch+json"
-APPLY_PATCH = "application/apply-patch+yaml"
 
 PAGE_SIZE = 500
 MOST_RETRIES = 5

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 import msgspec
 
 from kubeio.names import is_dns_label, is_dns_subdomain, is_label_key, is_label_value
 
-F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
 Flags = dict[str, Any]
 Address = tuple[str, int]

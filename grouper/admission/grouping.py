@@ -85,7 +85,7 @@ class Grouping:
             cause = _unfinished(pod, error)
             wanted = self._marks(decision, writer) if decision else None
             return Verdict(_patch(pod, wanted, gate=not writer.succeeds_kai), warnings=[cause], unfinished=True)
-        report.log_decision(decision, writer, "admission", **({"dry_run": True} if review.dry_run else {}))
+        _log(decision, writer, review)
         if decision.outcome is Outcome.SKIPPED:
             return Verdict()
         if decision.blueprint is None:
@@ -108,16 +108,9 @@ class Grouping:
         problems = await self._check_queues(inquiry, decision, kueue, admission)
         if self._settings.queue_check == "deny" and (refusal := self._refusal(review, decision, problems)):
             return refusal
-        wanted = None
-        if managed := kueue.managed_ancestor(decision):
-            decision.outcome, decision.reason = Outcome.SKIPPED, f"Kueue manages {managed} itself"
-        elif isinstance(keys := kueue.marks(decision), Problem):
-            decision.outcome, decision.reason = Outcome.SKIPPED, keys.message
-            problems.append(keys)
-        else:
-            wanted = keys
-            problems += kueue.losses(decision)
-        report.log_decision(decision, kueue, "admission")
+        wanted, more = kueue.place(decision)
+        problems += more
+        _log(decision, kueue, review)
         if not review.dry_run:  # no reconciler follows these pods, so their author hears from here
             report.warn(self._events, decision.workload, problems)
         return Verdict(_patch(pod, wanted), warnings=[problem.message for problem in problems])
@@ -175,6 +168,10 @@ class Grouping:
         if not review.dry_run:
             report.warn(self._events, decision.workload, grounds)
         return Verdict(refusal=f"{message} (--queue-check=deny)")
+
+
+def _log(decision: Decision, target: Target, review: Review) -> None:
+    report.log_decision(decision, target, "admission", **({"dry_run": True} if review.dry_run else {}))
 
 
 def _unfinished(pod: Object, error: Exception, then: str = "so the reconciler will") -> str:

@@ -84,21 +84,8 @@ class GroupKeeper:
             return False
         return not any(found.uid == owner.uid and not found.terminating for found in answer)
 
-    def plan(self, stored: Object, circle: Circle) -> merge.Plan:
-        """What an update would do. This writes nothing."""
-        wishes, key = circle.wishes, (stored.namespace, stored.name)
-        if stored.terminating or not self._may_update(stored, wishes):
-            return merge.Plan()
-        asked = [self._writer.render(wish.blueprint) for wish in wishes]
-        hold = None
-        if marks.MANAGED not in stored.labels and any(
-            _is_running(pod) and not self._writer.is_marked(pod) for pod in self._store.members(self._writer, *key)
-        ):
-            hold = circle.baseline = circle.baseline or merge.baseline(asked[0], self._writer)
-        return merge.plan(stored, asked, self._writer, hold)
-
     async def _update(self, key: Key, stored: Object, circle: Circle, wishes: list[Wish]) -> None:
-        plan = self.plan(stored, circle)
+        plan = planned_update(self._store, self._writer, stored, circle)
         circle.winner = wishes[plan.winner]
         if plan.conflicts:
             message = (
@@ -109,15 +96,6 @@ class GroupKeeper:
         if plan.patch:
             await self._patch(key, plan.patch)
             self._explain(key, stored, plan)
-
-    def _may_update(self, stored: Object, wishes: list[Wish]) -> bool:
-        if not self._writer.succeeds_kai and marks.MANAGED not in stored.labels:
-            return False  # somebody else made it
-        # A bare pod's labels change as it runs, and its group would be rewritten each time.
-        owner = wishes[0].blueprint.owner
-        is_bare = owner.gvk == POD.gvk and not owner.owner_references and len(wishes) == wishes[0].members == 1
-        is_its_own = any(reference["uid"] == owner.uid for reference in stored.owner_references)
-        return not (is_bare and is_its_own and marks.PROVISIONAL not in stored.annotations)
 
     async def _patch(self, key: Key, patch: Json) -> None:
         metadata = patch.get("metadata", {}) | {"resourceVersion": self._groups.version(key)}
@@ -138,6 +116,29 @@ class GroupKeeper:
     def _written(self, action: str, key: Key, **fields: object) -> None:
         metrics.GROUP_WRITES.labels(self._writer.name, action).inc()
         log.info(f"group.{action}d", target=self._writer.name, namespace=key[0], group=key[1], **fields)
+
+
+def planned_update(store: Store, writer: Writer, stored: Object, circle: Circle) -> merge.Plan:
+    """What an update would do. This writes nothing."""
+    if stored.terminating or not _may_update(writer, stored, circle.wishes):
+        return merge.Plan()
+    asked = [writer.render(wish.blueprint) for wish in circle.wishes]
+    hold = None
+    if marks.MANAGED not in stored.labels and any(
+        _is_running(pod) and not writer.is_marked(pod) for pod in store.members(writer, stored.namespace, stored.name)
+    ):
+        hold = circle.baseline = circle.baseline or merge.baseline(asked[0], writer)
+    return merge.plan(stored, asked, writer, hold)
+
+
+def _may_update(writer: Writer, stored: Object, wishes: list[Wish]) -> bool:
+    if not writer.succeeds_kai and marks.MANAGED not in stored.labels:
+        return False  # somebody else made it
+    # A bare pod's labels change as it runs, and its group would be rewritten each time.
+    owner = wishes[0].blueprint.owner
+    is_bare = owner.gvk == POD.gvk and not owner.owner_references and len(wishes) == wishes[0].members == 1
+    is_its_own = any(reference["uid"] == owner.uid for reference in stored.owner_references)
+    return not (is_bare and is_its_own and marks.PROVISIONAL not in stored.annotations)
 
 
 def _is_running(pod: Object) -> bool:

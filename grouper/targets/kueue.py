@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from grouper import marks
 from grouper.api import Gang, Kind, Object
 from grouper.decision.queues import QueueRules
-from grouper.decision.result import Decision, Problem
+from grouper.decision.result import Decision, Outcome, Problem
 from grouper.decision.terms import Sourced
 from grouper.targets.base import Marks, Target
 from grouper.targets.flat import flatten
@@ -55,13 +55,26 @@ class Kueue(Target):
     def queue(self, decision: Decision, source: Object) -> Sourced:  # noqa: ARG002
         return local_queue(decision)
 
-    def managed_ancestor(self, decision: Decision) -> Object | None:
+    def place(self, decision: Decision) -> tuple[Marks | None, list[Problem]]:
+        """The pod's keys, and what its author should hear. If it gets none, the decision is changed to say why."""
+        problems = []
+        if not local_queue(decision)[0]:
+            why = f"neither the pod nor an owner has the label {QUEUE_LABEL}"
+        elif managed := self._managed_ancestor(decision):
+            why = f"Kueue manages {managed} itself"
+        elif isinstance(keys := self._keys(decision), Problem):
+            why, problems = keys.message, [keys]
+        else:
+            return keys, list(self.losses(decision))
+        decision.outcome, decision.reason, decision.blueprint = Outcome.SKIPPED, why, None
+        return None, problems
+
+    def _managed_ancestor(self, decision: Decision) -> Object | None:
         """An owner that Kueue admits as a whole, so that its pods must get no keys."""
         managed = self.settings.kueue_managed_kinds
         return next((owner for owner in decision.chain if f"{owner.kind}.{owner.gvk.group}" in managed), None)
 
-    def marks(self, decision: Decision) -> Marks | Problem:
-        """The keys for a pod that has a LocalQueue and no managed ancestor, or why it can have none."""
+    def _keys(self, decision: Decision) -> Marks | Problem:
         queue, blueprint = local_queue(decision)[0], decision.blueprint
         if blueprint is None:
             return _no_group(decision.reason)

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from podmuster.commands.sandbox import kubeconfig_out, linked_kubeconfig
-from podmuster.inspect.drawing import console
 from podmuster.sandbox.session import run_until_stopped, sandbox_running
 from podmuster.sandbox.tour import Tour
+from podmuster.terminal import console
 
 
 @click.command()

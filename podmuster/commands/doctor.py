@@ -12,10 +12,11 @@ from rich.text import Text
 
 from podmuster import flags, grouping_flags, logs, reservation_flags
 from podmuster.connection import cluster
-from podmuster.inspect.checkup import Checkup, Finding
 from podmuster.inspect.deployed import installation
-from podmuster.inspect.drawing import console
-from podmuster.inspect.takeover import rehearse
+from podmuster.inspect.doctor.checkup import examine
+from podmuster.inspect.doctor.findings import Expected, Finding
+from podmuster.inspect.doctor.takeover import rehearse
+from podmuster.terminal import console
 
 STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 
@@ -36,7 +37,7 @@ def doctor(context: click.Context, /, **given: Any) -> int:
     It exits with 1 if a check fails.
     """
     logs.configure(level="error")
-    findings = asyncio.run(_examine(context))
+    findings = asyncio.run(_look(context))
     if given["output"] == "json":
         click.echo(json.dumps({"findings": [asdict(finding) for finding in findings]}, indent=2))
     else:
@@ -53,7 +54,7 @@ def doctor(context: click.Context, /, **given: Any) -> int:
     return int(any(finding.level == "fail" for finding in findings))
 
 
-async def _examine(context: click.Context) -> list[Finding]:
+async def _look(context: click.Context) -> list[Finding]:
     async with cluster(context.params["kubeconfig"]) as client:
         found = await installation(client, context)
         given = found.flags
@@ -62,6 +63,5 @@ async def _examine(context: click.Context) -> list[Finding]:
             return await rehearse(client, decider, binder)
         secret = None if given["webhook_cert_dir"] else given["webhook_secret_name"]
         components = set(found.deployments) or ({"grouper", "binder"} if given["scheduler_name"] else {"grouper"})
-        return await Checkup(
-            client, decider, grouping_flags.sharing_from(given), binder.reservations, secret, components
-        ).run()
+        sharing = grouping_flags.sharing_from(given)
+        return await examine(Expected(client, decider, sharing, binder.reservations, secret, components))

@@ -17,11 +17,13 @@ from grouper.targets.kueue import Kueue
 from grouper.targets.volcano import Volcano
 from podmuster import flags, grouping_flags, logs
 from podmuster.connection import cluster
-from podmuster.inspect import drawing
-from podmuster.inspect.account import Account, from_manifests
 from podmuster.inspect.deployed import installation
-from podmuster.inspect.live import Explainer, find_object
-from podmuster.inspect.manifests import read_manifests
+from podmuster.inspect.explain import drawing
+from podmuster.inspect.explain.account import Account, from_manifests
+from podmuster.inspect.explain.live import Explainer
+from podmuster.inspect.explain.manifests import read_manifests
+from podmuster.inspect.explain.subject import find_object
+from podmuster.terminal import console
 
 TARGETS: dict[str, Callable[[Settings], Target]] = {
     "kai": Kai,
@@ -67,7 +69,7 @@ def explain(context: click.Context, /, **given: Any) -> int:
     if given["output"] == "json":
         click.echo(json.dumps(account.as_json(), indent=2))
     else:
-        drawing.console().print(drawing.draw(account))
+        console().print(drawing.draw(account))
     return int(account.failed)
 
 

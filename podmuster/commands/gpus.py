@@ -11,8 +11,8 @@ import click
 from podmuster import flags, logs, reservation_flags
 from podmuster.connection import cluster
 from podmuster.inspect.deployed import installation
-from podmuster.inspect.drawing import console
 from podmuster.inspect.gpus import SharedGpu, binders_view, draw, shared_gpus
+from podmuster.terminal import console
 
 
 @click.command()

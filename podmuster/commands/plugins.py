@@ -13,7 +13,7 @@ from kubeio.errors import ConfigurationError
 from kubeio.resources import Json
 from podmuster import flags, logs, roles
 from podmuster.commands.rbac import plurals_for
-from podmuster.inspect.drawing import console
+from podmuster.terminal import console
 
 
 @click.command()

@@ -12,8 +12,8 @@ from pathlib import Path
 import click
 
 from kubeio.errors import ConfigurationError
-from podmuster.inspect.drawing import console
 from podmuster.sandbox.session import EXAMPLES, run_until_stopped, sandbox_running
+from podmuster.terminal import console
 
 kubeconfig_out = click.option(
     "--kubeconfig",

@@ -22,7 +22,7 @@ from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.resources import NODES, PODS, Json, Key, Resource, key_of
 from kubeio.tasks import running, together
 from kubeio.workqueue import WorkQueue
-from podmuster.inspect.live import has_quorum
+from podmuster.inspect.explain.quorum import has_quorum
 
 POD_GROUPS = Resource(POD_GROUP.gvk, "podgroups")
 GPUS_A_NODE = 8

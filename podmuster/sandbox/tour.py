@@ -18,11 +18,12 @@ from grouper.settings import Settings
 from kubeio.client import Client
 from kubeio.errors import ConfigurationError
 from kubeio.resources import CONFIG_MAPS, PODS, Json
-from podmuster.inspect import drawing, gpus
-from podmuster.inspect.account import Account
+from podmuster.inspect import gpus
 from podmuster.inspect.deployed import DEPLOYMENTS
-from podmuster.inspect.live import Explainer
-from podmuster.inspect.manifests import read_manifests
+from podmuster.inspect.explain import drawing
+from podmuster.inspect.explain.account import Account
+from podmuster.inspect.explain.live import Explainer
+from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.sandbox.control_plane import ControlPlane, until
 from podmuster.sandbox.session import EXAMPLES
 from podmuster.sandbox.setup import create_all

@@ -19,7 +19,7 @@ from kubeio.resources import MUTATING_WEBHOOKS, NAMESPACES, PODS, SECRETS, VALID
 from podmuster import grouping_flags, roles
 from podmuster.commands.grouper import grouper
 from podmuster.inspect.deployed import DEPLOYMENTS
-from podmuster.inspect.manifests import read_manifests
+from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import control_plane, free_port
 from podmuster.sandbox.crds import crd, scheduler_crds

@@ -10,8 +10,8 @@ from grouper.settings import Settings
 from grouper.targets.coscheduling import Coscheduling
 from grouper.targets.volcano import Volcano
 from kubeio.errors import ConfigurationError
-from podmuster.inspect import manifests
-from podmuster.inspect.account import from_manifests
+from podmuster.inspect.explain import manifests
+from podmuster.inspect.explain.account import from_manifests
 from podmuster.sandbox.session import EXAMPLES
 from tests.support.cases import CASES, recorded_form, substituted
 from tests.support.commands import cli

@@ -11,7 +11,7 @@ from grouper.admission import grouping
 from grouper.admission.review import DEEPEST_POD, LARGEST_REVIEW
 from grouper.reconcile import groups
 from kubeio.resources import EVENTS
-from podmuster.inspect.manifests import read_manifests
+from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.sandbox.session import EXAMPLES
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import Space, annotations_of, eventually, labels_of, name_of, uid_of

@@ -8,18 +8,17 @@ from collections.abc import Iterator
 from binder.cluster import Cluster
 from binder.settings import Settings
 from binder.sync import surplus
-from grouper import marks, report
+from grouper import marks
 from grouper.cluster.inquiry import Inquiry
 from grouper.cluster.store import Store
 from grouper.decision.decide import Decider
 from grouper.decision.result import Decision, Outcome
-from grouper.reconcile.groups import GroupKeeper
+from grouper.reconcile.groups import planned_update
 from grouper.reconcile.roster import Roster
 from grouper.targets.base import Writer
 from kubeio.client import Client
-from kubeio.events import Recorder
 from kubeio.tasks import running
-from podmuster.inspect.checkup import Finding
+from podmuster.inspect.doctor.findings import Finding
 from podmuster.inspect.gpus import binders_view
 
 
@@ -27,7 +26,7 @@ async def rehearse(client: Client, decider: Decider, binder: Settings) -> list[F
     store, findings = Store(client, decider), []
     async with running(store.run()):
         for writer in decider.writers.values():
-            findings += await _grouping(client, store, writer)
+            findings += await _grouping(store, writer)
     async with binders_view(client, binder) as cluster:
         first_sync = list(_first_sync(cluster))
         findings += first_sync or [
@@ -36,7 +35,7 @@ async def rehearse(client: Client, decider: Decider, binder: Settings) -> list[F
     return findings
 
 
-async def _grouping(client: Client, store: Store, writer: Writer) -> list[Finding]:
+async def _grouping(store: Store, writer: Writer) -> list[Finding]:
     pods, groups = store.pods(writer), store.groups(writer)
     for cache in (pods, groups):
         await cache.first_fill()
@@ -45,13 +44,13 @@ async def _grouping(client: Client, store: Store, writer: Writer) -> list[Findin
         if not (pod.finished or pod.terminating):
             decisions.append(await Inquiry(store, pod).decide(writer))
             roster.seat(key, decisions[-1])
-    keeper, findings, held_shapes = GroupKeeper(client, store, writer, Recorder(client, report.COMPONENT)), [], set()
+    findings, held_shapes = [], set()
     for key, circle in roster.circles.items():
         about = f"group {'/'.join(key)}"
         if (stored := groups.get(key)) is None:
             findings += [] if circle.wishes[0].ending else [Finding("warn", about, "would be created")]
             continue
-        plan = keeper.plan(stored, circle)
+        plan = planned_update(store, writer, stored, circle)
         held_shapes |= {key} if "shape" in plan.held else set()
         if plan.held:
             text = f"podmuster's rules give it another {' and '.join(plan.held)}, which is not written while it runs"

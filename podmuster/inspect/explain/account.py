@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 from grouper.decision.checks import label_conflicts
 from grouper.decision.decide import Decider
-from grouper.decision.result import Decision, Outcome, Problem
+from grouper.decision.result import Decision, Outcome
 from grouper.preview import Preview
 from grouper.targets.base import Target, Writer
-from grouper.targets.kueue import Kueue, local_queue
+from grouper.targets.kueue import Kueue
 from kubeio.resources import Json
 
 
@@ -54,6 +54,7 @@ class Account:
     notes: list[str] = field(default_factory=list)
     failed: bool = False
     """Whether some workload cannot be grouped."""
+    _by_name: dict[tuple[Target, str, str], GroupAccount] = field(default_factory=dict, init=False)
 
     def add(self, decision: Decision, target: Target | None) -> GroupAccount | None:
         if not (decision.blueprint and target):
@@ -67,9 +68,6 @@ class Account:
         group.note(*decision.notes, *(problem.message for problem in decision.problems))
         group.note(*(problem.message for problem in label_conflicts(decision, target, target.settings)))
         return group
-
-    def __post_init__(self) -> None:
-        self._by_name: dict[tuple[Target, str, str], GroupAccount] = {}
 
     def as_json(self) -> Json:
         decisions = [*(decision for group in self.groups for decision in group.decisions), *self.ungrouped]
@@ -96,7 +94,7 @@ def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, 
     preview, account = Preview(decider, manifests, namespace), Account()
     for each in preview.decisions(target):
         decision = each.decision
-        said = _for_kueue(decision, each.target) if isinstance(each.target, Kueue) and decision.blueprint else ""
+        said = _kueue_keys(decision, each.target) if isinstance(each.target, Kueue) and decision.blueprint else ""
         if group := account.add(decision, each.target):
             group.note(each.caveat, said)
             if each.is_sample and decision.group and decision.group.per_pod:
@@ -112,15 +110,7 @@ def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, 
     return account
 
 
-def _for_kueue(decision: Decision, kueue: Kueue) -> str:
-    """The keys that the pod would get. If it would get none, the decision is changed to say why."""
-    if not local_queue(decision)[0]:
-        why = "neither the pod nor an owner has the label kueue.x-k8s.io/queue-name"
-    elif managed := kueue.managed_ancestor(decision):
-        why = f"Kueue manages {managed} itself"
-    elif isinstance(keys := kueue.marks(decision), Problem):
-        why = keys.message
-    else:
-        return "each pod gets " + ", ".join(f"{key}={value}" for key, value in (keys.labels | keys.annotations).items())
-    decision.outcome, decision.reason, decision.blueprint = Outcome.SKIPPED, why, None
-    return ""
+def _kueue_keys(decision: Decision, kueue: Kueue) -> str:
+    if (keys := kueue.place(decision)[0]) is None:
+        return ""
+    return "each pod gets " + ", ".join(f"{key}={value}" for key, value in (keys.labels | keys.annotations).items())

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from rich.console import Console, RenderableType
 from rich.console import Group as Stack
+from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
 from grouper.api import Gang, Subgroup, Topology
 from grouper.decision.result import Decision, Outcome
-from podmuster.inspect.account import Account, GroupAccount
+from podmuster.inspect.explain.account import Account, GroupAccount
 
 MOST_BRANCHES = 12
-
-
-def console() -> Console:
-    """Text from a cluster is never markup, and a pipe gets long lines."""
-    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
 
 
 def draw(account: Account) -> RenderableType:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
@@ -15,47 +14,15 @@ from grouper.cluster.store import Store
 from grouper.decision.checks import queues_used
 from grouper.decision.decide import Decider
 from grouper.decision.result import Decision, Outcome
-from grouper.reconcile.groups import GroupKeeper
+from grouper.reconcile.groups import planned_update
 from grouper.reconcile.roster import Roster
 from grouper.targets.base import Target, Writer
 from grouper.targets.kueue import Kueue
 from kubeio.client import Client
-from kubeio.errors import ApiError, ConfigurationError
-from kubeio.events import Recorder
-from kubeio.resources import EVENTS, PODS, Gvk, Json, Resource, group_path
-from podmuster.inspect.account import Account, GroupAccount, from_manifests
-
-
-async def find_object(client: Client, decider: Decider, reference: str, namespace: str) -> Json:
-    """`reference` is KIND/NAME, with the kind spelled in any way that kubectl takes."""
-    word, _, name = reference.rpartition("/")
-    word, _, group = (word or "pod").lower().partition(".")
-    candidates = [PODS] if word in ("pod", "pods", "po") and not group else await _resources_called(client, word, group)
-    if not candidates:
-        raise ConfigurationError(f"the cluster has no kind called {word!r}; see kubectl api-resources")
-    for resource in sorted(candidates, key=lambda each: not decider.hub.declares(each.gvk)):
-        if found := await client.get(resource, (namespace, name)):
-            return found
-    raise ConfigurationError(
-        f"there is no {candidates[0].gvk.kind} {name!r} in the namespace {namespace}; choose another with -n"
-    )
-
-
-async def _resources_called(client: Client, word: str, group: str) -> list[Resource]:
-    groups = (await client.request("GET", "/apis"))["groups"]
-    versions = ["v1", *(version["groupVersion"] for each in groups for version in each["versions"])]
-    documents = await asyncio.gather(
-        *(client.request("GET", group_path(each)) for each in versions), return_exceptions=True
-    )
-    return [
-        Resource(gvk, entry["name"], entry["namespaced"])
-        for version, document in zip(versions, documents, strict=True)
-        if isinstance(document, dict)  # one broken group must not hide the others
-        for entry in document.get("resources") or ()
-        if "/" not in entry["name"]
-        and word in (entry["name"], entry["kind"].lower(), *entry.get("shortNames", ()))
-        and (gvk := Gvk.of(version, entry["kind"])).group.startswith(group)
-    ]
+from kubeio.errors import ApiError
+from kubeio.resources import EVENTS, PODS, Json
+from podmuster.inspect.explain.account import Account, GroupAccount, from_manifests
+from podmuster.inspect.explain.quorum import missing_members
 
 
 class Explainer:
@@ -114,10 +81,7 @@ class Explainer:
     async def _without_pods(self, subject: Json) -> Account:
         alone = subject | {"metadata": {k: v for k, v in subject["metadata"].items() if k != "ownerReferences"}}
         account = from_manifests(self._decider, [alone], self._namespace, None)
-        account.notes.insert(
-            0,
-            f"{subject['kind']}/{subject['metadata']['name']} has no pods, so this is a preview.",
-        )
+        account.notes.insert(0, f"{subject['kind']}/{subject['metadata']['name']} has no pods, so this is a preview.")
         return account
 
     async def _requests(self) -> dict[str, Request]:
@@ -155,7 +119,7 @@ class Explainer:
             group.waiting.append(
                 "its PodGroup, which does not exist; see whether the grouper runs, with `podmuster doctor`"
             )
-        group.waiting += _missing_members(gang, group.present)
+        group.waiting += missing_members(gang, group.present)
         inquiry = Inquiry(self._store, first.pod)
         for use in queues_used(first, target, target.settings, stored.text("spec.queue") if stored else None):
             if problem := await inquiry.check_queue(use):
@@ -173,8 +137,7 @@ class Explainer:
         roster = Roster()
         for decision in live:
             roster.seat((decision.pod.namespace, decision.pod.name), decision)
-        keeper = GroupKeeper(self._client, self._store, writer, Recorder(self._client, report.COMPONENT))
-        plan = keeper.plan(stored, roster.circles[stored.namespace, stored.name])
+        plan = planned_update(self._store, writer, stored, roster.circles[stored.namespace, stored.name])
         if plan.held:
             group.note(f"KAI made this running group, so its {' and '.join(plan.held)} stays as stored, not as shown")
         if plan.conflicts:
@@ -216,30 +179,3 @@ def _uids(decision: Decision) -> set[str]:
     source = [decision.blueprint.owner] if decision.blueprint else []
     direct = (reference["uid"] for reference in decision.pod.owner_references)
     return {*direct, *(each.uid for each in (decision.pod, *decision.chain, *source))}
-
-
-def has_quorum(gang: Gang, present: Counter[str | None]) -> bool:
-    """Whether these pods, counted by leaf, are enough for the gang to start."""
-
-    def is_met(name: str | None, needed: int | None) -> bool:
-        children = gang.children.get(name, ())
-        met = (
-            is_met(each.name, each.min_subgroups) if each.min_member is None else present[each.name] >= each.min_member
-            for each in children
-        )
-        return sum(met) >= (len(children) if needed is None else needed)
-
-    return present.total() >= (gang.min_member or 0) and is_met(None, gang.min_subgroups)
-
-
-def _missing_members(gang: Gang, present: Counter[str | None]) -> Iterator[str]:
-    if not has_quorum(gang, present):
-        short = [
-            f"{each.name} has {present[each.name]} of {each.min_member}"
-            for each in gang.subgroups
-            if present[each.name] < (each.min_member or 0)
-        ]
-        listed = (
-            ", ".join(short[:5]) + (", ..." if short[5:] else "") or f"it has {present.total()} of {gang.min_member}"
-        )
-        yield f"more members: {listed}; see the workload's events for why they are not created"

@@ -1,0 +1,36 @@
+"""What a check is given, and what it says. Every finding that is not fine comes with its remedy."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Literal
+
+from binder.admission.settings import SharingSettings
+from binder.settings import ReservationSettings
+from grouper.decision.decide import Decider
+from kubeio.client import Client
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "warn", "fail"]
+    topic: str
+    text: str
+    remedy: str = ""
+
+
+Findings = AsyncIterator[Finding]
+
+
+@dataclass
+class Expected:
+    """The installation that the flags describe, and the cluster in which to look for it."""
+
+    client: Client
+    decider: Decider
+    sharing: SharingSettings
+    reservations: ReservationSettings
+    secret: str | None
+    components: set[str]
+    """Which of grouper and binder are meant to run."""
