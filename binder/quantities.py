@@ -7,9 +7,9 @@ from decimal import Decimal
 
 LARGEST_COUNT = 2**63 - 1
 
-_DIGITS = re.compile(r"0*([0-9]{1,19})")
-_NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
-_DECIMAL = re.compile(rf"{_NUMBER}(?:[eE][+-]?[0-9]+)?")
+_DIGITS = re.compile(r"0*+([0-9]{1,19})")  # possessive, so that a long text is refused in one pass
+_NUMBER = r"[+-]?(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)"
+_DECIMAL = re.compile(rf"{_NUMBER}(?:[eE][+-]?[0-9]++)?")
 _QUANTITY = re.compile(rf"({_NUMBER})(?:[eE]([+-]?[0-9]{{1,3}})|([KMGTPE]i|[numkMGTPE]))?")
 _SUFFIXES = {suffix: Decimal(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)} | {
     f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", 1)

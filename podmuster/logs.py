@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -14,9 +15,17 @@ LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNI
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
-def _json_line(_logger: object, _method: str, event: Any) -> str:
-    first = {key: event.pop(key) for key in ("timestamp", "level", "event")}
-    return _encode(first | event).decode()
+def _json_line(_logger: object, level: str, event: Any) -> str:
+    """In one step, as each pod gets a line."""
+    level = "error" if level == "exception" else level
+    return _encode({"timestamp": datetime.now(UTC), "level": level, "event": event["event"]} | event).decode()
+
+
+def _for_people() -> list[Any]:
+    console = structlog.dev.ConsoleRenderer(
+        colors=sys.stderr.isatty(), sort_keys=False, pad_event_to=20, exception_formatter=structlog.dev.plain_traceback
+    )
+    return [structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="%H:%M:%S", utc=False), console]
 
 
 class _Forwarder(logging.Handler):
@@ -29,13 +38,8 @@ class _Forwarder(logging.Handler):
 
 def configure(style: str = "auto", level: str = "info") -> None:
     as_json = style == "json" or (style == "auto" and not sys.stderr.isatty())
-    stamp = structlog.processors.TimeStamper(fmt="iso" if as_json else "%H:%M:%S", utc=as_json)
-    console = structlog.dev.ConsoleRenderer(
-        colors=sys.stderr.isatty(), sort_keys=False, pad_event_to=20, exception_formatter=structlog.dev.plain_traceback
-    )
-    rendering: list[Any] = [structlog.processors.format_exc_info, _json_line] if as_json else [console]
     structlog.configure(
-        processors=[structlog.processors.add_log_level, stamp, *rendering],
+        processors=[structlog.processors.format_exc_info, _json_line] if as_json else _for_people(),
         wrapper_class=structlog.make_filtering_bound_logger(LEVELS[level]),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,

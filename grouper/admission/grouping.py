@@ -17,7 +17,7 @@ from grouper.api import POD, Object
 from grouper.cluster.inquiry import Admission, Inquiry
 from grouper.cluster.store import Store
 from grouper.decision import queues
-from grouper.decision.checks import label_conflicts, queues_used
+from grouper.decision.checks import queue_checks
 from grouper.decision.decide import Decider
 from grouper.decision.result import Blueprint, Decision, Outcome, Problem
 from grouper.reconcile.merge import provisional
@@ -146,10 +146,10 @@ class Grouping:
     ) -> list[Problem]:
         stored = self._stored(target, decision.blueprint) if isinstance(target, Writer) and decision.blueprint else None
         fixed = stored.text("spec.queue") if stored and marks.PROVISIONAL not in stored.annotations else None
-        problems = list(label_conflicts(decision, target, self._settings, fixed))
+        problems, uses = queue_checks(decision, target, fixed)
         if self._settings.queue_check != "deny":
             admission.deadline = min(admission.deadline, asyncio.get_running_loop().time() + QUEUE_WARNING_SECONDS)
-        for use in queues_used(decision, target, self._settings, fixed):
+        for use in uses:
             try:
                 problem = await inquiry.check_queue(use)
                 if problem and problem.reason in queues.GROUNDS_FOR_DENIAL and self._settings.queue_check == "deny":

@@ -50,8 +50,13 @@ def _shallow(pod: Any) -> Any:
     """From Python 3.12 the decoder reads deeper values than the code that copies and compares them can follow."""
     level = [pod or {}]
     for _ in range(DEEPEST_POD):
-        values = (value for part in level for value in (part.values() if isinstance(part, dict) else part))
-        if not (level := [value for value in values if isinstance(value, (dict, list))]):
+        level = [
+            value
+            for part in level
+            for value in (part.values() if type(part) is dict else part)
+            if type(value) is dict or type(value) is list
+        ]
+        if not level:
             return pod
     raise MalformedReview(f"the pod is nested more than {DEEPEST_POD} levels deep")
 

@@ -71,7 +71,7 @@ class Inquiry:
 
     async def check_queue(self, use: QueueUse) -> Problem | None:
         """A queue that the watch shows to be sound is not checked again until some queue changes."""
-        queue = self._store.scoped(Get(use.rules.kind.gvk, use.namespace, use.name))
+        queue = Get(use.rules.kind.gvk, use.namespace, use.name)
         if not self._live and (table := self._store.table(queue)) and (reads := table.memos.get(queue)):
             self.reads = set(reads)
             return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from grouper.api import InvalidWorkload, Kind, Object
@@ -70,12 +70,13 @@ def _lost_ancestor(queue: Object, read: Get, parent_path: str, world: World) -> 
     return None
 
 
-def conflicts(decision: Decision, key: str, winner: str) -> Iterator[Problem]:
+def conflict(decision: Decision, key: str, winner: str) -> Problem | None:
     """Reports objects along the chain whose `key` labels name different queues."""
-    named: dict[str, str] = {}
+    named: dict[str, Object] = {}
     for holder in (*decision.chain, decision.pod):
         if key in holder.labels:
-            named.setdefault(holder.labels[key], decision.named(holder))
-    if len(named) > 1:
-        listed = ", ".join(f"{value or 'none'} on {holder}" for value, holder in named.items())
-        yield Problem(CONFLICT, f"{key} labels conflict, and {winner or 'none'} wins: {listed}; make them agree")
+            named.setdefault(holder.labels[key], holder)
+    if len(named) < 2:
+        return None
+    listed = ", ".join(f"{value or 'none'} on {decision.named(holder)}" for value, holder in named.items())
+    return Problem(CONFLICT, f"{key} labels conflict, and {winner or 'none'} wins: {listed}; make them agree")

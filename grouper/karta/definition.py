@@ -10,6 +10,7 @@ from grouper.api import Fields, Object
 
 SPEC_DEFINITIONS = ("podTemplateSpecPath", "podSpecPath", "fragmentedPodSpecDefinition")
 DEEPEST_COMPONENT = 32
+MOST_COMPONENTS = 256  # sizing and placing take time with the square of it
 
 _FORBIDDEN = re.compile(
     r"\.\.|(?<![=!<>])=(?!=)|(?<![\w.$])(?:del|range|paths|recurse|walk|repeat|import|include)\b(?!\s*:)"
@@ -36,6 +37,8 @@ class Definition:
         self.instructions = karta.part("spec.optimizationInstructions.gangScheduling")
         structure = karta.part("spec.structureDefinition")
         listed = [structure.part("rootComponent"), *structure.parts("childComponents")]
+        if len(listed) > MOST_COMPONENTS:
+            raise structure.invalid("childComponents", f"makes {len(listed)} components; keep to {MOST_COMPONENTS}")
         self.components: dict[str, Component] = {}
         for fields in listed:
             component = Component(fields.text("name", required=True), fields.text("ownerRef"), fields)

@@ -8,7 +8,7 @@ from grouper import marks, report
 from grouper.api import POD, Object
 from grouper.cluster.inquiry import Inquiry
 from grouper.cluster.store import Store
-from grouper.decision.checks import label_conflicts, queues_used
+from grouper.decision.checks import queue_checks
 from grouper.decision.reads import Get, Read
 from grouper.decision.result import Blueprint, Decision, Outcome, Problem
 from grouper.karta.pool import BAN_SECONDS
@@ -164,13 +164,9 @@ class Reconciler:
         if self._needs_patch(decision, blueprint):
             await self._patch(key, pod, writer.marks(blueprint, pod, decision.leaf))
             report.log_decision(decision, writer, "reconcile")
-        fixed, settings = stored.text("spec.queue") if stored else None, writer.settings
-        problems = [
-            *decision.problems,
-            *label_conflicts(decision, writer, settings, fixed),
-            *writer.loss_problems(blueprint),
-        ]
-        for use in queues_used(decision, writer, settings, fixed):
+        conflicts, uses = queue_checks(decision, writer, stored.text("spec.queue") if stored else None)
+        problems = [*decision.problems, *conflicts, *writer.loss_problems(blueprint)]
+        for use in uses:
             problems += filter(None, [await inquiry.check_queue(use)])
             reads |= inquiry.reads
         self._dependencies.replace(key, reads)

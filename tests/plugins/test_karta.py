@@ -49,6 +49,14 @@ def test_an_expression_that_fails_is_an_error_that_names_it(expression, words):
     assert words in decision.reason
 
 
+@pytest.mark.parametrize(("components", "match"), [(256, "karta"), (257, "default")])
+def test_a_karta_may_have_256_components(components, match):
+    wide = karta("k")
+    children = [{"name": f"part-{n}", "ownerRef": "root"} for n in range(components - 1)]
+    wide["spec"]["structureDefinition"]["childComponents"] = children
+    assert decide(RUN, cluster=[wide]).match.how == match
+
+
 def test_two_kartas_or_the_flag_give_the_default_group():
     assert decide(RUN, cluster=[karta("a"), karta("b")]).match.how == "default"
     assert decide(RUN, cluster=[karta("a")], karta=False).match.how == "default"

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from grouper.decision.checks import label_conflicts
+from grouper.decision.checks import queue_checks
 from grouper.decision.decide import Decider
 from grouper.decision.result import Decision, Outcome
 from grouper.preview import Preview
@@ -66,7 +66,7 @@ class Account:
         group = self._by_name[key]
         group.decisions.append(decision)
         group.note(*decision.notes, *(problem.message for problem in decision.problems))
-        group.note(*(problem.message for problem in label_conflicts(decision, target, target.settings)))
+        group.note(*(problem.message for problem in queue_checks(decision, target).conflicts))
         return group
 
     def as_json(self) -> Json:

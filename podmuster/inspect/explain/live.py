@@ -11,7 +11,7 @@ from grouper import marks, report
 from grouper.api import Gang, Object
 from grouper.cluster.inquiry import Inquiry
 from grouper.cluster.store import Store
-from grouper.decision.checks import queues_used
+from grouper.decision.checks import queue_checks
 from grouper.decision.decide import Decider
 from grouper.decision.result import Decision, Outcome
 from grouper.reconcile.groups import planned_update
@@ -121,7 +121,7 @@ class Explainer:
             )
         group.waiting += missing_members(gang, group.present)
         inquiry = Inquiry(self._store, first.pod)
-        for use in queues_used(first, target, target.settings, stored.text("spec.queue") if stored else None):
+        for use in queue_checks(first, target, stored.text("spec.queue") if stored else None).uses:
             if problem := await inquiry.check_queue(use):
                 group.waiting.append(f"its queue: {problem.message}")
         reasons = Counter(
