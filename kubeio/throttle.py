@@ -23,15 +23,20 @@ class Throttle:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
     async def __aenter__(self) -> None:
-        now = time.monotonic()
-        delay = self._paused_until - now
         if self._qps:
+            now = time.monotonic()
             self._tokens = min(self._burst, self._tokens + (now - self._refilled) * self._qps) - 1
             self._refilled = now
-            delay = max(delay, -self._tokens / self._qps)
-        if delay > 0:
-            await asyncio.sleep(delay)
+            if self._tokens < 0:
+                await asyncio.sleep(-self._tokens / self._qps)
         await self._slots.acquire()
+        try:
+            # Last, as a pause may have begun while this request waited for its turn.
+            while (left := self._paused_until - time.monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(left)
+        except asyncio.CancelledError:
+            self._slots.release()
+            raise
 
     async def __aexit__(self, *_: object) -> None:
         self._slots.release()

@@ -12,6 +12,7 @@ from kubeio.events import Recorder, Subject
 from kubeio.leader import Election, Timing
 from kubeio.resources import CONFIG_MAPS, EVENTS, LEASES
 from kubeio.tasks import running
+from kubeio.throttle import Throttle
 from kubeio.workqueue import WorkQueue
 from tests.support.cluster import eventually
 
@@ -54,6 +55,25 @@ async def test_a_failing_key_backs_off_and_stops_no_other(logged):
     delays = [line["retry_in"] for line in logged]
     assert ran == ["bad", "good", "bad", "bad", "bad"]
     assert delays[0] < delays[1] < delays[2]
+
+
+async def test_a_pause_holds_back_a_request_that_was_already_waiting_and_loses_no_slot():
+    throttle = Throttle(in_flight=1)
+
+    async def request():
+        async with throttle:
+            pass
+
+    async with throttle:
+        waiting = asyncio.create_task(request())
+        await asyncio.sleep(0)
+        throttle.pause(3600)
+    for _ in range(10):  # turns of the loop, not time
+        await asyncio.sleep(0)
+    assert not waiting.done()
+    waiting.cancel()
+    await asyncio.wait([waiting])
+    assert not throttle._slots.locked()
 
 
 async def test_warnings_are_folded_and_cut_to_fit(admin, space):
