@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import copy
 import json
 import subprocess
 import sys
@@ -25,6 +26,14 @@ with atheris.instrument_imports(include=["binder", "grouper", "kubeio", "plugins
 
 DECIDER = Decider(Settings(karta=False), hub.installed())
 POD_JSON = {"metadata": {"name": "a", "annotations": {"gpu-fraction": "0.5"}}, "spec": {"containers": [{"name": "c"}]}}
+CASES = [each.read_text().rpartition("---")[0] for each in sorted(Path(__file__).parents[1].glob("tests/cases/*.yaml"))]
+WORKLOADS = [
+    json.dumps(objects)
+    for case in (list(manifests.parse(text.encode())) for text in CASES)
+    for objects in (case, [each for each in case if each["kind"] != "Pod"])
+    if objects
+]
+ODD_VALUES = [None, 0, -1, 2**40, 1.5, True, "", "x", "-3", "é/..", [], [None], [1], ["a"], [{}], [[]], {}, {"a": 1}]
 
 
 def admission_review(data):
@@ -59,13 +68,29 @@ def manifest(data):
         json.dumps(account.as_json())
 
 
+def manifest_fields(data):
+    """Mutated bytes seldom stay YAML, so this puts odd values into sound manifests instead."""
+    choices = atheris.FuzzedDataProvider(data)
+    objects = json.loads(choices.PickValueInList(WORKLOADS))
+    for _ in range(choices.ConsumeIntInRange(1, 3)):
+        holder, key = choices.PickValueInList(list(places(objects)))
+        holder[key] = copy.deepcopy(choices.PickValueInList(ODD_VALUES))
+    manifest("\n".join(map(json.dumps, objects)).encode())
+
+
+def places(value):
+    for key in value if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from places(value[key])
+
+
 def seeds():
     request = {"uid": "u", "namespace": "a", "object": POD_JSON, "oldObject": POD_JSON}
     events = [
         {"type": "ADDED", "object": {"metadata": {"name": "a", "resourceVersion": "1"}}},
         {"type": "ERROR", "object": {"code": 410}},
     ]
-    cases = sorted((Path(__file__).parent.parent / "tests/cases").glob("*.yaml"))
     return {
         admission_review: [
             json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
@@ -73,7 +98,8 @@ def seeds():
         watch_stream: ["".join(json.dumps(each) + "\n" for each in events)],
         duration: ["1h2m3.5s", "-40µs"],
         fraction: ["+0.5", "5e-1", "007", "1.5Gi"],
-        manifest: [each.read_text().rpartition("---")[0] for each in cases],
+        manifest: CASES,
+        manifest_fields: [],
     }
 
 

@@ -80,7 +80,10 @@ class Preview:
 
     def _decide(self, pod: Json, target: Target | None, sample: Sample | None = None) -> Previewed:
         projected, writers = self._world.add(pod), self._decider.writers
-        scheduler = projected.text("spec.schedulerName")
+        try:
+            scheduler = projected.text("spec.schedulerName")
+        except InvalidWorkload as error:
+            return Previewed(Decision(projected, Outcome.INVALID, str(error), error=error), target, sample is not None)
         caveats = [sample.caveat] if sample and sample.caveat else []
         if target is None and not scheduler and sample and writers:
             scheduler = next(iter(writers))
@@ -136,10 +139,10 @@ class Preview:
     def _pod_for(self, sample: Sample, owner: Json) -> Json:
         namespace = owner["metadata"]["namespace"]
         for other in sample.beside:
-            self._world.add(identified(other, namespace))
+            self._world.add(identified(_checked(other), namespace))
         name = sample.name or f"{owner['metadata']['name']}-{next(self._sample_numbers):05}"
         for between in reversed(sample.via):
-            metadata = between["metadata"] | {"ownerReferences": [reference_to(owner)]}
+            metadata = _checked(between)["metadata"] | {"ownerReferences": [reference_to(owner)]}
             self._world.add(owner := identified(between | {"metadata": metadata}, namespace))
         template = sample.template or Fields({})
         metadata = {
@@ -155,6 +158,16 @@ class Preview:
         below = [raw for raw in self._owned.get(uid, ()) if raw["metadata"]["uid"] not in seen]
         seen.update(raw["metadata"]["uid"] for raw in below)
         return any(_is_pod(raw) or self._has_pods(raw["metadata"]["uid"], seen) for raw in below)
+
+
+def _checked(made_up: Json) -> Json:
+    """A plugin builds these from templates, whose metadata neither an API server nor the reader has looked at."""
+    fields = Fields(made_up, where=f"the template of its {made_up['kind']}: ")
+    for field in ("labels", "annotations"):
+        fields.strings(f"metadata.{field}")
+    for field in ("name", "generateName", "namespace", "uid"):
+        fields.text(f"metadata.{field}")
+    return made_up
 
 
 def _is_pod(raw: Json) -> bool:

@@ -16,7 +16,7 @@ from podmuster.sandbox.session import EXAMPLES
 from tests.support.cases import CASES, recorded_form, substituted
 from tests.support.commands import cli
 from tests.support.deciding import installed
-from tests.support.objects import pytorch, workload
+from tests.support.objects import QUEUE, pod, pytorch, workload
 
 DECIDER = Decider(Settings(), installed())
 UNPATCHED = [case for case in CASES if not case.has_patch]
@@ -168,6 +168,27 @@ def test_a_kind_in_the_wrong_case_is_not_passed_over():
         True,
         "PytorchJob/fit: kind is 'PytorchJob'; write PyTorchJob",
     )
+
+
+def cron_job(metadata):
+    return workload("CronJob", "a", {"jobTemplate": {"metadata": metadata, "spec": {"template": {"spec": {}}}}})
+
+
+@pytest.mark.parametrize(
+    ("manifest", "words"),
+    [
+        (pod(name="a", scheduler=[{}]), "spec.schedulerName is [{}]; set it to a string"),
+        (workload("Job", "a", {"template": {"spec": {"schedulerName": 1}}}), "spec.schedulerName is 1"),
+        (cron_job({"labels": "x"}), "the template of its Job: metadata.labels is 'x'; set it to a map of strings"),
+        (cron_job({"labels": {QUEUE: ["a"]}}), "metadata.labels is {'kai.scheduler/queue': ['a']}"),
+        (cron_job({"annotations": True}), "metadata.annotations is True"),
+        (cron_job({"uid": [1]}), "metadata.uid is [1]"),
+    ],
+)
+def test_a_field_of_the_wrong_type_is_named_and_stops_no_other_workload(manifest, words):
+    account = from_manifests(DECIDER, [manifest, FIT], "default", None)
+    assert (account.failed, len(account.groups)) == (True, 1)
+    assert words in account.ungrouped[0].reason
 
 
 async def test_the_command_draws_the_gang_and_says_what_it_assumed():
