@@ -175,6 +175,9 @@ async def soak(seed, seconds, keep_logs):
                     early = day.memory()
                     await day.suffer(began + seconds)
                 proxy.heal()
+                # After so many outages the garbage collector can leave pods of deleted workloads for minutes.
+                plane.kill("kube-controller-manager")
+                plane.start_controllers()
                 await eventually(day.check, 180)
                 plane.check()
                 late = day.memory()
@@ -191,7 +194,7 @@ async def soak(seed, seconds, keep_logs):
                     flush=True,
                 )
         finally:
-            for name in NAMES if keep_logs else ():
+            for name in (*NAMES, "kube-controller-manager") if keep_logs else ():
                 shutil.copy(plane.log(name), f"{keep_logs}/{seed}-{name}.log")
 
 
@@ -199,7 +202,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, action="append", help="1, 2 and 3 by default")
     parser.add_argument("--seconds", type=float, default=600)
-    parser.add_argument("--logs", metavar="FOLDER", help="keep the daemons' logs there")
+    parser.add_argument("--logs", metavar="FOLDER", help="keep the logs there")
     options = parser.parse_args()
     for each in options.seed or (1, 2, 3):
         asyncio.run(soak(each, options.seconds, options.logs))
