@@ -37,7 +37,10 @@ def sharing_hooks(scheduler: str, settings: SharingSettings) -> list[tuple[Hook,
         return _judged(review, pod, pod, settings)
 
     ours, hook = scheduled_by(scheduler), partial(Hook, fail_closed=True)
-    hooks: list[tuple[Hook, Rule]] = [(hook("share-gpu", ours | conditions.for_mutation(settings)), mutate)]
+    # For each mutating entry the API server converts every new pod for CEL, twice, so an idle one is left out.
+    has_work = settings.enabled or settings.block_visible_devices
+    share = hook("share-gpu", ours | conditions.for_mutation(settings), registered=has_work)
+    hooks: list[tuple[Hook, Rule]] = [(share, mutate)]
     if settings.block_visible_devices:
         # Only this entry is called again, for sidecars. The first coins a name, and would take the pod for a copy.
         hooks.append((hook("hide-gpus", ours, reinvoked=True), block))

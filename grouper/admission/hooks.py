@@ -28,6 +28,8 @@ class Hook:
     fail_closed: bool = False
     reinvoked: bool = False
     writes: bool = False
+    registered: bool = True
+    """If not, it is still served, for a configuration that lists it anyway."""
     pod_labels: Mapping[str, str] = field(default_factory=dict)
     namespace_labels: Mapping[str, str] = field(default_factory=dict)
 
@@ -64,6 +66,7 @@ def scheduled_by(scheduler: str) -> dict[str, str]:
 
 def configurations(hooks: Sequence[Hook], settings: Settings, address: Callable[[Hook], Json]) -> dict[Resource, Json]:
     """`address` gives a hook's clientConfig, without the caBundle."""
+    hooks = [hook for hook in hooks if hook.registered]
     return {
         resource: {
             "apiVersion": resource.gvk.api_version,

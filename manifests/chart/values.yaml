@@ -15,6 +15,9 @@ logLevel: info
 
 gpuSharing:
   enabled: false
+  # Register the share-gpu webhook while sharing is off too, so that the grouper's flag alone can turn sharing on.
+  # It costs the API server a little on every new pod.
+  alwaysRegister: false
   blockVisibleDevices: false
   hami: false
   cdi: false

@@ -124,6 +124,14 @@ async def test_the_api_server_applies_the_rules(space, start_grouper):
         assert await space.create(pod(scheduler="another", annotations={"gpu-fraction": "2"}))
 
 
+async def test_with_sharing_off_a_share_is_refused_without_a_mutating_entry(admin, space, start_grouper):
+    async with start_grouper():
+        stored = await admin.get(MUTATING_WEBHOOKS, ("", CONFIGURATION))
+        assert [hook["name"] for hook in stored["webhooks"]] == ["group-kai.podmuster.io"]
+        with pytest.raises(ApiError, match="GPU sharing is off in this cluster"):
+            await space.create(pod(annotations=HALF))
+
+
 async def test_with_the_grouper_down_only_new_shares_are_refused(admin, space, start_grouper):
     odd = await space.create(pod(annotations={"gpu-fraction": "2"}, labels={"runai-gpu-group": ""}))
     async with start_grouper("--gpu-sharing-enabled"):

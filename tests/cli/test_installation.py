@@ -140,6 +140,20 @@ async def test_each_daemon_can_be_switched_on_alone(helm, on, off):
     assert (f"podmuster-{on}" in text, off in text, CONFIGURATION in text) == (True, False, on == "grouper")
 
 
+@pytest.mark.parametrize(
+    ("values", "is_registered"),
+    [
+        ({}, False),
+        ({"gpuSharing": {"enabled": True}}, True),
+        ({"gpuSharing": {"blockVisibleDevices": True}}, True),
+        ({"gpuSharing": {"alwaysRegister": True}}, True),
+        ({"grouper": {"extraArgs": ["--qps=5", "--gpu-sharing-enabled"]}}, True),
+    ],
+)
+async def test_the_sharing_webhook_is_left_out_only_where_it_can_have_no_work(helm, values, is_registered):
+    assert ("share-gpu.podmuster.io" in json.dumps(await rendered(helm, values))) == is_registered
+
+
 async def test_a_misspelt_value_is_refused(helm):
     assert "queuCheck" in (await run(helm, "template", CHART, "--set=grouper.queuCheck=off")).stderr
 

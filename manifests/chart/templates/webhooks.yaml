@@ -57,7 +57,10 @@ metadata:
 {{- include "podmuster.configuration" (dict "root" . "kind" "Mutating") }}
 webhooks:
 {{- with .Values.schedulerName }}
+{{- $byFlag := regexMatch "--gpu-sharing-enabled|--block-nvidia-visible-devices" (join " " $.Values.grouper.extraArgs) }}
+{{- if or $.Values.gpuSharing.enabled $.Values.gpuSharing.alwaysRegister $blocking $byFlag }}
 {{- include "podmuster.webhook" (merge (dict "name" "share-gpu" "reinvocation" "Never" "conditions" $conditions.mutation) $sharing) }}
+{{- end }}
 {{- if $blocking }}
 {{- include "podmuster.webhook" (merge (dict "name" "hide-gpus" "reinvocation" "IfNeeded") $sharing) }}
 {{- end }}
