@@ -50,7 +50,8 @@ class Bench:
         """Starts podmuster's `daemon`, or a peer's command line, in which {kubeconfig} and {port} are filled in."""
         kubeconfig = self.plane.kubeconfig("subject", await setup.account_token(self.admin, "subject"))
         if peer:
-            self.plane.spawn("subject", shlex.split(peer.format(kubeconfig=kubeconfig, port=free_port())))
+            command = shlex.split(peer.format(kubeconfig=kubeconfig, port=free_port()))
+            self.plane.spawn("subject", command, {"KUBECONFIG": str(kubeconfig)})  # never the user's own cluster
             return
         flags = setup.webhook_at(free_port()) if daemon == "grouper" else []
         self.port = await setup.start_daemon(self.plane, "subject", setup.podmuster(daemon, *flags), kubeconfig)

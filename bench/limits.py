@@ -1,4 +1,4 @@
-"""How long each limit takes to refuse the worst input that could reach it."""
+"""How long each limit takes to refuse input that is far past it."""
 
 import json
 import tempfile

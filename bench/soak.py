@@ -200,9 +200,9 @@ async def soak(seed, seconds, keep_logs):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, action="append", help="1, 2 and 3 by default")
+    parser.add_argument("--seed", type=int, action="append", help="4, 5 and 6 by default")
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--logs", metavar="FOLDER", help="keep the logs there")
     options = parser.parse_args()
-    for each in options.seed or (1, 2, 3):
+    for each in options.seed or (4, 5, 6):
         asyncio.run(soak(each, options.seconds, options.logs))
