@@ -66,7 +66,7 @@ class Kueue(Target):
             why, problems = keys.message, [keys]
         else:
             return keys, list(self.losses(decision))
-        decision.outcome, decision.reason, decision.blueprint = Outcome.SKIPPED, why, None
+        decision.outcome, decision.reason = Outcome.SKIPPED, why
         return None, problems
 
     def _managed_ancestor(self, decision: Decision) -> Object | None:

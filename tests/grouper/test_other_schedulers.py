@@ -88,7 +88,7 @@ async def test_what_an_operator_made_is_left_alone(space, start_grouper):
         assert (await space.list(VOLCANO_GROUPS), await space.list(COSCHEDULING_GROUPS)) == ([theirs], [])
 
 
-async def test_kueue_pod_groups_are_made_only_where_they_are_safe(plane, admin, space, start_grouper):
+async def test_kueue_pod_groups_are_made_only_where_they_are_safe(plane, admin, space, start_grouper, logged):
     async def admitted(where, kind, name, spec):
         owner = await where.create(workload(kind, name, spec, labels={LOCAL: "quota"}))
         return owner, await where.create(pod(owner, scheduler="default-scheduler", labels=role("worker")))
@@ -109,6 +109,8 @@ async def test_kueue_pod_groups_are_made_only_where_they_are_safe(plane, admin, 
         elastic, left = await admitted(opted_in, "PyTorchJob", "elastic", pytorch(3, elasticPolicy={"minReplicas": 2}))
         assert "Kueue deletes surplus pods" in await opted_in.warning(elastic, "NoKueuePodGroup")
         managed = (await admitted(opted_in, "Job", "managed", {}))[1]
+        skipped = next(line for line in logged if line.get("reason") == "Kueue manages Job/managed itself")
+        assert (skipped["event"], skipped["queue"]) == ("pod.skipped", "quota")
         outside = (await admitted(space, "PyTorchJob", "outside", pytorch(3)))[1]
         assert [labels_of(each) for each in (left, managed, outside)] == [role("worker")] * 3
     async with start_grouper("--kueue-pod-groups", "--queue-check=deny"):

@@ -112,5 +112,6 @@ def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, 
 
 def _kueue_keys(decision: Decision, kueue: Kueue) -> str:
     if (keys := kueue.place(decision)[0]) is None:
+        decision.blueprint = None  # so that no group is drawn
         return ""
     return "each pod gets " + ", ".join(f"{key}={value}" for key, value in (keys.labels | keys.annotations).items())
