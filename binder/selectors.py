@@ -1,41 +1,17 @@
-"""Label and node selectors, evaluated as Kubernetes does."""
+"""Node selectors, evaluated as Kubernetes does."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from binder.model import Node
 from kubeio.resources import Json
-
-
-def selects_labels(selector: Json, labels: Mapping[str, str]) -> bool:
-    return (selector.get("matchLabels") or {}).items() <= labels.items() and all(
-        _holds(requirement, labels) for requirement in selector.get("matchExpressions") or ()
-    )
+from kubeio.selectors import holds
 
 
 def selects_node(selector: Json | None, node: Node) -> bool:
     """No selector admits every node, and an empty term admits none."""
     return selector is None or any(
         (term.get("matchExpressions") or term.get("matchFields"))
-        and all(_holds(requirement, node.labels) for requirement in term.get("matchExpressions") or ())
-        and all(_holds(requirement, {"metadata.name": node.name}) for requirement in term.get("matchFields") or ())
+        and all(holds(requirement, node.labels) for requirement in term.get("matchExpressions") or ())
+        and all(holds(requirement, {"metadata.name": node.name}) for requirement in term.get("matchFields") or ())
         for term in selector.get("nodeSelectorTerms") or ()
     )
-
-
-def _holds(requirement: Json, labels: Mapping[str, str]) -> bool:
-    value, values = labels.get(requirement["key"]), requirement.get("values") or []
-    operator = requirement.get("operator", "In")  # the terms of allowedTopologies have none
-    if operator in ("Gt", "Lt"):
-        try:
-            return int(value or "") > int(values[0]) if operator == "Gt" else int(value or "") < int(values[0])
-        except (ValueError, IndexError):
-            return False
-    outcomes = {
-        "In": value in values,
-        "NotIn": value not in values,
-        "Exists": value is not None,
-        "DoesNotExist": value is None,
-    }
-    return outcomes.get(operator, False)

@@ -41,7 +41,7 @@ def _default(_: Workload) -> Gang:
     return Gang()
 
 
-DEFAULT = Match(Plugin("default", (), _default, whole_chain=True), "default")
+DEFAULT = Match(Plugin("default", (), _default, whole_chain=True, default_group=True), "default")
 
 
 class Hub:
@@ -60,6 +60,11 @@ class Hub:
             paths.setdefault((kind.group, kind.kind), []).extend(kind.fields)
         for each in self.registrations:
             paths["", "Pod"].extend(each.plugin.pod_fields)
+        self._without_progress = {
+            name: tree(paths[name]) for name in {(kind.group, kind.kind) for kind in declared if kind.progress_fields}
+        }
+        for kind in declared:
+            paths[kind.group, kind.kind].extend(kind.progress_fields)
         self._kept: Mapping[tuple[str, str], Kept] = {kind: tree(fields) for kind, fields in paths.items()}
         self._metadata_only = tree(())
 
@@ -90,8 +95,19 @@ class Hub:
         """The one projection that the webhook, the caches, `explain` and the test kit all use."""
         kind = raw["apiVersion"].rpartition("/")[0], raw["kind"]
         kept = self._kept.get(kind, self._metadata_only)
-        finished = kind == ("", "Pod") and (raw.get("status") or {}).get("phase") in ("Succeeded", "Failed")
-        return Object(project(raw, kept), kept, finished=finished)
+        phase = (raw.get("status") or {}).get("phase") if kind == ("", "Pod") else None
+        finished = phase in ("Succeeded", "Failed")
+        return Object(project(raw, kept), kept, finished=finished, succeeded=phase == "Succeeded")
+
+    def only_progressed(self, old: Object, new: Object) -> bool:
+        """Whether two versions of an object differ in nothing but `Kind.progress_fields`."""
+        kept = self._without_progress.get((new.gvk.group, new.kind))
+        return kept is not None and _without_empty(project(old.data, kept)) == _without_empty(project(new.data, kept))
+
+
+def _without_empty(data: Json) -> Json:
+    """An object's first status must not count as a change if nothing is kept of it."""
+    return {field: value for field, value in data.items() if value != {}}
 
 
 def whole(raw: Json) -> Object:

@@ -9,7 +9,7 @@ OWN_GROUP = "podmuster.io/own-group"
 """Pod annotation, in place of GROUPED: `namespace/name` of a group that this pod owns."""
 
 GATE = "podmuster.io/grouping"
-"""Scheduling gate on a pod that would otherwise start alone."""
+"""Scheduling gate on a pod that would otherwise start alone, or with only part of its stage."""
 
 MANAGED = "podmuster.io/managed"
 """Group label: podmuster made or has taken over this group."""
@@ -19,6 +19,15 @@ PROVISIONAL = "podmuster.io/provisional"
 
 HELD = "podmuster.io/held"
 """Group annotation: parts of a running KAI group's spec that are left as they are, with a digest of our value."""
+
+STARTING = "podmuster.io/starting"
+"""Group annotation: a minimum was raised for pods that have no node yet. It is removed once they have."""
+
+DELETE_WHEN_EMPTY = "podmuster.io/delete-when-empty"
+"""Group annotation: the group is deleted soon after its last pod."""
+
+TOPOLOGY_DOMAIN = "podmuster.io/topology-domain"
+"""Pod label, with `-N` added for a subgroup N levels down: the pods that must share a required topology level."""
 
 KUEUE_OPT_IN = "podmuster.io/kueue-pod-groups"
 """Namespace label: with the value `true`, pods there may become Kueue pod groups."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from grouper.api import POD, Fields, InvalidWorkload, NotYet, Plugin, Sample
@@ -13,9 +13,8 @@ from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
 from grouper.decision.questions import PluginFault, Questions
 from grouper.decision.reads import View
-from grouper.decision.result import Decision, Outcome
+from grouper.decision.result import Decision, Outcome, Variant
 from grouper.hub import DEFAULT, KARTA, whole
-from grouper.karta.lookup import karta_for
 from grouper.targets.base import Target
 from kubeio.resources import Json, key_of
 
@@ -78,6 +77,12 @@ class Preview:
                     found += self._sample(raw, target, ())
         return found
 
+    def remaining(self, variant: Variant, target: Target) -> Mapping[str | None, int]:
+        """Manifests that were read from a cluster have a status, which tells of the pods that have ended."""
+        with contextlib.suppress(InvalidWorkload, NotYet, PluginFault):
+            return self._decider.remaining(variant, target, self._world)
+        return {}
+
     def _decide(self, pod: Json, target: Target | None, sample: Sample | None = None) -> Previewed:
         projected, writers = self._world.add(pod), self._decider.writers
         try:
@@ -102,11 +107,12 @@ class Preview:
         if owner.uid in above or owner.gvk == KARTA.gvk:
             return
         unplaced = Decision(owner, chain=[owner])
-        match = self._decider.hub.match(owner.gvk) or (
-            self._decider.settings.karta and karta_for(owner, unplaced, self._world)
-        )
+        match = self._decider.match(owner, unplaced, self._world)
         inner = [each for each in self._owned.get(owner.uid, ()) if not _is_pod(each) and each["kind"] != "PodGroup"]
-        if match and match.plugin.gang_of is None:
+        if match is None and (below := [each for each in inner if self._has_gang(each, {owner.uid})]):
+            for each in below:
+                yield from self._sample(each, target, (*above, owner.uid))
+        elif match and match.plugin.gang_of is None:
             for each in inner:
                 yield from self._sample(each, target, (*above, owner.uid))
             if not inner and not self._has_pods(owner.uid, set()):
@@ -124,6 +130,15 @@ class Preview:
             yield from self._ask_for_samples(raw, (match or DEFAULT).plugin, unplaced, target)
         else:
             self.ignored.append(str(owner))
+
+    def _has_gang(self, raw: Json, seen: set[str]) -> bool:
+        """Whether this object, or one below it, has an unknown owner above it looked through."""
+        owner = whole(raw)
+        if owner.uid in seen:
+            return False
+        seen.add(owner.uid)
+        below = self._owned.get(owner.uid, ())
+        return self._decider.has_gang([owner], self._world) or any(self._has_gang(each, seen) for each in below)
 
     def _ask_for_samples(self, raw: Json, plugin: Plugin, unplaced: Decision, target: Target | None) -> list[Previewed]:
         owner = unplaced.pod

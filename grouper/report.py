@@ -9,6 +9,8 @@ import structlog
 from grouper import metrics
 from grouper.api import Object
 from grouper.decision.result import Decision, Outcome, Problem
+from grouper.plan.group_plan import GroupPlan
+from grouper.plan.waiting import ABOUT_THE_GROUP
 from grouper.targets.base import Target
 from kubeio.events import Recorder, Subject
 
@@ -25,6 +27,27 @@ def log_decision(decision: Decision, target: Target, stage: str, **fields: objec
         metrics.WALKS_CUT_SHORT.inc()
     write = log.warning if decision.outcome is Outcome.INVALID or decision.problems else log.info
     write(f"pod.{decision.outcome}", stage=stage, target=target.name, **decision.log_fields(), **fields)
+
+
+def log_progress(plan: GroupPlan, last_logged: object) -> object:
+    """Say where a gang with stages or a lowered minimum stands, if that is news. Returns what to pass next time."""
+    now, blueprint = plan.progress, plan.winner.blueprint
+    if not (blueprint.gang.is_staged or now.limits or last_logged):
+        return None
+    waits = [wait for wait in plan.waiting if wait.reason not in ABOUT_THE_GROUP]  # it has just been written
+    news = [stage.state for stage in now.stages], set(now.limits.values()), [wait.reason for wait in waits]
+    if news != last_logged:
+        log.info(
+            "group.progressed",
+            target=plan.writer.name,
+            namespace=blueprint.namespace,
+            group=blueprint.name,
+            stages=[f"{each.name}: {each.state}, needs {each.needs}, {each.bound} bound" for each in now.stages],
+            lowered=sorted(set(now.limits.values())),
+            waiting_reasons=[wait.reason for wait in waits],
+            waiting_for=[wait.message for wait in waits],
+        )
+    return news
 
 
 def warn(events: Recorder, about: Object, problems: Iterable[Problem]) -> None:

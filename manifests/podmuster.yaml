@@ -44,27 +44,35 @@ rules:
   - {"apiGroups":["scheduling.k8s.io"],"resources":["priorityclasses"],"verbs":["get","list","watch"]}
   - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["admission.podmuster.io"],"resources":["mutatingwebhookconfigurations","validatingwebhookconfigurations"],"verbs":["get","list","watch","update"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["podgroups"],"verbs":["get","list","watch","create","patch","delete"]}
+  - {"apiGroups":["kai.scheduler"],"resources":["topologies"],"verbs":["get","list","watch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["queues"],"verbs":["get","list","watch"]}
   - {"apiGroups":["run.ai"],"resources":["kartas"],"verbs":["get","list","watch"]}
   - {"apiGroups":["kueue.x-k8s.io"],"resources":["localqueues"],"verbs":["get","list","watch"]}
   - {"apiGroups":["amlarc.azureml.com"],"resources":["amljobs"],"verbs":["get","list","watch"]}
   - {"apiGroups":["apps"],"resources":["deployments","replicasets","statefulsets"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["argoproj.io"],"resources":["workflows"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["apps.nvidia.com"],"resources":["nimpipelines","nimservices"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["argoproj.io"],"resources":["cronworkflows","workflows"],"verbs":["get","list","watch"]}
   - {"apiGroups":["batch"],"resources":["cronjobs","jobs"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["disaggregatedset.x-k8s.io"],"resources":["disaggregatedsets"],"verbs":["get","list","watch"]}
   - {"apiGroups":["egx.nvidia.io"],"resources":["spotrequests"],"verbs":["get","list","watch"]}
   - {"apiGroups":["grove.io"],"resources":["podcliques","podcliquescalinggroups","podcliquesets","podgangsets"],"verbs":["get","list","watch"]}
   - {"apiGroups":["jobset.x-k8s.io"],"resources":["jobsets"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["kubeflow.org"],"resources":["jaxjobs","mpijobs","notebooks","pytorchjobs","scheduledworkflows","tfjobs","xgboostjobs"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["kubeflow.org"],"resources":["jaxjobs","mpijobs","notebooks","paddlejobs","pytorchjobs","scheduledworkflows","tfjobs","xgboostjobs"],"verbs":["get","list","watch"]}
   - {"apiGroups":["kubevirt.io"],"resources":["virtualmachineinstances","virtualmachines"],"verbs":["get","list","watch"]}
   - {"apiGroups":["leaderworkerset.x-k8s.io"],"resources":["leaderworkersets"],"verbs":["get","list","watch"]}
   - {"apiGroups":["machinelearning.seldon.io"],"resources":["seldondeployments"],"verbs":["get","list","watch"]}
   - {"apiGroups":["nvidia.com"],"resources":["dynamocomponentdeployments","dynamographdeployments"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["ray.io"],"resources":["rayclusters","rayjobs","rayservices"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["ome.io"],"resources":["inferenceservices"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["ray.io"],"resources":["rayclusters","raycronjobs","rayjobs","rayservices"],"verbs":["get","list","watch"]}
   - {"apiGroups":["run.ai"],"resources":["distributedinferenceworkloads","distributedworkloads","inferenceworkloads","interactiveworkloads","runaijobs","trainingworkloads","workloadrunners"],"verbs":["get","list","watch"]}
   - {"apiGroups":["scheduler.grove.io"],"resources":["podgangs"],"verbs":["get","list","watch"]}
   - {"apiGroups":["serving.knative.dev"],"resources":["configurations","revisions","services"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["serving.kserve.io"],"resources":["inferenceservices","llminferenceservices"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["sparkoperator.k8s.io"],"resources":["scheduledsparkapplications","sparkapplications"],"verbs":["get","list","watch"]}
   - {"apiGroups":["tekton.dev"],"resources":["pipelineruns","taskruns"],"verbs":["get","list","watch"]}
   - {"apiGroups":["trainer.kubeflow.org"],"resources":["trainjobs"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["workload.codeflare.dev"],"resources":["appwrappers"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["workloads.x-k8s.io"],"resources":["rolebasedgroups","rolebasedgroupsets"],"verbs":["get","list","watch"]}
   - {"apiGroups":["workspace.devfile.io"],"resources":["devworkspaces"],"verbs":["get","list","watch"]}
 ---
 # Source: podmuster/templates/rbac.yaml

@@ -66,7 +66,7 @@ def _subgroups(pod_gang: Object) -> Iterator[Subgroup]:
             parents |= dict.fromkeys(cliques, name)
             yield Subgroup(name, min_subgroups=len(cliques), topology=_packing(config, pod_gang))
     for clique in pod_gang.parts("spec.podgroups"):
-        name, minimum = clique.text("name", required=True), clique.integer("minReplicas", minimum=1)
+        name, minimum = clique.text("name", required=True), clique.integer("minReplicas")
         yield Subgroup(subgroup_name(name), minimum, parent=parents.get(name), topology=_packing(clique, pod_gang))
 
 

@@ -2,9 +2,21 @@
 
 from collections.abc import Iterator
 
-from grouper.api import POD_GROUP, Gang, Group, Kind, Object, Sample, Workload, keys, plugin
+from grouper.api import (
+    JOB,
+    POD_GROUP,
+    Gang,
+    Group,
+    Kind,
+    Object,
+    Remaining,
+    Sample,
+    Workload,
+    keys,
+    plugin,
+    pods_remaining,
+)
 
-JOB = Kind("batch", "v1", "Job", plural="jobs", fields=("spec.parallelism", "spec.completions"))
 CRON_JOB = Kind("batch", "v1", "CronJob", plural="cronjobs", fields=())
 
 
@@ -44,6 +56,12 @@ def _run(workload: Workload, pod: Object) -> Group:
             "metadata.ownerReferences", "names no Job, which a CronJob's pod needs; let the CronJob make it"
         )
     return Group(source=run)
+
+
+@job.remaining
+@cron_job.remaining
+def _last_wave(workload: Workload, _gang: Gang) -> Remaining:
+    return {None: pods_remaining(workload.group.source or workload.owner)}
 
 
 @cron_job.samples

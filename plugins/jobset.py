@@ -1,6 +1,7 @@
 """JobSet: a subgroup for each replicated job, and a leaf for each of its Jobs."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from grouper.api import (
     JOB,
@@ -11,20 +12,27 @@ from grouper.api import (
     Group,
     Kind,
     Object,
+    Remaining,
     Sample,
     Subgroup,
     Topology,
     Workload,
     keys,
+    parse_integer,
     plugin,
+    pods_remaining,
     subgroup_name,
 )
 
 JOBS = "spec.replicatedJobs"
 NAME_LABEL = "jobset.sigs.k8s.io/replicatedjob-name"
 INDEX_LABEL = "jobset.sigs.k8s.io/job-index"
+SET_LABEL = "jobset.sigs.k8s.io/jobset-name"
+ATTEMPT_LABEL = "jobset.sigs.k8s.io/restart-attempt"
+EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+BY_NODE_SELECTOR = "alpha.jobset.sigs.k8s.io/node-selector"
 JOB_FIELDS = (
-    *("name", "replicas", "dependsOn.name"),
+    *("name", "replicas", "dependsOn"),
     *("template.metadata.annotations", "template.spec.parallelism", "template.spec.completions"),
 )
 JOB_SET = Kind(
@@ -46,13 +54,23 @@ def job_set(workload: Workload) -> Gang:
         raise owner.invalid(JOBS, "has no job with replicas; add one")
     if (leaves := sum(job.integer("replicas", 1) for job in jobs)) > MOST_SUBGROUPS:
         raise owner.invalid(JOBS, f"has {leaves} replicas in all; lower them to at most {MOST_SUBGROUPS}")
-    later = [bool(job.parts("dependsOn")) or (position > 0 and _in_order(owner)) for position, job in enumerate(jobs)]
-    needed = owner.integer_annotation(keys.MIN_MEMBER, minimum=1) or max(later.count(False), 1)
+    needed = owner.integer_annotation(keys.MIN_MEMBER)
+    stages = [_stage(owner, job, before) for before, job in zip([None, *jobs], jobs, strict=False)]
+    subgroups = [each for job, stage in zip(jobs, stages, strict=True) for each in _subtree(owner, job, stage)]
+    all_at_once = not any(stages) and not any(each.upfront for each in subgroups)
     return Gang(
-        min_subgroups=min(needed, len(jobs)),
-        subgroups=[subgroup for job, waits in zip(jobs, later, strict=True) for subgroup in _subtree(job, later=waits)],
-        total=None if any(later) else _total(jobs),
+        min_subgroups=len(jobs) if needed is None else min(needed, len(jobs)),
+        subgroups=subgroups,
+        total=_total(jobs) if all_at_once else None,
     )
+
+
+def _stage(owner: Object, job: Fields, before: Fields | None) -> str | None:
+    """Jobs that wait for the same things are created together."""
+    awaited = sorted(f"{each.text('name')} is {each.text('status') or 'Ready'}" for each in job.parts("dependsOn"))
+    if not awaited and before and _in_order(owner):
+        awaited = [f"{before.text('name')} is Ready"]
+    return f"after {' and '.join(awaited)}" if awaited else None
 
 
 def _in_order(owner: Object) -> bool:
@@ -70,26 +88,51 @@ def _total(jobs: list[Fields]) -> int | None:
     return sum(job.integer("replicas", 1) * _pods_at_once(job) for job in jobs)
 
 
-def _subtree(job: Fields, *, later: bool) -> Iterator[Subgroup]:
+def _subtree(owner: Object, job: Fields, stage: str | None) -> Iterator[Subgroup]:
     name, replicas, template = job.text("name", required=True), job.integer("replicas", 1), job.part("template")
-    parent = subgroup_name(name)
-    minimum = template.integer_annotation(keys.MIN_MEMBER, minimum=1) or _pods_at_once(job)
-    topology = Topology.placement(template.strings("metadata.annotations")).if_complete()
-    yield Subgroup(parent, min_subgroups=replicas, later=later)
+    parent, annotations = subgroup_name(name), template.strings("metadata.annotations")
+    stated = template.integer_annotation(keys.MIN_MEMBER)
+    minimum = _pods_at_once(job) if stated is None else stated
+    topology = Topology.placement(annotations).if_complete()
+    # Under exclusive placement JobSet refuses a Job's other pods until its first one has a node.
+    exclusive = [each for each in (owner.annotations, annotations) if EXCLUSIVE in each]
+    upfront = 1 if exclusive and minimum > 1 and not any(BY_NODE_SELECTOR in each for each in exclusive) else None
+    yield Subgroup(parent, min_subgroups=replicas)
     for index in range(replicas):
-        yield Subgroup(_leaf_name(name, index), minimum, parent=parent, topology=topology)
+        leaf = _leaf_name(name, index)
+        yield Subgroup(leaf, minimum, None, parent, topology, stage=stage, upfront=upfront, restarts_alone=True)
+
+
+@job_set.remaining
+def _unfinished(workload: Workload, gang: Gang) -> Remaining:
+    # A restart replaces the Jobs one by one, so the cache may still hold finished ones of the attempt before.
+    this_attempt = workload.owner.uid, workload.group.attempt
+    reports = map(_report, workload.cluster.labelled(JOB, {SET_LABEL: workload.owner.name}))
+    return {leaf: count for attempt, leaf, count in reports if attempt == this_attempt and leaf in gang.leaves}
+
+
+@lru_cache(maxsize=4096)  # one Job's progress has all its siblings looked at again
+def _report(job: Object) -> tuple[tuple[str, int] | None, str, int | None]:
+    """The JobSet and attempt that a Job belongs to, its leaf, and its remaining pods."""
+    is_owned = job.owner_references and not job.terminating
+    attempt = (job.owner_references[0]["uid"], _attempt(job)) if is_owned else None
+    return attempt, _leaf_name(job.labels.get(NAME_LABEL, ""), job.labels.get(INDEX_LABEL, "")), pods_remaining(job)
+
+
+def _attempt(holder: Object) -> int:
+    return parse_integer(holder.labels.get(ATTEMPT_LABEL)) or 0
 
 
 @job_set.group
 def _flat_if_legacy(workload: Workload, pod: Object) -> Group:
-    usual = Group.usual_name(workload.owner)
+    usual, attempt = Group.usual_name(workload.owner), _attempt(pod)
     if pod.uid and _is_in_its_leaf(pod, usual):
-        return Group()  # it is settled, and a search would ask it again at each change to its group
+        return Group(attempt=attempt)  # it is settled, and a search would ask it again at each change to its group
     older = workload.cluster.prefixed(POD_GROUP, usual)
     if not any(
         f"{group.name}-".startswith(f"{usual}-") and not group.part("spec").data.get("subGroups") for group in older
     ):
-        return Group()
+        return Group(attempt=attempt)
     name = f"{usual}-{_label(pod, NAME_LABEL)}" if _in_order(workload.owner) else usual
     return Group(name=name, params={"legacy": True})
 

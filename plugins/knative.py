@@ -10,16 +10,18 @@ from grouper.api import (
     Kind,
     NotYet,
     Object,
+    Remaining,
     Sample,
     Topology,
     Workload,
-    keys,
+    current_group,
     parse_integer,
     plugin,
 )
 
 REVISION_LABEL = "serving.knative.dev/revision"
-MIN_SCALE = "autoscaling.knative.dev/min-scale"
+ROUTING_LABEL = "serving.knative.dev/routingState"
+MIN_SCALE = ("autoscaling.knative.dev/min-scale", "autoscaling.knative.dev/minScale")
 REVISION = Kind("serving.knative.dev", "v1", "Revision", plural="revisions", fields=())
 
 
@@ -35,9 +37,10 @@ REVISION = Kind("serving.knative.dev", "v1", "Revision", plural="revisions", fie
 )
 def knative_service(workload: Workload) -> Gang:
     revision, per_pod = workload.group.source or workload.owner, workload.group.per_pod
-    minimum = None if per_pod else parse_integer(revision.annotations.get(MIN_SCALE))
+    key = next((each for each in MIN_SCALE if each in revision.annotations), "")
+    minimum = None if per_pod else parse_integer(revision.annotations.get(key))
     if minimum is not None and minimum < 0:
-        raise revision.invalid(f"the annotation {MIN_SCALE}", f"is {minimum}; set it to 0 or more")
+        raise revision.invalid(f"the annotation {key}", f"is {minimum}; set it to 0 or more")
     return Gang(
         minimum,
         default_priority="inference",
@@ -47,6 +50,13 @@ def knative_service(workload: Workload) -> Gang:
         staleness_grace_period="",
         topology=Topology(),
     )
+
+
+@knative_service.remaining
+def _without_traffic(workload: Workload, _gang: Gang) -> Remaining:
+    """Knative ignores the minimum scale of a Revision that no route leads to, and scales it down pod by pod."""
+    revision = workload.group.source or workload.owner
+    return {None: 0 if revision.labels.get(ROUTING_LABEL) == "reserve" else None}
 
 
 @knative_service.group
@@ -62,14 +72,14 @@ def _revision(workload: Workload, pod: Object) -> Group:
 def _is_legacy(workload: Workload, revision: Object, pod: Object) -> bool:
     """Whether the revision's pods already have a group each."""
     # A pod that is settled in either form need not look at its siblings, whose every change would ask it again.
-    if pod.uid and (current := pod.annotations.get(keys.GROUP_NAME)):
+    if pod.uid and (current := current_group(pod)):
         if current == Group.usual_name(revision):
             return False
         if (own := workload.cluster.get(POD_GROUP, current)) and any(r["uid"] == pod.uid for r in own.owner_references):
             return True
     names: set[str] = set()
     for sibling in workload.cluster.labelled(POD, {REVISION_LABEL: revision.name}):
-        if (name := sibling.annotations.get(keys.GROUP_NAME)) in names:
+        if (name := current_group(sibling)) in names:
             return False
         names |= {name} if name else set()
     if len(names) != 1:

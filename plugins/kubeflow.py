@@ -1,15 +1,15 @@
-"""Kubeflow's training jobs: TFJob, XGBoostJob, JAXJob, MPIJob and PyTorchJob."""
+"""Kubeflow's training jobs: TFJob, XGBoostJob, JAXJob, PaddleJob, MPIJob and PyTorchJob."""
 
 from collections.abc import Iterator
 
 from grouper.api import (
     JOB,
     MOST_SUBGROUPS,
-    POD,
     Gang,
     Group,
     Kind,
     Object,
+    Remaining,
     Sample,
     Subgroup,
     Topology,
@@ -20,44 +20,55 @@ from grouper.api import (
 )
 
 MIN_AVAILABLE = "spec.runPolicy.schedulingPolicy.minAvailable"
+ELASTIC_MINIMUM = "spec.elasticPolicy.minReplicas"
+ELASTIC_KINDS = ("PyTorchJob", "PaddleJob")
+STATUSES = "status.replicaStatuses"
 ROLE_LABEL = "training.kubeflow.org/replica-type"
 INDEX_LABEL = "training.kubeflow.org/replica-index"
 ROLES = {
     "TFJob": "spec.tfReplicaSpecs",
     "XGBoostJob": "spec.xgbReplicaSpecs",
     "JAXJob": "spec.jaxReplicaSpecs",
+    "PaddleJob": "spec.paddleReplicaSpecs",
     "MPIJob": "spec.mpiReplicaSpecs",
     "PyTorchJob": "spec.pytorchReplicaSpecs",
 }
-REQUIRED_ROLES = {"XGBoostJob": ("Master", "Worker"), "JAXJob": ("Worker",), "MPIJob": ("Launcher", "Worker")}
+REQUIRED_ROLES = {"XGBoostJob": "Master", "JAXJob": "Worker", "MPIJob": "Launcher"}
 WORKER_TEMPLATE = "spec.pytorchReplicaSpecs.Worker.template"
 
 
 def _kind(kind: str, plural: str, *fields: str, version: str = "v1") -> Kind:
+    fields = MIN_AVAILABLE, f"{ROLES[kind]}.*.replicas", *fields
     return Kind(
-        "kubeflow.org", version, kind, plural=plural, fields=(MIN_AVAILABLE, f"{ROLES[kind]}.*.replicas", *fields)
+        "kubeflow.org", version, kind, plural=plural, fields=fields, progress_fields=[f"{STATUSES}.*.succeeded"]
     )
 
 
-def _sum_of_replicas(job: Object) -> int:
+def _replicas(job: Object) -> dict[str, int]:
+    """By role in lower case, as the operators take any case. An absent count is 1, but 0 for an MPIJob's workers."""
     path = ROLES[job.kind]
     if not job.has(path):
         raise job.invalid(path, "is missing; list the job's roles there")
-    roles = job.entries(path)
-    for role in REQUIRED_ROLES.get(job.kind, ()):
-        if role not in roles:
-            raise job.invalid(f"{path}.{role}", f"is missing, and a {job.kind} needs it; add it")
-    return sum(role.integer("replicas", 1, minimum=1) for role in roles.values())
+    roles = {name.lower(): role for name, role in job.entries(path).items()}
+    if (required := REQUIRED_ROLES.get(job.kind)) and required.lower() not in roles:
+        raise job.invalid(f"{path}.{required}", f"is missing, and a {job.kind} needs it; add it")
+    return {
+        name: role.integer("replicas", 0 if (job.kind, name) == ("MPIJob", "worker") else 1)
+        for name, role in roles.items()
+    }
 
 
 def _minimum(job: Object) -> int:
-    return job.integer(MIN_AVAILABLE) if job.has(MIN_AVAILABLE) else _sum_of_replicas(job)
+    if job.has(MIN_AVAILABLE):
+        return job.integer(MIN_AVAILABLE)
+    replicas = sum(_replicas(job).values())
+    return job.integer(ELASTIC_MINIMUM, replicas) if job.kind in ELASTIC_KINDS else replicas
 
 
 def _total(job: Object) -> int | None:
     """Only a job that states no smaller minimum is known not to be elastic."""
-    counts = [role.data.get("replicas", 1) for role in job.entries(ROLES[job.kind]).values()]
-    total = sum(count for count in counts if isinstance(count, int))
+    is_elastic = job.has("spec.elasticPolicy") if job.kind in ELASTIC_KINDS else False
+    total = sum(_replicas(job).values()) if job.has(ROLES[job.kind]) and not is_elastic else 0
     return total if total and job.integer(MIN_AVAILABLE, total) == total else None
 
 
@@ -65,6 +76,7 @@ def _total(job: Object) -> int | None:
     _kind("TFJob", "tfjobs", "spec.enableDynamicWorker"),
     _kind("XGBoostJob", "xgboostjobs"),
     _kind("JAXJob", "jaxjobs"),
+    _kind("PaddleJob", "paddlejobs", "spec.elasticPolicy"),
 )
 def training_job(workload: Workload) -> Gang:
     job = workload.owner
@@ -76,42 +88,42 @@ def training_job(workload: Workload) -> Gang:
     _kind("MPIJob", "mpijobs", "spec.launcherCreationPolicy"),
     _kind("MPIJob", "mpijobs", "spec.launcherCreationPolicy", version="v2beta1"),
     through=[JOB],
-    reads=[POD],
 )
 def mpi_job(workload: Workload) -> Gang:
-    job, minimum = workload.owner, _minimum(workload.owner)
-    if job.text("spec.launcherCreationPolicy") != "WaitForWorkersReady":
-        return Gang(minimum, total=_total(job))
-    launchers = workload.cluster.labelled(POD, _launcher_labels(job))
-    if workload.group.params["is_launcher"] or any(not launcher.terminating for launcher in launchers):
-        return Gang(minimum)
-    return Gang(max(minimum - job.integer("spec.mpiReplicaSpecs.Launcher.replicas", 1), 0))
-
-
-@mpi_job.group
-def _mpi_group(workload: Workload, pod: Object) -> Group:
-    # A launcher under admission is in no list yet.
-    return Group(params={"is_launcher": _launcher_labels(workload.owner).items() <= pod.labels.items()})
-
-
-def _launcher_labels(job: Object) -> dict[str, str]:
-    return {"training.kubeflow.org/job-name": job.name, "training.kubeflow.org/job-role": "launcher"}
+    job = workload.owner
+    if job.text("spec.launcherCreationPolicy") == "WaitForWorkersReady" and (workers := _replicas(job).get("worker")):
+        return Gang(_minimum(job), upfront=workers)
+    return Gang(_minimum(job), total=_total(job))
 
 
 @plugin(_kind("PyTorchJob", "pytorchjobs", "spec.elasticPolicy", f"{WORKER_TEMPLATE}.metadata.annotations"))
 def pytorch_job(workload: Workload) -> Gang:
-    job, path = workload.owner, ROLES["PyTorchJob"]
-    minimum = _minimum(job)
-    if not job.has(path):
-        raise job.invalid(path, "is missing; list the job's roles there")
-    if not job.has(MIN_AVAILABLE):
-        minimum = job.integer("spec.elasticPolicy.minReplicas", minimum)
-    counts = {name: role.integer("replicas", 1) for name, role in job.entries(path).items()}
-    masters = counts.get("Master", 0)
+    job = workload.owner
+    minimum, counts = _minimum(job), _replicas(job)
+    masters = counts.get("master", 0)
     subgroups = [Subgroup("master", masters)] if masters else []
-    if "Worker" in counts:
-        subgroups += _workers(workload, counts["Worker"], needed=max(minimum - masters, 0))
-    return Gang(minimum, subgroups=subgroups, total=None if job.has("spec.elasticPolicy") else _total(job))
+    if "worker" in counts:
+        subgroups += _workers(workload, counts["worker"], needed=max(minimum - masters, 0))
+    return Gang(minimum, subgroups=subgroups, total=_total(job))
+
+
+@training_job.remaining
+@mpi_job.remaining
+@pytorch_job.remaining
+def _not_yet_succeeded(workload: Workload, gang: Gang) -> Remaining:
+    """The operators never run a replica again once it has succeeded."""
+    job = workload.owner
+    succeeded = {name.lower(): role.integer("succeeded", 0) for name, role in job.entries(STATUSES).items()}
+    if not any(succeeded.values()):
+        return {}
+    left = {name: max(count - succeeded.get(name, 0), 0) for name, count in _replicas(job).items()}
+    remaining: dict[str | None, int] = {None: sum(left.values())}
+    for leaf in gang.leaves:
+        if leaf in ("master", "worker"):
+            remaining[leaf] = left[leaf]
+        else:  # the status does not say in which segments the workers were, so any may have lost them all
+            remaining[leaf] = max((gang.by_name[leaf].min_member or 0) - succeeded.get("worker", 0), 0)
+    return remaining
 
 
 def _workers(workload: Workload, workers: int, needed: int) -> Iterator[Subgroup]:
@@ -161,10 +173,8 @@ def _role(workload: Workload, pod: Object, gang: Gang) -> str | None:
 @pytorch_job.samples
 def _one_of_each_role(workload: Workload) -> Iterator[Sample]:
     job = workload.owner
-    waits = job.text("spec.launcherCreationPolicy") == "WaitForWorkersReady"
-    caveat = "the minimum grows by the launcher once the workers are ready" if waits else ""
     roles = job.entries(ROLES[job.kind])
     for name, role in roles.items():
-        yield Sample(role.part("template"), {ROLE_LABEL: name.lower(), INDEX_LABEL: "0"}, caveat=caveat)
+        yield Sample(role.part("template"), {ROLE_LABEL: name.lower(), INDEX_LABEL: "0"})
     if not roles:
         yield Sample()

@@ -22,6 +22,7 @@ from grouper.api import (
 GROUP_INDEX = "leaderworkerset.sigs.k8s.io/group-index"
 WORKER_INDEX = "leaderworkerset.sigs.k8s.io/worker-index"
 SIZE_ANNOTATION = "leaderworkerset.sigs.k8s.io/size"
+EXCLUSIVE = "leaderworkerset.sigs.k8s.io/exclusive-topology"
 TEMPLATE = "spec.leaderWorkerTemplate"
 WORKER_TEMPLATE = f"{TEMPLATE}.workerTemplate"
 POLICY = f"{TEMPLATE}.subGroupPolicy"
@@ -46,33 +47,50 @@ class Layout(NamedTuple):
     @property
     def offset(self) -> int:
         """1 where the workers fill whole segments by themselves, so that the leader is an extra."""
+        if self.segment == 1:
+            return int(self.leader_excluded)  # otherwise the leader fills the first segment by itself
         return int(bool(self.segment) and (self.pods - 1) % (self.segment or 1) == 0)
 
 
 @plugin(LEADER_WORKER_SET, through=[Kind("apps", "v1", "StatefulSet", plural="statefulsets", fields=()), POD])
 def leader_worker_set(workload: Workload) -> Gang:
     layout: Layout = workload.group.params["layout"]
-    staged = workload.owner.text("spec.startupPolicy") == "LeaderReady"
-    return Gang(layout.pods, subgroups=list(_subgroups(layout)), total=None if staged else layout.pods)
+    stage = _stage_of_workers(workload.owner)
+    return Gang(
+        layout.pods, subgroups=list(_subgroups(layout, stage)), total=None if stage and layout.pods > 1 else layout.pods
+    )
 
 
-def _subgroups(layout: Layout) -> Iterator[Subgroup]:
+def _stage_of_workers(owner: Object) -> str | None:
+    policy = owner.text("spec.startupPolicy")
+    if policy not in ("", "LeaderCreated", "LeaderReady"):
+        raise owner.invalid("spec.startupPolicy", f"is {policy!r}; set it to LeaderCreated or LeaderReady")
+    if policy == "LeaderReady":
+        return "after the leader is Ready"
+    if EXCLUSIVE in owner.annotations:
+        return "after the leader has a node"
+    # Once the size is 1, LWS creates no workers even for a leader of an older and larger revision.
+    return "from the revision before" if owner.integer(f"{TEMPLATE}.size", 1) == 1 else None
+
+
+def _subgroups(layout: Layout, stage: str | None) -> Iterator[Subgroup]:
     if not layout.segment:
         yield Subgroup("leader", 1)
         if layout.pods > 1:
-            yield Subgroup("workers", layout.pods - 1)
+            yield Subgroup("workers", layout.pods - 1, stage=stage)
         return
     segments = [
-        Subgroup(f"segment-{index}", min(layout.segment, layout.pods - start), topology=layout.topology)
+        Subgroup(f"segment-{index}", min(layout.segment, layout.pods - start), topology=layout.topology, stage=stage)
         for index, start in enumerate(range(layout.offset, layout.pods, layout.segment))
     ]
     if layout.leader_excluded:
         yield from (Subgroup("leader", 1), *segments)
         return
-    yield Subgroup("segment-0", min_subgroups=2, topology=layout.topology)
-    yield from segments[1:]
-    yield Subgroup("leader", 1, parent="segment-0")
-    yield Subgroup("workers", layout.segment - 1 + layout.offset, parent="segment-0")
+    first = [Subgroup("leader", 1, parent="segment-0")]
+    if beside_leader := layout.segment - 1 + layout.offset:
+        first.append(Subgroup("workers", beside_leader, parent="segment-0", stage=stage))
+    yield Subgroup("segment-0", min_subgroups=len(first), topology=layout.topology)
+    yield from (*segments[1:], *first)
 
 
 @leader_worker_set.group
@@ -80,7 +98,7 @@ def _group(workload: Workload, pod: Object) -> Group:
     owner, is_leader = workload.owner, pod.labels.get(WORKER_INDEX) == "0"
     index = parse_integer(pod.labels.get(GROUP_INDEX, _ordinal(pod) if is_leader else None))
     name = Group.usual_name(owner) + ("" if index is None else f"-group-{index}")
-    return Group(name=name, params={"layout": _layout(owner, pod, is_leader=is_leader)})
+    return Group(name=name, params={"layout": _layout(owner, pod)}, delete_when_empty=True)
 
 
 def _ordinal(pod: Object) -> str | None:
@@ -89,22 +107,19 @@ def _ordinal(pod: Object) -> str | None:
     return ordinal if ordinal.isdecimal() else None
 
 
-def _layout(owner: Object, pod: Object, *, is_leader: bool) -> Layout:
-    pods, policy = owner.integer(f"{TEMPLATE}.size", minimum=1), owner.text("spec.startupPolicy")
-    if policy == "LeaderReady":
-        if is_leader and not pod.text("spec.nodeName"):
-            return Layout(1)
-        stated = parse_integer(pod.annotations.get(SIZE_ANNOTATION))
-        if stated is not None and stated < 1:
-            raise pod.invalid(f"the annotation {SIZE_ANNOTATION}", f"is {stated}; set it to at least 1")
-        pods = stated or pods
-    elif policy not in ("", "LeaderCreated"):
-        raise owner.invalid("spec.startupPolicy", f"is {policy!r}; set it to LeaderCreated or LeaderReady")
-    workers = owner.part(WORKER_TEMPLATE)
+def _layout(owner: Object, pod: Object) -> Layout:
+    # A group keeps its old size until the rollout reaches it, even if it is recreated. Its pods state that size.
+    newest, stated = (
+        owner.integer(f"{TEMPLATE}.size", 1, minimum=1),
+        parse_integer(pod.annotations.get(SIZE_ANNOTATION)),
+    )
+    if stated is not None and stated < 1:
+        raise pod.invalid(f"the annotation {SIZE_ANNOTATION}", f"is {stated}; set it to at least 1")
+    pods, workers = stated or newest, owner.part(WORKER_TEMPLATE)
     segment = (
-        owner.integer(f"{POLICY}.subGroupSize", None, minimum=2)
-        or owner.integer_annotation(keys.SEGMENT_SIZE, minimum=2)
-        or workers.integer_annotation(keys.SEGMENT_SIZE, minimum=2)
+        owner.integer(f"{POLICY}.subGroupSize", None, minimum=1)
+        or owner.integer_annotation(keys.SEGMENT_SIZE, minimum=1)
+        or workers.integer_annotation(keys.SEGMENT_SIZE, minimum=1)
     )
     if not segment:
         return Layout(pods)
@@ -116,6 +131,8 @@ def _layout(owner: Object, pod: Object, *, is_leader: bool) -> Layout:
     excluded = owner.text(f"{POLICY}.subGroupPolicyType") == "LeaderExcluded"
     layout = Layout(pods, segment, excluded, topology.if_complete())
     about = f"the segment size ({POLICY}.subGroupSize or {keys.SEGMENT_SIZE})"
+    if pods != newest and (segment > pods or (excluded and not layout.offset)):
+        return Layout(pods)  # the segments were chosen for the new size
     if segment > pods or len(range(layout.offset, pods, segment)) > MOST_SUBGROUPS:
         raise owner.invalid(
             about, f"is {segment}; it must be at most {pods} and give at most {MOST_SUBGROUPS} segments"
@@ -148,10 +165,8 @@ def _leaf(workload: Workload, pod: Object, gang: Gang) -> str | None:
 def _leaders(workload: Workload) -> Iterator[Sample]:
     owner = workload.owner
     replicas = owner.integer("spec.replicas", 1)
-    caveats = [f"only {PREVIEWED_GROUPS} of its {replicas} groups are shown"] if replicas > PREVIEWED_GROUPS else []
-    if owner.text("spec.startupPolicy") == "LeaderReady":
-        caveats.append("the group grows to its full size once the leader has a node")
+    caveat = f"only {PREVIEWED_GROUPS} of its {replicas} groups are shown" if replicas > PREVIEWED_GROUPS else ""
     template = owner.part(f"{TEMPLATE}.leaderTemplate" if owner.has(f"{TEMPLATE}.leaderTemplate") else WORKER_TEMPLATE)
     for index in range(min(replicas or 1, PREVIEWED_GROUPS)):
         labels = {GROUP_INDEX: str(index), WORKER_INDEX: "0"}
-        yield Sample(template, labels, name=f"{owner.name}-{index}", caveat="; ".join(caveats))
+        yield Sample(template, labels, name=f"{owner.name}-{index}", caveat=caveat)

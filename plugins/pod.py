@@ -3,7 +3,7 @@
 from grouper.api import POD, Gang, Group, Object, Workload, plugin
 
 
-@plugin(POD)
+@plugin(POD, default_group=True)
 def pod(workload: Workload) -> Gang:
     return Gang(total=1 if workload.group.params["alone"] else None)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from grouper.api import (
     JOB,
+    POD,
     POD_GROUP,
     Fields,
     Gang,
@@ -15,16 +16,19 @@ from grouper.api import (
     Subgroup,
     Topology,
     Workload,
+    current_group,
     plugin,
     subgroup_name,
 )
 
 GROUP_LABEL = "ray.io/group"
+CLUSTER_LABEL = "ray.io/cluster"
 PRIORITY_LABEL = "ray.io/priority-class-name"
 HEAD = "headgroup"
-WORKER_FIELDS = ("groupName", "replicas", "minReplicas", "numOfHosts", "suspend", "suspended")
+WORKER_FIELDS = ("groupName", "replicas", "minReplicas", "maxReplicas", "numOfHosts", "suspend", "suspended")
 FIELDS = {
     "RayCluster": (
+        "spec.enableInTreeAutoscaling",
         "spec.headGroupSpec.template.metadata.annotations",
         *(f"spec.workerGroupSpecs.{field}" for field in (*WORKER_FIELDS, "template.metadata.annotations")),
     ),
@@ -38,22 +42,28 @@ KINDS = {
 }
 
 
-@plugin(*KINDS.values(), through=[JOB], reads=[POD_GROUP])
+@plugin(*KINDS.values(), through=[JOB], reads=[POD, POD_GROUP])
 def ray(workload: Workload) -> Gang:
+    priority = workload.owner.labels.get(PRIORITY_LABEL)
+    if workload.group.per_pod:
+        return Gang(priority=priority)
     cluster: Object = workload.group.params["cluster"]
+    autoscaled = cluster.flag("spec.enableInTreeAutoscaling")
     leaves = [Subgroup(HEAD, 1, topology=_placement(cluster.part("spec.headGroupSpec")))]
     for name, workers in _worker_groups(cluster):
-        replicas = workers.integer("minReplicas", 0) or workers.integer("replicas", 0)
-        if replicas and not (workers.flag("suspend") or workers.flag("suspended")):
-            pods = replicas * (workers.integer("numOfHosts", 1) or 1)
+        pods = _fewest_replicas(workers, autoscaled=autoscaled) * workers.integer("numOfHosts", 1)
+        if (pods or autoscaled) and not (workers.flag("suspend") or workers.flag("suspended")):
             leaves.append(Subgroup(subgroup_name(name), pods, topology=_placement(workers)))
     stored = workload.cluster.get(POD_GROUP, Group.usual_name(workload.owner))
-    is_legacy = stored is not None and not stored.part("spec").data.get("subGroups")
-    return Gang(
-        sum(leaf.min_member or 0 for leaf in leaves),
-        subgroups=() if is_legacy else leaves,
-        priority=workload.owner.labels.get(PRIORITY_LABEL),
-    )
+    is_legacy = stored is not None and not stored.part("spec").data.get("subGroups") and not workload.group.name
+    return Gang(sum(leaf.min_member or 0 for leaf in leaves), subgroups=() if is_legacy else leaves, priority=priority)
+
+
+def _fewest_replicas(workers: Fields, *, autoscaled: bool) -> int:
+    """The CRD defaults `minReplicas` to 0, so that is taken at its word only where the autoscaler sets `replicas`."""
+    least = workers.integer("minReplicas", 0)
+    wanted = least if least or autoscaled else workers.integer("replicas", 0)
+    return min(wanted, workers.integer("maxReplicas", wanted))
 
 
 def _worker_groups(cluster: Fields) -> Iterator[tuple[str, Fields]]:
@@ -71,18 +81,42 @@ def _placement(group: Fields) -> Topology | None:
 
 
 @ray.group
-def _sizing_cluster(workload: Workload, _: Object) -> Group:
+def _group(workload: Workload, pod: Object) -> Group:
     owner = workload.owner
-    if owner.kind == "RayCluster":
-        return Group(params={"cluster": owner})
-    own = next((each for each in workload.chain if each.kind == "RayCluster"), None)
+    if workload.chain[0].kind == JOB.kind:
+        return Group(per_pod=True)  # a submitter comes after its cluster, and a Redis clean-up after it has gone
+    cluster = next((each for each in workload.chain if each.kind == "RayCluster"), None) or _named_cluster(workload)
+    is_apart = owner.kind == "RayService" and _starts_beside_another(workload, cluster, pod)
+    return Group(
+        name=Group.usual_name(cluster) if is_apart else None,
+        params={"cluster": cluster},
+        delete_when_empty=owner.kind != "RayCluster",
+    )
+
+
+def _named_cluster(workload: Workload) -> Object:
+    owner = workload.owner
     name = next(filter(None, map(owner.text, FIELDS[owner.kind])), "")
-    # A cached status may lag, so the pod's own cluster stands in while it names none.
-    cluster = workload.cluster.get(KINDS["RayCluster", owner.gvk.version], name) if name else own
-    if cluster is None:
-        missing = f"RayCluster/{name} does not exist yet" if name else f"the status of {owner} names no RayCluster yet"
-        raise NotYet(f"{missing}; if that lasts, see the KubeRay operator's log")
-    return Group(params={"cluster": cluster})
+    if cluster := workload.cluster.get(KINDS["RayCluster", owner.gvk.version], name):
+        return cluster
+    missing = f"RayCluster/{name} does not exist yet" if name else f"the status of {owner} names no RayCluster yet"
+    raise NotYet(f"{missing}; if that lasts, see the KubeRay operator's log")
+
+
+def _starts_beside_another(workload: Workload, cluster: Object, pod: Object) -> bool:
+    """During an upgrade a RayService runs two clusters, and the new one needs a group of its own.
+
+    The service's status changes when the new cluster takes over, so a cluster that has begun keeps to its pods' group.
+    """
+    own, current = Group.usual_name(cluster), current_group(pod) if pod.uid else None
+    is_beside = workload.owner.text(FIELDS["RayService"][0]) not in ("", cluster.name)
+    # A pod that is settled need not look at its siblings, whose every change would have it decided again.
+    if current == own or (current and (pod.text("spec.nodeName") or not is_beside)):
+        return current == own
+    for sibling in workload.cluster.labelled(POD, {CLUSTER_LABEL: cluster.name}):
+        if (named := current_group(sibling)) == own or (named and sibling.text("spec.nodeName")):
+            return named == own
+    return is_beside
 
 
 @ray.leaf

@@ -11,7 +11,7 @@ from grouper.decision.decide import Decider
 from grouper.hub import KARTA, NAMESPACE, PRIORITY_CLASS, Hub
 from grouper.targets.base import Writer
 from grouper.targets.coscheduling import Coscheduling
-from grouper.targets.kai import Kai
+from grouper.targets.kai import TOPOLOGY, Kai
 from grouper.targets.kueue import LOCAL_QUEUE
 from grouper.targets.volcano import Volcano
 from kubeio.discovery import Discovery
@@ -68,7 +68,7 @@ def _group_rules(writer: type[Writer]) -> list[Json]:
 _CONFIGURATIONS = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"]
 FEATURE_RULES = {
     "grouper": [rule("", ["pods"], (*READ, "patch")), rule("", ["events"], ["create"]), *read_rules([PRIORITY_CLASS])],
-    "kai": _group_rules(Kai),
+    "kai": [*_group_rules(Kai), *read_rules([TOPOLOGY])],
     "kaiQueues": read_rules([Kai.queues.kind]),
     "volcano": _group_rules(Volcano),
     "volcanoQueues": read_rules([Volcano.queues.kind]),

@@ -20,7 +20,6 @@ settings.load_profile("seeded")
 UNDECLARED = {
     "example.com/v1": ["Simulation"],
     "cases.example.com/v1": ["RenderFarm", "ShardedIndex", "WeatherRun"],
-    "sparkoperator.k8s.io/v1beta2": ["SparkApplication"],
 }
 EVERYTHING_ON = Settings(
     volcano_scheduler_name="volcano",

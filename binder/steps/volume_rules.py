@@ -7,9 +7,10 @@ from decimal import Decimal
 
 from binder.model import Node, Pod
 from binder.quantities import parse_quantity
-from binder.selectors import selects_labels, selects_node
+from binder.selectors import selects_node
 from binder.steps.base import BindFailed
 from kubeio.resources import Json
+from kubeio.selectors import selects_labels
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"

@@ -5,7 +5,9 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import uuid
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import structlog
@@ -15,18 +17,22 @@ from grouper.admission.hooks import Handler, Hook, scheduled_by
 from grouper.admission.review import Review, Verdict, patch_between
 from grouper.api import POD, Object
 from grouper.cluster.inquiry import Admission, Inquiry
+from grouper.cluster.planner import is_queue_unusable
 from grouper.cluster.store import Store
 from grouper.decision import queues
-from grouper.decision.checks import queue_checks
+from grouper.decision.checks import QueueChoice, queue_checks
 from grouper.decision.decide import Decider
-from grouper.decision.result import Blueprint, Decision, Outcome, Problem
-from grouper.reconcile.merge import provisional
-from grouper.targets.base import Marks, Target, Writer
+from grouper.decision.result import Decision, Outcome, Problem
+from grouper.plan import affinity
+from grouper.plan.group_plan import GroupPlan
+from grouper.plan.members import Member, MemberSet
+from grouper.plan.merge import provisional
+from grouper.targets.base import Marks, Target, Writer, is_gated
 from grouper.targets.kueue import Kueue, local_queue
 from kubeio.client import Client
 from kubeio.errors import AlreadyExists, ApiError
 from kubeio.events import Recorder
-from kubeio.resources import Json
+from kubeio.resources import Json, Key
 from kubeio.shapes import WHOLE, Shape
 from kubeio.tasks import SingleFlight
 
@@ -58,7 +64,7 @@ class Grouping:
         self._events = events
         self._settings = store.decider.settings
         self._pod_shape = store.decider.hub.shape(POD.gvk)
-        self._creations: SingleFlight[tuple[Writer, str, str], None] = SingleFlight()
+        self._creations: SingleFlight[tuple[Writer, Key], None] = SingleFlight()
 
     def handler(self, target: Target) -> Handler:
         if isinstance(target, Writer):
@@ -73,29 +79,34 @@ class Grouping:
         denying, decision, problems = self._settings.queue_check == "deny", None, []
         try:
             decision = await inquiry.decide(writer, coin=_coin)
-            if denying and decision.blueprint:
-                problems = await self._check_queues(inquiry, decision, writer, admission)
+            if decision.blueprint is None:
+                return _ungrouped(decision, writer, review)
+            plan = self._plan(decision, writer)
+            if denying:
+                problems = await self._check_planned_queue(inquiry, decision, plan, admission)
                 if refusal := self._refusal(review, decision, problems):
                     return refusal
-            if (blueprint := decision.blueprint) and self._must_create(review, decision, blueprint, writer):
+            if plan.stored is None and _may_create(review, decision):
                 async with asyncio.timeout_at(admission.deadline):
-                    key = writer, blueprint.namespace, blueprint.name
-                    await self._creations.share(key, partial(self._create, writer, blueprint))
+                    await self._creations.share((writer, _key(decision)), partial(self._create, decision, plan))
+                plan = self._plan(decision, writer)
+            affinity_patch, untied = await self._tie_to_earlier_stages(inquiry, decision, plan, admission)
         except (TimeoutError, ApiError) as error:
-            cause = _unfinished(pod, error)
-            wanted = self._marks(decision, writer) if decision else None
-            return Verdict(_patch(pod, wanted, gate=not writer.succeeds_kai), warnings=[cause], unfinished=True)
-        _log(decision, writer, review)
-        if decision.outcome is Outcome.SKIPPED:
-            return Verdict()
-        if decision.blueprint is None:
-            warnings = [decision.reason] if decision.outcome is Outcome.INVALID else []
-            return Verdict(_patch(pod, None, gate=not writer.succeeds_kai), warnings=warnings, unfinished=True)
-        wanted = self._marks(decision, writer)
+            wanted, gate = None, not writer.succeeds_kai
+            if decision and decision.blueprint:
+                plan = self._plan(decision, writer)
+                wanted, gate = plan.marks_for(decision), gate or plan.gates(decision)
+            return Verdict(_patch(pod, wanted, gate=gate), warnings=[_unfinished(pod, error)], unfinished=True)
+        gate = plan.gates(decision)
+        decision.problems += untied
+        _log(decision, writer, review, **({"gated": True} if gate else {}))
+        if not review.dry_run:  # the reconciler cannot tell afterwards
+            report.warn(self._events, decision.workload, untied)
         if not denying:
-            problems = await self._check_queues(inquiry, decision, writer, admission)
+            problems = await self._check_planned_queue(inquiry, decision, plan, admission)
         problems = [*decision.problems, *problems, *writer.loss_problems(decision.blueprint)]
-        return Verdict(_patch(pod, wanted), warnings=[problem.message for problem in problems])
+        patch = [*_patch(pod, plan.marks_for(decision), gate=gate), *affinity_patch]
+        return Verdict(patch, warnings=[problem.message for problem in problems])
 
     async def _admit_to_kueue(self, kueue: Kueue, review: Review) -> Verdict:
         pod, inquiry, admission = self._open(review)
@@ -105,7 +116,7 @@ class Grouping:
             return Verdict(warnings=[_unfinished(pod, error, "so it is in no Kueue pod group")], unfinished=True)
         if decision.outcome is Outcome.SKIPPED or not local_queue(decision)[0]:
             return Verdict()
-        problems = await self._check_queues(inquiry, decision, kueue, admission)
+        problems = await self._check_queues(inquiry, decision, kueue, admission, None)
         if self._settings.queue_check == "deny" and (refusal := self._refusal(review, decision, problems)):
             return refusal
         wanted, more = kueue.place(decision)
@@ -120,33 +131,54 @@ class Grouping:
         admission = Admission(asyncio.get_running_loop().time() + DEADLINE_SECONDS, partial(_as_new, review, WHOLE))
         return pod, Inquiry(self._store, pod, admission), admission
 
-    def _stored(self, writer: Writer, blueprint: Blueprint) -> Object | None:
-        return self._store.groups(writer).get((blueprint.namespace, blueprint.name))
+    def _plan(self, decision: Decision, writer: Writer) -> GroupPlan:
+        """With this pod as the only member. Counting its siblings for each pod would cost the square of a gang."""
+        return GroupPlan(writer, [MemberSet.of_new_pod(decision)], self._store.groups(writer).get(_key(decision)))
 
-    def _must_create(self, review: Review, decision: Decision, blueprint: Blueprint, writer: Writer) -> bool:
-        # A group that the pod itself will own is left to the reconciler, so a refused pod leaves nothing behind.
-        is_possible = blueprint.owner.uid and not (review.dry_run or decision.ending or blueprint.owner.terminating)
-        return bool(is_possible) and self._stored(writer, blueprint) is None
+    def _with_siblings(self, decision: Decision, plan: GroupPlan) -> GroupPlan:
+        writer = plan.writer
+        pods = self._store.members(writer, *_key(decision))
+        members = Counter(filter(None, (Member.of(pod, writer.leaf_of(pod, None), writer) for pod in pods)))
+        return replace(plan, sets=[*plan.sets, MemberSet(None, members)])
 
-    async def _create(self, writer: Writer, blueprint: Blueprint) -> None:
-        groups = self._store.groups(writer)
+    async def _create(self, decision: Decision, plan: GroupPlan) -> None:
+        groups = self._store.groups(plan.writer)
+        desired = provisional(self._with_siblings(decision, plan).desired, plan.writer)
         with contextlib.suppress(AlreadyExists):
-            groups.absorb(await self._client.create(groups.resource, provisional(writer.render(blueprint), writer)))
-            metrics.GROUP_WRITES.labels(writer.name, "create").inc()
+            groups.absorb(await self._client.create(groups.resource, desired))
+            metrics.GROUP_WRITES.labels(plan.writer.name, "create").inc()
             return
-        await groups.refresh((blueprint.namespace, blueprint.name), self._client)  # or every sibling would try
+        await groups.refresh(_key(decision), self._client)  # or every sibling would try
 
-    def _marks(self, decision: Decision, writer: Writer) -> Marks | None:
-        if (blueprint := decision.blueprint) is None:
-            return None
-        return writer.marks(blueprint, decision.pod, writer.valid_leaf(decision.leaf, self._stored(writer, blueprint)))
+    async def _tie_to_earlier_stages(
+        self, inquiry: Inquiry, decision: Decision, plan: GroupPlan, admission: Admission
+    ) -> tuple[list[Json], list[Problem]]:
+        """The patch that gives the pod its affinity, or why it gets none."""
+        if not (domains := plan.domains_for(decision.leaf)):
+            return [], []
+        terms = await inquiry.answer(lambda: affinity.affinity_terms(domains, inquiry))
+        if isinstance(terms, Problem):
+            return [], [terms]
+        own = admission.whole_pod()["spec"].get("affinity") or {}
+        siblings = self._store.members(plan.writer, *_key(decision)) if own.get("podAffinity") else ()
+        running = [each for each in siblings if each.text("spec.nodeName") and not (each.finished or each.terminating)]
+        if isinstance(wanted := affinity.with_terms(own, terms, running), Problem):
+            return [], [wanted]
+        return [{"op": "add", "path": "/spec/affinity", "value": wanted}], []
+
+    async def _check_planned_queue(
+        self, inquiry: Inquiry, decision: Decision, plan: GroupPlan, admission: Admission
+    ) -> list[Problem]:
+        """A pod with a corrected label must not be refused for the queue that its group is about to leave."""
+        with contextlib.suppress(TimeoutError):
+            if await is_queue_unusable(plan, inquiry):
+                plan = replace(self._with_siblings(decision, plan), queue_unusable=True)
+        return await self._check_queues(inquiry, decision, plan.writer, admission, plan.queue)
 
     async def _check_queues(
-        self, inquiry: Inquiry, decision: Decision, target: Target, admission: Admission
+        self, inquiry: Inquiry, decision: Decision, target: Target, admission: Admission, planned: QueueChoice | None
     ) -> list[Problem]:
-        stored = self._stored(target, decision.blueprint) if isinstance(target, Writer) and decision.blueprint else None
-        fixed = stored.text("spec.queue") if stored and marks.PROVISIONAL not in stored.annotations else None
-        problems, uses = queue_checks(decision, target, fixed)
+        problems, uses = queue_checks(decision, target, planned)
         if self._settings.queue_check != "deny":
             admission.deadline = min(admission.deadline, asyncio.get_running_loop().time() + QUEUE_WARNING_SECONDS)
         for use in uses:
@@ -170,8 +202,27 @@ class Grouping:
         return Verdict(refusal=f"{message} (--queue-check=deny)")
 
 
-def _log(decision: Decision, target: Target, review: Review) -> None:
-    report.log_decision(decision, target, "admission", **({"dry_run": True} if review.dry_run else {}))
+def _key(decision: Decision) -> Key:
+    assert decision.blueprint
+    return decision.blueprint.namespace, decision.blueprint.name
+
+
+def _may_create(review: Review, decision: Decision) -> bool:
+    """A group that the pod itself will own is left to the reconciler, so a refused pod leaves nothing behind."""
+    variant = decision.variant
+    return bool(variant.blueprint.owner.uid) and not (review.dry_run or variant.ending)
+
+
+def _ungrouped(decision: Decision, writer: Writer, review: Review) -> Verdict:
+    _log(decision, writer, review)
+    if decision.outcome is Outcome.SKIPPED:
+        return Verdict()
+    warnings = [decision.reason] if decision.outcome is Outcome.INVALID else []
+    return Verdict(_patch(decision.pod, None, gate=not writer.succeeds_kai), warnings=warnings, unfinished=True)
+
+
+def _log(decision: Decision, target: Target, review: Review, **fields: object) -> None:
+    report.log_decision(decision, target, "admission", **fields, **({"dry_run": True} if review.dry_run else {}))
 
 
 def _unfinished(pod: Object, error: Exception, then: str = "so the reconciler will") -> str:
@@ -196,7 +247,6 @@ def _patch(pod: Object, wanted: Marks | None, *, gate: bool = False) -> list[Jso
     for field, entries in wanted._asdict().items() if wanted else ():
         if entries:
             metadata[field] = (metadata.get(field) or {}) | entries
-    gates = spec.get("schedulingGates") or []
-    if gate and not spec.get("nodeName") and {"name": marks.GATE} not in gates:
-        spec = spec | {"schedulingGates": [*gates, {"name": marks.GATE}]}
+    if gate and not spec.get("nodeName") and not is_gated(pod):
+        spec = spec | {"schedulingGates": [*(spec.get("schedulingGates") or ()), {"name": marks.GATE}]}
     return patch_between(pod.data, pod.data | {"metadata": metadata, "spec": spec})

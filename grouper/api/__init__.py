@@ -4,9 +4,11 @@ from grouper.api import keys
 from grouper.api.durations import canonical_duration
 from grouper.api.errors import InvalidWorkload, NotYet, UndeclaredRead
 from grouper.api.gang import MOST_SUBGROUPS, Gang, Group, Subgroup, Topology
+from grouper.api.jobs import pods_remaining
 from grouper.api.kinds import JOB, POD, POD_GROUP, Kind
+from grouper.api.membership import current_group
 from grouper.api.objects import Fields, Object, parse_integer
-from grouper.api.protocol import Cluster, Plugin, Sample, Settings, Workload, plugin, wrapper
+from grouper.api.protocol import Cluster, Plugin, Remaining, Sample, Settings, Workload, plugin, wrapper
 from kubeio.names import fit_label as subgroup_name
 
 __all__ = [
@@ -23,6 +25,7 @@ __all__ = [
     "NotYet",
     "Object",
     "Plugin",
+    "Remaining",
     "Sample",
     "Settings",
     "Subgroup",
@@ -30,9 +33,11 @@ __all__ = [
     "UndeclaredRead",
     "Workload",
     "canonical_duration",
+    "current_group",
     "keys",
     "parse_integer",
     "plugin",
+    "pods_remaining",
     "subgroup_name",
     "wrapper",
 ]

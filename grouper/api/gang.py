@@ -55,12 +55,23 @@ class Subgroup:
     parent: str | None = None
     topology: Topology | None = None
     later: bool = False
-    """Its pods are created only after others have started, so a scheduler without subgroups must not wait for them."""
+    """A scheduler without subgroups leaves it out of the minimum. `stage` does more, and under every scheduler."""
+    stage: str | None = None
+    """For a leaf whose pods are created only after others have started or finished. None is the first stage.
+
+    Leaves with the same text are created, and must start, together. Users read it: "after server is Ready".
+    """
+    upfront: int | None = None
+    """For a leaf: how many of its pods are created first, if the operator holds back the rest until those run."""
+    restarts_alone: bool = False
+    """For a leaf: its operator may create all its pods again while the other leaves run on."""
 
 
 @dataclass(frozen=True)
 class Gang:
     """What must start together. Give `min_member` or `min_subgroups`; with neither, one pod is enough.
+
+    Describe the full gang, with all its stages. The grouper works out what to ask of the scheduler at each moment.
 
     Where `priority`, `preemptibility`, a duration or `topology` is None, the common rules supply it. Any other value
     is final, and an empty one means unset.
@@ -79,6 +90,8 @@ class Gang:
     topology: Topology | None = None
     inherits: Object | None = None
     """An object whose labels and annotations the group also gets, where the source lacks the key."""
+    upfront: int | None = None
+    """As `Subgroup.upfront`, for a gang without subgroups."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "subgroups", tuple(self.subgroups))
@@ -96,6 +109,29 @@ class Gang:
     @cached_property
     def leaves(self) -> frozenset[str]:
         return frozenset(subgroup.name for subgroup in self.subgroups if subgroup.name not in self.children)
+
+    @cached_property
+    def stages(self) -> Mapping[str | None, Sequence[Subgroup]]:
+        """The leaves by their stage: the first one, and then the others in the order given."""
+        stages: dict[str | None, list[Subgroup]] = {None: []}
+        for subgroup in self.subgroups:
+            if subgroup.name in self.leaves:
+                stages.setdefault(subgroup.stage, []).append(subgroup)
+        return {stage: leaves for stage, leaves in stages.items() if leaves}
+
+    @cached_property
+    def by_name(self) -> Mapping[str | None, Subgroup]:
+        return {subgroup.name: subgroup for subgroup in self.subgroups}
+
+    @cached_property
+    def is_staged(self) -> bool:
+        """Whether some of its pods are created only after others."""
+        with_upfront = self.upfront is not None or any(each.upfront is not None for each in self.subgroups)
+        return with_upfront or len(self.stages) > 1
+
+    def stage_of(self, leaf: str | None) -> str | None:
+        """A pod in no leaf counts toward the first stage."""
+        return self.by_name[leaf].stage if leaf in self.leaves else next(iter(self.stages), None)
 
     def leaf(self, name: str | None) -> str | None:
         """`name` if it is one of the leaves."""
@@ -117,10 +153,17 @@ class Group:
     """Each pod gets a group of its own, named after it and owned by it. The metadata is still the source's."""
     params: Mapping[str, Any] = field(default_factory=dict)
     """All that the Gang needs to know of the pod or its chain. The values must be hashable."""
+    attempt: int = 0
+    """How often the operator had replaced all the group's pods when it made this one.
+
+    The pods of a new attempt wait until those of earlier ones have gone, and then start as a whole gang.
+    """
+    delete_when_empty: bool = False
+    """The group stands for a replica or a cluster that can go while its source stays, so it goes with its last pod."""
 
     @property
     def identity(self) -> Hashable:
-        return self.source, self.name, self.per_pod, tuple(self.params.items())
+        return self.source, self.name, self.per_pod, self.attempt, tuple(self.params.items())
 
     @staticmethod
     def usual_name(source: Object) -> str:

@@ -21,11 +21,17 @@ class Kind:
     """For RBAC. Without it, `podmuster rbac` has to ask a cluster."""
     fields: Sequence[str] = ("spec",)
     """What the caches keep besides the metadata: dotted paths, which pass through lists. `*` is any key."""
+    progress_fields: Sequence[str] = ()
+    """More fields to keep, which only the `remaining` question may rely on, such as a count of successes.
+
+    They change with every pod that ends, so a change asks that one question again, and not all three for each pod.
+    """
 
     def __post_init__(self) -> None:
-        if isinstance(self.fields, str):
-            raise TypeError(f"the fields of {self.kind} must be a list of paths, such as [{self.fields!r}]")
-        object.__setattr__(self, "fields", tuple(self.fields))
+        for name in ("fields", "progress_fields"):
+            if isinstance(paths := getattr(self, name), str):
+                raise TypeError(f"the {name} of {self.kind} must be a list of paths, such as [{paths!r}]")
+            object.__setattr__(self, name, tuple(paths))
 
     @cached_property
     def gvk(self) -> Gvk:
@@ -47,5 +53,12 @@ POD = Kind(
 POD_GROUP = Kind("scheduling.run.ai", "v2alpha2", "PodGroup", plural="podgroups")
 """KAI's groups, for rules about ones that older releases made. Under any other scheduler there are none."""
 
-JOB = Kind("batch", "v1", "Job", plural="jobs", fields=())
-"""A batch Job's metadata, for the many chains that pass through one."""
+JOB = Kind(
+    "batch",
+    "v1",
+    "Job",
+    plural="jobs",
+    fields=("spec.parallelism", "spec.completions"),
+    progress_fields=("status.succeeded", "status.failedIndexes", "status.conditions.type", "status.conditions.status"),
+)
+"""A batch Job, for the many chains that pass through one, with what `pods_remaining` reads."""

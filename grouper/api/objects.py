@@ -148,9 +148,9 @@ class Object(Fields):
     A pod under admission has no uid, and no name if it uses `generateName`.
     """
 
-    __slots__ = ("annotations", "finished", "gvk", "labels", "name", "namespace", "uid")
+    __slots__ = ("annotations", "finished", "gvk", "labels", "name", "namespace", "succeeded", "uid")
 
-    def __init__(self, data: Json, kept: Kept = None, *, finished: bool = False) -> None:
+    def __init__(self, data: Json, kept: Kept = None, *, finished: bool = False, succeeded: bool = False) -> None:
         super().__init__(data, kept)
         metadata = data["metadata"]
         self.gvk = Gvk.of(data["apiVersion"], data["kind"])
@@ -161,6 +161,7 @@ class Object(Fields):
         self.annotations: Mapping[str, str] = metadata.get("annotations") or _NOTHING
         self.finished = finished
         """Whether this is a pod that has succeeded or failed."""
+        self.succeeded = succeeded
 
     @property
     def kind(self) -> str:
@@ -181,7 +182,7 @@ class Object(Fields):
     def changed(self, api_version: str | None = None, **metadata: object) -> Object:
         """A copy with another apiVersion, or other metadata fields."""
         changes = {"apiVersion": api_version or self.gvk.api_version, "metadata": self.data["metadata"] | metadata}
-        return Object(self.data | changes, self._kept, finished=self.finished)
+        return Object(self.data | changes, self._kept, finished=self.finished, succeeded=self.succeeded)
 
     def same_as(self, other: Object) -> bool:
         return self.finished == other.finished and self.data == other.data

@@ -71,6 +71,10 @@ class Sample:
 GroupQuestion = Callable[[Workload, Object], Group]
 GangQuestion = Callable[[Workload], Gang]
 LeafQuestion = Callable[[Workload, Object, Gang], str | None]
+Remaining = Mapping[str | None, int | None]
+"""The most pods that can still exist at once, by leaf. The key None is the whole group, and the value None no limit."""
+
+RemainingQuestion = Callable[[Workload, Gang], Remaining]
 SampleQuestion = Callable[[Workload], Iterable[Sample]]
 
 
@@ -102,6 +106,8 @@ class Plugin:
     group_of: GroupQuestion = _one_group
     leaf_of: LeafQuestion = _no_leaf
     samples_of: SampleQuestion = _from_template
+    remaining_of: RemainingQuestion | None = None
+    default_group: bool = False
 
     def group(self, question: GroupQuestion) -> GroupQuestion:
         """Decorates the function that says which group a pod is in. Without one, the top owner has one group."""
@@ -111,6 +117,14 @@ class Plugin:
     def leaf(self, question: LeafQuestion) -> LeafQuestion:
         """Decorates the function that says which leaf of the Gang a pod is in, if any."""
         self.leaf_of = question
+        return question
+
+    def remaining(self, question: RemainingQuestion) -> RemainingQuestion:
+        """Decorates the function that says how many pods can still exist, once some have ended for good.
+
+        It is asked once for a group, and again when anything that it read changes, `Kind.progress_fields` included.
+        """
+        self.remaining_of = question
         return question
 
     def samples(self, question: SampleQuestion) -> SampleQuestion:
@@ -138,6 +152,7 @@ def plugin(
     pod_fields: Iterable[str] = (),
     whole_chain: bool = False,
     overrides: bool = False,
+    default_group: bool = False,
 ) -> Callable[[GangQuestion], Plugin]:
     """Turn a function that gives a workload's Gang into the plugin for `kinds`.
 
@@ -146,12 +161,22 @@ def plugin(
     pod_fields: what it needs of the pod besides the metadata and the fields of `POD`.
     whole_chain: take priority, preemptibility and durations from every owner, nearest first, not only the source.
     overrides: replace the built-in plugin for these kinds.
+    default_group: it gives no more than an unknown kind gets, so an unknown owner above it is not looked through.
     """
     _check(kinds)
 
     def declare(gang_of: GangQuestion) -> Plugin:
-        declarations = tuple(reads), tuple(through), tuple(pod_fields)
-        return Plugin(gang_of.__name__, kinds, gang_of, *declarations, whole_chain=whole_chain, overrides=overrides)
+        return Plugin(
+            gang_of.__name__,
+            kinds,
+            gang_of,
+            tuple(reads),
+            tuple(through),
+            tuple(pod_fields),
+            whole_chain=whole_chain,
+            overrides=overrides,
+            default_group=default_group,
+        )
 
     return declare
 

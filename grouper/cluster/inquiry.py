@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 from grouper.api import POD, Object
 from grouper.cluster.remembered import Answer, Lookup
 from grouper.cluster.store import Store
-from grouper.decision.checks import QueueUse
-from grouper.decision.queues import check_queue
+from grouper.decision.queues import QueueUse, check_queue
 from grouper.decision.reads import Evaluate, Get, Prefix, Read, Search, Unresolved
 from grouper.decision.result import Decision, Problem
 from grouper.hub import whole
@@ -35,7 +34,7 @@ class Admission:
 
 
 class Inquiry:
-    """The World for one pod.
+    """The World for one pod, or for the owner of a group that is being planned.
 
     A miss by name is confirmed live once for each workload, and then the watch is trusted. A search that finds
     nothing, and a missing group, are only doubts: they are confirmed before a group is first created.
@@ -59,7 +58,7 @@ class Inquiry:
     async def decide(self, target: Target, **options: Any) -> Decision:
         while True:
             self._doubts = []
-            decision = await self._answer(lambda: self._store.decider.decide(self._pod, target, self, **options))
+            decision = await self.answer(lambda: self._store.decider.decide(self._pod, target, self, **options))
             blueprint = decision.blueprint
             if not (self._doubts and blueprint and isinstance(target, Writer)):
                 return decision
@@ -72,16 +71,17 @@ class Inquiry:
     async def check_queue(self, use: QueueUse) -> Problem | None:
         """A queue that the watch shows to be sound is not checked again until some queue changes."""
         queue = Get(use.rules.kind.gvk, use.namespace, use.name)
-        if not self._live and (table := self._store.table(queue)) and (reads := table.memos.get(queue)):
+        if not self._live and (table := self._store.table(queue)) and (reads := table.memos.get(use)):
             self.reads = set(reads)
             return None
-        problem = await self._answer(lambda: check_queue(*use, self))
+        problem = await self.answer(lambda: check_queue(use, self))
         table = None if problem or self._live else self._store.table(queue)
         if table and all(table.get((read.namespace, read.name)) for read in self.reads if isinstance(read, Get)):
-            table.memos.put(queue, frozenset(self.reads))
+            table.memos.put(use, frozenset(self.reads))
         return problem
 
-    async def _answer(self, question: Callable[[], T]) -> T:
+    async def answer(self, question: Callable[[], T]) -> T:
+        """Call a function that reads from this World, and call it again after fetching each read that it lacks."""
         while True:
             self.reads = set()
             try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 from grouper import marks
@@ -32,7 +32,8 @@ Slot = tuple[Gvk, bool]
 
 
 class Listener(Protocol):
-    def changed(self, read: Read) -> None: ...
+    def changed(self, read: Read, *, only_progress: bool) -> None:
+        """With `only_progress`, nothing changed but `Kind.progress_fields`."""
 
     def depends_on(self, read: Read) -> bool: ...
 
@@ -158,7 +159,7 @@ class Store:
         else:
             changed = self.remembered.drop(read)
         if changed:
-            self._announce(read)
+            self._announce([read])
         return answer
 
     async def _revisit(self, read: Lookup) -> None:
@@ -166,7 +167,7 @@ class Store:
             self.remembered.drop(read)
         elif self.scoped(read) != read or (self.table(read) and read.gvk != POD.gvk):
             self.remembered.drop(read)
-            self._announce(read)  # a watch has taken over
+            self._announce([read])  # a watch has taken over
         else:
             await self.read_live(read, urgent=False)
 
@@ -240,9 +241,13 @@ class Store:
         selected = self.decider.settings.pod_selector.items() <= (pod["metadata"].get("labels") or {}).items()
         return scheduler if selected and scheduler in self.decider.writers else None
 
-    def _announce(self, read: Read) -> None:
-        for listener in self._listeners:
-            listener.changed(read)
+    def _announce(self, reads: Iterable[Read], old: Object | None = None, new: Object | None = None) -> None:
+        only_progress = old is not None and new is not None and self.decider.hub.only_progressed(old, new)
+        for read in reads:
+            # A Karta's expressions may read any field of a whole object.
+            is_whole = isinstance(read, Get) and read.whole
+            for listener in self._listeners:
+                listener.changed(read, only_progress=only_progress and not is_whole)
 
 
 def _named_group(writer: Writer) -> Callable[[Object], list[tuple[str, str]]]:

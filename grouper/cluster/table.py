@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from grouper.api import Object
 from grouper.decision.reads import Get, Path, Prefix, Read, Search, values_at
@@ -18,8 +18,14 @@ class Table:
     """Pods take a cache for each scheduler, and every other kind takes one."""
 
     def __init__(
-        self, gvk: Gvk, caches: Sequence[Cache[Object]], changed: Callable[[Read], None], *, whole: bool = False
+        self,
+        gvk: Gvk,
+        caches: Sequence[Cache[Object]],
+        changed: Callable[[Iterable[Read], Object | None, Object | None], None],
+        *,
+        whole: bool = False,
     ) -> None:
+        """`changed` is told the reads whose answer may have changed, with the object before and after."""
         self.caches = caches
         self.memos: Recent[Hashable, frozenset[Read]] = Recent(4096)
         """What has been found to hold of these objects, with the reads that showed it. Any change empties it."""
@@ -71,7 +77,6 @@ class Table:
             yield keys[position]
 
     def _on_change(self, key: Key, old: Object | None, new: Object | None) -> None:
-        """Announces every read whose answer this may change."""
         namespace, name = key
         self.memos.clear()
         if self._sorted_keys is not None:
@@ -79,12 +84,12 @@ class Table:
                 bisect.insort(self._sorted_keys, key)
             elif new is None:
                 del self._sorted_keys[bisect.bisect_left(self._sorted_keys, key)]
-        self._changed(Get(self._gvk, namespace, name, self._whole))
-        for length in self._prefix_lengths:
-            self._changed(Prefix(self._gvk, namespace, name[:length]))
+        reads: list[Read] = [Get(self._gvk, namespace, name, self._whole)]
+        reads += (Prefix(self._gvk, namespace, name[:length]) for length in self._prefix_lengths)
         for paths in self._indexes:
             for _, values in {term for each in (old, new) if each for term in _terms(each, paths)}:
-                self._changed(Search(self._gvk, namespace, paths, values))
+                reads.append(Search(self._gvk, namespace, paths, values))
+        self._changed(reads, old, new)
 
 
 def _terms(candidate: Object, paths: tuple[Path, ...]) -> list[tuple[str, tuple[str, ...]]]:

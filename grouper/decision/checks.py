@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from grouper.decision.queues import QueueRules, conflict
-from grouper.decision.result import Decision, Problem
+from grouper.decision.queues import QueueUse, conflict
+from grouper.decision.result import Blueprint, Decision, Problem
 from grouper.targets import kueue
 from grouper.targets.base import Target, Writer
 
 
-class QueueUse(NamedTuple):
-    rules: QueueRules
-    namespace: str
+class QueueChoice(NamedTuple):
+    """The queue that a group is charged to. Its node pool says which scheduler looks for that queue."""
+
     name: str
+    node_pool: str | None
+
+    @classmethod
+    def of(cls, blueprint: Blueprint, writer: Writer) -> QueueChoice:
+        name = blueprint.terms.queue if writer.queues else ""
+        return cls(name, blueprint.labels.get(writer.settings.node_pool_label))
 
 
 class QueueChecks(NamedTuple):
@@ -23,17 +29,27 @@ class QueueChecks(NamedTuple):
     """The queues to look up."""
 
 
-def queue_checks(decision: Decision, target: Target, fixed: str | None = None) -> QueueChecks:
-    """`fixed` is the queue that the stored group has, which no label changes any more."""
-    checks, settings = QueueChecks([], []), target.settings
+def queue_use(writer: Writer, namespace: str, queue: QueueChoice) -> QueueUse | None:
+    """None if there is nothing to look up."""
+    if not (writer.queues and queue.name) or writer.settings.queue_check == "off":
+        return None
+    node_pool = (writer.settings.node_pool_label, queue.node_pool) if writer.queues.has_node_pools else None
+    return QueueUse(writer.queues, namespace, queue.name, node_pool)
+
+
+def queue_checks(decision: Decision, target: Target, planned: QueueChoice | None = None) -> QueueChecks:
+    """`planned` is the queue that the group has, which may not be the one that this pod asks for."""
+    checks, settings, namespace = QueueChecks([], []), target.settings, decision.pod.namespace
     if settings.queue_check == "off":
         return checks
-    named = [(kueue.LOCAL_QUEUES, kueue.QUEUE_LABEL, kueue.local_queue(decision)[0])]
+    local = kueue.local_queue(decision)[0]
+    named = [(kueue.QUEUE_LABEL, local, QueueUse(kueue.LOCAL_QUEUES, namespace, local) if local else None)]
     if isinstance(target, Writer) and target.queues and decision.blueprint:
-        named.append((target.queues, settings.queue_label, decision.blueprint.terms.queue if fixed is None else fixed))
-    for rules, label, name in named:
+        queue = planned or QueueChoice.of(decision.blueprint, target)
+        named.append((settings.queue_label, queue.name, queue_use(target, namespace, queue)))
+    for label, name, use in named:
         if problem := conflict(decision, label, name):
             checks.conflicts.append(problem)
-        if name:
-            checks.uses.append(QueueUse(rules, decision.pod.namespace, name))
+        if use:
+            checks.uses.append(use)
     return checks

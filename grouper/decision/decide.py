@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 
 from grouper import marks
@@ -11,7 +12,7 @@ from grouper.decision.defaults import defaults_for
 from grouper.decision.metadata import TOP_OWNER, group_metadata
 from grouper.decision.questions import GangMemo, PluginFault, Questions
 from grouper.decision.reads import Get, Search, View, World
-from grouper.decision.result import Blueprint, Decision, Outcome
+from grouper.decision.result import Blueprint, Decision, Outcome, Variant
 from grouper.decision.terms import Rules, class_exists
 from grouper.decision.walk import Skip, skip_if_opted_out, walk
 from grouper.hub import DEFAULT, KARTA, NAMESPACE, PRIORITY_CLASS, Hub, Match, Registration
@@ -63,6 +64,18 @@ class Decider:
             decision.error = error
         return decision
 
+    def remaining(self, variant: Variant, target: Target, world: World) -> dict[str | None, int]:
+        """How many pods of a group can still exist, by leaf. Raises what its plugin does."""
+        blueprint = variant.blueprint
+        if variant.plugin.remaining_of is None:
+            return {}
+        # Pods are not decided again when only an owner's progress changes, so their copies of it may be old.
+        owner = _latest(variant.owner, blueprint.namespace, world)
+        source = variant.group.source and _latest(variant.group.source, blueprint.namespace, world)
+        view = View(world, variant.plugin, blueprint.namespace, kai=target.succeeds_kai)
+        questions = Questions(variant.plugin, owner, [owner], view, self.settings.plugins)
+        return questions.remaining(replace(variant.group, source=source), blueprint.gang)
+
     def _check_scope(self, pod: Object, target: Target, world: World) -> None:
         """What the pod itself says comes first, as a read that fails would get it a gate."""
         if not _has_all(pod.labels, self.settings.pod_selector):
@@ -78,12 +91,12 @@ class Decider:
     def _group(self, decision: Decision, target: Target, world: World, coin: Coin, as_in: Group | None) -> None:
         pod = decision.pod
         match, owners = self._look_up(decision, target, world)
-        decision.match = match
+        decision.match, decision.owner = match, owners[-1]
         view = View(world, match.plugin, pod.namespace, kai=target.succeeds_kai)
         questions = Questions(match.plugin, owners[-1], owners, view, self.settings.plugins)
         group = questions.group(pod)
         if as_in:
-            group = Group(group.source, group.name, group.per_pod, as_in.params)
+            group = replace(group, params=as_in.params)
         decision.group = group
         source = group.source or owners[-1]
         owner = pod if group.per_pod or (source.gvk == POD.gvk and source.uid == pod.uid) else source
@@ -96,24 +109,37 @@ class Decider:
             decision.notes.append("the pod fits no leaf of its gang")
         rules = Rules(decision, source, owners if match.plugin.whole_chain else [source], self.settings, world)
         terms = rules.terms(gang, target.queue(decision, source))
-        metadata = group_metadata(source, gang.inherits, pod, self.settings.node_pool_label)
-        decision.blueprint = Blueprint(pod.namespace, name, owner, gang, terms, *metadata)
+        labels, annotations = group_metadata(source, gang.inherits, pod, self.settings.node_pool_label)
+        if group.delete_when_empty:
+            annotations = {**annotations, marks.DELETE_WHEN_EMPTY: "true"}
+        decision.blueprint = Blueprint(pod.namespace, name, owner, gang, terms, labels, annotations)
 
     def _look_up(self, decision: Decision, target: Target, world: World) -> tuple[Match, list[Object]]:
         """The plugin, and the owners up to the one that selected it, with every wrapper above that peeled off."""
         owners = list(decision.chain) or [decision.pod]
         while True:
             top = owners[-1]
-            match = self.hub.match(top.gvk) or (self.settings.karta and karta_for(top, decision, world)) or DEFAULT
-            if match.plugin.gang_of or top.gvk == POD.gvk:
+            match = self.match(top, decision, world)
+            if match is None and not self.has_gang(owners[:-1], world):
+                return DEFAULT, owners
+            if match and (match.plugin.gang_of or top.gvk == POD.gvk):
                 return match, owners
-            if target.succeeds_kai and _is_grouped_flat(top, target, world):
-                decision.notes.append(f"KAI grouped {top} flat, and it stays flat while that group has pods")
+            if _is_grouped_flat(top, target, world):
+                decision.notes.append(f"{top} already has one flat group, and it stays flat while that group has pods")
                 decision.stays_flat = True
                 return DEFAULT, owners
             decision.wrappers.append(owners.pop())
             inner = owners.pop() if owners else decision.pod
             owners.append(_handed_down(top, inner, self._wrapper_defaults(top, decision.pod, world)))
+
+    def match(self, owner: Object, decision: Decision, world: World) -> Match | None:
+        """The owner's plugin, or else its Karta. What is wrong with a Karta is noted in `decision`."""
+        return self.hub.match(owner.gvk) or (karta_for(owner, decision, world) if self.settings.karta else None)
+
+    def has_gang(self, owners: list[Object], world: World) -> bool:
+        """Whether any of these gets more than the default group, which an unknown owner above would take from it."""
+        matches = (self.match(owner, Decision(owner), world) for owner in owners)
+        return any(match and not match.plugin.default_group for match in matches)
 
     def _wrapper_defaults(self, wrapper: Object, pod: Object, world: World) -> tuple[tuple[str, str], ...]:
         entry = defaults_for(wrapper, self.settings.defaults_config_map, world)
@@ -137,6 +163,11 @@ def _handed_down(wrapper: Object, inner: Object, defaults: tuple[tuple[str, str]
     )
 
 
+def _latest(known: Object, namespace: str, world: World) -> Object:
+    found = world.get(Get(known.gvk, namespace, known.name), uid=known.uid, confirm=False)
+    return found if found and found.uid == known.uid else known
+
+
 def _name_after(owner: Object, pod: Object, target: Target, world: World, coin: Coin) -> str:
     if not owner.uid:
         return f"pg-{(owner.name or owner.generate_name).rstrip('-.')[:200]}-{coin()}"
@@ -157,14 +188,17 @@ def _keep_in_place(decision: Decision, target: Target, world: World) -> None:
     group = target.stored_group(world, pod.namespace, current)
     if group and TOP_OWNER in group.annotations and marks.MANAGED not in group.labels and not target.is_marked(pod):
         uids = {each.uid for each in (pod, *decision.chain)}
-        if any(reference["uid"] in uids for reference in group.owner_references):
+        # KAI's scheduler never places a pod that is in no subgroup, such as a RayJob's submitter, so that one moves.
+        can_start = keys.SUBGROUP_NAME in pod.labels or not group.part("spec").data.get("subGroups")
+        if can_start and any(reference["uid"] in uids for reference in group.owner_references):
             raise Skip(f"KAI put it in the group {current}, where it stays")
 
 
-def _is_grouped_flat(wrapper: Object, target: Target, world: World) -> bool:
-    """Whether a KAI that did not know this wrapper gave it a group, which still has pods."""
-    name = Group.usual_name(wrapper)
-    if target.stored_group(world, wrapper.namespace, name, confirm=True) is None:
+def _is_grouped_flat(owner: Object, target: Target, world: World) -> bool:
+    """Whether KAI or an earlier release, which did not look through this owner, gave it a group that still has pods."""
+    name = fit_subdomain(Group.usual_name(owner), target.longest_name)
+    if target.stored_group(world, owner.namespace, name, confirm=True) is None:
         return False
-    naming = Search(POD.gvk, wrapper.namespace, (("metadata", "annotations", keys.GROUP_NAME),), (name,))
+    key = keys.GROUP_NAME if target.succeeds_kai else marks.GROUPED
+    naming = Search(POD.gvk, owner.namespace, (("metadata", "annotations", key),), (name,))
     return any(not (member.finished or member.terminating) for member in world.find(naming))

@@ -1,8 +1,8 @@
-"""Asks a plugin its three questions, and checks the answers."""
+"""Asks a plugin its questions, and checks the answers."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from grouper import api
@@ -35,6 +35,7 @@ class Questions:
                 isinstance(group, Group)
                 and isinstance(group.source, Object | None)
                 and isinstance(group.name, str | None)
+                and type(group.attempt) is int
             ):
                 raise PluginFault(f"returned {group!r}, where a Group is needed")
         return group
@@ -61,6 +62,20 @@ class Questions:
             if leaf is not None and leaf not in gang.leaves:
                 raise PluginFault(f"put the pod in {leaf!r}, which is not a leaf of its gang")
         return leaf
+
+    def remaining(self, group: Group, gang: Gang) -> dict[str | None, int]:
+        with _Blame(self.plugin):
+            question = self.plugin.remaining_of
+            answer = question(self._workload((self.owner,), group), gang) if question else {}
+            if not isinstance(answer, Mapping):
+                raise PluginFault(f"returned {answer!r}, where the remaining pods by leaf are needed")
+            counts = {leaf: count for leaf, count in answer.items() if count is not None}
+            for leaf, count in counts.items():
+                if leaf is not None and leaf not in gang.leaves:
+                    raise PluginFault(f"counted the remaining pods of {leaf!r}, which is not a leaf of its gang")
+                if type(count) is not int or count < 0:
+                    raise PluginFault(f"said that {count!r} pods remain, which is not a count")
+        return counts
 
     def samples(self) -> list[Sample]:
         with _Blame(self.plugin):

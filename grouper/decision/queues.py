@@ -12,6 +12,9 @@ from kubeio.errors import ApiError, Forbidden, NotServed
 from kubeio.names import is_dns_subdomain
 
 MISSING, NOT_LEAF, CONFLICT = "QueueMissing", "QueueNotLeaf", "QueueConflict"
+OTHER_POOL = "QueueInOtherNodePool"
+UNUSABLE = (MISSING, OTHER_POOL)
+"""The scheduler sees no such queue, so it has charged nothing to it."""
 GROUNDS_FOR_DENIAL = (MISSING, NOT_LEAF, CONFLICT)
 DEEPEST_HIERARCHY = 16
 
@@ -24,12 +27,22 @@ class QueueRules(NamedTuple):
     parent_field: str | None = None
     inactive: Callable[[Object], str | None] = lambda _: None
     """Why a queue that exists takes no work."""
+    has_node_pools: bool = False
+    """Each node pool has a scheduler of its own, which sees only the groups and queues with that pool's label."""
 
 
-def check_queue(rules: QueueRules, namespace: str, name: str, world: World) -> Problem | None:
-    about = f"{rules.kind.kind} {name}"
+class QueueUse(NamedTuple):
+    rules: QueueRules
+    namespace: str
+    name: str
+    node_pool: tuple[str, str | None] | None = None
+    """The key of the node pool label, and its value on the group."""
+
+
+def check_queue(use: QueueUse, world: World) -> Problem | None:
+    rules, about = use.rules, f"{use.rules.kind.kind} {use.name}"
     try:
-        return _inspect(rules, namespace, name, world)
+        return _inspect(use, world)
     except NotServed:
         cause = f"the {rules.kind.kind} CRD of {rules.kind.group} is not installed; install {rules.installer}"
         return Problem("QueueKindNotInstalled", f"{about} was not checked: {cause}")
@@ -44,11 +57,16 @@ def check_failed(about: str, cause: str) -> Problem:
     return Problem("QueueCheckFailed", f"{about} was not checked: the API server is failing ({cause})")
 
 
-def _inspect(rules: QueueRules, namespace: str, name: str, world: World) -> Problem | None:
+def _inspect(use: QueueUse, world: World) -> Problem | None:
+    rules, namespace, name, node_pool = use
     gvk, about = rules.kind.gvk, f"{rules.kind.kind} {name}"
     queue = world.get(Get(gvk, namespace, name)) if is_dns_subdomain(name) else None
     if queue is None:
         return Problem(MISSING, f"{about} does not exist, so the pods will wait; create it or name another queue")
+    if node_pool and (theirs := queue.labels.get(node_pool[0]) or None) != (node_pool[1] or None):
+        remedy = f"label the workload {node_pool[0]}={theirs}" if theirs else f"remove the label {node_pool[0]}"
+        where = f"{about} is in {_pool(theirs)} and the group in {_pool(node_pool[1])}"
+        return Problem(OTHER_POOL, f"{where}, so the pods will wait; {remedy}, or name another queue")
     if rules.parent_field:
         if children := world.find(Search(gvk, namespace, (("spec", rules.parent_field),), (name,))):
             examples = ", ".join(sorted(child.name for child in children)[:3])
@@ -58,6 +76,10 @@ def _inspect(rules: QueueRules, namespace: str, name: str, world: World) -> Prob
     if why := rules.inactive(queue):
         return Problem("QueueInactive", f"{about} is inactive, so the pods will wait: {why}")
     return None
+
+
+def _pool(name: str | None) -> str:
+    return f"the node pool {name}" if name else "the default node pool"
 
 
 def _lost_ancestor(queue: Object, read: Get, parent_path: str, world: World) -> str | None:

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from grouper.api import Gang, Group, Object, Topology
+from grouper.api import Gang, Group, Object, Plugin, Topology
 from grouper.hub import Match
+
+FIRST_STAGE = "at the start"
+"""What users read for the stage None."""
 
 
 class Outcome(StrEnum):
@@ -37,7 +40,7 @@ class Terms(NamedTuple):
 
 
 class Blueprint(NamedTuple):
-    """A group as one pod asks for it. Members that agree have equal blueprints."""
+    """A group as one pod asks for it, with its full gang. `grouper.plan` turns it into what is written now."""
 
     namespace: str
     name: str
@@ -46,6 +49,33 @@ class Blueprint(NamedTuple):
     terms: Terms
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
+
+    def agrees_with(self, other: Blueprint) -> bool:
+        """Objects compare by identity, and siblings may hold different versions of one owner, so `==` is too strict."""
+        return self._compared() == other._compared()
+
+    def _compared(self) -> tuple[object, ...]:
+        gang, owner = self.gang, self.owner
+        shape = gang.min_member, gang.min_subgroups, gang.upfront, gang.subgroups
+        return self.name, owner.uid, owner.gvk, shape, self.terms, self.labels, self.annotations
+
+
+class Variant(NamedTuple):
+    """One way in which pods ask for their group. Nearly always all its pods agree, and a group has just one."""
+
+    blueprint: Blueprint
+    group: Group
+    plugin: Plugin
+    owner: Object
+    """What selected the plugin."""
+    workload: Object
+    """What warnings are about."""
+    ending: bool
+    """An owner is being deleted, so these pods are about to be."""
+
+    def agrees_with(self, other: Variant) -> bool:
+        same_life = (self.ending, self.group.attempt) == (other.ending, other.group.attempt)
+        return same_life and self.blueprint.agrees_with(other.blueprint)
 
 
 @dataclass(slots=True)
@@ -58,8 +88,10 @@ class Decision:
     """Its owners as they are stored, nearest first, wrappers included."""
     wrappers: list[Object] = field(default_factory=list)
     match: Match | None = None
+    owner: Object | None = None
+    """The owner that selected the plugin, with what was handed down to it."""
     stays_flat: bool = False
-    """A wrapper is not looked through, because KAI did not."""
+    """An owner is not looked through, because it already has one group for all its pods."""
     group: Group | None = None
     blueprint: Blueprint | None = None
     leaf: str | None = None
@@ -77,8 +109,19 @@ class Decision:
 
     @property
     def ending(self) -> bool:
-        """Whether an owner is on its way out, so that no group may be made."""
+        """Whether an owner is on its way out, and the pod most likely with it."""
         return any(owner.terminating for owner in self.chain)
+
+    @property
+    def variant(self) -> Variant:
+        """Only for a pod that is grouped."""
+        assert self.blueprint
+        assert self.group
+        assert self.match
+        assert self.owner
+        # A group of the pod's own goes with the pod, so it is safe to make while the workload is being deleted.
+        ending = self.blueprint.owner is not self.pod and (self.ending or self.blueprint.owner.terminating)
+        return Variant(self.blueprint, self.group, self.match.plugin, self.owner, self.workload, ending)
 
     def named(self, holder: Object) -> str:
         """What messages call the pod or one of its owners."""
@@ -99,6 +142,8 @@ class Decision:
             fields |= (
                 {"min_subgroups": gang.min_subgroups} if gang.min_member is None else {"min_member": gang.min_member}
             )
+            if len(gang.stages) > 1:
+                fields["gang_stage"] = gang.stage_of(self.leaf) or FIRST_STAGE
             fields |= {"queue": terms.queue, "queue_from": self.origins["queue"]}
             fields |= {"priority": terms.priority, "priority_from": self.origins["priority"]}
         if self.reason:

@@ -127,7 +127,8 @@ def label_origin(key: str, holder: Object, decision: Decision) -> str:
 
 
 def labelled_queue(decision: Decision, source: Object, settings: Settings) -> Sourced | None:
-    for holder in (source, decision.pod):
+    # A source that is not the top owner (a PodGang, a Revision, a CronJob's Job) gets nothing handed down to it.
+    for holder in (source, decision.pod, *reversed(decision.wrappers)):
         if settings.queue_label in holder.labels:
             return holder.labels[settings.queue_label], label_origin(settings.queue_label, holder, decision)
     return None

@@ -15,6 +15,8 @@ def faults(gang: Gang) -> Iterator[str]:
     """Why the gang is not acceptable. Take only the first: later checks assume that earlier ones passed."""
     if gang.min_member is not None and gang.min_subgroups is not None:
         yield "it has both min_member and min_subgroups"
+    if gang.subgroups and gang.upfront is not None:
+        yield "it has subgroups, so give upfront on its leaves"
     yield from _own_faults("the group", gang)
     yield from _term_faults(gang)
     if len(gang.subgroups) > 2 * MOST_SUBGROUPS:
@@ -43,7 +45,11 @@ def _subgroup_faults(subgroup: Subgroup, gang: Gang, names: set[str]) -> Iterato
     yield from _own_faults(about, subgroup)
     if subgroup.parent is not None and subgroup.parent not in names:
         yield f"{about} has the unknown parent {subgroup.parent!r}"
+    if not isinstance(subgroup.stage, str | None):
+        yield f"{about} has the stage {subgroup.stage!r}, which is not a string"
     if subgroup.name in gang.children:
+        if subgroup.stage is not None or subgroup.upfront is not None:
+            yield f"{about} has children, so give stage and upfront on its leaves"
         if subgroup.min_member is not None:
             yield f"{about} has children, so it takes min_subgroups and not min_member"
     elif subgroup.min_member is None or subgroup.min_subgroups is not None:
@@ -54,6 +60,8 @@ def _own_faults(about: str, node: Gang | Subgroup) -> Iterator[str]:
     for minimum in (node.min_member, node.min_subgroups):
         if minimum is not None and (type(minimum) is not int or not 0 <= minimum <= INT32_MAX):
             yield f"{about} has the minimum {minimum!r}, which is not an integer from 0 to {INT32_MAX}"
+    if node.upfront is not None and (type(node.upfront) is not int or node.upfront < 1):
+        yield f"{about} has upfront={node.upfront!r}, which is not an integer from 1 up"
     if node.topology is not None and not (
         isinstance(node.topology, Topology) and all(isinstance(part, str) for part in node.topology)
     ):

@@ -17,6 +17,10 @@ class Skip(Exception):
     """The pod is not ours to group."""
 
 
+class _OwnerGone(NotYet):
+    pass
+
+
 def walk(decision: Decision, world: World) -> None:
     """Fill in `decision.chain`. It holds what could be read even if this raises."""
     current, chain, seen = decision.pod, decision.chain, {decision.pod.uid}
@@ -35,6 +39,10 @@ def walk(decision: Decision, world: World) -> None:
             )
             decision.problems.append(Problem("OwnerForbidden", message))
             return
+        except _OwnerGone:
+            if chain and current.terminating:
+                return  # an object may run a clean-up pod while it is deleted, which can be long after its owner was
+            raise
         chain.append(current)
         seen.add(current.uid)
         skip_if_opted_out(current)
@@ -62,11 +70,13 @@ def _owner(reference: Json, owned: Object, namespace: str, world: World) -> Obje
     except NotServed as error:
         raise NotYet(f"{named}, the owner of {owned}, cannot be read, as {error}; install its CRD") from error
     if owner is None:
-        raise NotYet(
+        raise _OwnerGone(
             f"{named}, the owner of {owned}, does not exist; correct metadata.ownerReferences or delete the pod"
         )
     if owner.uid != reference["uid"]:
-        raise NotYet(f"{named} has another uid than metadata.ownerReferences of {owned} says; delete the leftover pod")
+        raise _OwnerGone(
+            f"{named} has another uid than metadata.ownerReferences of {owned} says; delete the leftover pod"
+        )
     return owner if owner.gvk == gvk else _in_version(owner, gvk.api_version)
 
 

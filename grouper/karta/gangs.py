@@ -49,7 +49,7 @@ class _Reader:
         sized, instance = self.definition.named(member), None
         if sized is own and (path := own.fields.text("podSelector.componentInstanceSelector.idPath")):
             instance = self._one_text(own.fields, "podSelector.componentInstanceSelector.idPath", path, pod)
-        return Group(name=name, params={"component": sized.name, "instance": instance})
+        return Group(name=name, params={"component": sized.name, "instance": instance}, delete_when_empty=bool(values))
 
     def gang(self, group: Group) -> Gang:
         if not self.definition.instructions.has("podGroup"):
@@ -86,9 +86,7 @@ class _Reader:
 
     def _leaf_for(self, entry: Fields) -> Subgroup:
         component = self.definition.named(entry)
-        if not (size := self._size(component)):
-            raise entry.invalid("componentName", f"has no pods in {self.owner}; give {component.name} a size")
-        return Subgroup(subgroup_name(component.name), size, topology=_topology(entry))
+        return Subgroup(subgroup_name(component.name), self._size(component), topology=_topology(entry))
 
     def _component_of(self, pod: Object) -> Component:
         bearing = [component for component in self.definition.components.values() if component.bears_pods]

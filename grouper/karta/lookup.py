@@ -13,11 +13,15 @@ from grouper.karta.gangs import as_plugin
 from grouper.karta.worker import JqError, JqOverrun
 from kubeio.errors import ApiError, NotServed
 
+# The group is compared afterwards, as a Karta for a core kind may leave it out.
+_ROOT_KIND = tuple(("spec", "structureDefinition", "rootComponent", "kind", part) for part in ("version", "kind"))
+
 
 def karta_for(owner: Object, decision: Decision, world: World) -> Match | None:
-    labels = {f"run.ai/karta-{part}": value for part, value in owner.gvk._asdict().items()}
+    # Karta's operator copies the kind into labels, but it has renamed them, and a Karta is valid without any.
+    described = Search(KARTA.gvk, "", _ROOT_KIND, (owner.gvk.version, owner.kind))
     try:
-        kartas = world.find(Search.labelled(KARTA.gvk, "", labels))
+        kartas = world.find(described)
     except NotServed:
         return None
     except ApiError as error:

@@ -1,16 +1,17 @@
-"""Writes one group: creates it, brings it up to date, or deletes it if it never got a member."""
+"""Writes one group: creates it, brings it up to date, or deletes it when no pod needs it."""
 
 from __future__ import annotations
+
+import time
 
 import structlog
 
 from grouper import marks, metrics, report
-from grouper.api import POD, Object
+from grouper.api import Object
 from grouper.cluster.store import Store
 from grouper.decision.reads import Get
 from grouper.decision.result import Problem
-from grouper.reconcile import merge
-from grouper.reconcile.roster import Circle, Wish
+from grouper.plan.group_plan import GroupPlan
 from grouper.targets.base import Writer
 from kubeio.client import Client
 from kubeio.errors import AlreadyExists, ApiError, Conflict, NotFound
@@ -18,6 +19,8 @@ from kubeio.events import Recorder
 from kubeio.resources import Json, Key, age
 
 PROVISIONAL_SECONDS = 300.0
+EMPTY_SECONDS = 10.0
+"""How long an empty group is kept, so that a replica which is only being recreated keeps its place in the queue."""
 
 log = structlog.get_logger()
 
@@ -29,16 +32,16 @@ class GroupKeeper:
         self._writer = writer
         self._events = events
         self._groups = store.groups(writer)
+        self._empty_since: dict[Key, float] = {}
 
-    async def settle(self, key: Key, circle: Circle) -> bool:
-        """Make the stored group what its members ask for, and say whether it now is."""
-        wishes = list(circle.wishes)
+    async def apply(self, key: Key, plan: GroupPlan, *, existed: bool) -> bool:
+        """Write the plan, and say whether the stored group now is as planned. `existed` is whether it ever did."""
+        self._empty_since.pop(key, None)
         try:
-            if stored := self._groups.get(key):
-                circle.existed = True
-                await self._update(key, stored, circle, wishes)
+            if plan.stored:
+                await self._update(key, plan.stored, plan)
                 return True
-            return await self._create(circle, wishes[0])
+            return await self._create(key, plan, existed=existed)
         except (AlreadyExists, Conflict, NotFound) as race:
             await self._groups.refresh(key)
             raise Conflict(409, str(race)) from race
@@ -47,33 +50,43 @@ class GroupKeeper:
                 return False
             if not error.transient:
                 problem = Problem(report.CANNOT_GROUP, f"the cluster refuses the PodGroup {key[1]}: {error}")
-                report.warn(self._events, wishes[0].workload, [problem])
+                report.warn(self._events, plan.winner.workload, [problem])
             raise
 
-    async def tidy(self, key: Key) -> float | None:
+    async def delete_if_unused(self, key: Key) -> float | None:
         """For a group that no live pod asks for. Returns the seconds after which to look again, if there is need."""
-        stored = self._groups.get(key)
-        if stored is None or marks.PROVISIONAL not in stored.annotations:
+        stored, empty_since = self._groups.get(key), self._empty_since.pop(key, time.monotonic())
+        if stored is None or not may_be_deleted(stored):
             return None
-        if self._store.members(self._writer, *key):  # they finished before we saw them
-            await self._patch(key, {"metadata": {"annotations": {marks.PROVISIONAL: None}}})
-            return None
-        left = PROVISIONAL_SECONDS - age(stored.text("metadata.creationTimestamp"))
+        has_pods = bool(self._store.members(self._writer, *key))
+        if marks.PROVISIONAL in stored.annotations:
+            if has_pods:  # they finished before we saw them
+                await self._patch(key, {"metadata": {"annotations": {marks.PROVISIONAL: None}}})
+                return None
+            left = PROVISIONAL_SECONDS - age(stored.text("metadata.creationTimestamp"))
+            cause = "no pod that it was made for was ever stored"
+        elif has_pods:
+            return EMPTY_SECONDS  # finished and terminating pods are nobody's members, so their deletion wakes no group
+        else:
+            self._empty_since[key] = empty_since
+            left, cause = empty_since + EMPTY_SECONDS - time.monotonic(), "its last pod has gone"
         if left > 0 or self._store.pods(self._writer).problem:
-            return max(left, 1.0)
-        if await self._client.delete(self._groups.resource, key, stored.uid, version=self._groups.version(key)):
-            self._groups.forget(key, stored.uid)
-            self._written("delete", key, cause="no pod that it was made for was ever stored")
+            return left if left > 0 else 1.0
+        if not await self._client.delete(self._groups.resource, key, stored.uid, version=self._groups.version(key)):
+            await self._groups.refresh(key)
+            return 1.0  # it has changed since we saw it, perhaps only in its status
+        self._groups.forget(key, stored.uid)
+        self._empty_since.pop(key, None)
+        self._written("delete", key, cause=cause)
         return None
 
-    async def _create(self, circle: Circle, wish: Wish) -> bool:
-        blueprint = wish.blueprint
-        if wish.ending or (circle.existed and await self._is_going(blueprint.owner, blueprint.namespace)):
+    async def _create(self, key: Key, plan: GroupPlan, *, existed: bool) -> bool:
+        owner = plan.winner.blueprint.owner
+        if plan.winner.ending or (existed and await self._is_going(owner, key[0])):
             return False
-        self._groups.absorb(await self._client.create(self._groups.resource, self._writer.render(blueprint)))
-        self._written("create", (blueprint.namespace, blueprint.name), owner=str(blueprint.owner))
-        circle.winner, circle.existed = wish, True
-        return len(circle.wishes) == 1  # a disagreement is settled, and reported, by the update that follows
+        self._groups.absorb(await self._client.create(self._groups.resource, plan.desired))
+        self._written("create", key, owner=str(owner))
+        return len(plan.variants) == 1  # a disagreement is settled, and reported, by the update that follows
 
     async def _is_going(self, owner: Object, namespace: str) -> bool:
         """The garbage collector may have taken the group for an owner whose end no cache shows yet."""
@@ -84,62 +97,44 @@ class GroupKeeper:
             return False
         return not any(found.uid == owner.uid and not found.terminating for found in answer)
 
-    async def _update(self, key: Key, stored: Object, circle: Circle, wishes: list[Wish]) -> None:
-        plan = planned_update(self._store, self._writer, stored, circle)
-        circle.winner = wishes[plan.winner]
-        if plan.conflicts:
+    async def _update(self, key: Key, stored: Object, plan: GroupPlan) -> None:
+        update = plan.update
+        if update.conflicts:
             message = (
-                f"the pods of the group {key[1]} disagree on its {' and '.join(plan.conflicts)}; it keeps what it has "
-                "while any of them asks for that. Give all its pods the same labels and annotations"
+                f"the pods of the group {key[1]} disagree on its {' and '.join(update.conflicts)}; it keeps what it "
+                "has while any of them asks for that. Give all its pods the same labels and annotations"
             )
-            report.warn(self._events, wishes[0].workload, [Problem("MembersDisagree", message)])
-        if plan.patch:
-            await self._patch(key, plan.patch)
-            self._explain(key, stored, plan)
+            report.warn(self._events, plan.winner.workload, [Problem("MembersDisagree", message)])
+        if self._groups.get(key) is not stored:
+            raise Conflict(409, "the group has changed")
+        if update.patch:
+            await self._patch(key, update.patch)
+            self._log_update(key, stored, plan)
 
     async def _patch(self, key: Key, patch: Json) -> None:
         metadata = patch.get("metadata", {}) | {"resourceVersion": self._groups.version(key)}
         self._groups.absorb(await self._client.patch(self._groups.resource, key, patch | {"metadata": metadata}))
 
-    def _explain(self, key: Key, before: Object, plan: merge.Plan) -> None:
-        spec = plan.patch.get("spec", {})
-        changed = [*spec, *(f"metadata.{part}" for part in plan.patch.get("metadata", ()))]
-        self._written("update", key, changed=changed, **({"held": sorted(plan.held)} if plan.held else {}))
+    def _log_update(self, key: Key, before: Object, plan: GroupPlan) -> None:
+        patch, held = plan.update.patch, plan.update.held
+        spec = patch.get("spec", {})
+        changed = [*spec, *(f"metadata.{part}" for part in patch.get("metadata", ()))]
+        self._written("update", key, changed=changed, **({"held": sorted(held)} if held else {}))
+        own_period = plan.winner.blueprint.terms.staleness_grace_period
+        at_risk = plan.progress.starting and self._writer.evicts_short_groups and own_period[:1] not in ("", "-")
+        risk = f"the workload's staleness grace period is {own_period}, so a stage that waits longer gets it evicted"
         for field in ("minMember", "minSubGroup"):
             old, new = before.integer(f"spec.{field}", 0), spec.get(field) or 0
-            if new > old and any(map(_is_running, self._store.members(self._writer, *key))):
-                risk = "a scheduler may evict a running gang that stays below its minimum"
-                log.warning(
-                    "group.minimum_raised", namespace=key[0], group=key[1], field=field, old=old, new=new, risk=risk
-                )
+            if new > old and plan.counts.bound:
+                write = log.warning if at_risk else log.info
+                fields = {"field": field, "old": old, "new": new, "risk": risk if at_risk else "none"}
+                write("group.minimum_raised", namespace=key[0], group=key[1], **fields)
 
     def _written(self, action: str, key: Key, **fields: object) -> None:
         metrics.GROUP_WRITES.labels(self._writer.name, action).inc()
         log.info(f"group.{action}d", target=self._writer.name, namespace=key[0], group=key[1], **fields)
 
 
-def planned_update(store: Store, writer: Writer, stored: Object, circle: Circle) -> merge.Plan:
-    """What an update would do. This writes nothing."""
-    if stored.terminating or not _may_update(writer, stored, circle.wishes):
-        return merge.Plan()
-    asked = [writer.render(wish.blueprint) for wish in circle.wishes]
-    hold = None
-    if marks.MANAGED not in stored.labels and any(
-        _is_running(pod) and not writer.is_marked(pod) for pod in store.members(writer, stored.namespace, stored.name)
-    ):
-        hold = circle.baseline = circle.baseline or merge.baseline(asked[0], writer)
-    return merge.plan(stored, asked, writer, hold)
-
-
-def _may_update(writer: Writer, stored: Object, wishes: list[Wish]) -> bool:
-    if not writer.succeeds_kai and marks.MANAGED not in stored.labels:
-        return False  # somebody else made it
-    # A bare pod's labels change as it runs, and its group would be rewritten each time.
-    owner = wishes[0].blueprint.owner
-    is_bare = owner.gvk == POD.gvk and not owner.owner_references and len(wishes) == wishes[0].members == 1
-    is_its_own = any(reference["uid"] == owner.uid for reference in stored.owner_references)
-    return not (is_bare and is_its_own and marks.PROVISIONAL not in stored.annotations)
-
-
-def _is_running(pod: Object) -> bool:
-    return bool(pod.text("spec.nodeName")) and not (pod.finished or pod.terminating)
+def may_be_deleted(group: Object) -> bool:
+    """Any other group stays until the garbage collector takes it with its owner."""
+    return marks.PROVISIONAL in group.annotations or marks.DELETE_WHEN_EMPTY in group.annotations

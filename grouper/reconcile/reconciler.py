@@ -1,4 +1,9 @@
-"""The leader's loop for one scheduler: decide each pod, settle each group, then mark the pods that lack it."""
+"""The leader's loop for one scheduler. It has two work queues:
+
+- A pod is decided, and the decision is recorded in the membership index. If the pod lacks its marks or has our gate,
+  it is patched once its group has been written with this pod in mind.
+- A group is planned from its members, and written if the stored one differs. That requeues the pods that waited for it.
+"""
 
 from __future__ import annotations
 
@@ -7,15 +12,19 @@ import time
 from grouper import marks, report
 from grouper.api import POD, Object
 from grouper.cluster.inquiry import Inquiry
+from grouper.cluster.planner import Planner, choose_leaf_in_winning_shape
 from grouper.cluster.store import Store
 from grouper.decision.checks import queue_checks
 from grouper.decision.reads import Get, Read
-from grouper.decision.result import Blueprint, Decision, Outcome, Problem
+from grouper.decision.result import Decision, Outcome, Problem, Variant
 from grouper.karta.pool import BAN_SECONDS
 from grouper.karta.worker import JqOverrun
-from grouper.reconcile.groups import GroupKeeper
-from grouper.reconcile.roster import Circle, Dependencies, Roster
-from grouper.targets.base import Marks, Writer
+from grouper.plan.group_plan import GroupPlan
+from grouper.plan.members import MemberSet
+from grouper.reconcile.dependencies import Dependencies
+from grouper.reconcile.groups import GroupKeeper, may_be_deleted
+from grouper.reconcile.membership import GroupState, MembershipIndex
+from grouper.targets.base import Marks, Writer, is_gated
 from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.events import Recorder
@@ -39,8 +48,9 @@ class Reconciler:
         self._pods = store.pods(writer)
         self._groups = store.groups(writer)
         self._keeper = GroupKeeper(client, store, writer, events)
-        self._roster = Roster()
-        self._dependencies = Dependencies()
+        self._index = MembershipIndex(writer)
+        self._pod_reads = Dependencies()
+        self._group_reads = Dependencies()
         self._stuck: dict[Key, tuple[str, float]] = {}  # why an ungrouped pod is so, and since when
         name = writer.name.lower()
         self._pod_queue: WorkQueue[Key] = WorkQueue(f"{name}-pods", self._reconcile_pod, workers)
@@ -55,51 +65,64 @@ class Reconciler:
         await self._groups.filled.wait()
         with self._store.listening(self):
             for key in self._pods.keys():
-                self._doubt(key)
+                self._invalidate_pod(key)
             for key, group in self._groups.items():
-                if marks.PROVISIONAL in group.annotations:
+                if may_be_deleted(group):
                     self._group_queue.add(key)
             await together(self._pod_queue.run(), self._group_queue.run())
 
-    def changed(self, read: Read) -> None:
-        for pod in self._dependencies.readers(read):
-            self._doubt(pod)
+    def changed(self, read: Read, *, only_progress: bool) -> None:
+        for group in self._group_reads.readers(read):
+            if state := self._index.groups.get(group):
+                state.invalidate()
+            self._group_queue.add(group)
+        if only_progress:
+            return
+        for pod in self._pod_reads.readers(read):
+            self._invalidate_pod(pod)
         if isinstance(read, Get) and not read.whole:
             key = read.namespace, read.name
             if read.gvk == POD.gvk:
-                self._doubt(key)
+                self._invalidate_pod(key)
             elif read.gvk == self._writer.kind.gvk:
-                if circle := self._roster.circles.get(key):
-                    circle.settled_at = -1
                 self._group_queue.add(key)
 
     def depends_on(self, read: Read) -> bool:
-        return bool(self._dependencies.readers(read))
+        return bool(self._pod_reads.readers(read) or self._group_reads.readers(read))
 
-    def _doubt(self, key: Key) -> None:
-        pod = self._pods.get(key)
-        named = pod and self._writer.group_of(pod)
-        self._roster.doubt(key, (key[0], named) if named else None)
+    def _invalidate_pod(self, key: Key) -> None:
+        self._index.invalidate(key, self._pods.get(key))
         self._pod_queue.add(key)
 
     async def _reconcile_group(self, key: Key) -> None:
-        if not self._roster.is_complete(key):
+        if not self._index.is_complete(key):
             return  # the last of its pods to be decided queues it again
-        if (circle := self._roster.circles.get(key)) is None:
-            if (seconds := await self._keeper.tidy(key)) is not None:
+        state = self._index.groups.get(key)
+        if state is None or not state.is_wanted:
+            self._group_reads.replace(key, ())
+            if (seconds := await self._keeper.delete_if_unused(key)) is not None:
                 self._group_queue.add_after(key, seconds)
-        elif not circle.settled:
-            revision, winner = circle.revision, circle.winner
-            if await self._keeper.settle(key, circle):
-                circle.settled_at = revision
-                was_contested, circle.contested = circle.contested, len(circle.wishes) > 1
-                self._release(key, circle, everyone=(was_contested or circle.contested) and winner is not circle.winner)
+        elif not state.is_applied(self._groups.get(key)):
+            await self._plan_and_write(key, state)
 
-    def _release(self, key: Key, circle: Circle, *, everyone: bool) -> None:
-        """Another winner means other leaves for the members that it outvotes."""
-        waiting, circle.waiting = circle.waiting, []
-        if everyone:
-            waiting += [(pod.namespace, pod.name) for pod in self._store.members(self._writer, *key)]
+    async def _plan_and_write(self, key: Key, state: GroupState) -> None:
+        # Until the new plan says otherwise, any change to a member must count, or it could be lost during a wait.
+        state.follows_members = True
+        revision, planner = state.revision, Planner(self._store, self._writer)
+        plan = await planner.plan(state.snapshot(), state.baseline)
+        self._group_reads.replace(key, planner.reads)
+        if state.revision != revision or not self._index.is_complete(key):
+            return  # it changed during a live read, and is queued again
+        report.warn(self._events, plan.winner.workload, planner.problems)
+        state.existed |= plan.stored is not None
+        if not await self._keeper.apply(key, plan, existed=state.existed):
+            return
+        written = self._groups.get(key) if plan.stored is None or plan.update.patch else plan.stored
+        affects_all = state.record_applied(plan, revision, written)
+        state.logged = report.log_progress(plan, state.logged)
+        waiting = state.take_waiting_pods()
+        if affects_all:
+            waiting |= {(pod.namespace, pod.name) for pod in self._store.members(self._writer, *key)}
         for pod in waiting:
             self._pod_queue.add(pod)
 
@@ -107,8 +130,8 @@ class Reconciler:
         pod = self._pods.get(key)
         if pod is None or pod.finished or pod.terminating:
             self._stuck.pop(key, None)
-            self._dependencies.replace(key, ())
-            self._seat(key, None)
+            self._pod_reads.replace(key, ())
+            self._record(key, pod, None)
             return
         inquiry = Inquiry(self._store, pod)
         try:
@@ -121,61 +144,58 @@ class Reconciler:
             raise
         if self._pods.get(key) is not pod:
             return  # it changed during a live read, and is queued again
-        self._dependencies.replace(key, inquiry.reads)
-        self._seat(key, decision)
+        self._pod_reads.replace(key, inquiry.reads)
+        self._record(key, pod, decision)
         if decision.blueprint is None:
             await self._leave_ungrouped(key, decision)
             return
         self._stuck.pop(key, None)
-        circle = self._roster.circles[decision.blueprint.namespace, decision.blueprint.name]
-        if circle.settled or (circle.winner is None and self._is_in_place(decision, decision.blueprint)):
-            await self._finish(key, decision, decision.blueprint, circle, inquiry)
+        membership = self._index.pods[key]
+        state = self._index.groups[membership.group]
+        if state.winner and membership.since <= state.applied and not state.keeps_gates:
+            await self._finish(key, decision, self._as_stored(membership.group, state.winner), inquiry)
+        elif plan := self._if_in_place(decision, membership.group, state):
+            await self._finish(key, decision, plan, inquiry)
         else:
-            circle.waiting.append(key)
+            state.add_waiting_pod(key)
 
-    def _is_in_place(self, decision: Decision, blueprint: Blueprint) -> bool:
-        """Whether the pod needs nothing of its group's first settling, as is usual after admission or a restart."""
-        stored = self._groups.get((blueprint.namespace, blueprint.name))
-        if stored is None or stored.text("spec.queue") != blueprint.terms.queue:
-            return False
-        return not self._needs_patch(decision, blueprint)
+    def _as_stored(self, group: Key, variant: Variant) -> GroupPlan:
+        """A plan for the questions about one pod, which need only the winning variant and the stored group."""
+        return GroupPlan(self._writer, [MemberSet(variant)], self._groups.get(group))
 
-    def _needs_patch(self, decision: Decision, blueprint: Blueprint) -> bool:
-        membership = self._writer.membership(blueprint.name, decision.leaf)
-        return membership.missing_from(decision.pod) or _is_gated(decision.pod)
+    def _if_in_place(self, decision: Decision, group: Key, state: GroupState) -> GroupPlan | None:
+        """Most pods need nothing of the next plan, as after admission or a restart. This saves deciding them twice."""
+        if len(state.sets) > 1 or is_gated(decision.pod):
+            return None
+        plan = self._as_stored(group, decision.variant)
+        return plan if plan.stored_queue in plan.desired_queues and not plan.needs_marks(decision) else None
 
-    def _seat(self, key: Key, decision: Decision | None) -> None:
-        for group in self._roster.seat(key, decision):
-            circle = self._roster.circles.get(group)
-            if circle and circle.baseline is not None and decision is None:
-                circle.settled_at = -1  # the hold on a group of KAI's ends with its last running member
-            if self._roster.is_complete(group) and not (circle and circle.settled):
+    def _record(self, key: Key, pod: Object | None, decision: Decision | None) -> None:
+        for group in self._index.record(key, pod, decision):
+            state = self._index.groups.get(group)
+            if self._index.is_complete(group) and not (state and state.is_applied(self._groups.get(group))):
                 self._group_queue.add(group)
 
-    async def _finish(
-        self, key: Key, decision: Decision, blueprint: Blueprint, circle: Circle, inquiry: Inquiry
-    ) -> None:
-        """Mark the pod, now that its group is there, and then look at what could still keep it waiting."""
-        writer, pod, reads = self._writer, decision.pod, inquiry.reads
-        stored = self._groups.get((blueprint.namespace, blueprint.name))
-        if circle.winner and circle.winner.blueprint.gang != blueprint.gang:
-            decision.leaf = (await inquiry.decide(writer, as_in=circle.winner.group)).leaf
-        decision.leaf = writer.valid_leaf(decision.leaf, stored)
-        if self._needs_patch(decision, blueprint):
-            await self._patch(key, pod, writer.marks(blueprint, pod, decision.leaf))
+    async def _finish(self, key: Key, decision: Decision, plan: GroupPlan, inquiry: Inquiry) -> None:
+        """Mark the pod and lift its gate, and then look at what could still keep it waiting."""
+        assert decision.blueprint
+        writer, reads = self._writer, inquiry.reads
+        await choose_leaf_in_winning_shape(decision, plan, inquiry)
+        if is_gated(decision.pod) or plan.needs_marks(decision):
+            await self._patch(key, decision.pod, plan.marks_for(decision))
             report.log_decision(decision, writer, "reconcile")
-        conflicts, uses = queue_checks(decision, writer, stored.text("spec.queue") if stored else None)
-        problems = [*decision.problems, *conflicts, *writer.loss_problems(blueprint)]
+        conflicts, uses = queue_checks(decision, writer, plan.stored_queue)
+        problems = [*decision.problems, *conflicts, *writer.loss_problems(decision.blueprint)]
         for use in uses:
             problems += filter(None, [await inquiry.check_queue(use)])
             reads |= inquiry.reads
-        self._dependencies.replace(key, reads)
+        self._pod_reads.replace(key, reads)
         report.warn(self._events, decision.workload, problems)
 
     async def _leave_ungrouped(self, key: Key, decision: Decision) -> None:
         if decision.outcome is Outcome.SKIPPED:
             self._stuck.pop(key, None)
-            if _is_gated(decision.pod):
+            if is_gated(decision.pod):
                 await self._patch(key, decision.pod, Marks({}, {}))
             return
         if self._stuck.get(key, ("",))[0] != decision.reason:
@@ -200,7 +220,7 @@ class Reconciler:
             raise Conflict(409, "the pod has changed")
         # The version makes sure that a pod is not moved just as it is being bound.
         patch: Json = {"metadata": {"resourceVersion": self._pods.version(key), **wanted._asdict()}}
-        if _is_gated(pod):
+        if is_gated(pod):
             patch["spec"] = {"schedulingGates": [{"$patch": "delete", "name": marks.GATE}]}
         try:
             self._pods.absorb(await self._client.patch(PODS, key, patch, style=STRATEGIC_PATCH))
@@ -211,7 +231,3 @@ class Reconciler:
             if not error.transient:
                 report.warn(self._events, pod, [Problem(report.CANNOT_GROUP, f"the pod cannot be marked: {error}")])
             raise
-
-
-def _is_gated(pod: Object) -> bool:
-    return {"name": marks.GATE} in (pod.data["spec"].get("schedulingGates") or ())

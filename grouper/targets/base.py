@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from grouper import marks
@@ -24,6 +27,25 @@ class Marks(NamedTuple):
 
     def missing_from(self, pod: Object) -> bool:
         return not (self.labels.items() <= pod.labels.items() and self.annotations.items() <= pod.annotations.items())
+
+
+@dataclass(frozen=True, eq=False)
+class Minimums:
+    """What a stored group asks for."""
+
+    total: int
+    leaves: Mapping[str, int] | None
+    """None where the scheduler's group tells only their sum."""
+    starting: bool
+
+    def of(self, leaf: str | None) -> int | None:
+        """A leaf that is not listed has 0. The leaf None is the group itself."""
+        return self.total if leaf is None else None if self.leaves is None else self.leaves.get(leaf, 0)
+
+    def is_short(self, bound: Counter[str | None]) -> bool:
+        if self.leaves:
+            return any(bound[leaf] < minimum for leaf, minimum in self.leaves.items())
+        return bound.total() < self.total
 
 
 class Target(ABC):
@@ -70,6 +92,12 @@ class Writer(Target):
     queues: ClassVar[QueueRules | None] = None
     aspects: ClassVar[Mapping[str, tuple[str, ...]]]
     """The spec fields that are kept up to date. Those of one aspect change together."""
+    evicts_short_groups: ClassVar[bool] = False
+    """It evicts a running group that stays below a minimum, unless the staleness grace period is negative."""
+    counts_succeeded: ClassVar[bool] = False
+    """A pod that has succeeded counts toward the minimum for as long as it exists."""
+    ties_stages_by_affinity: ClassVar[bool] = False
+    """It would place a new leaf without regard to where the rest of the group runs."""
 
     @property
     def kinds(self) -> list[Kind]:
@@ -98,11 +126,15 @@ class Writer(Target):
     def stored_group(self, world: World, namespace: str, name: str, *, confirm: bool = False) -> Object | None:
         return world.get(Get(self.kind.gvk, namespace, name), confirm=confirm)
 
-    def valid_leaf(self, leaf: str | None, stored: Object | None) -> str | None:
-        """None for a leaf that a group with a held shape lacks, as its scheduler would ignore the pod."""
-        if leaf and stored and '"shape"' in stored.annotations.get(marks.HELD, ""):
-            return leaf if any(each.text("name") == leaf for each in stored.parts("spec.subGroups")) else None
-        return leaf
+    def leaf_of(self, pod: Object, decided: str | None) -> str | None:  # noqa: ARG002
+        """The leaf that the scheduler sees the pod in. Where pods name none, ours is as good as any."""
+        return decided
+
+    def minimums(self, stored: Object) -> Minimums:
+        return _minimums(self, stored)
+
+    def leaf_minimums(self, stored: Object) -> dict[str, int] | None:  # noqa: ARG002
+        return None
 
     def states(self, aspect: str, spec: Json) -> bool:
         """False where we have no opinion, so that what an administrator wrote stays."""
@@ -136,6 +168,16 @@ class Writer(Target):
 
     def loss_problems(self, blueprint: Blueprint) -> list[Problem]:
         return [Problem("GangReduced", f"{self.name} {loss}") for loss in self.losses(blueprint)]
+
+
+@lru_cache(maxsize=1024)  # the webhook asks for each pod, and a group may have thousands of leaves
+def _minimums(writer: Writer, stored: Object) -> Minimums:
+    starting = marks.STARTING in stored.annotations
+    return Minimums(stored.integer("spec.minMember", 0), writer.leaf_minimums(stored), starting)
+
+
+def is_gated(pod: Object) -> bool:
+    return {"name": marks.GATE} in (pod.data["spec"].get("schedulingGates") or ())
 
 
 def group_kind(group: str, version: str) -> Kind:

@@ -13,16 +13,20 @@ from grouper.targets.base import Marks, Writer, group_kind, present
 from kubeio.resources import Json
 
 DEFAULT_QUEUE = "default-queue"
+TOPOLOGY = Kind("kai.scheduler", "v1alpha1", "Topology", plural="topologies", fields=("spec.levels",))
 
 
 class Kai(Writer):
     name = "KAI"
     succeeds_kai = True
+    evicts_short_groups = True
+    ties_stages_by_affinity = True
     kind = group_kind(POD_GROUP.group, POD_GROUP.version)
     queues: ClassVar[QueueRules] = QueueRules(
         Kind("scheduling.run.ai", "v2", "Queue", plural="queues", fields=("spec.parentQueue",)),
         installer="KAI Scheduler",
         parent_field="parentQueue",
+        has_node_pools=True,
     )
     aspects = {
         "shape": ("minMember", "minSubGroup", "subGroups"),
@@ -32,6 +36,10 @@ class Kai(Writer):
         "staleness grace period": ("stalenessGracePeriod",),
         "topology": ("topologyConstraint",),
     }
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return [*super().kinds, TOPOLOGY]
 
     def group_of(self, pod: Object) -> str | None:
         return pod.annotations.get(keys.GROUP_NAME)
@@ -54,6 +62,14 @@ class Kai(Writer):
 
     def membership(self, name: str, leaf: str | None) -> Marks:
         return Marks({keys.SUBGROUP_NAME: leaf} if leaf else {}, {keys.GROUP_NAME: name})
+
+    def leaf_of(self, pod: Object, decided: str | None) -> str | None:  # noqa: ARG002
+        return pod.labels.get(keys.SUBGROUP_NAME)
+
+    def leaf_minimums(self, stored: Object) -> dict[str, int]:
+        subgroups = stored.parts("spec.subGroups")
+        parents = {each.text("parent") for each in subgroups}
+        return {name: each.integer("minMember", 0) for each in subgroups if (name := each.text("name")) not in parents}
 
     def states(self, aspect: str, spec: Json) -> bool:
         return aspect != "topology" or "topology" in spec["topologyConstraint"]

@@ -27,6 +27,7 @@ def _closed(queue: Object) -> str | None:
 
 class Volcano(Writer):
     name = "Volcano"
+    counts_succeeded = True
     kind = group_kind("scheduling.volcano.sh", "v1beta1")
     queues: ClassVar[QueueRules] = QueueRules(
         Kind("scheduling.volcano.sh", "v1beta1", "Queue", plural="queues", fields=("spec.parent", "status.state")),

@@ -11,7 +11,15 @@ _ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 _TEXT = {"type": "string"}
 _COUNT = {"type": "integer", "minimum": 0}
 _LABEL = {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}
-_SERVED_VERSIONS = {"nvidia.com": ("v1alpha1", "v1beta1"), "run.ai": ("v1alpha1", "v2alpha1")}
+_SERVED_VERSIONS = {
+    "apps.nvidia.com": ("v1alpha1",),
+    "nvidia.com": ("v1alpha1", "v1beta1"),
+    "ome.io": ("v1beta1",),
+    "run.ai": ("v1alpha1", "v2alpha1"),
+    "serving.kserve.io": ("v1alpha1", "v1alpha2", "v1beta1"),
+    "workload.codeflare.dev": ("v1beta2",),
+    "workloads.x-k8s.io": ("v1alpha1", "v1alpha2"),
+}
 
 
 def _object(**properties: Json) -> Json:
@@ -83,6 +91,7 @@ def scheduler_crds() -> list[Json]:
             columns=[".spec.selectedNode", ".status.phase"],
         ),
         crd(group, "Queue", "queues", ["v2"], cluster=True, spec=_ANYTHING, columns=[".spec.parentQueue"]),
+        crd("kai.scheduler", "Topology", "topologies", ["v1alpha1"], cluster=True, spec=_ANYTHING),
     ]
 
 

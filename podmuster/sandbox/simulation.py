@@ -16,13 +16,13 @@ from binder.settings import ReservationSettings
 from binder.shares import share
 from grouper.api import POD_GROUP, Gang, Subgroup
 from grouper.api import keys as group_keys
+from grouper.plan.waiting import has_quorum
 from kubeio.cache import Cache
 from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.resources import NODES, PODS, Json, Key, Resource, key_of
 from kubeio.tasks import running, together
 from kubeio.workqueue import WorkQueue
-from podmuster.inspect.explain.quorum import has_quorum
 
 POD_GROUPS = Resource(POD_GROUP.gvk, "podgroups")
 GPUS_A_NODE = 8

@@ -55,12 +55,14 @@ spec:
 ---
 expected:
   podGroups:
-    pg-tides-uid-simulation-tides:
-      labels: {kai.scheduler/queue: team-a}
+    pg-tides-run-uid-job-tides-run:
+      annotations: {kai.scheduler/batch-min-member: '2'}
+      labels: {batch.kubernetes.io/controller-uid: uid-job-tides-run, batch.kubernetes.io/job-name: tides-run, controller-uid: uid-job-tides-run,
+        job-name: tides-run, kai.scheduler/queue: team-a}
       owners:
-      - {apiVersion: example.com/v1, kind: Simulation, name: tides, uid: uid-simulation-tides}
-      spec: {minMember: 1, priorityClassName: train, queue: team-a}
-      topOwner: {group: example.com, kind: Simulation, name: tides, uid: uid-simulation-tides, version: v1}
+      - {apiVersion: batch/v1, kind: Job, name: tides-run, uid: uid-job-tides-run}
+      spec: {minMember: 2, priorityClassName: train, queue: team-a}
+      topOwner: {group: batch, kind: Job, name: tides-run, uid: uid-job-tides-run, version: v1}
   pods:
-    tides-run-bbbbb: {podGroup: pg-tides-uid-simulation-tides}
-    tides-run-ccccc: {podGroup: pg-tides-uid-simulation-tides}
+    tides-run-bbbbb: {podGroup: pg-tides-run-uid-job-tides-run}
+    tides-run-ccccc: {podGroup: pg-tides-run-uid-job-tides-run}

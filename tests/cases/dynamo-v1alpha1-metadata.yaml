@@ -115,7 +115,7 @@ expected:
         preemptibility: non-preemptible
         preemptionDelay: 1m30s
         priorityClassName: high-priority
-        queue: default-queue
+        queue: team-b
         subGroups:
         - {minMember: 2, name: embed-0-worker}
         topologyConstraint: {preferredTopologyLevel: example.com/rack, topology: dc-fabric}

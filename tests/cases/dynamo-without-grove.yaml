@@ -85,12 +85,18 @@ spec:
 ---
 expected:
   podGroups:
-    pg-ocr-worker-uid-dcd-worker:
+    pg-ocr-worker-6d5f8-b7kq2-uid-pod-b7kq2:
       labels: {kai.scheduler/queue: team-a}
       owners:
-      - {apiVersion: nvidia.com/v1beta1, kind: DynamoComponentDeployment, name: ocr-worker, uid: uid-dcd-worker}
-      spec: {minMember: 1, priorityClassName: train, queue: team-a}
-      topOwner: {group: nvidia.com, kind: DynamoComponentDeployment, name: ocr-worker, uid: uid-dcd-worker, version: v1beta1}
+      - {apiVersion: v1, kind: Pod, name: ocr-worker-6d5f8-b7kq2, uid: uid-pod-b7kq2}
+      spec: {minMember: 1, priorityClassName: inference, queue: team-a}
+      topOwner: {group: apps, kind: Deployment, name: ocr-worker, uid: uid-deploy-worker, version: v1}
+    pg-ocr-worker-6d5f8-c4xw9-uid-pod-c4xw9:
+      labels: {kai.scheduler/queue: team-a}
+      owners:
+      - {apiVersion: v1, kind: Pod, name: ocr-worker-6d5f8-c4xw9, uid: uid-pod-c4xw9}
+      spec: {minMember: 1, priorityClassName: inference, queue: team-a}
+      topOwner: {group: apps, kind: Deployment, name: ocr-worker, uid: uid-deploy-worker, version: v1}
   pods:
-    ocr-worker-6d5f8-b7kq2: {podGroup: pg-ocr-worker-uid-dcd-worker}
-    ocr-worker-6d5f8-c4xw9: {podGroup: pg-ocr-worker-uid-dcd-worker}
+    ocr-worker-6d5f8-b7kq2: {podGroup: pg-ocr-worker-6d5f8-b7kq2-uid-pod-b7kq2}
+    ocr-worker-6d5f8-c4xw9: {podGroup: pg-ocr-worker-6d5f8-c4xw9-uid-pod-c4xw9}

@@ -75,9 +75,6 @@ expected:
         priorityClassName: train
         queue: default-queue
         subGroups:
-        - {minSubGroup: 2, name: crunch}
-        - {minMember: 3, name: crunch-replica-0, parent: crunch}
-        - {minMember: 3, name: crunch-replica-1, parent: crunch}
         - {minSubGroup: 1, name: stage}
         - {minMember: 2, name: stage-replica-0, parent: stage}
       topOwner: {group: jobset.x-k8s.io, kind: JobSet, name: steps, uid: uid-jobset-steps, version: v1alpha2}

@@ -110,6 +110,7 @@ expected:
         minMember: 3
         priorityClassName: train
         queue: default-queue
+        stalenessGracePeriod: -1s
         subGroups:
         - {minMember: 1, name: leader}
         - {minMember: 2, name: workers}

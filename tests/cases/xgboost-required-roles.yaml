@@ -77,6 +77,12 @@ spec:
 ---
 expected:
   podGroups:
+    pg-solo-uid-xgboostjob-solo:
+      labels: {kai.scheduler/queue: team-a}
+      owners:
+      - {apiVersion: kubeflow.org/v1, kind: XGBoostJob, name: solo, uid: uid-xgboostjob-solo}
+      spec: {minMember: 1, priorityClassName: train, queue: team-a}
+      topOwner: {group: kubeflow.org, kind: XGBoostJob, name: solo, uid: uid-xgboostjob-solo, version: v1}
     pg-trees-uid-xgboostjob-trees:
       labels: {kai.scheduler/queue: team-a}
       owners:
@@ -84,7 +90,7 @@ expected:
       spec: {minMember: 3, priorityClassName: train, queue: team-a}
       topOwner: {group: kubeflow.org, kind: XGBoostJob, name: trees, uid: uid-xgboostjob-trees, version: v1}
   pods:
-    solo-master-0: {}
+    solo-master-0: {podGroup: pg-solo-uid-xgboostjob-solo}
     trees-master-0: {podGroup: pg-trees-uid-xgboostjob-trees}
     trees-worker-0: {podGroup: pg-trees-uid-xgboostjob-trees}
     trees-worker-1: {podGroup: pg-trees-uid-xgboostjob-trees}

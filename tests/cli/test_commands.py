@@ -162,7 +162,12 @@ async def test_a_takeover_is_rehearsed_with_read_rights_only(plane, admin, stage
     )
     cron = await space.create(workload("CronJob", "nightly"))
     held = await space.create(workload("Job", "held", owner=cron, annotations={"kai.scheduler/batch-min-member": "3"}))
-    await made_by_kai(space, held, await space.create(pod(held)))
+    for member in await space.create_all(pod(held) for _ in range(3)):
+        await made_by_kai(space, held, member)
+    small = await space.create(
+        workload("Job", "small", owner=cron, annotations={"kai.scheduler/batch-min-member": "3"})
+    )
+    await made_by_kai(space, small, await space.create(pod(small)))
     orphan = await planted(stage, "orphaned")
     await found_running(stage, "exposed", "lost")
     await space.create(sharing_pod("new"))
@@ -171,6 +176,7 @@ async def test_a_takeover_is_rehearsed_with_read_rights_only(plane, admin, stage
     result = await cli("doctor", "--takeover", "--kubeconfig", kubeconfig)
     for words in (
         "pg-held-.*another shape, which is not written while it runs",
+        "pg-small-.*a larger minimum, which is not written until that many pods run",
         f"{name_of(orphan)}: would be deleted as unused",
         "exposed: would be deleted",
         r"new: would go from the group \(none\)",

@@ -206,7 +206,7 @@ async def test_the_command_draws_the_gang_and_says_what_it_assumed():
 
 
 async def test_it_exits_1_for_a_workload_that_cannot_be_grouped_and_still_shows_the_others():
-    both = yaml.safe_dump_all([FIT, workload("PyTorchJob", "bad", pytorch(0)), workload("WorkloadRunner", "alone")])
+    both = yaml.safe_dump_all([FIT, workload("PyTorchJob", "bad", pytorch(-1)), workload("WorkloadRunner", "alone")])
     result = await cli("explain", "-f", "-", "-o", "json", stdin=both)
     answer = json.loads(result.stdout)
     assert (result.returncode, [each["spec"]["minMember"] for each in answer["podGroups"]]) == (1, [3])

@@ -132,7 +132,7 @@ async def test_an_invalid_workload_is_told_why_and_holds_up_no_other(space, star
         await grouped(space, await space.create(pod()))
         assert await space.warning(bad, "PodGrouperWarning") == (
             "PyTorchJob/bad: spec.pytorchReplicaSpecs.Worker.replicas is 'four'; "
-            "set it to an integer from 1 to 2147483647"
+            "set it to an integer from 0 to 2147483647"
         )
         await space.patch(bad, {"spec": pytorch(4)})
         await grouped(space, member, minMember=5)

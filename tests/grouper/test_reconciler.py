@@ -39,17 +39,15 @@ async def test_an_outage_is_caught_up_with_and_a_restart_writes_nothing(space, p
         assert not proxy.matching("^(?!WATCH)")
 
 
-async def test_a_group_follows_its_owner_and_keeps_what_others_wrote(space, start_grouper, logged):
+async def test_a_group_follows_its_owner_and_keeps_what_others_wrote(space, start_grouper):
     async with start_grouper():
         job = await space.create(workload("PyTorchJob", "fit", pytorch(2)))
         master = await space.create(pod(job, labels=role("master")))
-        await space.bind(master)
         theirs = {"queue": "team-b", "schedulingBackoff": 1, "topologyConstraint": {"topology": "fabric"}}
         await space.patch(await grouped(space, master), {"metadata": {"annotations": {"seen": "yes"}}, "spec": theirs})
         await space.patch(job, {"spec": pytorch(4)})
         group = await grouped(space, master, minMember=5, **theirs)
         assert (tree(group), annotations_of(group)["seen"]) == ({"master": 1, "worker": 4}, "yes")
-        await eventually(lambda: any(line["event"] == "group.minimum_raised" for line in logged))
 
 
 async def test_a_deleted_group_comes_back_only_while_a_pod_needs_it(space, start_grouper):
@@ -86,22 +84,6 @@ async def test_a_late_pod_gang_is_awaited_and_only_a_lasting_absence_is_reported
         monkeypatch.setattr(reconciler, "PATIENCE_SECONDS", 0.05)
         await member_of("never")
         assert "PodGang/never does not exist" in await space.warning(cliques, "PodGrouperWarning")
-
-
-async def test_a_leader_ready_group_grows_when_its_leader_is_bound(space, start_grouper):
-    spec = {"startupPolicy": "LeaderReady", "leaderWorkerTemplate": {"size": 4, "subGroupPolicy": {"subGroupSize": 2}}}
-    async with start_grouper():
-        top = await space.create(workload("LeaderWorkerSet", "warm", spec))
-        leader = await space.create(pod(top, "warm-3", labels={"leaderworkerset.sigs.k8s.io/worker-index": "0"}))
-        assert group_name(leader) == f"{usual_name(top)}-group-3"
-        assert tree(await grouped(space, leader, minMember=1)) == {"leader": 1}
-        await space.bind(leader)
-        assert tree(await grouped(space, leader, minMember=4)) == {
-            "segment-0": None,
-            "segment-1": 2,
-            "leader": 1,
-            "workers": 1,
-        }
 
 
 async def test_members_that_disagree_do_not_flip_their_group_even_across_a_restart(space, start_grouper):
@@ -258,8 +240,9 @@ async def test_a_running_group_of_kais_keeps_its_spec_until(space, start_grouper
     run = await space.create(
         workload("Job", "run", owner=await space.create(workload("CronJob", "nightly")), annotations={MIN_MEMBER: "3"})
     )
-    old = await space.create(pod(run))
-    group = await made_by_kai(space, run, old)
+    old = await space.create_all(pod(run) for _ in range(3))
+    for each in old:
+        group = await made_by_kai(space, run, each)
     for _ in range(2):
         async with start_grouper() as grouper:
             new = await space.create(pod(run))
@@ -269,7 +252,7 @@ async def test_a_running_group_of_kais_keeps_its_spec_until(space, start_grouper
         if ended_by == "its author":
             await space.patch(run, {"metadata": {"annotations": {MIN_MEMBER: "2"}}})
         else:
-            await space.set_phase(old, "Succeeded")
+            await asyncio.gather(*(space.set_phase(each, "Failed") for each in old))
         await grouped(space, new, minMember=2 if ended_by == "its author" else 3)
 
 

@@ -68,3 +68,26 @@ def test_a_karta_sees_the_whole_pod():
         "k", podGroups=[{"name": "all", "members": [{"componentName": "root", "groupByKeyPaths": [".spec.hostname"]}]}]
     )
     assert decide(RUN, member=member, cluster=[by_host, member]).blueprint.name.endswith("-east")
+
+
+@pytest.mark.parametrize("labels", [{}, {"karta.run.ai/group": "example.com", "karta.run.ai/kind": "Simulation"}])
+def test_a_karta_is_found_by_its_root_whatever_its_labels(labels):
+    described = karta("k")
+    described["metadata"]["labels"] = labels
+    assert shape(decide(RUN, cluster=[described, karta("other", "WeatherRun")])) == {"": 3}
+
+
+def test_a_karta_for_the_same_kind_of_another_group_is_not_used():
+    other = karta("k")
+    other["spec"]["structureDefinition"]["rootComponent"]["kind"]["group"] = "b.example"
+    assert decide(RUN, cluster=[other]).match.how == "default"
+
+
+def test_a_component_without_pods_is_a_leaf_of_zero():
+    idle = karta("k", replicas="0", podGroup={"name": "all", "subGroups": [{"componentName": "root"}]})
+    assert shape(decide(RUN, cluster=[idle])) == {"": -1, "root": 0}
+
+
+def test_an_unknown_owner_above_a_kind_with_a_karta_is_looked_through():
+    top = workload("Simulation", "top") | {"kind": "Campaign"}
+    assert shape(decide(RUN, top, cluster=[karta("k")])) == {"": 3}

@@ -4,8 +4,8 @@ import pytest
 
 from grouper import api
 from grouper.decision.result import Outcome
-from tests.support.deciding import decide, shape
-from tests.support.objects import job_labels, pod, pytorch, replicated_job, role, workload
+from tests.support.deciding import decide, installed, shape
+from tests.support.objects import QUEUE, job_labels, pod, pytorch, replicated_job, role, workload
 
 SEGMENT, MIN_MEMBER = "kai.scheduler/segment-size", "kai.scheduler/batch-min-member"
 
@@ -14,18 +14,35 @@ def torch(spec, name="worker", index=0, **annotations):
     return decide(workload("PyTorchJob", "fit", spec), member=pod(labels=role(name, index), annotations=annotations))
 
 
-def lws(size, segment=None, index=0, policy="", kind="LeaderWorker", **spec):
+def lws(size, segment=None, index=0, policy="", kind="LeaderWorker", stated=None):
     template = {"size": size} | (
         {"subGroupPolicy": {"subGroupSize": segment, "subGroupPolicyType": kind}} if segment else {}
     )
     labels = {"leaderworkerset.sigs.k8s.io/group-index": "0", "leaderworkerset.sigs.k8s.io/worker-index": str(index)}
     top = workload("LeaderWorkerSet", "set", {"startupPolicy": policy, "leaderWorkerTemplate": template})
-    return decide(top, member=pod(labels=labels, spec=spec))
+    annotations = {"leaderworkerset.sigs.k8s.io/size": stated} if stated else {}
+    return decide(top, member=pod(labels=labels, annotations=annotations))
 
 
-def ray(*workers, group="headgroup"):
+def kubeflow(kind, **spec):
+    return decide(workload(kind, "fit", spec))
+
+
+def grove(minimum):
+    gang = workload("PodGang", "gang", {"podgroups": [{"name": "work", "minReplicas": minimum, "podReferences": []}]})
+    return decide(workload("PodCliqueSet", "set"), member=pod(labels={"grove.io/podgang": "gang"}), cluster=[gang])
+
+
+def knative(*above, **autoscaling):
+    annotations = {f"autoscaling.knative.dev/{key}": value for key, value in autoscaling.items()}
+    chain = workload("Revision", "a", annotations=annotations), workload("Service", "a"), *above
+    return decide(*chain, member=pod(labels={"serving.knative.dev/revision": "a"}))
+
+
+def ray(*workers, group="headgroup", **spec):
     return decide(
-        workload("RayCluster", "ray", {"workerGroupSpecs": list(workers)}), member=pod(labels={"ray.io/group": group})
+        workload("RayCluster", "ray", {"workerGroupSpecs": list(workers), **spec}),
+        member=pod(labels={"ray.io/group": group}),
     )
 
 
@@ -54,7 +71,53 @@ SHAPES = {
     ),
     "a minimum of zero": (lambda: job("0"), {"": 0}),
     "a minimum is always decimal": (lambda: job("+010"), {"": 10}),
-    "an unbound leader with segments": (lambda: lws(6, 3, policy="LeaderReady"), {"": 1, "leader": 1}),
+    "segments of one": (lambda: lws(3, 1), {"": 3, "segment-0": -1, "leader": 1, "segment-1": 1, "segment-2": 1}),
+    "segments of one beside the leader": (
+        lambda: lws(3, 1, kind="LeaderExcluded"),
+        {"": 3, "leader": 1, "segment-0": 1, "segment-1": 1},
+    ),
+    "a segment of a leader alone": (lambda: lws(1, 1), {"": 1, "segment-0": -1, "leader": 1}),
+    "a segment of the whole size": (lambda: lws(4, 4), {"": 4, "segment-0": -2, "leader": 1, "workers": 3}),
+    "an absent size": (lambda: lws(None), {"": 1, "leader": 1}),
+    "the size of the pod's revision": (lambda: lws(5, stated="2"), {"": 2, "leader": 1, "workers": 1}),
+    "an old size below the new segments": (lambda: lws(8, 4, stated="2"), {"": 2, "leader": 1, "workers": 1}),
+    "no workers": (lambda: torch(pytorch(0), "master"), {"": 1, "master": 1, "worker": 0}),
+    "roles in lower case": (
+        lambda: torch({"pytorchReplicaSpecs": {"master": {}, "worker": {"replicas": 2}}}),
+        {"": 3, "master": 1, "worker": 2},
+    ),
+    "a launcher alone": (lambda: kubeflow("MPIJob", mpiReplicaSpecs={"Launcher": {}}), {"": 1}),
+    "MPI workers default to none": (
+        lambda: kubeflow("MPIJob", mpiReplicaSpecs={"Launcher": {}, "Worker": {}}),
+        {"": 1},
+    ),
+    "no parameter servers": (lambda: kubeflow("TFJob", tfReplicaSpecs={"PS": {"replicas": 0}, "Worker": {}}), {"": 1}),
+    "a PaddleJob": (
+        lambda: kubeflow("PaddleJob", paddleReplicaSpecs={"Master": {}, "Worker": {"replicas": 3}}),
+        {"": 4},
+    ),
+    "an elastic PaddleJob": (
+        lambda: kubeflow("PaddleJob", paddleReplicaSpecs={"Worker": {"replicas": 3}}, elasticPolicy={"minReplicas": 2}),
+        {"": 2},
+    ),
+    "replicas above maxReplicas": (
+        lambda: ray({"groupName": "w", "replicas": 8, "minReplicas": 0, "maxReplicas": 4}),
+        {"": 5, "headgroup": 1, "w": 4},
+    ),
+    "maxReplicas of zero": (lambda: ray({"replicas": 8, "maxReplicas": 0}), {"": 1, "headgroup": 1}),
+    "an autoscaled minimum of zero": (
+        lambda: ray({"groupName": "w", "replicas": 3, "minReplicas": 0}, enableInTreeAutoscaling=True),
+        {"": 1, "headgroup": 1, "w": 0},
+    ),
+    "a JobSet's minimums of zero": (
+        lambda: job_set(
+            {"name": "a", "template": {"metadata": {"annotations": {MIN_MEMBER: "0"}}}}, annotations={MIN_MEMBER: "0"}
+        ),
+        {"": 0, "a": -1, "a-replica-0": 0},
+    ),
+    "a clique with a minimum of zero": (lambda: grove(0), {"": 0, "work": 0}),
+    "Knative's older spelling": (lambda: knative(minScale="3"), {"": 3}),
+    "Knative's newer spelling first": (lambda: knative(minScale="3", **{"min-scale": "2"}), {"": 2}),
     "one segment of all the workers": (lambda: lws(4, 3), {"": 4, "segment-0": -2, "leader": 1, "workers": 3}),
     "a short last segment": (lambda: lws(5, 3), {"": 5, "segment-0": -2, "segment-1": 2, "leader": 1, "workers": 2}),
     "the leader excluded": (
@@ -71,7 +134,7 @@ SHAPES = {
     ),
     "dependsOn": (
         lambda: job_set(replicated_job("a"), replicated_job("b", dependsOn=[{"name": "a"}])),
-        {"": -1, "a": -1, "a-replica-0": 1, "b": -1, "b-replica-0": 1},
+        {"": -2, "a": -1, "a-replica-0": 1, "b": -1, "b-replica-0": 1},
     ),
     "completions and zero replicas": (
         lambda: job_set(replicated_job("a", 1, 5, 2), replicated_job("b", 0), annotations={MIN_MEMBER: "9"}),
@@ -140,13 +203,39 @@ def test_an_lws_worker_is_placed_by_its_name_before_the_lws_webhook_has_run():
     )
 
 
-def test_a_launcher_under_admission_counts_itself():
-    spec = {
-        "launcherCreationPolicy": "WaitForWorkersReady",
-        "mpiReplicaSpecs": {"Launcher": {}, "Worker": {"replicas": 2}},
-    }
-    launcher = pod(labels={"training.kubeflow.org/job-name": "mpi", "training.kubeflow.org/job-role": "launcher"})
-    assert [shape(decide(workload("MPIJob", "mpi", spec), member=each))[""] for each in (pod(), launcher)] == [2, 3]
+LWS = workload("LeaderWorkerSet", "set", {"leaderWorkerTemplate": {"size": 4}})
+LEADER = pod(name="set-0", labels={"leaderworkerset.sigs.k8s.io/worker-index": "0"})
+WRAPPERS = [kind for each in installed() if each.plugin.gang_of is None for kind in each.plugin.kinds]
+
+
+def owner_of_kind(group, kind):
+    return {"apiVersion": f"{group}/v1alpha1", "kind": kind, "metadata": {"name": "top", "labels": {QUEUE: "team-b"}}}
+
+
+@pytest.mark.parametrize("kind", [api.Kind("a.example", "*", "Unknown"), *WRAPPERS], ids=str)
+def test_an_owner_above_a_known_kind_leaves_the_gang_and_hands_down_its_queue(kind):
+    top = owner_of_kind(kind.group, kind.kind) | {"apiVersion": f"{kind.group}/{kind.version.replace('*', 'v1')}"}
+    alone, below = decide(LWS, member=LEADER), decide(LWS, workload("Simulation", "between"), top, member=LEADER)
+    assert (below.blueprint.name, shape(below)) == (alone.blueprint.name, {"": 4, "leader": 1, "workers": 3})
+    assert below.blueprint.terms.queue == "team-b"
+
+
+def test_a_queue_is_handed_down_to_a_source_that_is_not_the_top_owner():
+    top = owner_of_kind("serving.kserve.io", "InferenceService")
+    below_cron_job = decide(workload("Job", "run"), workload("CronJob", "nightly"), top)
+    assert [each.blueprint.terms.queue for each in (knative(top), below_cron_job)] == ["team-b", "team-b"]
+    assert knative(top).origins["queue"] == f"label {QUEUE} on InferenceService/top"
+
+
+@pytest.mark.parametrize("lower", [workload("StatefulSet", "db"), workload("ReplicaSet", "web"), pod(name="driver")])
+def test_an_unknown_owner_keeps_the_default_group_above_kinds_that_get_no_more(lower):
+    decision = decide(lower, workload("Simulation", "top"))
+    assert (decision.match.how, decision.blueprint.owner.kind) == ("default", "Simulation")
+
+
+def test_each_run_of_a_cron_workflow_keeps_a_group_for_each_step():
+    decision = decide(workload("Workflow", "run"), owner_of_kind("argoproj.io", "CronWorkflow"))
+    assert (decision.blueprint.owner.kind, decision.blueprint.terms.queue) == ("Pod", "team-b")
 
 
 def test_knative_can_be_told_to_give_each_pod_a_group():

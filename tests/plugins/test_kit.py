@@ -40,6 +40,10 @@ def answering(answer, *kinds, **options):
         (lambda _: Gang(subgroups=[Subgroup("a", 1), Subgroup("b", 1, parent="a")]), "has children"),
         (lambda _: Gang(subgroups=[Subgroup("a", 1, parent="b")]), "unknown parent"),
         (lambda _: Gang(subgroups=[Subgroup("a", None, 1, "b"), Subgroup("b", None, 1, "a")]), "cycle"),
+        (lambda _: Gang(subgroups=[Subgroup("a", 1, stage=2)]), "stage 2, which is not a string"),
+        (lambda _: Gang(subgroups=[Subgroup("a", None, 1, stage="x"), Subgroup("b", 1, parent="a")]), "on its leaves"),
+        (lambda _: Gang(subgroups=[Subgroup("a", 1)], upfront=1), "give upfront on its leaves"),
+        (lambda _: Gang(2, upfront=0), "upfront=0"),
         (lambda _: Gang(preemptibility="maybe"), "preemptibility"),
     ],
 )

@@ -129,12 +129,17 @@ async def sweep(space):
     await space.clear(PODS, POD_GROUPS, VOLCANO_GROUPS, COSCHEDULING_GROUPS)
 
 
-async def made_by_kai(space, source, member, **spec):
+async def made_by_kai(space, source, member, leaf=None, **spec):
+    """Binds the pod in the source's group, which is made if it is not there yet."""
     reference = {
         key: value for key, value in pod(source)["metadata"]["ownerReferences"][0].items() if key != "controller"
     }
-    spec = {"queue": "default-queue", "priorityClassName": "train", "minMember": 1} | spec
-    group = await space.create(workload("PodGroup", usual_name(source), spec, ownerReferences=[reference]))
-    await space.patch(member, {"metadata": {"annotations": {"pod-group-name": usual_name(source)}}})
+    minimum = {} if "minSubGroup" in spec else {"minMember": 1}
+    spec = {"queue": "default-queue", "priorityClassName": "train"} | minimum | spec
+    group = await space.get(POD_GROUPS, usual_name(source)) or await space.create(
+        workload("PodGroup", usual_name(source), spec, ownerReferences=[reference])
+    )
+    marks = {"annotations": {"pod-group-name": usual_name(source)}, "labels": {"kai.scheduler/subgroup-name": leaf}}
+    await space.patch(member, {"metadata": marks})
     await space.bind(member)
     return group

@@ -6,6 +6,7 @@ This counts and compares for itself, so that a fault in the binder cannot hide h
 from dataclasses import dataclass, field
 
 from binder.model import BIND_REQUESTS
+from kubeio.errors import ApiError
 from kubeio.resources import CONFIG_MAPS, PODS, key_of
 from tests.support.binding import RESERVATIONS, condition
 from tests.support.cluster import annotations_of, labels_of, name_of, uid_of
@@ -120,11 +121,15 @@ class History:
 
     async def _follow(self, resource, version):
         while True:
-            async for event in self._client.watch(resource, version):
-                if event:
-                    version = event[1]["metadata"]["resourceVersion"]
-                    if event[0] != "BOOKMARK":
-                        self._changes.append((int(version), RESOURCES.index(resource), *event))
+            try:
+                async for event in self._client.watch(resource, version):
+                    if event:
+                        version = event[1]["metadata"]["resourceVersion"]
+                        if event[0] != "BOOKMARK":
+                            self._changes.append((int(version), RESOURCES.index(resource), *event))
+            except ApiError as error:
+                if error.status != 429:  # the server's answer while it fills its cache of a kind that is new to it
+                    raise
 
     def has_seen(self, state, namespace):
         seen = {change[0] for change in self._changes}

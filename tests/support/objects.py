@@ -19,6 +19,11 @@ API_VERSIONS = {
     "JobSet": "jobset.x-k8s.io/v1alpha2",
     "LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1",
     "RayCluster": "ray.io/v1",
+    "PaddleJob": "kubeflow.org/v1",
+    "Revision": "serving.knative.dev/v1",
+    "Service": "serving.knative.dev/v1",
+    "RayJob": "ray.io/v1",
+    "Topology": "kai.scheduler/v1alpha1",
     "RayService": "ray.io/v1",
     "WorkloadRunner": "run.ai/v1alpha1",
     "Workflow": "argoproj.io/v1alpha1",
@@ -73,8 +78,9 @@ def replicated_job(name, replicas=1, parallelism=1, completions=None, **more):
     return {"name": name, "replicas": replicas, "template": {"spec": sizes}, **more}
 
 
-def job_labels(name, index=0):
-    return {"jobset.sigs.k8s.io/replicatedjob-name": name, "jobset.sigs.k8s.io/job-index": str(index)}
+def job_labels(name, index=0, attempt=0):
+    labels = {"replicatedjob-name": name, "job-index": index, "restart-attempt": attempt}
+    return {f"jobset.sigs.k8s.io/{key}": str(value) for key, value in labels.items()}
 
 
 def karta(name, kind="Simulation", replicas=".spec.size", **gang):

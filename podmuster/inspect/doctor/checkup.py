@@ -7,7 +7,7 @@ from collections.abc import Callable
 from grouper.api import Object
 from grouper.cluster.inquiry import Inquiry
 from grouper.cluster.store import Store
-from grouper.decision.checks import QueueUse
+from grouper.decision.queues import QueueUse
 from grouper.targets.kai import DEFAULT_QUEUE
 from kubeio.errors import ApiError
 from kubeio.resources import MUTATING_WEBHOOKS, NAMESPACES, Gvk, Resource

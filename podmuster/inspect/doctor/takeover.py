@@ -10,11 +10,13 @@ from binder.settings import Settings
 from binder.sync import surplus
 from grouper import marks
 from grouper.cluster.inquiry import Inquiry
+from grouper.cluster.planner import Planner, choose_leaf_in_winning_shape
 from grouper.cluster.store import Store
 from grouper.decision.decide import Decider
 from grouper.decision.result import Decision, Outcome
-from grouper.reconcile.groups import planned_update
-from grouper.reconcile.roster import Roster
+from grouper.plan.group_plan import GroupPlan
+from grouper.plan.life import Limit
+from grouper.reconcile.membership import MembershipIndex
 from grouper.targets.base import Writer
 from kubeio.client import Client
 from kubeio.tasks import running
@@ -39,29 +41,36 @@ async def _grouping(store: Store, writer: Writer) -> list[Finding]:
     pods, groups = store.pods(writer), store.groups(writer)
     for cache in (pods, groups):
         await cache.first_fill()
-    roster, decisions = Roster(), []
+    index, decisions = MembershipIndex(writer), {}
     for key, pod in list(pods.items()):
         if not (pod.finished or pod.terminating):
-            decisions.append(await Inquiry(store, pod).decide(writer))
-            roster.seat(key, decisions[-1])
-    findings, held_shapes = [], set()
-    for key, circle in roster.circles.items():
-        about = f"group {'/'.join(key)}"
-        if (stored := groups.get(key)) is None:
-            findings += [] if circle.wishes[0].ending else [Finding("warn", about, "would be created")]
-            continue
-        plan = planned_update(store, writer, stored, circle)
-        held_shapes |= {key} if "shape" in plan.held else set()
-        if plan.held:
-            text = f"podmuster's rules give it another {' and '.join(plan.held)}, which is not written while it runs"
-            findings.append(Finding("warn", about, text, "nothing; `podmuster explain` shows the difference"))
-        if changes := list(_changes(stored.data, plan.patch)):
-            findings.append(Finding("warn", about, f"would change: {'; '.join(changes)}"))
-    for decision in decisions:
-        is_held = decision.blueprint is not None and (decision.pod.namespace, decision.blueprint.name) in held_shapes
-        findings += _pod_findings(decision, writer, is_held=is_held)
-    same = f"{len(decisions)} pods in {len(roster.circles)} {writer.name} groups; {len(findings)} differences"
+            decisions[key] = await Inquiry(store, pod).decide(writer)
+        index.record(key, pod, decisions.get(key))
+    plans = {
+        key: await Planner(store, writer).plan(state.sets) for key, state in index.groups.items() if state.is_wanted
+    }
+    findings = [finding for key, plan in plans.items() for finding in _group_findings(f"group {'/'.join(key)}", plan)]
+    for key, decision in decisions.items():
+        if plan := plans[index.pods[key].group] if decision.blueprint else None:
+            await choose_leaf_in_winning_shape(decision, plan, Inquiry(store, decision.pod))
+        findings += _pod_findings(decision, writer, plan)
+    same = f"{len(decisions)} pods in {len(plans)} {writer.name} groups; {len(findings)} differences"
     return [*findings, Finding("ok", "grouping", same)]
+
+
+def _group_findings(about: str, plan: GroupPlan) -> Iterator[Finding]:
+    if plan.stored is None:
+        if not plan.winner.ending:
+            yield Finding("warn", about, "would be created")
+        return
+    if held := plan.update.held:
+        text = f"podmuster's rules give it another {' and '.join(held)}, which is not written while it runs"
+        yield Finding("warn", about, text, "nothing; `podmuster explain` shows the difference")
+    if Limit.GROWING in plan.progress.limits.values() and "shape" not in held:
+        text = "podmuster's rules give it a larger minimum, which is not written until that many pods run"
+        yield Finding("warn", about, text, "nothing")
+    if changes := list(_changes(plan.stored.data, plan.update.patch)):
+        yield Finding("warn", about, f"would change: {'; '.join(changes)}")
 
 
 def _changes(stored: object, patch: dict[str, object], path: str = "") -> Iterator[str]:
@@ -73,7 +82,7 @@ def _changes(stored: object, patch: dict[str, object], path: str = "") -> Iterat
             yield f"{path}{field} from {json.dumps(old)[:80]} to {json.dumps(new)[:80]}"
 
 
-def _pod_findings(decision: Decision, writer: Writer, *, is_held: bool) -> Iterator[Finding]:
+def _pod_findings(decision: Decision, writer: Writer, plan: GroupPlan | None) -> Iterator[Finding]:
     pod, current = decision.pod, writer.group_of(decision.pod)
     about = f"pod {pod.namespace}/{pod.name}"
     for problem in decision.problems:
@@ -88,12 +97,8 @@ def _pod_findings(decision: Decision, writer: Writer, *, is_held: bool) -> Itera
         yield Finding("warn", about, f"cannot be grouped, and would be left as it is: {decision.reason}")
     elif decision.blueprint and current != decision.blueprint.name:
         yield Finding("warn", about, f"would go from the group {current or '(none)'} to {decision.blueprint.name}")
-    elif (
-        decision.blueprint
-        and not is_held
-        and writer.membership(decision.blueprint.name, decision.leaf).missing_from(pod)
-    ):
-        yield Finding("warn", about, f"would be put in the subgroup {decision.leaf}")
+    elif plan and (leaf := plan.leaf_for(decision.leaf)) not in (None, writer.leaf_of(pod, leaf)):
+        yield Finding("warn", about, f"would be put in the subgroup {leaf}")
 
 
 def _first_sync(cluster: Cluster) -> Iterator[Finding]:

@@ -8,40 +8,76 @@ from dataclasses import dataclass, field
 
 from grouper.decision.checks import queue_checks
 from grouper.decision.decide import Decider
-from grouper.decision.result import Decision, Outcome
+from grouper.decision.result import Blueprint, Decision, Outcome
+from grouper.plan.group_plan import GroupPlan
+from grouper.plan.members import MemberSet
+from grouper.plan.waiting import Wait
 from grouper.preview import Preview
+from grouper.reconcile.membership import MembershipIndex
 from grouper.targets.base import Target, Writer
 from grouper.targets.kueue import Kueue
 from kubeio.resources import Json
+
+_SPEC_FIELDS = {
+    "queue": "queue",
+    "priority": "priorityClassName",
+    "preemptibility": "preemptibility",
+    "preemption_delay": "preemptionDelay",
+    "staleness_grace_period": "stalenessGracePeriod",
+    "topology": "",
+}
 
 
 @dataclass
 class GroupAccount:
     target: Target
     decisions: list[Decision]
-    """Of its members. The first speaks for the group."""
+    """Of its members."""
+    plan: GroupPlan | None = None
+    """None for Kueue, and for a group whose pods have all ended."""
     stored: Json | None = None
     present: Counter[str | None] | None = None
     """Live members by leaf. None in a preview."""
     notes: list[str] = field(default_factory=list)
     waiting: list[str] = field(default_factory=list)
+    waits: list[Wait] = field(default_factory=list)
+    """The part of `waiting` that the plan knows of."""
 
     @property
     def decision(self) -> Decision:
-        return self.decisions[0]
+        """A member that asks for what the group has, and so can speak for it."""
+        if self.plan is None:
+            return self.decisions[0]
+        winner = self.plan.winner
+        return next((each for each in self.decisions if each.variant.agrees_with(winner)), self.decisions[0])
+
+    @property
+    def blueprint(self) -> Blueprint:
+        return self.decision.variant.blueprint
+
+    @property
+    def terms(self) -> dict[str, tuple[object, str]]:
+        """Each with its origin. Members can win on different terms, so the stored value picks whose is shown."""
+        stored, found = self.plan.stored if self.plan else None, {}
+        for term, field_name in _SPEC_FIELDS.items():
+            have = stored.part("spec").data.get(field_name, "") if stored and field_name else None
+            asking = (each for each in self.decisions if getattr(each.variant.blueprint.terms, term) == have)
+            speaker = next(asking, self.decision) if self.plan and len(self.plan.variants) > 1 else self.decision
+            found[term] = getattr(speaker.variant.blueprint.terms, term), speaker.origins[term]
+        return found
 
     @property
     def written(self) -> Json | None:
-        blueprint = self.decision.blueprint
-        return self.target.render(blueprint) if blueprint and isinstance(self.target, Writer) else None
+        if self.plan:
+            return self.plan.planned
+        return self.target.render(self.blueprint) if isinstance(self.target, Writer) else None
 
     @property
     def dropped(self) -> list[str]:
         if isinstance(self.target, Kueue):
             return [problem.message for problem in self.target.losses(self.decision)]
         assert isinstance(self.target, Writer)
-        assert self.decision.blueprint
-        return [problem.message for problem in self.target.loss_problems(self.decision.blueprint)]
+        return [problem.message for problem in self.target.loss_problems(self.blueprint)]
 
     def note(self, *texts: str) -> None:
         self.notes += [text for text in dict.fromkeys(texts) if text and text not in self.notes]
@@ -77,11 +113,13 @@ class Account:
                 {
                     "name": group.decision.log_fields()["group"],
                     "target": group.target.name,
-                    "origins": group.decision.origins,
+                    "origins": {term: origin for term, (_, origin) in group.terms.items()},
                     "present": None if group.present is None else {leaf or "": n for leaf, n in group.present.items()},
                     "dropped": group.dropped,
                     "notes": group.notes,
+                    "stages": [each._asdict() for each in group.plan.progress.stages] if group.plan else [],
                     "waitingFor": group.waiting,
+                    "waitingReasons": [wait.reason for wait in group.waits],
                 }
                 for group in self.groups
             ],
@@ -92,8 +130,10 @@ class Account:
 
 def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, target: Target | None) -> Account:
     preview, account = Preview(decider, manifests, namespace), Account()
+    samples = set()
     for each in preview.decisions(target):
         decision = each.decision
+        samples |= {decision.pod.uid} if each.is_sample else set()
         said = _kueue_keys(decision, each.target) if isinstance(each.target, Kueue) and decision.blueprint else ""
         if group := account.add(decision, each.target):
             group.note(each.caveat, said)
@@ -101,6 +141,9 @@ def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, 
                 group.note("each pod gets a group like this, of its own")
         elif decision.outcome is Outcome.INVALID or (decision.outcome is Outcome.WAITING and not each.is_sample):
             account.failed = True
+    for group in account.groups:
+        if isinstance(group.target, Writer):
+            group.plan = _first_plan(group.decisions, samples, group.target, preview)
     if account.groups:
         account.notes.append("Names hold stand-ins for uids that the manifests lack, and no queue was checked.")
     if preview.assumed_classes:
@@ -108,6 +151,16 @@ def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, 
     if preview.ignored:
         account.notes.append(f"Passed over, as they make no pods that a plugin knows of: {', '.join(preview.ignored)}.")
     return account
+
+
+def _first_plan(decisions: list[Decision], samples: set[str], writer: Writer, preview: Preview) -> GroupPlan:
+    """A sample stands for pods of any stage, and not for one that exists. Without real pods this is the first write."""
+    index = MembershipIndex(writer)
+    for decision in decisions:
+        if decision.pod.uid not in samples:
+            index.record((decision.pod.namespace, decision.pod.name), decision.pod, decision)
+    sets = next((state.sets for state in index.groups.values() if state.is_wanted), [MemberSet(decisions[0].variant)])
+    return GroupPlan(writer, sets, None, preview.remaining(decisions[0].variant, writer))
 
 
 def _kueue_keys(decision: Decision, kueue: Kueue) -> str:

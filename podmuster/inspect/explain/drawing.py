@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from rich.console import Group as Stack
 from rich.console import RenderableType
@@ -13,6 +14,8 @@ from rich.tree import Tree
 
 from grouper.api import Gang, Subgroup, Topology
 from grouper.decision.result import Decision, Outcome
+from grouper.plan.group_plan import GroupPlan
+from grouper.plan.life import Limit, Stage, StageState
 from podmuster.inspect.explain.account import Account, GroupAccount
 
 MOST_BRANCHES = 12
@@ -47,8 +50,7 @@ def _chain(decision: Decision) -> Text:
 
 
 def _group(group: GroupAccount) -> Table:
-    decision, blueprint = group.decision, group.decision.blueprint
-    assert blueprint
+    decision, blueprint = group.decision, group.blueprint
     assert decision.match
     written = group.written
     what = f"{written['apiVersion']} {written['kind']}" if written else "keys on its pods"
@@ -56,16 +58,22 @@ def _group(group: GroupAccount) -> Table:
         ("Group", Text.assemble((blueprint.name, "bold cyan"), (f"  for {group.target.name}, as {what}", "dim"))),
         ("Chain", _chain(decision)),
         ("Plugin", f"{decision.match.plugin.name} ({decision.match.how} match)"),
-        ("Gang", _gang(blueprint.gang, group.present)),
     ]
+    # A preview shows the full gang. A live group shows what it asks for now, and why that is less.
+    now = group.plan.progress if group.plan and group.present is not None else None
+    rows.append(
+        ("Gang", _GangTree(now.gang if now else blueprint.gang, group.present, now.limits if now else {}).draw())
+    )
+    if group.plan and len(stages := group.plan.progress.stages) > 1:
+        rows.append(("Stages", Stack(*(_stage(each, is_live=now is not None) for each in stages[:MOST_BRANCHES]))))
     if group.present is not None:
         rows.append(("Pods", _pods(group.decisions)))
-    for term, value in blueprint.terms._asdict().items():
-        if shown := _topology(value) if isinstance(value, Topology) else value:
+    for term, (value, origin) in group.terms.items():
+        if shown := _topology(value) if isinstance(value, Topology) else str(value):
             label = term.replace("_", " ").capitalize()
-            rows.append((label, Text.assemble(shown, (f"  from {decision.origins[term]}", "dim"))))
+            rows.append((label, Text.assemble(shown, (f"  from {origin}", "dim"))))
     rows += [("Dropped", Text(loss, "yellow")) for loss in group.dropped]
-    rows += [("Note", Text(note)) for note in group.notes]
+    rows += [("Note", Text(note)) for note in (*group.notes, *(_notes_on_stages(group.plan) if group.plan else ()))]
     rows += [("Waiting for", Text(reason, "yellow")) for reason in group.waiting]
     return _rows(*rows)
 
@@ -79,27 +87,61 @@ def _pods(decisions: list[Decision]) -> str:
     )
 
 
-def _gang(gang: Gang, present: Counter[str | None] | None) -> Tree:
-    count = None if present is None else present.total()
-    tree = Tree(_need(gang.min_member, gang.min_subgroups, count, len(gang.children.get(None, ()))), guide_style="dim")
-    _grow(tree, gang, None, present)
-    return tree
+def _stage(stage: Stage, *, is_live: bool) -> Text:
+    needs = f"needs {stage.needs} pod{'' if stage.needs == 1 else 's'}"
+    if not is_live or stage.state is StageState.LATER:
+        state = f", {stage.state}" if is_live else ""
+        return Text.assemble((f"{stage.name}  ", "bold"), needs + state)
+    if stage.state is StageState.FINISHED:
+        return Text.assemble((f"{stage.name}  ", "bold"), (stage.state, "dim"))
+    style = "green" if stage.state is StageState.RUNNING else "yellow"
+    return Text.assemble((f"{stage.name}  ", "bold"), f"{needs}, {stage.bound} on a node: ", (stage.state, style))
 
 
-def _grow(tree: Tree, gang: Gang, parent: str | None, present: Counter[str | None] | None) -> None:
-    children = gang.children.get(parent, ())
-    for child in children[:MOST_BRANCHES]:
-        _grow(tree.add(Text.assemble(*_label(child, gang, present))), gang, child.name, present)
-    if len(children) > MOST_BRANCHES:
-        tree.add(Text(f"and {len(children) - MOST_BRANCHES} more", "dim"))
+def _notes_on_stages(plan: GroupPlan) -> Iterator[str]:
+    blueprint = plan.winner.blueprint
+    if any(plan.domains_for(leaves[0].name) for leaves in blueprint.gang.stages.values()):
+        yield "its pods get required pod affinity, so that the required topology level holds across stages"
+    if not plan.writer.evicts_short_groups:
+        return
+    period = blueprint.terms.staleness_grace_period
+    if blueprint.gang.is_staged and period and not period.startswith("-"):
+        yield f"a stage that waits longer than the staleness grace period ({period}) gets the running pods evicted"
+    elif plan.progress.starting and plan.counts.bound:
+        yield "its running pods are not evicted while others wait, but a lost one's replacement waits with those"
 
 
-def _label(subgroup: Subgroup, gang: Gang, present: Counter[str | None] | None) -> Iterator[Text]:
-    count = None if present is None else present[subgroup.name]
-    yield Text(f"{subgroup.name}  ", "bold")
-    yield _need(subgroup.min_member, subgroup.min_subgroups, count, len(gang.children.get(subgroup.name, ())))
-    if subgroup.topology:
-        yield Text(f"  {_topology(subgroup.topology)}", "dim")
+@dataclass
+class _GangTree:
+    gang: Gang
+    present: Counter[str | None] | None
+    limits: Mapping[str | None, Limit]
+
+    def draw(self) -> Tree:
+        tree = Tree(Text.assemble(*self._label(None, self.gang)), guide_style="dim")
+        self._grow(tree, None)
+        return tree
+
+    def _grow(self, tree: Tree, parent: str | None) -> None:
+        children = self.gang.children.get(parent, ())
+        for child in children[:MOST_BRANCHES]:
+            self._grow(tree.add(Text.assemble(*self._label(child.name, child))), child.name)
+        if len(children) > MOST_BRANCHES:
+            tree.add(Text(f"and {len(children) - MOST_BRANCHES} more", "dim"))
+
+    def _label(self, name: str | None, node: Gang | Subgroup) -> Iterator[Text]:
+        present = self.present
+        count = None if present is None else present[name] if name else present.total()
+        if name:
+            yield Text(f"{name}  ", "bold")
+        yield _need(node.min_member, node.min_subgroups, count, len(self.gang.children.get(name, ())))
+        if limit := self.limits.get(name):
+            yield Text(f"  for now: {limit}", "dim")
+        elif present is None and node.upfront is not None and node.upfront < (node.min_member or 0):
+            yield Text(f"  {node.upfront} at first: {Limit.UPFRONT}", "dim")
+        if isinstance(node, Subgroup):
+            yield Text(f"  {node.stage}" if node.stage and present is None else "", "dim")
+            yield Text(f"  {_topology(node.topology)}" if node.topology else "", "dim")
 
 
 def _need(pods: int | None, subgroups: int | None, present: int | None, children: int) -> Text:

@@ -8,21 +8,22 @@ from collections.abc import Iterator
 
 from binder.model import BIND_REQUESTS, Request
 from grouper import marks, report
-from grouper.api import Gang, Object
+from grouper.api import Gang
 from grouper.cluster.inquiry import Inquiry
+from grouper.cluster.planner import Planner, choose_leaf_in_winning_shape
 from grouper.cluster.store import Store
 from grouper.decision.checks import queue_checks
 from grouper.decision.decide import Decider
 from grouper.decision.result import Decision, Outcome
-from grouper.reconcile.groups import planned_update
-from grouper.reconcile.roster import Roster
+from grouper.plan.group_plan import GroupPlan
+from grouper.plan.waiting import ABOUT_THE_GROUP, WaitReason, missing_members
+from grouper.reconcile.membership import MembershipIndex
 from grouper.targets.base import Target, Writer
 from grouper.targets.kueue import Kueue
 from kubeio.client import Client
 from kubeio.errors import ApiError
 from kubeio.resources import EVENTS, PODS, Json
 from podmuster.inspect.explain.account import Account, GroupAccount, from_manifests
-from podmuster.inspect.explain.quorum import missing_members
 
 
 class Explainer:
@@ -57,7 +58,7 @@ class Explainer:
             )
             requests = await self._requests()
             for group in account.groups:
-                await self._investigate(group, requests)
+                await self._investigate(group, everyone, requests)
             account.notes += await self._grouper_warnings({uid for decision, _ in asked for uid in _uids(decision)})
             return account
 
@@ -100,57 +101,53 @@ class Explainer:
         said = (event["message"] for event in events if event["involvedObject"].get("uid") in uids)
         return [f"The grouper warned: {message}" for message in dict.fromkeys(said)]
 
-    async def _investigate(self, group: GroupAccount, requests: dict[str, Request]) -> None:
-        target, first = group.target, group.decision
-        assert first.blueprint
-        gang, stored = first.blueprint.gang, None
-        live = [each for each in group.decisions if not (each.pod.finished or each.pod.terminating)]
-        group.present = Counter(each.leaf for each in live)
+    async def _investigate(
+        self, group: GroupAccount, everyone: list[tuple[Decision, Target | None]], requests: dict[str, Request]
+    ) -> None:
+        target = group.target
         if isinstance(target, Writer):
-            key = first.blueprint.namespace, first.blueprint.name
-            group.stored = await self._store.groups(target).refresh(key)
-            if (stored := self._store.groups(target).get(key)) and live:
-                self._compare(group, live, stored, target)
-        if not (pending := [each for each in live if not each.pod.text("spec.nodeName")]):
+            await self._plan(group, target, [decision for decision, each in everyone if each is target])
+        live = [each for each in group.decisions if not (each.pod.finished or each.pod.terminating)]
+        pending = [each for each in live if not each.pod.text("spec.nodeName")]
+        group.present = Counter(each.leaf for each in live)
+        if group.plan:
+            group.waits = group.plan.waiting
+        elif pending:
+            group.waits = list(missing_members(Gang(group.blueprint.gang.total), group.present))
+        group.waiting += [
+            message + ("; see whether the grouper runs, with `podmuster doctor`" if reason in ABOUT_THE_GROUP else "")
+            for reason, message in group.waits
+        ]
+        if not pending:
             return
-        if isinstance(target, Kueue):
-            gang = Gang(gang.total)
-        elif stored is None:
-            group.waiting.append(
-                "its PodGroup, which does not exist; see whether the grouper runs, with `podmuster doctor`"
-            )
-        group.waiting += missing_members(gang, group.present)
-        inquiry = Inquiry(self._store, first.pod)
-        for use in queue_checks(first, target, stored.text("spec.queue") if stored else None).uses:
-            if problem := await inquiry.check_queue(use):
-                group.waiting.append(f"its queue: {problem.message}")
+        inquiry = Inquiry(self._store, group.decision.pod)
+        uses = queue_checks(group.decision, target, group.plan.queue if group.plan else None).uses
+        details = [f"its queue: {problem.message}" for use in uses if (problem := await inquiry.check_queue(use))]
         reasons = Counter(
             reason for each in pending for reason in self._pod_waits(each, target, requests.get(each.pod.uid))
         )
-        group.waiting += [
+        details += [
             f"{reason} ({count} of its pods)" if count > 1 else reason for reason, count in reasons.most_common(5)
         ]
-        if not group.waiting:
-            group.waiting.append(f"{target.name}, which has said nothing of it yet; see whether it runs")
+        if not details and all(wait.reason is WaitReason.PLACEMENT for wait in group.waits):
+            details.append(f"{target.name}, which has said nothing of it yet; see whether it runs")
+        group.waiting += details
 
-    def _compare(self, group: GroupAccount, live: list[Decision], stored: Object, writer: Writer) -> None:
-        roster = Roster()
-        for decision in live:
-            roster.seat((decision.pod.namespace, decision.pod.name), decision)
-        plan = planned_update(self._store, writer, stored, roster.circles[stored.namespace, stored.name])
-        if plan.held:
-            group.note(f"KAI made this running group, so its {' and '.join(plan.held)} stays as stored, not as shown")
-        if plan.conflicts:
-            group.note(
-                f"its pods disagree on its {' and '.join(plan.conflicts)}; it keeps what it has while any asks for that"
-            )
-        if plan.patch.get("spec"):
-            group.note(f"the stored group differs in {', '.join(plan.patch['spec'])}; see whether the grouper runs")
-        if not writer.succeeds_kai and marks.MANAGED not in stored.labels:
-            group.note("somebody else made the stored group, so podmuster leaves it as it is")
-        assert group.decision.blueprint
-        if (fixed := stored.text("spec.queue")) and fixed != group.decision.blueprint.terms.queue:
-            group.note(f"the stored group is in the queue {fixed}, as a group's queue is fixed when it is created")
+    async def _plan(self, group: GroupAccount, writer: Writer, everyone: list[Decision]) -> None:
+        """As the reconciler would: from all the pods of the group, also those that are in it by an older rule."""
+        key = group.blueprint.namespace, group.blueprint.name
+        group.stored = await self._store.groups(writer).refresh(key)
+        index, own = MembershipIndex(writer), {id(each) for each in group.decisions}
+        for decision in everyone:
+            if id(decision) in own or (decision.blueprint is None and writer.group_of(decision.pod) == key[1]):
+                index.record((key[0], decision.pod.name), decision.pod, decision)
+        if key not in index.groups or not index.groups[key].is_wanted:
+            return
+        planner = Planner(self._store, writer)
+        plan = group.plan = await planner.plan(index.groups[key].sets)
+        for decision in group.decisions:
+            await choose_leaf_in_winning_shape(decision, plan, Inquiry(self._store, decision.pod))
+        group.note(*(problem.message for problem in planner.problems), *_differences(plan))
 
     def _pod_waits(self, decision: Decision, target: Target, request: Request | None) -> Iterator[str]:
         pod = decision.pod
@@ -160,7 +157,12 @@ class Explainer:
         if decision.blueprint.gang.subgroups and decision.leaf is None and target.succeeds_kai:
             yield "a leaf: KAI places no pod that fits none of the subgroups; correct the pod's role labels"
         for gate in pod.parts("spec.schedulingGates"):
-            yield f"the scheduling gate {gate.text('name')}, which its owner must lift"
+            who = (
+                "the grouper lifts once the group is written"
+                if gate.text("name") == marks.GATE
+                else "its owner must lift"
+            )
+            yield f"the scheduling gate {gate.text('name')}, which {who}"
         if request and request.is_open and not request.reason:
             yield f"the binder, which has been asked to bind it to {request.node}; see its log"
         elif request and request.reason:
@@ -173,6 +175,21 @@ class Explainer:
                 yield f"the scheduler, which says: {message}"
             elif condition["type"] == "PodBound" and request is None:
                 yield f"a new bind, as the last one failed: {message}"
+
+
+def _differences(plan: GroupPlan) -> Iterator[str]:
+    """Between the stored group and what its pods ask for."""
+    update, queue = plan.update, plan.queue.name
+    if update.held:
+        yield f"KAI made this running group, so its {' and '.join(update.held)} stays as stored, not as shown"
+    if update.conflicts:
+        yield f"its pods disagree on its {' and '.join(update.conflicts)}; it keeps what it has while any asks for that"
+    if update.patch.get("spec"):
+        yield f"the stored group differs in {', '.join(update.patch['spec'])}; see whether the grouper runs"
+    if plan.is_foreign:
+        yield "somebody else made the stored group, so podmuster leaves it as it is"
+    if queue and all(queue != each.name for each in plan.desired_queues):
+        yield f"the stored group stays in the queue {queue}, as a group leaves only a queue that does not exist"
 
 
 def _uids(decision: Decision) -> set[str]:

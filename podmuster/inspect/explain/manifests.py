@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from kubeio.errors import ConfigurationError
-from kubeio.resources import Json
+from kubeio.resources import Json, patched
 from podmuster.inspect.explain.documents import BadManifest, decoded, documents_in
 
 LARGEST_FILE = 8 << 20
@@ -66,7 +66,7 @@ def merged(objects: Iterable[Json]) -> list[Json]:
     for raw in objects:
         metadata, group = raw["metadata"], raw["apiVersion"].rpartition("/")[0]
         key = group, raw["kind"], metadata.get("namespace"), metadata.get("name") or len(found)
-        found[key] = _patched(found.get(key), raw)
+        found[key] = patched(found.get(key), raw)
     return list(found.values())
 
 
@@ -135,16 +135,3 @@ def _objects(document: Any, line: int, text: str) -> Iterator[Json]:
 
 def _line_of(key: str, text: str, start: int) -> int:
     return next((number for number, line in enumerate(text.split("\n")[start - 1 :], start) if key in line), start)
-
-
-def _patched(old: Any, new: Any) -> Any:
-    """As a merge patch would, so nulls drop out too."""
-    if not isinstance(new, dict):
-        return new
-    result = dict(old) if isinstance(old, dict) else {}
-    for key, value in new.items():
-        if value is None:
-            result.pop(key, None)
-        else:
-            result[key] = _patched(result.get(key), value)
-    return result

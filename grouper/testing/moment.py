@@ -1,7 +1,8 @@
-"""Tests a plugin with no cluster, event loop or mock. It runs the decision function that the webhook runs."""
+"""What a plugin gives for one pod, at one moment."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -13,12 +14,12 @@ from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
 from grouper.decision.result import Decision, Outcome
 from grouper.hub import BUILT_IN, Registration, installed
+from grouper.plan.group_plan import GroupPlan
+from grouper.plan.members import MemberSet
 from grouper.preview import Preview, identified, reference_to
 from grouper.settings import Settings
 from grouper.targets.kai import Kai
 from kubeio.resources import Json
-
-__all__ = ["Grouped", "group", "obj", "pod", "preview", "rbac"]
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,12 @@ class Grouped:
 
     name: str
     gang: Gang
+    """The full gang, with all its stages."""
     leaf: str | None
     queue: str
     priority: str
     pod_group: Json
-    """As it would be written for KAI."""
+    """As it would be written for KAI, if this were its first pod."""
 
     @property
     def min_member(self) -> int | None:
@@ -76,20 +78,16 @@ def group(
     `cluster` is what else exists. Every PriorityClass does, and the built-in wrappers are looked through. The plugin
     sees only the fields that it declares. What it raises is raised here, and so is any fault in its answers.
     """
-    linked = [pod or _default_pod(), *chain]
-    for index, owner in enumerate(chain):
-        linked[index] = linked[index] | {
-            "metadata": linked[index]["metadata"] | {"ownerReferences": [reference_to(owner)]}
-        }
-    decider = _decider(plugin, settings)
-    world = Snapshot(decider.hub, [*linked[1:], *cluster])
+    member, *owners = linked(pod or _default_pod(), *chain)
+    decider = decider_for(plugin, settings)
+    world = Snapshot(decider.hub, [*owners, *cluster])
     writer = Kai(decider.settings)
-    return _grouped(decider.decide(decider.hub.project(linked[0]), writer, world), plugin, writer)
+    return _grouped(decider.decide(decider.hub.project(member), writer, world), plugin, writer)
 
 
 def preview(plugin: Plugin, *manifests: Json, settings: api.Settings | None = None) -> list[Grouped]:
     """One result for each of the plugin's sample pods, as `podmuster explain -f` gets them."""
-    decider = _decider(plugin, settings)
+    decider = decider_for(plugin, settings)
     writer = Kai(decider.settings)
     return [_grouped(each.decision, plugin, writer) for each in Preview(decider, manifests).decisions(writer)]
 
@@ -102,12 +100,21 @@ def rbac(plugin: Plugin) -> set[str]:
 _default_pod = pod
 
 
+def linked(*chain: Json) -> list[Json]:
+    """Copies in which each object is owned by the next."""
+    owned = [
+        each | {"metadata": each["metadata"] | {"ownerReferences": [reference_to(owner)]}}
+        for each, owner in itertools.pairwise(chain)
+    ]
+    return [*owned, *chain[-1:]]
+
+
 @cache
 def _built_in_wrappers() -> list[Registration]:
     return [each for each in installed() if each.package == BUILT_IN and each.plugin.gang_of is None]
 
 
-def _decider(plugin: Plugin, settings: api.Settings | None) -> Decider:
+def decider_for(plugin: Plugin, settings: api.Settings | None) -> Decider:
     claimed = {(kind.group, kind.kind) for kind in plugin.kinds}
     others = [
         each
@@ -119,12 +126,20 @@ def _decider(plugin: Plugin, settings: api.Settings | None) -> Decider:
     )
 
 
-def _grouped(decision: Decision, plugin: Plugin, writer: Kai) -> Grouped:
+def checked(decision: Decision, plugin: Plugin) -> Decision:
+    """Raises unless this plugin has grouped the pod."""
     if isinstance(decision.error, InvalidWorkload | NotYet):
         raise decision.error
-    if decision.outcome is not Outcome.GROUPED or not (blueprint := decision.blueprint):
+    if decision.outcome is not Outcome.GROUPED:
         raise AssertionError(decision.reason) from decision.error
     if plugin.gang_of and decision.match and decision.match.plugin is not plugin:
         raise AssertionError(f"{decision.workload} did not select {plugin.name}; check its apiVersion and kind")
-    terms = blueprint.terms
-    return Grouped(blueprint.name, blueprint.gang, decision.leaf, terms.queue, terms.priority, writer.render(blueprint))
+    return decision
+
+
+def _grouped(decision: Decision, plugin: Plugin, writer: Kai) -> Grouped:
+    blueprint = checked(decision, plugin).variant.blueprint
+    desired = GroupPlan(writer, [MemberSet.of_new_pod(decision)], None).desired
+    return Grouped(
+        blueprint.name, blueprint.gang, decision.leaf, blueprint.terms.queue, blueprint.terms.priority, desired
+    )

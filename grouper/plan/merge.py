@@ -1,4 +1,4 @@
-"""How a stored group must change to become what its members ask for. Nothing here does I/O."""
+"""How a stored group must change to become what its members ask for."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import msgspec
 
 from grouper import marks
 from grouper.api import Object
+from grouper.decision.checks import QueueChoice
 from grouper.targets.base import Writer
 from kubeio.names import digest
 from kubeio.resources import Json
@@ -28,7 +29,7 @@ class _FirstWrite(msgspec.Struct):
 
 
 @dataclass
-class Plan:
+class Update:
     patch: Json = field(default_factory=dict)
     """A merge patch. Empty if nothing has to change."""
     winner: int = 0
@@ -50,20 +51,32 @@ def baseline(asked: Json, writer: Writer) -> dict[str, str]:
     return {aspect: _digest(_aspect(asked["spec"], aspect, writer)) for aspect in writer.aspects}
 
 
-def plan(stored: Object, asked: Sequence[Json], writer: Writer, hold: Mapping[str, str] | None = None) -> Plan:
-    """`asked` is the distinct groups that members want, the oldest member's first.
+def held_aspects(stored: Object) -> Mapping[str, str]:
+    return _read(stored, marks.HELD, dict[str, str]) or {}
+
+
+def has_provisional_queue(stored: Object) -> bool:
+    """Whether the queue is still the one that the webhook chose, before later webhooks had their say."""
+    first_write = _read(stored, marks.PROVISIONAL, _FirstWrite)
+    return first_write is not None and first_write.queue == stored.text("spec.queue")
+
+
+def update(
+    stored: Object, asked: Sequence[Json], writer: Writer, hold: Mapping[str, str] | None, move_to: QueueChoice | None
+) -> Update:
+    """`asked` is the distinct groups that members want. The queue and the node pool change only with `move_to`.
 
     `hold` is the baseline of a running group of KAI's. A difference that was there from the start comes from our rules,
     not from the workload, and is left alone. One that arises later is the author's doing, and is written.
     """
-    result = Plan()
+    result = Update()
     first_write = _read(stored, marks.PROVISIONAL, _FirstWrite)
-    if hold is not None:
-        hold = _read(stored, marks.HELD, dict[str, str]) or hold
     spec = _plan_spec(
         stored.part("spec").data, [group["spec"] for group in asked], writer, hold or {}, first_write, result
     )
     metadata = _plan_metadata(stored, [group["metadata"] for group in asked], writer, first_write, result)
+    if move_to:
+        _move(stored, asked[0]["metadata"]["labels"], writer, move_to, spec, metadata)
     pools = {group["metadata"]["labels"].get(writer.settings.node_pool_label) for group in asked}
     if len({group["spec"].get("queue") for group in asked}) > 1 and len(pools) == 1:
         result.conflicts.append("queue")
@@ -79,7 +92,7 @@ def _plan_spec(
     writer: Writer,
     hold: Mapping[str, str],
     first_write: _FirstWrite | None,
-    result: Plan,
+    result: Update,
 ) -> Json:
     changes: Json = {}
     for aspect, fields in writer.aspects.items():
@@ -94,14 +107,20 @@ def _plan_spec(
             result.held[aspect] = hold[aspect]
         else:
             changes |= _merge_patch(_pick(stored, fields), _pick(asked[chosen], fields))
-    queues = [spec.get("queue", "") for spec in asked]
-    if first_write and first_write.queue == stored.get("queue", "") and first_write.queue not in queues:
-        changes["queue"] = queues[0] or None
     return changes
 
 
+def _move(stored: Object, labels: Json, writer: Writer, to: QueueChoice, spec: Json, metadata: Json) -> None:
+    """Adds a change of queue to the patches `spec` and `metadata`."""
+    if to.name != stored.text("spec.queue"):
+        spec["queue"] = to.name or None
+    for key in (writer.settings.queue_label, writer.settings.node_pool_label):
+        if labels.get(key) != stored.labels.get(key):
+            metadata.setdefault("labels", {})[key] = labels.get(key)
+
+
 def _plan_metadata(
-    stored: Object, asked: list[Json], writer: Writer, first_write: _FirstWrite | None, result: Plan
+    stored: Object, asked: list[Json], writer: Writer, first_write: _FirstWrite | None, result: Update
 ) -> Json:
     written = first_write or _FirstWrite()
     labels = _plan_entries(stored.labels, [each["labels"] for each in asked], written.labels, result)
@@ -114,6 +133,8 @@ def _plan_metadata(
         if writer.settings.queue_label in stored.labels:
             labels.pop(writer.settings.queue_label, None)
     own = {marks.PROVISIONAL: None, marks.HELD: json.dumps(result.held, sort_keys=True) if result.held else None}
+    own |= {key: asked[result.winner]["annotations"].get(key) for key in (marks.STARTING, marks.DELETE_WHEN_EMPTY)}
+    annotations = {key: value for key, value in annotations.items() if key not in own}
     annotations |= {key: value for key, value in own.items() if stored.annotations.get(key) != value}
     changes: Json = {"labels": labels, "annotations": annotations}
     owners = [each["ownerReferences"] for each in asked]
@@ -122,7 +143,7 @@ def _plan_metadata(
     return {part: change for part, change in changes.items() if change}
 
 
-def _plan_entries(stored: Mapping[str, str], asked: list[Json], removable: list[str], result: Plan) -> Json:
+def _plan_entries(stored: Mapping[str, str], asked: list[Json], removable: list[str], result: Update) -> Json:
     changes: Json = {key: None for key in removable if key in stored and not any(key in each for each in asked)}
     for key in {key for each in asked for key in each}:
         wants = [each[key] for each in asked if key in each]
@@ -131,7 +152,7 @@ def _plan_entries(stored: Mapping[str, str], asked: list[Json], removable: list[
     return changes
 
 
-def _choose(have: object, wants: Sequence[object], reported_as: str | None, result: Plan) -> int:
+def _choose(have: object, wants: Sequence[object], reported_as: str | None, result: Update) -> int:
     """The group keeps a value for as long as any member asks for it."""
     if reported_as and reported_as not in result.conflicts and any(want != wants[0] for want in wants):
         result.conflicts.append(reported_as)

@@ -1,0 +1,18 @@
+"""Which group a pod is in already, for a plugin whose answer must not move pods that are settled."""
+
+from __future__ import annotations
+
+from grouper import marks
+from grouper.api import keys
+from grouper.api.objects import Object
+
+
+def current_group(pod: Object) -> str | None:
+    """The group that podmuster put the pod in, under any scheduler, or else the one that KAI's grouper did."""
+    annotations = pod.annotations
+    return (
+        annotations.get(keys.GROUP_NAME)
+        or annotations.get(marks.GROUPED)
+        or annotations.get(marks.OWN_GROUP, "").partition("/")[2]
+        or None
+    )

@@ -1,0 +1,68 @@
+"""The shell around `GroupPlan`: it reads what a plan needs from a live cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from grouper import report
+from grouper.api import InvalidWorkload, NotYet
+from grouper.cluster.inquiry import Inquiry
+from grouper.cluster.store import Store
+from grouper.decision.checks import queue_use
+from grouper.decision.questions import PluginFault
+from grouper.decision.queues import UNUSABLE
+from grouper.decision.reads import Read
+from grouper.decision.result import Decision, Problem, Variant
+from grouper.plan.group_plan import GroupPlan, current_variants
+from grouper.plan.members import MemberSet
+from grouper.targets.base import Writer
+from kubeio.errors import Forbidden, NotServed
+
+
+class Planner:
+    """For one plan."""
+
+    def __init__(self, store: Store, writer: Writer) -> None:
+        self.reads: set[Read] = set()
+        """What the plan rests on, besides its members and the stored group."""
+        self.problems: list[Problem] = []
+        self._store = store
+        self._writer = writer
+
+    async def plan(self, sets: Sequence[MemberSet], baseline: Mapping[str, str] | None = None) -> GroupPlan:
+        variant = current_variants(sets)[0]
+        key = variant.blueprint.namespace, variant.blueprint.name
+        inquiry = Inquiry(self._store, variant.owner)
+        plan = GroupPlan(self._writer, sets, self._store.groups(self._writer).get(key), earlier_baseline=baseline)
+        if await is_queue_unusable(plan, inquiry):
+            plan = replace(plan, queue_unusable=True)
+        self.reads |= inquiry.reads
+        if variant.plugin.remaining_of:
+            plan = replace(plan, remaining=await self._remaining(variant, inquiry))
+        return plan
+
+    async def _remaining(self, variant: Variant, inquiry: Inquiry) -> Mapping[str | None, int]:
+        try:
+            return await inquiry.answer(lambda: self._store.decider.remaining(variant, self._writer, inquiry))
+        except (InvalidWorkload, NotYet, PluginFault, Forbidden, NotServed) as error:
+            message = f"the pods that have ended cannot be counted, so the last ones may wait for them: {error}"
+            self.problems.append(Problem(report.CANNOT_GROUP, message))
+            return {}
+        finally:
+            self.reads |= inquiry.reads
+
+
+async def is_queue_unusable(plan: GroupPlan, inquiry: Inquiry) -> bool:
+    """The stored group's queue is looked up only if its members now ask for another."""
+    if plan.stored is None or plan.stored_queue is None or plan.stored_queue in plan.desired_queues:
+        return False
+    use = queue_use(plan.writer, plan.stored.namespace, plan.stored_queue)
+    problem = use and await inquiry.check_queue(use)
+    return problem is not None and problem.reason in UNUSABLE
+
+
+async def choose_leaf_in_winning_shape(decision: Decision, plan: GroupPlan, inquiry: Inquiry) -> None:
+    """When the pods of a group disagree on its shape, each one's leaf is chosen within the shape that won."""
+    if plan.outvotes(decision):
+        decision.leaf = (await inquiry.decide(plan.writer, as_in=plan.winner.group)).leaf

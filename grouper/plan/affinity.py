@@ -1,0 +1,98 @@
+"""Keeps a later stage in the rack, or other required topology level, where an earlier one runs.
+
+KAI applies a required level to the pods that it places together, and does not tie a new leaf to those that already
+run. So the pods of a staged gang get a common label, and required pod affinity to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from grouper import marks
+from grouper.api import Gang, InvalidWorkload, Object, Topology
+from grouper.decision.reads import Get, World
+from grouper.decision.result import Blueprint, Problem
+from grouper.targets.kai import TOPOLOGY
+from kubeio.errors import Forbidden, NotServed
+from kubeio.names import digest
+from kubeio.resources import Json
+from kubeio.selectors import selects_labels
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+class Domain(NamedTuple):
+    """The pods with this label must share the required level of this topology."""
+
+    key: str
+    value: str
+    topology: Topology
+
+
+def domains_of(blueprint: Blueprint, leaf: str | None) -> list[Domain]:
+    """One for each of the leaf's ancestors, and for the group, if it has a required level and several stages."""
+    gang = blueprint.gang
+    if len(gang.stages) < 2:
+        return []
+    found = []
+    for depth, name in enumerate(reversed(_ancestors(gang, leaf))):
+        topology = blueprint.terms.topology if name is None else gang.by_name[name].topology
+        if topology and topology.name and topology.required and name in _spanning_stages(gang):
+            key = f"{marks.TOPOLOGY_DOMAIN}-{depth}" if depth else marks.TOPOLOGY_DOMAIN
+            found.append(Domain(key, digest(f"{blueprint.name}/{name or ''}", 20), topology))
+    return found
+
+
+def _ancestors(gang: Gang, name: str | None) -> list[str | None]:
+    """Nearest first, ending with None for the group."""
+    parent = gang.by_name[name].parent if name in gang.by_name else None
+    return [None] if parent is None else [parent, *_ancestors(gang, parent)]
+
+
+@lru_cache(maxsize=256)
+def _spanning_stages(gang: Gang) -> frozenset[str | None]:
+    stages: dict[str | None, set[str | None]] = {}
+    for leaf in gang.leaves:
+        for ancestor in _ancestors(gang, leaf):
+            stages.setdefault(ancestor, set()).add(gang.stage_of(leaf))
+    return frozenset(name for name, below in stages.items() if len(below) > 1)
+
+
+def affinity_terms(domains: Iterable[Domain], world: World) -> list[Json] | Problem:
+    """Affinity cannot be changed later and a wrong key hangs the pod, so a level that cannot be looked up gets none."""
+    terms = []
+    for key, value, topology in domains:
+        try:
+            stored = world.get(Get(TOPOLOGY.gvk, "", topology.name))
+            levels = (
+                [(each.text("nodeLabel"), each.text("alias")) for each in stored.parts("spec.levels")] if stored else []
+            )
+        except (Forbidden, NotServed, InvalidWorkload) as error:
+            return _not_tied(f"Topology {topology.name} cannot be read ({error}); grant what `podmuster rbac` prints")
+        if not (node_label := next((names[0] for names in levels if topology.required in names), "")):
+            return _not_tied(f"there is no Topology {topology.name} with the level {topology.required}; create it")
+        terms.append({"labelSelector": {"matchLabels": {key: value}}, "topologyKey": node_label})
+    return terms
+
+
+def with_terms(affinity: Json, terms: list[Json], running: Sequence[Object]) -> Json | Problem:
+    """A pod's `spec.affinity` with `terms` added. `running` is the bound members of its group."""
+    pod_affinity = affinity.get("podAffinity") or {}
+    own = [term for term in pod_affinity.get(REQUIRED) or () if term not in terms]
+    # Kubernetes looks for one pod that matches all required terms at once. If the author's terms select pods outside
+    # the gang, no pod would match ours as well, and this one could never be placed.
+    if own and not any(all(_selects(term, member) for term in own) for member in running):
+        why = "its own required pod affinity selects no running member; add a term for the level, on the same pods"
+        return _not_tied(why) if running else affinity
+    return affinity | {"podAffinity": pod_affinity | {REQUIRED: [*own, *terms]}}
+
+
+def _selects(term: Json, pod: Object) -> bool:
+    is_plain = not (term.keys() - {"labelSelector", "topologyKey"})
+    return is_plain and term.get("labelSelector") is not None and selects_labels(term["labelSelector"], pod.labels)
+
+
+def _not_tied(why: str) -> Problem:
+    return Problem("TopologyNotEnforced", f"this pod may be placed apart from the earlier stages of its gang: {why}")

@@ -1,0 +1,260 @@
+"""The one pure function from a gang, its live members and the stored group to what is written.
+
+The webhook, the reconciler, `explain`, `doctor --takeover` and the test kit all build a `GroupPlan` and read their
+answers from it. Each answer is computed at its first use, because the webhook needs only the cheap ones for most pods.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from grouper import marks
+from grouper.api import POD, Object
+from grouper.decision.checks import QueueChoice
+from grouper.decision.result import Decision, Variant
+from grouper.plan import merge
+from grouper.plan.affinity import Domain, domains_of
+from grouper.plan.life import Progress, progress, understated_stages
+from grouper.plan.members import Counts, MemberSet
+from grouper.plan.waiting import Wait, WaitReason, waits_of_pods
+from grouper.targets.base import Marks, Minimums, Writer
+from kubeio.resources import Json, patched
+
+NEVER_STALE = "-1s"
+"""KAI does not evict a short group whose staleness grace period is negative."""
+
+
+def current_variants(sets: Sequence[MemberSet]) -> list[Variant]:
+    """Those that get a say. The pods of an earlier attempt, or of an owner that is being deleted, are about to go."""
+    variants = [each.variant for each in sets if each.variant]
+    if len(variants) == 1:
+        return variants
+    newest = max((not each.ending, each.group.attempt) for each in variants)
+    return [each for each in variants if (not each.ending, each.group.attempt) == newest]
+
+
+@dataclass(frozen=True)
+class GroupPlan:
+    writer: Writer
+    sets: Sequence[MemberSet]
+    """The live members, by what they ask for. At least one asks for something, and the earlier ones win a tie."""
+    stored: Object | None
+    remaining: Mapping[str | None, int] = field(default_factory=dict)
+    """The plugin's answer to how many pods can still exist."""
+    queue_unusable: bool = False
+    """The stored group's queue does not exist, or not in its node pool."""
+    earlier_baseline: Mapping[str, str] | None = None
+    """The `baseline` of the last plan for this group."""
+
+    # The group
+
+    @cached_property
+    def variants(self) -> list[Variant]:
+        return current_variants(self.sets)
+
+    @cached_property
+    def counts(self) -> Counts:
+        return Counts(each for each in self.sets if each.variant is None or self._is_current(each.variant))
+
+    @property
+    def winner(self) -> Variant:
+        """Whose shape the group has. Where members disagree, the stored shape stays while any of them asks for it."""
+        return self.variants[self._winner]
+
+    @property
+    def progress(self) -> Progress:
+        return self._progress[self._winner]
+
+    @property
+    def desired(self) -> Json:
+        """The whole group, as it is created."""
+        return self._desired[self._winner]
+
+    @cached_property
+    def update(self) -> merge.Update:
+        """How the stored group must change."""
+        if self.stored is None or self.stored.terminating or self.is_foreign:
+            return merge.Update()
+        moves = self._follows_queue and self.queue != self.stored_queue
+        if self._is_written_once and not moves:
+            return merge.Update()
+        return merge.update(self.stored, self._desired, self.writer, self._hold, self.queue if moves else None)
+
+    @property
+    def planned(self) -> Json:
+        """`desired`, with the values that won where its members disagree."""
+        if self.stored is None or len(self.variants) == 1:
+            return self.desired
+        spec = patched(self.stored.data, self.update.patch)["spec"]
+        fields = [name for names in self.writer.aspects.values() for name in names]
+        kept = {name: value for name, value in self.desired["spec"].items() if name not in fields}
+        return self.desired | {"spec": kept | {name: spec[name] for name in fields if name in spec}}
+
+    @property
+    def is_foreign(self) -> bool:
+        """Somebody else made the stored group, and it is not for us to adopt."""
+        return self.stored is not None and not self.writer.succeeds_kai and marks.MANAGED not in self.stored.labels
+
+    @cached_property
+    def stored_queue(self) -> QueueChoice | None:
+        if self.stored is None:
+            return None
+        return QueueChoice(self.stored.text("spec.queue"), self.stored.labels.get(self.writer.settings.node_pool_label))
+
+    @cached_property
+    def desired_queues(self) -> list[QueueChoice]:
+        return [QueueChoice.of(each.blueprint, self.writer) for each in self.variants]
+
+    @property
+    def queue(self) -> QueueChoice:
+        """Once this plan is written. The first write fixes it, unless that was a guess or a mistake."""
+        stored = self.stored_queue
+        if stored and (stored in self.desired_queues or not self._follows_queue):
+            return stored
+        return self.desired_queues[0]
+
+    @cached_property
+    def baseline(self) -> Mapping[str, str] | None:
+        """What we wanted of a group of KAI's when we first met it running. None once none of KAI's pods runs in it."""
+        if self.stored is None or marks.MANAGED in self.stored.labels or not self.counts.has_adopted:
+            return None
+        return self.earlier_baseline or merge.baseline(self._desired[0], self.writer)
+
+    @property
+    def ends_hold(self) -> bool:
+        """Whether this plan gives a group of KAI's our shape, after that was held back."""
+        return self.stored is not None and "shape" in merge.held_aspects(self.stored).keys() - self.update.held.keys()
+
+    @property
+    def follows_members(self) -> bool:
+        """Whether a pod that is created, bound or deleted could change this plan, though it asks for nothing new."""
+        now, contested = self.progress, len(self.sets) > 1
+        in_transition = now.limits or now.starting or self.baseline is not None
+        return bool(self.winner.blueprint.gang.is_staged or in_transition or contested or self.queue_unusable)
+
+    @cached_property
+    def waiting(self) -> list[Wait]:
+        """Why pods have no node, or are still to come."""
+        found = []
+        if self.counts.live.total() > self.counts.bound.total():
+            if self.stored is None:
+                found.append(Wait(WaitReason.NO_GROUP, "its PodGroup, which does not exist"))
+            elif self.update.patch.get("spec", {}).keys() & self.writer.aspects["shape"]:
+                found.append(Wait(WaitReason.GROUP_OUT_OF_DATE, "its PodGroup, which has other minimums"))
+            if self.keeps_gates:
+                found.append(Wait(WaitReason.EARLIER_ATTEMPT, "the pods of the attempt before, to be deleted"))
+        return [*found, *waits_of_pods(self.progress, self.counts)]
+
+    # Its pods
+
+    def outvotes(self, decision: Decision) -> bool:
+        """Whether the pod asked for another shape, so that its leaf must be chosen again within the winner's."""
+        assert decision.blueprint
+        return decision.blueprint.gang.subgroups != self.winner.blueprint.gang.subgroups
+
+    def leaf_for(self, leaf: str | None) -> str | None:
+        """A running group of KAI's may keep its old subgroups, and KAI ignores a pod that names another one."""
+        if leaf is None or self.stored is None or marks.MANAGED in self.stored.labels:
+            return leaf
+        held = self.update.held if self.counts.has_adopted else merge.held_aspects(self.stored)
+        return None if "shape" in held and leaf not in (self._stored_minimums.leaves or ()) else leaf
+
+    def domains_for(self, leaf: str | None) -> list[Domain]:
+        return domains_of(self.winner.blueprint, leaf) if self.writer.ties_stages_by_affinity else []
+
+    def marks_for(self, decision: Decision) -> Marks:
+        """All that the pod must carry. `decision.leaf` must be of the winner's shape."""
+        assert decision.blueprint
+        wanted = self.writer.marks(decision.blueprint, decision.pod, self.leaf_for(decision.leaf))
+        wanted.labels.update((key, value) for key, value, _ in self.domains_for(decision.leaf))
+        return wanted
+
+    def needs_marks(self, decision: Decision) -> bool:
+        """A pod that KAI's grouper put in the right place lacks our own mark, and is not worth a write for that."""
+        wanted = self.marks_for(decision)
+        for own in (marks.GROUPED, marks.OWN_GROUP):
+            wanted.annotations.pop(own, None)
+        return wanted.missing_from(decision.pod)
+
+    def gates(self, decision: Decision) -> bool:
+        """Whether a new pod must be gated until the reconciler has planned with it, or part of its stage could start.
+
+        The reconciler may be lowering a minimum just now, unseen by the webhook's cache. So pods that can follow such
+        a write are gated whatever is stored: those of a restart, and those of a leaf with up-front pods.
+        """
+        assert decision.blueprint
+        assert decision.group
+        gang = decision.blueprint.gang
+        node = gang.by_name.get(decision.leaf) or gang
+        several_follow = node.upfront is not None and (node.min_member or 0) - node.upfront > 1
+        if decision.group.attempt or several_follow:
+            return True
+        return self.stored is not None and gang.stage_of(decision.leaf) in understated_stages(
+            gang, self._stored_minimums
+        )
+
+    @property
+    def keeps_gates(self) -> bool:
+        """The scheduler would count the live pods of an earlier attempt, and start too few new ones beside them."""
+        attempt = self.variants[0].group.attempt
+        return any(each.variant and each.variant.group.attempt < attempt for each in self.sets)
+
+    # The steps between
+
+    def _is_current(self, variant: Variant) -> bool:
+        return any(variant is each for each in self.variants)
+
+    @property
+    def _stored_minimums(self) -> Minimums:
+        assert self.stored
+        return self.writer.minimums(self.stored)
+
+    @cached_property
+    def _progress(self) -> list[Progress]:
+        stored = self._stored_minimums if self.stored else None
+        return [progress(each.blueprint.gang, self.counts, self.remaining, stored) for each in self.variants]
+
+    @cached_property
+    def _desired(self) -> list[Json]:
+        return [self._render(variant, now) for variant, now in zip(self.variants, self._progress, strict=True)]
+
+    def _render(self, variant: Variant, now: Progress) -> Json:
+        blueprint = variant.blueprint._replace(gang=now.gang)
+        if now.starting and self.writer.evicts_short_groups:
+            blueprint = blueprint._replace(annotations={**blueprint.annotations, marks.STARTING: "true"})
+            if self.counts.bound and not blueprint.terms.staleness_grace_period:
+                blueprint = blueprint._replace(terms=blueprint.terms._replace(staleness_grace_period=NEVER_STALE))
+        return self.writer.render(blueprint)
+
+    @property
+    def _winner(self) -> int:
+        return self.update.winner if len(self.variants) > 1 else 0
+
+    @property
+    def _follows_queue(self) -> bool:
+        if self.stored is None or self.is_foreign:
+            return False
+        return merge.has_provisional_queue(self.stored) or (self.queue_unusable and not self.counts.bound)
+
+    @property
+    def _is_written_once(self) -> bool:
+        """A bare pod's labels change as it runs, and its group would be rewritten each time."""
+        assert self.stored
+        owner = self.variants[0].blueprint.owner
+        is_bare = owner.gvk == POD.gvk and not owner.owner_references and self.counts.live.total() == 1
+        is_its_own = any(reference["uid"] == owner.uid for reference in self.stored.owner_references)
+        return is_bare and is_its_own and marks.PROVISIONAL not in self.stored.annotations
+
+    @property
+    def _hold(self) -> Mapping[str, str] | None:
+        """What stays as it is in a running group of KAI's. Nothing stays that would get the group evicted."""
+        if self.baseline is None or self.stored is None:
+            return None
+        hold, stored = dict(merge.held_aspects(self.stored) or self.baseline), self._stored_minimums
+        if stored.is_short(self.counts.bound):
+            hold.pop("shape", None)
+        if stored.starting or any(now.starting for now in self._progress):
+            hold.pop("staleness grace period", None)
+        return hold

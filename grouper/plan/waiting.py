@@ -1,0 +1,78 @@
+"""What a gang waits for, as far as its own pods and its group can tell."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+from grouper.api import Gang
+from grouper.plan.life import Limit, Progress, StageState
+from grouper.plan.members import Counts
+
+
+class WaitReason(StrEnum):
+    NO_GROUP = "NoGroup"
+    GROUP_OUT_OF_DATE = "GroupOutOfDate"
+    EARLIER_ATTEMPT = "EarlierAttempt"
+    MEMBERS = "Members"
+    PLACEMENT = "Placement"
+    NEXT_STAGE = "NextStage"
+
+
+ABOUT_THE_GROUP = (WaitReason.NO_GROUP, WaitReason.GROUP_OUT_OF_DATE)
+"""The reasons that the grouper itself removes."""
+
+
+class Wait(NamedTuple):
+    reason: WaitReason
+    message: str
+    """Continues "waiting for"."""
+
+
+def has_quorum(gang: Gang, present: Counter[str | None]) -> bool:
+    """Whether these pods, counted by leaf, are enough for the gang to start."""
+
+    def is_met(name: str | None, needed: int | None) -> bool:
+        children = gang.children.get(name, ())
+        met = (
+            is_met(each.name, each.min_subgroups) if each.min_member is None else present[each.name] >= each.min_member
+            for each in children
+        )
+        return sum(met) >= (len(children) if needed is None else needed)
+
+    return present.total() >= (gang.min_member or 0) and is_met(None, gang.min_subgroups)
+
+
+def missing_members(gang: Gang, present: Counter[str | None]) -> Iterator[Wait]:
+    if not has_quorum(gang, present):
+        short = [
+            f"{each.name} has {present[each.name]} of {each.min_member}"
+            for each in gang.subgroups
+            if present[each.name] < (each.min_member or 0)
+        ]
+        listed = (
+            ", ".join(short[:5]) + (", ..." if short[5:] else "") or f"it has {present.total()} of {gang.min_member}"
+        )
+        advice = "see the workload's events for why they are not created"
+        yield Wait(WaitReason.MEMBERS, f"more members: {listed}; {advice}")
+
+
+def waits_of_pods(now: Progress, counts: Counts) -> Iterator[Wait]:
+    pending = counts.live.total() - counts.bound.total()
+    later = [stage for stage in now.stages if stage.state is StageState.LATER]
+    if pending:
+        present = counts.live + Counter({None: counts.succeeded})
+        yield from list(missing_members(now.gang, present)) or [_placement(now, pending)]
+    elif Limit.UPFRONT in now.limits.values():
+        yield Wait(WaitReason.NEXT_STAGE, "the operator, to create the pods that follow the first ones")
+    elif later and counts.live:
+        yield Wait(WaitReason.NEXT_STAGE, f"the operator, to create the pods that come {later[0].name}")
+
+
+def _placement(now: Progress, pending: int) -> Wait:
+    pods = f"{pending} pod{'' if pending == 1 else 's'}"
+    waiting = [stage.name for stage in now.stages if stage.state is StageState.WAITING]
+    which = f" that come {', and '.join(waiting)}" if waiting and len(now.stages) > 1 else ""
+    return Wait(WaitReason.PLACEMENT, f"the scheduler, to place {pods}{which}")

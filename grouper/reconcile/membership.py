@@ -1,0 +1,157 @@
+"""Which pods are in which group, and whether each stored group is up to date with them.
+
+Pods are decided one at a time, and each group is planned from the sum of those decisions. Invariants:
+
+- A pod has at most one `Membership`, and is counted once in the `MemberSet` that it names.
+- A group is not planned while a pod that is in it, or names it, waits for a decision. Otherwise a change to an owner
+  would be written for half of its pods, and then written back.
+- `GroupState.revision` grows with each change that could alter the plan. `applied` is the revision of the last plan
+  that was written, so a pod whose `since` is at most that has been planned with, and its gate may be lifted.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from grouper.api import Object
+from grouper.decision.result import Decision, Outcome, Variant
+from grouper.plan.group_plan import GroupPlan
+from grouper.plan.members import Member, MemberSet
+from grouper.targets.base import Writer
+from kubeio.resources import Key
+
+
+@dataclass(slots=True)
+class GroupState:
+    sets: list[MemberSet] = field(default_factory=list)
+    revision: int = 0
+    applied: int = -1
+    stored: Object | None = None
+    """The version of the group that the last plan left behind."""
+    winner: Variant | None = None
+    contested: bool = False
+    follows_members: bool = True
+    keeps_gates: bool = False
+    baseline: Mapping[str, str] | None = None
+    existed: bool = False
+    logged: object = None
+    """What the log last said of its stages."""
+    waiting_pods: set[Key] | None = None
+    """To be reconciled again after the next plan is written."""
+
+    @property
+    def is_wanted(self) -> bool:
+        return any(each.variant for each in self.sets)
+
+    def is_applied(self, stored: Object | None) -> bool:
+        return self.applied == self.revision and self.stored is stored
+
+    def invalidate(self) -> None:
+        self.revision += 1
+
+    def snapshot(self) -> list[MemberSet]:
+        """A copy, as pods keep changing while a plan waits for a read. The last winner comes first, to win a tie."""
+        ordered = sorted(self.sets, key=lambda each: each.variant is not self.winner)
+        return [MemberSet(each.variant, each.members.copy()) for each in ordered]
+
+    def record_applied(self, plan: GroupPlan, revision: int, stored: Object | None) -> bool:
+        """Says whether every member must be reconciled again, as it may now belong in another leaf or queue."""
+        contested = len(plan.variants) > 1
+        has_new_winner = plan.winner is not self.winner and (contested or self.contested)
+        self.applied, self.stored, self.existed, self.contested = revision, stored, True, contested
+        self.winner, self.keeps_gates, self.baseline = plan.winner, plan.keeps_gates, plan.baseline
+        self.follows_members = plan.follows_members
+        return has_new_winner or plan.ends_hold or "queue" in plan.update.patch.get("spec", ())
+
+    def add_waiting_pod(self, pod: Key) -> None:
+        self.waiting_pods = self.waiting_pods or set()
+        self.waiting_pods.add(pod)
+
+    def take_waiting_pods(self) -> set[Key]:
+        pods, self.waiting_pods = self.waiting_pods, None
+        return pods or set()
+
+
+class Membership(NamedTuple):
+    group: Key
+    set: MemberSet
+    member: Member
+    since: int
+    """The group's revision when the pod began to ask for what it does now."""
+
+
+class MembershipIndex:
+    def __init__(self, writer: Writer) -> None:
+        self.groups: dict[Key, GroupState] = {}
+        self.pods: dict[Key, Membership] = {}
+        self._writer = writer
+        self._undecided: dict[Key, frozenset[Key]] = {}
+        self._undecided_in: Counter[Key] = Counter()
+
+    def is_complete(self, group: Key) -> bool:
+        """Whether every pod that is in the group or names it has an up-to-date decision."""
+        return group not in self._undecided_in
+
+    def invalidate(self, key: Key, pod: Object | None) -> None:
+        """The pod must be decided again."""
+        named = pod and self._writer.group_of(pod)
+        current = self.pods[key].group if key in self.pods else None
+        before = self._undecided.get(key, frozenset())
+        groups = self._undecided[key] = before.union(filter(None, (current, (key[0], named) if named else None)))
+        self._undecided_in.update(groups - before)
+
+    def record(self, key: Key, pod: Object | None, decision: Decision | None) -> set[Key]:
+        """Take in a decision, or that the pod has ended or gone. Returns the groups that this may concern."""
+        concerned = set(self._undecided.pop(key, ()))
+        for group in concerned:
+            self._undecided_in[group] -= 1
+            if not self._undecided_in[group]:
+                del self._undecided_in[group]
+        old = self.pods.pop(key, None)
+        if pod and (new := self._join(pod, decision, old)):
+            self.pods[key] = new
+            concerned.add(new.group)
+        if old:
+            self._leave(old, self.pods.get(key))
+            concerned.add(old.group)
+        return concerned
+
+    def _join(self, pod: Object, decision: Decision | None, old: Membership | None) -> Membership | None:
+        variant = decision.variant if decision and decision.blueprint else None
+        leaf = decision.leaf if decision and variant else self._writer.leaf_of(pod, None)
+        name = variant.blueprint.name if variant else self._writer.group_of(pod)
+        if not name or (member := Member.of(pod, leaf, self._writer)) is None:
+            return None
+        # Without a variant, a pod counts only if the scheduler counts it and it is here to stay.
+        if variant is None and (member.state == "pending" or (decision and decision.outcome is Outcome.WAITING)):
+            return None
+        group = pod.namespace, name
+        state = self.groups.get(group) or self.groups.setdefault(group, GroupState())
+        joined = next((each for each in state.sets if _is_same(each.variant, variant)), None)
+        if joined is None:
+            state.sets.append(joined := MemberSet(variant))
+            state.invalidate()
+        joined.members[member] += 1
+        asks_the_same = old is not None and old.set is joined and old.member.leaf == member.leaf
+        if state.follows_members and not (old and asks_the_same and old.member == member):
+            state.invalidate()
+        return Membership(group, joined, member, old.since if old and asks_the_same else state.revision)
+
+    def _leave(self, old: Membership, new: Membership | None) -> None:
+        state, members = self.groups[old.group], old.set.members
+        members[old.member] -= 1
+        if not members[old.member]:
+            del members[old.member]
+        if not members:
+            state.sets.remove(old.set)
+        if not members or (state.follows_members and not (new and new.set is old.set)):
+            state.invalidate()
+        if not state.sets:
+            del self.groups[old.group]
+
+
+def _is_same(one: Variant | None, other: Variant | None) -> bool:
+    return one.agrees_with(other) if one and other else one is other
