@@ -63,7 +63,11 @@ def test_a_jobs_last_wave_needs_only_the_pods_that_are_left(scheduled):
 class JobSetLife(Life):
     def __init__(self, *jobs, annotations=None, **spec):
         self.top = obj(
-            "jobset.x-k8s.io/v1alpha2", "JobSet", "run", annotations=annotations, spec={"replicatedJobs": [*jobs], **spec}
+            "jobset.x-k8s.io/v1alpha2",
+            "JobSet",
+            "run",
+            annotations=annotations,
+            spec={"replicatedJobs": [*jobs], **spec},
         )
         self.sizes = {each["name"]: each["template"]["spec"] for each in jobs}
         super().__init__(job_set, self.top)

@@ -31,6 +31,10 @@ def leaf(member):
     return labels_of(member).get("kai.scheduler/subgroup-name")
 
 
+def is_gated(member):
+    return {"name": "podmuster.io/grouping"} in member["spec"].get("schedulingGates", ())
+
+
 def usual_name(source):
     return f"pg-{name_of(source)}-{source['metadata']['uid']}"
 
