@@ -17,6 +17,7 @@ from kubeio.tasks import running
 from podmuster import logs
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import ControlPlane, control_plane
+from podmuster.sandbox.job_sets import JobSetOperator
 from podmuster.sandbox.simulation import GPUS_A_NODE, Kubelets, Placement, node
 
 EXAMPLES = Path(__file__).with_name("examples")
@@ -38,7 +39,7 @@ async def sandbox_running(terminal: Console) -> AsyncIterator[tuple[ControlPlane
         )
         simulated = f"{len(NODES)} nodes of {GPUS_A_NODE} GPUs, the scheduler's placement, and custom kinds' operators."
         terminal.print(Text.assemble(("Simulated: ", "bold"), simulated))
-        async with running(Kubelets(client).run(), Placement(client, NODES).run()):
+        async with running(Kubelets(client).run(), Placement(client, NODES).run(), JobSetOperator(client).run()):
             yield plane, client
 
 

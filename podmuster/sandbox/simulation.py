@@ -131,10 +131,13 @@ class Placement:
             if (model := Pod.of(pod)).is_active and not model.terminating and not pod["spec"].get("schedulingGates"):
                 gangs.setdefault((namespace, annotations_of(pod).get(group_keys.GROUP_NAME, "")), []).append(pod)
         for key, members in gangs.items():
-            waiting = [
-                pod for pod in members if not pod["spec"].get("nodeName") and not self._requests.get(key_of(pod))
-            ]
-            if waiting and (group := self._groups.get(key)) and _has_quorum(group["spec"], members):
+            if (group := self._groups.get(key)) is None:
+                continue
+            gang = _gang_of(group["spec"])
+            # Like KAI, it sets aside a pod whose subgroup is not listed.
+            listed = [pod for pod in members if not gang.subgroups or _leaf_of(pod) in gang.leaves]
+            waiting = [pod for pod in listed if not pod["spec"].get("nodeName") and not self._requests.get(key_of(pod))]
+            if waiting and has_quorum(gang, Counter(map(_leaf_of, listed))):
                 for wanted in self._place(waiting):
                     self._requests.absorb(await self._client.create(BIND_REQUESTS, wanted))
 
@@ -142,7 +145,7 @@ class Placement:
         placed = [
             (pod, request.node, request.groups)
             for key, request in self._requests.items()
-            if (pod := self._pods.get(key))
+            if (pod := self._pods.get(key)) and Pod.of(pod).is_active
         ]
         requests = []
         for pod in pods:
@@ -176,10 +179,14 @@ def _fit(pod: Json, neighbours: list[tuple[Json, str, tuple[str, ...]]]) -> tupl
     return tuple(offered[:devices]) if len(offered) >= devices and wanted <= GPU_MEMORY else None
 
 
-def _has_quorum(spec: Json, members: list[Json]) -> bool:
-    present = Counter(pod["metadata"].get("labels", {}).get(group_keys.SUBGROUP_NAME) for pod in members)
+def _leaf_of(pod: Json) -> str | None:
+    leaf: str | None = pod["metadata"].get("labels", {}).get(group_keys.SUBGROUP_NAME)
+    return leaf
+
+
+def _gang_of(spec: Json) -> Gang:
     subgroups = [
         Subgroup(each["name"], each.get("minMember"), each.get("minSubGroup"), each.get("parent"))
         for each in spec.get("subGroups", ())
     ]
-    return has_quorum(Gang(spec.get("minMember"), spec.get("minSubGroup"), subgroups), present)
+    return Gang(spec.get("minMember"), spec.get("minSubGroup"), subgroups)

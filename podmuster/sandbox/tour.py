@@ -17,7 +17,7 @@ from grouper.decision.decide import Decider
 from grouper.settings import Settings
 from kubeio.client import Client
 from kubeio.errors import ConfigurationError
-from kubeio.resources import CONFIG_MAPS, PODS, Json
+from kubeio.resources import CONFIG_MAPS, PODS, Json, key_of
 from podmuster.inspect import gpus
 from podmuster.inspect.deployed import DEPLOYMENTS
 from podmuster.inspect.explain import drawing
@@ -25,6 +25,7 @@ from podmuster.inspect.explain.account import Account
 from podmuster.inspect.explain.live import Explainer
 from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.sandbox.control_plane import ControlPlane, until
+from podmuster.sandbox.job_sets import JOB_SETS, has_condition
 from podmuster.sandbox.session import EXAMPLES
 from podmuster.sandbox.setup import create_all
 
@@ -41,6 +42,7 @@ class Tour:
     async def run(self) -> None:
         await self._inference_graph()
         await self._job()
+        await self._staged_job_set()
         await self._deployment()
         await self._shared_gpu()
         self._terminal.print(
@@ -68,9 +70,32 @@ class Tour:
         (spec,) = await self._show(job, "train", pods=3, groups=1)
         self._expect("the stored PodGroup needs all 3 pods", holds=spec["minMember"] == 3)
 
+    async def _staged_job_set(self) -> None:
+        (job_set,) = await self._apply("3. A JobSet's gang follows it from stage to stage", "staged-job-set")
+        (spec,) = await self._show(job_set, "tune", pods=1, groups=1)
+        self._expect(
+            "the download does not wait for trainers that cannot exist yet",
+            holds=_leaf_minimums(spec) == {"download-replica-0": 1},
+        )
+        await self._finish("tune", 1)
+        self._terminal.print("\n   The download ends, and the trainers are created.\n")
+        (spec,) = await self._show(job_set, "tune", pods=3, groups=1)
+        self._expect(
+            "the same PodGroup now needs all 3 trainers, and no download",
+            holds=_leaf_minimums(spec) == {"download-replica-0": 0, "trainer-replica-0": 3},
+        )
+        await self._finish("tune", 3)
+
+        async def is_completed() -> bool:
+            return has_condition(await self._client.get(JOB_SETS, key_of(job_set)) or {}, "Completed")
+
+        self._expect(
+            "the trainers end, and the JobSet is Completed", holds=await until("the JobSet completes", is_completed)
+        )
+
     async def _deployment(self) -> None:
         (deployment,) = await self._apply(
-            "3. A Deployment's replicas stand alone, so each gets its own group", "deployment"
+            "4. A Deployment's replicas stand alone, so each gets its own group", "deployment"
         )
         specs = await self._show(deployment, "serve", pods=2, groups=2)
         self._expect(
@@ -78,7 +103,7 @@ class Tour:
         )
 
     async def _shared_gpu(self) -> None:
-        (deployment,) = await self._apply("4. Four pods at 0.25 share one GPU", "shared-gpu")
+        (deployment,) = await self._apply("5. Four pods at 0.25 share one GPU", "shared-gpu")
         pods = await self._running("quarters", 4)
         async with gpus.binders_view(self._client, BinderSettings()) as view:
             shared = gpus.shared_gpus(view)
@@ -103,17 +128,19 @@ class Tour:
     async def _show(self, workload: Json, app: str, *, pods: int, groups: int) -> list[Json]:
         """Returns the specs of the stored groups."""
         await self._running(app, pods)
-        account: Account = await Explainer(self._client, self._decider, NAMESPACE).explain(workload)
+
+        async def settled() -> Account | None:
+            account = await Explainer(self._client, self._decider, NAMESPACE).explain(workload)
+            is_stored = (
+                each.stored and each.written and each.stored["spec"] == each.written["spec"] for each in account.groups
+            )
+            return account if all(is_stored) else None
+
+        account = await until("what is stored is what the pods ask for", settled)
         self._terminal.print(Padding(drawing.draw(account), (0, 0, 0, 3), expand=False))
-        stored = [
-            group.stored["spec"]
-            for group in account.groups
-            if group.stored and group.written and group.stored["spec"] == group.written["spec"]
-        ]
-        self._expect(
-            f"{pods} pods are bound and running, and what is stored is what is drawn",
-            holds=len(stored) == len(account.groups) == groups,
-        )
+        stored = [group.stored["spec"] for group in account.groups if group.stored]
+        running = "1 pod is" if pods == 1 else f"{pods} pods are"
+        self._expect(f"{running} bound and running, and what is stored is what is drawn", holds=len(stored) == groups)
         return stored
 
     async def _running(self, app: str, count: int) -> list[Json]:
@@ -122,12 +149,17 @@ class Tour:
 
         return await self._listed(f"{count} pods of {app} run", NAMESPACE, f"app={app}", all_run)
 
+    async def _finish(self, app: str, count: int) -> None:
+        for pod in await self._running(app, count):
+            await self._client.patch(PODS, key_of(pod), {"status": {"phase": "Succeeded"}}, "status")
+
     async def _listed(
         self, what: str, namespace: str, selector: str, is_done: Callable[[list[Json]], bool]
     ) -> list[Json]:
         async def probe() -> tuple[list[Json]] | None:
             self._plane.check()
-            pods = await self._client.list(PODS, namespace, {"labelSelector": selector})
+            query = {"labelSelector": selector, "fieldSelector": "status.phase!=Succeeded"}
+            pods = await self._client.list(PODS, namespace, query)
             return (pods,) if is_done(pods) else None
 
         return (await until(what, probe, 45))[0]
@@ -136,3 +168,7 @@ class Tour:
         if not holds:
             raise ConfigurationError(f"the demo failed, as this is not so: {what}")
         self._terminal.print(Text(f"   ✓ {what}", "green"))
+
+
+def _leaf_minimums(spec: Json) -> dict[str, int]:
+    return {each["name"]: each["minMember"] for each in spec["subGroups"] if "minMember" in each}

@@ -15,8 +15,8 @@ from podmuster.sandbox.simulation import POD_GROUPS, bind_request
 from tests.support.binding import found_running, planted
 from tests.support.cluster import eventually, name_of
 from tests.support.commands import cli, run
-from tests.support.grouping import made_by_kai
-from tests.support.objects import QUEUE, pod, pytorch, role, sharing_pod, workload
+from tests.support.grouping import grouped, made_by_kai
+from tests.support.objects import QUEUE, job_labels, pod, pytorch, replicated_job, role, sharing_pod, workload
 
 
 @pytest.fixture
@@ -100,6 +100,47 @@ async def test_explain_says_what_a_gang_waits_for(space, start_grouper, as_admin
     assert (waiting.returncode, "PodGang/llm-0 does not exist yet" in waiting.stdout) == (1, True)
     assert "there is no Deployment 'none'" in missing.stderr
     await space.clear(BIND_REQUESTS)
+
+
+async def test_explain_shows_the_stages_and_which_one_waits(space, start_grouper, as_admin):
+    jobs = [
+        replicated_job("server", 1, 2),
+        replicated_job("trainer", 1, 3, dependsOn=[{"name": "server", "status": "Ready"}]),
+    ]
+
+    async def explained():
+        await grouper.rest()
+        (group,) = json.loads((await as_admin("explain", "jobset/run", "-n", space.namespace, "-o", "json")).stdout)[
+            "groups"
+        ]
+        return [stage["state"] for stage in group["stages"]], group["waitingReasons"]
+
+    async with start_grouper() as grouper:
+        top = await space.create(workload("JobSet", "run", {"replicatedJobs": jobs}))
+        for server in await space.create_all(pod(top, labels=job_labels("server")) for _ in range(2)):
+            await space.bind(server)
+        assert await explained() == (["running", "not created yet"], ["NextStage"])
+        await space.create(pod(top, labels=job_labels("trainer")))
+        assert await explained() == (["running", "waiting"], ["Members"])
+        await space.create_all(pod(top, labels=job_labels("trainer")) for _ in range(2))
+        assert await explained() == (["running", "waiting"], ["Placement"])
+    drawn = (await as_admin("explain", "jobset/run", "-n", space.namespace)).stdout
+    assert "after server is Ready  needs 3 pods, 0 on a node: waiting" in drawn
+
+
+@pytest.mark.parametrize(("first", "second"), [("a", "b"), ("b", "a")])
+async def test_explain_gives_what_is_stored_when_members_disagree(space, start_grouper, as_admin, first, second):
+    async with start_grouper() as grouper:
+        top = await space.create(workload("PyTorchJob", "fit", pytorch(1)))
+        member = await space.create(pod(top, first, labels=role("master") | {"priorityClassName": "build"}))
+        await grouped(space, member, priorityClassName="build")
+        await space.create(pod(top, second, labels=role("worker") | {"priorityClassName": "inference"}))
+        await grouper.rest()
+    told = json.loads((await as_admin("explain", f"pod/{second}", "-n", space.namespace, "-o", "json")).stdout)
+    assert [each["spec"] for each in told["podGroups"]] == [(await grouped(space, member))["spec"]]
+    assert [note for note in told["groups"][0]["notes"] if "disagree" in note or "differs" in note] == [
+        "its pods disagree on its priority; it keeps what it has while any asks for that"
+    ]
 
 
 async def test_gpus_shows_holders_room_and_trouble(stage, as_admin):

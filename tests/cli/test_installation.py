@@ -185,6 +185,7 @@ async def test_the_demo_works_from_the_wheel(installed_bin):
     for words in (
         "WorkloadRunner/llm (wrapper) → DynamoGraphDeployment/llm",
         "llm-0-prefill  needs 2 pods, has 2",
+        "the JobSet is Completed",
         "0% free",
         "Simulated:",
     ):

@@ -222,3 +222,11 @@ async def test_another_target_shows_what_it_drops(target, words):
     assert (
         words in (await cli("explain", "-f", EXAMPLES / "inference-graph.yaml", "--target", target, check=True)).stdout
     )
+
+
+async def test_a_preview_shows_every_stage_and_gives_the_first_write():
+    example = EXAMPLES / "staged-job-set.yaml"
+    drawn, told = await cli("explain", "-f", example), await cli("explain", "-f", example, "-o", "json")
+    assert "after download is Complete  needs 3 pods" in drawn.stdout
+    (first_write,) = json.loads(told.stdout)["podGroups"]
+    assert [each["name"] for each in first_write["spec"]["subGroups"]] == ["download", "download-replica-0"]

@@ -44,12 +44,16 @@ class GroupAccount:
     """The part of `waiting` that the plan knows of."""
 
     @property
+    def live(self) -> list[Decision]:
+        return [each for each in self.decisions if not (each.pod.finished or each.pod.terminating)]
+
+    @property
     def decision(self) -> Decision:
         """A member that asks for what the group has, and so can speak for it."""
         if self.plan is None:
             return self.decisions[0]
-        winner = self.plan.winner
-        return next((each for each in self.decisions if each.variant.agrees_with(winner)), self.decisions[0])
+        winner, candidates = self.plan.winner, self.live or self.decisions
+        return next((each for each in candidates if each.variant.agrees_with(winner)), candidates[0])
 
     @property
     def blueprint(self) -> Blueprint:

@@ -67,7 +67,7 @@ def _group(group: GroupAccount) -> Table:
     if group.plan and len(stages := group.plan.progress.stages) > 1:
         rows.append(("Stages", Stack(*(_stage(each, is_live=now is not None) for each in stages[:MOST_BRANCHES]))))
     if group.present is not None:
-        rows.append(("Pods", _pods(group.decisions)))
+        rows.append(("Pods", _pods(group)))
     for term, (value, origin) in group.terms.items():
         if shown := _topology(value) if isinstance(value, Topology) else str(value):
             label = term.replace("_", " ").capitalize()
@@ -78,13 +78,15 @@ def _group(group: GroupAccount) -> Table:
     return _rows(*rows)
 
 
-def _pods(decisions: list[Decision]) -> str:
-    bound = sum(bool(each.pod.text("spec.nodeName")) for each in decisions)
-    first = decisions[0]
-    example = f"{first.pod.name} is in the subgroup {first.leaf}" if first.leaf else first.pod.name
-    return (
-        f"{len(decisions)}, of which {bound} on a node; {example}{'' if first.leaf or len(decisions) == 1 else ', ...'}"
-    )
+def _pods(group: GroupAccount) -> str:
+    live, ended = group.live, len(group.decisions) - len(group.live)
+    if not live:
+        return f"{ended}, which {'has' if ended == 1 else 'have'} ended"
+    bound, first = sum(bool(each.pod.text("spec.nodeName")) for each in live), live[0]
+    counts = f"{len(live)}, of which {bound} on a node" + (f", and {ended} that ended" if ended else "")
+    if first.leaf:
+        return f"{counts}; {first.pod.name} is in the subgroup {first.leaf}"
+    return f"{counts}; {first.pod.name}{', ...' if live[1:] else ''}"
 
 
 def _stage(stage: Stage, *, is_live: bool) -> Text:
@@ -136,7 +138,7 @@ class _GangTree:
             yield Text(f"{name}  ", "bold")
         yield _need(node.min_member, node.min_subgroups, count, len(self.gang.children.get(name, ())))
         if limit := self.limits.get(name):
-            yield Text(f"  for now: {limit}", "dim")
+            yield Text(f"  {limit}" if limit is Limit.ENDED else f"  for now: {limit}", "dim")
         elif present is None and node.upfront is not None and node.upfront < (node.min_member or 0):
             yield Text(f"  {node.upfront} at first: {Limit.UPFRONT}", "dim")
         if isinstance(node, Subgroup):

@@ -107,9 +107,8 @@ class Explainer:
         target = group.target
         if isinstance(target, Writer):
             await self._plan(group, target, [decision for decision, each in everyone if each is target])
-        live = [each for each in group.decisions if not (each.pod.finished or each.pod.terminating)]
-        pending = [each for each in live if not each.pod.text("spec.nodeName")]
-        group.present = Counter(each.leaf for each in live)
+        pending = [each for each in group.live if not each.pod.text("spec.nodeName")]
+        group.present = Counter(each.leaf for each in group.live)
         if group.plan:
             group.waits = group.plan.waiting
         elif pending:

@@ -1,0 +1,76 @@
+"""A stand-in for the JobSet operator. It creates Jobs in the order of `dependsOn`, and marks a set as completed.
+
+The real Job controller runs the Jobs. Restarts, suspension and every other policy of a JobSet are left out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from grouper.preview import reference_to
+from kubeio.cache import Cache
+from kubeio.client import Client
+from kubeio.resources import Gvk, Json, Key, Resource, key_of, patched
+from kubeio.tasks import together
+from kubeio.workqueue import WorkQueue
+from plugins.jobset import INDEX_LABEL, JOB_SET, NAME_LABEL, SET_LABEL
+
+JOB_SETS = Resource(JOB_SET.gvk, "jobsets")
+JOBS = Resource(Gvk("batch", "v1", "Job"), "jobs")
+
+
+def has_condition(obj: Json, name: str) -> bool:
+    return any((each["type"], each["status"]) == (name, "True") for each in obj.get("status", {}).get("conditions", ()))
+
+
+class JobSetOperator:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._sets: Cache[Json] = Cache(client, JOB_SETS, dict)
+        self._jobs: Cache[Json] = Cache(client, JOBS, dict, query={"labelSelector": SET_LABEL})
+        self._queue: WorkQueue[Key] = WorkQueue("job-sets", self._reconcile, workers=1)
+
+    async def run(self) -> None:
+        self._sets.on_change(lambda key, _old, _new: self._queue.add(key))
+        self._jobs.on_change(self._on_job_change)
+        await together(self._sets.run(), self._jobs.run(), self._queue.run())
+
+    def _on_job_change(self, key: Key, old: Json | None, new: Json | None) -> None:
+        if job := new or old:
+            self._queue.add((key[0], job["metadata"]["labels"][SET_LABEL]))
+
+    async def _reconcile(self, key: Key) -> None:
+        if (job_set := self._sets.get(key)) is None or has_condition(job_set, "Completed"):
+            return
+        replicated_jobs = job_set["spec"]["replicatedJobs"]
+        desired = {each["name"]: list(_jobs_of(job_set, each)) for each in replicated_jobs}
+        for each in replicated_jobs:
+            if all(self._have_reached(desired[other["name"]], other["status"]) for other in each.get("dependsOn", ())):
+                for job in desired[each["name"]]:
+                    if self._jobs.get(key_of(job)) is None:
+                        self._jobs.absorb(await self._client.create(JOBS, job))
+        if all(self._have_reached(jobs, "Complete") for jobs in desired.values()):
+            status = {"conditions": [{"type": "Completed", "status": "True"}]}
+            await self._client.patch(JOB_SETS, key, {"status": status})
+
+    def _have_reached(self, jobs: list[Json], status: str) -> bool:
+        def has_reached(job: Json) -> bool:
+            is_ready = job["status"].get("ready", 0) >= job["spec"]["parallelism"]
+            return has_condition(job, "Complete") or (status == "Ready" and is_ready)
+
+        return all((stored := self._jobs.get(key_of(job))) and has_reached(stored) for job in jobs)
+
+
+def _jobs_of(job_set: Json, replicated_job: Json) -> Iterator[Json]:
+    namespace, name = key_of(job_set)
+    for index in range(replicated_job.get("replicas", 1)):
+        labels = {SET_LABEL: name, NAME_LABEL: replicated_job["name"], INDEX_LABEL: str(index)}
+        metadata = {
+            "name": f"{name}-{replicated_job['name']}-{index}",
+            "namespace": namespace,
+            "labels": labels,
+            "ownerReferences": [reference_to(job_set)],
+        }
+        yield patched(
+            replicated_job["template"], {"metadata": metadata, "spec": {"template": {"metadata": {"labels": labels}}}}
+        )
