@@ -17,14 +17,14 @@ with atheris.instrument_imports(include=["binder", "grouper", "kubeio", "plugins
     from grouper.admission import review
     from grouper.api import POD, canonical_duration
     from grouper.decision.decide import Decider
-    from grouper.settings import Settings
+    from grouper.settings import GrouperSettings
     from kubeio.errors import ApiError
     from kubeio.stream import EventStream
     from podmuster import logs
     from podmuster.inspect.explain import documents, manifests
-    from podmuster.inspect.explain.account import from_manifests
+    from podmuster.inspect.explain.explanation import from_manifests
 
-DECIDER = Decider(Settings(karta=False), hub.installed())
+DECIDER = Decider(GrouperSettings(karta=False), hub.installed())
 POD_JSON = {"metadata": {"name": "a", "annotations": {"gpu-fraction": "0.5"}}, "spec": {"containers": [{"name": "c"}]}}
 CASES = [each.read_text().rpartition("---")[0] for each in sorted(Path(__file__).parents[1].glob("tests/cases/*.yaml"))]
 WORKLOADS = [

@@ -95,7 +95,7 @@ async def new_bench():
         audit_log.touch()
         flags = f"--audit-policy-file={policy}", f"--audit-log-path={audit_log}", "--audit-log-maxsize=4000"
         async with control_plane(*flags) as (plane, admin):
-            await setup.furnish(admin)
+            await setup.install(admin)
             # Every program gets the same rights, as a peer's role is unknown.
             everything = roles.granted("subject", None, [roles.rule("*", ["*"], ["*"])], (setup.NAMESPACE, "subject"))
             await setup.create_all(

@@ -8,13 +8,13 @@ from binder.quantities import parse_count, parse_fraction
 from grouper.admission import review
 from grouper.api import canonical_duration
 from kubeio.errors import ConfigurationError, Expired
-from kubeio.stream import LONGEST_EVENT, EventStream
-from podmuster.inspect.explain.manifests import LARGEST_FILE, read_manifests
+from kubeio.stream import MAX_EVENT_BYTES, EventStream
+from podmuster.inspect.explain.manifests import MAX_FILE_BYTES, read_manifests
 from tests.support.deciding import decide
 from tests.support.objects import job_labels, pod, pytorch, replicated_job, role, workload
 
-LONGEST_ANNOTATION = 256 << 10
-LARGEST_COUNT = 2**31 - 1
+MAX_ANNOTATION_LENGTH = 256 << 10
+MAX_COUNT = 2**31 - 1
 
 
 def raises(error, attempt):
@@ -37,7 +37,7 @@ def nested_review(depth):
 
 def endless_event():
     stream, chunk = EventStream(), b"x" * (1 << 16)
-    return raises(Expired, lambda: [list(stream.feed(chunk)) for _ in range(LONGEST_EVENT // len(chunk) + 1)])
+    return raises(Expired, lambda: [list(stream.feed(chunk)) for _ in range(MAX_EVENT_BYTES // len(chunk) + 1)])
 
 
 def manifest(folder, text):
@@ -51,13 +51,13 @@ def ungrouped(*chain, **options):
 
 
 def attempts(folder):
-    digits = "1" * LONGEST_ANNOTATION
+    digits = "1" * MAX_ANNOTATION_LENGTH
     aliases = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 10)}]\n" for n in range(30))
-    wide = workload("JobSet", "wide", {"replicatedJobs": [replicated_job("w", LARGEST_COUNT, 1)]})
+    wide = workload("JobSet", "wide", {"replicatedJobs": [replicated_job("w", MAX_COUNT, 1)]})
     segments = pod(name="member", labels=role("worker"), annotations={"kai.scheduler/segment-size": "1"})
     return {
-        "a review nested 101 deep": nested_review(review.DEEPEST_POD + 1),
-        "a review of 7 MiB of nesting": nested_review(review.LARGEST_REVIEW // 2),
+        "a review nested 101 deep": nested_review(review.MAX_POD_DEPTH + 1),
+        "a review of 7 MiB of nesting": nested_review(review.MAX_REVIEW_BYTES // 2),
         "a watch event with no end": endless_event(),
         "a duration of 256 KiB": lambda: canonical_duration(f"{digits}s") is None,
         "a fraction of 256 KiB": lambda: parse_fraction(f"{digits}x") is None,
@@ -65,12 +65,12 @@ def attempts(folder):
         "a chain of 17 owners": ungrouped(*(workload("Job", f"owner-{n}") for n in range(17))),
         "a JobSet of 2^31 replicas": ungrouped(wide, member=pod(name="member", labels=job_labels("w", 0))),
         "a PyTorchJob of 2^31 segments": ungrouped(
-            workload("PyTorchJob", "wide", pytorch(LARGEST_COUNT - 1)), member=segments
+            workload("PyTorchJob", "wide", pytorch(MAX_COUNT - 1)), member=segments
         ),
-        "a manifest over 8 MiB": manifest(folder, "#" * (LARGEST_FILE + 1)),
-        "8 MiB of nested JSON": manifest(folder, '{"a":' * (LARGEST_FILE // 5)),
-        "8 MiB of nested YAML": manifest(folder, "[" * LARGEST_FILE),
-        "8 MiB of YAML values": manifest(folder, "- 1\n" * (LARGEST_FILE // 4)),
+        "a manifest over 8 MiB": manifest(folder, "#" * (MAX_FILE_BYTES + 1)),
+        "8 MiB of nested JSON": manifest(folder, '{"a":' * (MAX_FILE_BYTES // 5)),
+        "8 MiB of nested YAML": manifest(folder, "[" * MAX_FILE_BYTES),
+        "8 MiB of YAML values": manifest(folder, "- 1\n" * (MAX_FILE_BYTES // 4)),
         "aliases that come to 10^30 values": manifest(folder, aliases),
     }
 

@@ -29,10 +29,10 @@ from tests.support.proxy import Proxy
 from tests.support.replicas import NAMES, Replicas
 
 NODES = [f"node-{n}" for n in range(4)]
-MOST_WORKLOADS = 12
+MAX_WORKLOADS = 12
 LEASE_SECONDS = 6
 SURVIVORS = ("grouper-0", "binder-0")  # paused but never killed, so that a leak would show
-MOST_GROWTH = 1.15
+MAX_GROWTH = 1.15
 
 
 class Day:
@@ -47,7 +47,7 @@ class Day:
         for number in itertools.count():
             await asyncio.sleep(self.users.uniform(0.2, 1.2))
             with contextlib.suppress(ApiError):  # the API server may be down
-                if len(alive) >= MOST_WORKLOADS:
+                if len(alive) >= MAX_WORKLOADS:
                     oldest = alive[0]
                     path = (await self.space.resource(oldest)).path("default", name_of(oldest))
                     alive.pop(0)
@@ -161,7 +161,7 @@ class Day:
 async def soak(seed, seconds, keep_logs):
     logs.configure(level="error")
     async with control_plane() as (plane, admin), Proxy(plane).serving() as proxy:
-        await setup.furnish(admin)
+        await setup.install(admin)
         await setup.create_all(admin, map(node, NODES))
         plane.start_controllers()
         try:
@@ -183,7 +183,7 @@ async def soak(seed, seconds, keep_logs):
                 late = day.memory()
                 for event in ("pod.evicted", "work.crashed", "bind.crashed", "review.crashed", "cache.handler_failed"):
                     assert not replicas.logged(event), replicas.logged(event)[0]
-                assert all(late[name] <= early[name] * MOST_GROWTH for name in early), (
+                assert all(late[name] <= early[name] * MAX_GROWTH for name in early), (
                     f"memory grew from {early} to {late}"
                 )
                 counts = dict(day.counts) | {

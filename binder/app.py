@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import structlog
 
-from binder.cluster import Cluster
 from binder.controller import Controller
 from binder.reservations import Reservations
-from binder.settings import Settings
+from binder.settings import BinderSettings
+from binder.state import ClusterState
 from binder.steps.base import Step
 from binder.steps.claims import Claims
 from binder.steps.config_maps import ConfigMaps
@@ -23,8 +23,8 @@ log = structlog.get_logger()
 class Binder:
     """One term as the leader. Its caches start with it, so they hold all that the previous leader wrote."""
 
-    def __init__(self, client: Client, settings: Settings, events: Recorder) -> None:
-        self.cluster = Cluster(client, settings)
+    def __init__(self, client: Client, settings: BinderSettings, events: Recorder) -> None:
+        self.cluster = ClusterState(client, settings)
         self._volumes = Volumes(self.cluster)
         steps: list[Step] = [self._volumes, Claims(self.cluster), ConfigMaps(self.cluster)]
         plugins = [step for name in settings.steps.order for step in steps if step.name == name]

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import structlog
 
 from binder import metrics
-from binder.cluster import Cluster
 from binder.model import Pod, Request
-from binder.outcome import LONGEST_REASON, Outcomes, abandonment
+from binder.outcome import MAX_REASON_LENGTH, Outcomes, rollback_prefix
 from binder.reservations import Reservations
 from binder.settings import SHARING
-from binder.steps.base import Attempt, BindFailed, Hopeless, Pass, Step
+from binder.state import ClusterState
+from binder.steps.base import Attempt, BindFailed, Pass, PermanentBindError, Step
 from binder.steps.config_maps import require_maps
 from binder.steps.reserve import Reserve
 from binder.steps.share import Share, wanted_labels
@@ -33,7 +33,7 @@ class Withdrawn(Exception):
 
 class Binding:
     def __init__(
-        self, cluster: Cluster, reservations: Reservations, outcomes: Outcomes, plugins: Sequence[Step]
+        self, cluster: ClusterState, reservations: Reservations, outcomes: Outcomes, plugins: Sequence[Step]
     ) -> None:
         self._cluster = cluster
         self._outcomes = outcomes
@@ -63,7 +63,7 @@ class Binding:
         if pod.node:
             return attempt.repairing or not _is_served(pod, request)
         self._require_open(request)
-        await self._undo(pod, request, abandonment(request) + str(failure)[:LONGEST_REASON])
+        await self._undo(pod, request, rollback_prefix(request) + str(failure)[:MAX_REASON_LENGTH])
         return True
 
     async def clean_up(self, cached: Pod, request: Request | None) -> None:
@@ -138,21 +138,23 @@ def malformed_groups(request: Request) -> list[str]:
 
 def _checked(pod: Pod | None, request: Request) -> Pod:
     if malformed := malformed_groups(request):
-        raise Hopeless(f"spec.selectedGPUGroups holds the empty, malformed or repeated id {malformed[0]!r}")
+        raise PermanentBindError(f"spec.selectedGPUGroups holds the empty, malformed or repeated id {malformed[0]!r}")
     if not request.pod_uid:
-        raise Hopeless("the request has no owner reference to its pod, so there is no telling which pod it is for")
+        raise PermanentBindError(
+            "the request has no owner reference to its pod, so there is no telling which pod it is for"
+        )
     if pod is None or pod.uid != request.pod_uid:
-        raise Hopeless(
+        raise PermanentBindError(
             f"the pod {request.pod_name!r} {'was replaced by another of that name' if pod else 'does not exist'}"
         )
     if pod.node:
         if pod.node != request.node:
-            raise Hopeless(f"the pod is already on the node {pod.node}")
+            raise PermanentBindError(f"the pod is already on the node {pod.node}")
         if not _is_served(pod, request) and (pod.labels or pod.phase != "Pending"):
-            raise Hopeless(f"the pod is already on this node, in the GPU groups {pod.groups}")
+            raise PermanentBindError(f"the pod is already on this node, in the GPU groups {pod.groups}")
     elif pod.terminating or not pod.is_active:
-        raise Hopeless("the pod is being deleted, or has ended")
-    elif pod.bound_message.startswith(prefix := abandonment(request)):
+        raise PermanentBindError("the pod is being deleted, or has ended")
+    elif pod.bound_message.startswith(prefix := rollback_prefix(request)):
         raise BindFailed(pod.bound_message.removeprefix(prefix))  # a rollback has begun, here or in another binder
     return pod
 

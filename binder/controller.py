@@ -9,10 +9,10 @@ import structlog
 
 from binder import keys, metrics
 from binder.binding import Binding, Withdrawn, malformed_groups
-from binder.cluster import Cluster
 from binder.model import BIND_REQUESTS, SUCCEEDED, Pod, Request
 from binder.outcome import Outcomes, report_malformed
 from binder.reservations import Reservations, device_of
+from binder.state import ClusterState
 from binder.steps.base import Attempt, BindFailed, Step, Waiting
 from kubeio.errors import ApiError, Conflict
 from kubeio.events import Recorder
@@ -28,7 +28,9 @@ log = structlog.get_logger()
 
 
 class Controller:
-    def __init__(self, cluster: Cluster, reservations: Reservations, events: Recorder, plugins: Sequence[Step]) -> None:
+    def __init__(
+        self, cluster: ClusterState, reservations: Reservations, events: Recorder, plugins: Sequence[Step]
+    ) -> None:
         self._cluster = cluster
         self._events = events
         self._outcomes = Outcomes(cluster, events)
@@ -36,7 +38,7 @@ class Controller:
         self._attempts: dict[Key, dict[str, Attempt]] = {}  # by pod, then by the request's uid
         self._retry_at: dict[str, float] = {}
         self._unswept: set[Key] = set()
-        delays = cluster.settings.base_delay, cluster.settings.longest_delay
+        delays = cluster.settings.base_delay, cluster.settings.max_delay
         self._binds: WorkQueue[Key] = WorkQueue("binds", self._reconcile, cluster.settings.workers, *delays)
         # Few workers, so that in a burst the API server's time goes to Bindings, which are what pods wait for.
         self._reports: WorkQueue[Attempt] = WorkQueue("reports", self._report, REPORTERS, *delays)
@@ -87,7 +89,7 @@ class Controller:
         for request in open_requests.values():
             await self._advance(request)
         if not open_requests and key not in self._attempts and (pod := self._cluster.pods.get(key)):
-            await self._tidy(pod, requests)
+            await self._finish_interrupted_work(pod, requests)
 
     async def _advance(self, request: Request) -> None:
         if (wait := self._retry_at.get(request.uid, 0) - time.monotonic()) > 0:
@@ -154,7 +156,7 @@ class Controller:
         self._end(attempt)
         if (current := self._cluster.requests.get(request.key)) and current.uid == request.uid and current.is_open:
             settings = self._cluster.settings
-            delay = min(settings.base_delay * 2 ** min(request.failed_attempts, 30), settings.longest_delay)
+            delay = min(settings.base_delay * 2 ** min(request.failed_attempts, 30), settings.max_delay)
             self._retry_at[request.uid] = time.monotonic() + delay
 
     async def _abandon(self, attempt: Attempt) -> None:
@@ -173,7 +175,7 @@ class Controller:
         if not self._attempts.get(key):
             self._attempts.pop(key, None)
 
-    async def _tidy(self, pod: Pod, requests: list[Request]) -> None:
+    async def _finish_interrupted_work(self, pod: Pod, requests: list[Request]) -> None:
         """For a pod with no open request: finish what a crash, or another binder, left half done."""
         if pod.node:
             for request in requests:

@@ -8,8 +8,8 @@ from collections import deque
 import structlog
 
 from binder import metrics
-from binder.cluster import Cluster
 from binder.model import Pod
+from binder.state import ClusterState
 from kubeio.events import Recorder
 from kubeio.resources import PODS
 
@@ -19,22 +19,22 @@ log = structlog.get_logger()
 
 
 class Evictions:
-    def __init__(self, cluster: Cluster, events: Recorder) -> None:
+    def __init__(self, cluster: ClusterState, events: Recorder) -> None:
         self._cluster = cluster
         self._events = events
         self._settings = cluster.settings
-        self._exposed_since: dict[str, float] = {}
+        self._unreserved_since: dict[str, float] = {}
         self._evicted_at: deque[float] = deque()
         self._alarm = False
         self._publish()
 
     async def handle(self, group: str) -> float | None:
         """Returns the seconds after which to look again, if there is need."""
-        if not (pods := self._cluster.exposed(group)):
+        if not (pods := self._cluster.unreserved_pods(group)):
             self._clear(group)
             return None
         now = time.monotonic()
-        since = self._exposed_since.setdefault(group, now)
+        since = self._unreserved_since.setdefault(group, now)
         self._publish()
         if (left := since + self._settings.eviction_delay - now) > 0:
             return left
@@ -46,7 +46,7 @@ class Evictions:
         evicted = [await self._deal_with(pod, group) for pod in pods]
         if any(evicted):
             self._evicted_at.append(now)
-        if not pods or not self._cluster.exposed(group):
+        if not pods or not self._cluster.unreserved_pods(group):
             self._clear(group)
         return None
 
@@ -87,25 +87,26 @@ class Evictions:
         if self._alarm:
             return
         ours = self._settings.scheduler_name
-        exposed = sum(
-            any(pod.scheduler == ours for pod in self._cluster.exposed(group)) for group in self._exposed_since
+        unreserved = sum(
+            any(pod.scheduler == ours for pod in self._cluster.unreserved_pods(group))
+            for group in self._unreserved_since
         )
-        if (lost := exposed + len(self._evicted_at)) >= self._settings.mass_loss:
+        if (lost := unreserved + len(self._evicted_at)) >= self._settings.mass_loss:
             self._alarm = True
             self._publish()
             remedy = f"check the namespace {self._settings.reservations.namespace} and the --resource-reservation flags"
             log.error("reservations.mass_loss", groups=lost, action="evictions are stopped", remedy=remedy)
 
     def _clear(self, group: str) -> None:
-        if self._exposed_since.pop(group, None) is not None:
+        if self._unreserved_since.pop(group, None) is not None:
             ours = self._settings.scheduler_name
             if self._alarm and not any(
-                pod.scheduler == ours for each in self._exposed_since for pod in self._cluster.exposed(each)
+                pod.scheduler == ours for each in self._unreserved_since for pod in self._cluster.unreserved_pods(each)
             ):
                 self._alarm = False
                 log.info("reservations.mass_loss_over")
             self._publish()
 
     def _publish(self) -> None:
-        metrics.UNRESERVED_GROUPS.set(len(self._exposed_since))
+        metrics.UNRESERVED_GROUPS.set(len(self._unreserved_since))
         metrics.MASS_LOSS.set(self._alarm)

@@ -7,21 +7,21 @@ import contextlib
 import structlog
 
 from binder import metrics
-from binder.cluster import Cluster
 from binder.model import BIND_REQUESTS, FAILED, POD_BOUND, SUCCEEDED, Pod, Request
-from binder.steps.base import Hopeless
+from binder.state import ClusterState
+from binder.steps.base import PermanentBindError
 from kubeio.client import STRATEGIC_PATCH
 from kubeio.errors import Conflict, NotFound
 from kubeio.events import Recorder, Subject
 from kubeio.resources import PODS, Json, Key, timestamp
 
 COMPONENT = "binder"
-LONGEST_REASON = 1000
+MAX_REASON_LENGTH = 1000
 
 log = structlog.get_logger()
 
 
-def abandonment(request: Request) -> str:
+def rollback_prefix(request: Request) -> str:
     """How the message of PodBound=False begins. It tells any binder that this attempt may only be rolled back."""
     return f"Attempt {request.failed_attempts + 1} of BindRequest {request.uid} failed: "
 
@@ -34,7 +34,7 @@ def report_malformed(events: Recorder, about: Subject, what: str) -> None:
 
 
 class Outcomes:
-    def __init__(self, cluster: Cluster, events: Recorder) -> None:
+    def __init__(self, cluster: ClusterState, events: Recorder) -> None:
         self._cluster = cluster
         self._client = cluster.client
         self._events = events
@@ -61,10 +61,10 @@ class Outcomes:
 
     async def failed(self, request: Request, failure: Exception) -> None:
         """Call only after the rollback."""
-        reason = str(failure)[:LONGEST_REASON]
+        reason = str(failure)[:MAX_REASON_LENGTH]
         status: Json = {"phase": FAILED}
         if (limit := request.backoff_limit or 0) > request.failed_attempts:
-            status["failedAttempts"] = limit if isinstance(failure, Hopeless) else request.failed_attempts + 1
+            status["failedAttempts"] = limit if isinstance(failure, PermanentBindError) else request.failed_attempts + 1
         await self._set_status(request, status | {"reason": reason})
         self.warn(request, reason)
 

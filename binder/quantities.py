@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from decimal import Decimal
 
-LARGEST_COUNT = 2**63 - 1
+MAX_COUNT = 2**63 - 1
 
 _DIGITS = re.compile(r"0*+([0-9]{1,19})")  # possessive, so that a long text is refused in one pass
 _NUMBER = r"[+-]?(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)"
@@ -19,7 +19,7 @@ _SUFFIXES = {suffix: Decimal(1000) ** power for power, suffix in enumerate(("n",
 def parse_count(text: str) -> int | None:
     """Plain digits worth 1 to 2^63-1, or None."""
     digits = _DIGITS.fullmatch(text)
-    return number if digits and 1 <= (number := int(digits[1])) <= LARGEST_COUNT else None
+    return number if digits and 1 <= (number := int(digits[1])) <= MAX_COUNT else None
 
 
 def parse_fraction(text: str) -> float | None:

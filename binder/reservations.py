@@ -5,12 +5,12 @@ from __future__ import annotations
 from enum import StrEnum
 
 import structlog
+from cachetools import LRUCache
 
 from binder import keys, metrics
-from binder.cluster import Cluster
 from binder.model import Pod
 from binder.settings import ReservationSettings
-from kubeio.bounded import Recent
+from binder.state import ClusterState
 from kubeio.client import Client
 from kubeio.errors import AlreadyExists, Conflict
 from kubeio.names import digest
@@ -74,10 +74,10 @@ def manifest(node: str, group: str, tolerations: tuple[Json, ...], settings: Res
 
 
 class Reservations:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterState) -> None:
         self.locks: KeyedLock[str] = KeyedLock()
         """By group. Held while one of its reservations is made or deleted, and never while waiting for one."""
-        self.last_trouble: Recent[str, str] = Recent(1024)
+        self.last_trouble: LRUCache[str, str] = LRUCache(1024)
         """By uid: why a reservation that we have deleted had failed, for the binds that were waiting for it."""
         self._cluster = cluster
 
@@ -95,7 +95,7 @@ class Reservations:
     async def delete(self, reservation: Pod, cause: str, *, unless_changed: bool = False) -> None:
         """`unless_changed` spares one that names its GPU just now."""
         cluster, version = self._cluster, reservation.version if unless_changed else None
-        self.last_trouble.put(reservation.uid, reservation.trouble)
+        self.last_trouble[reservation.uid] = reservation.trouble
         reply = await cluster.client.delete(PODS, reservation.key, reservation.uid, version=version, grace=0)
         if reply is None or reply.get("metadata", {}).get("finalizers"):
             await cluster.live_pod(reservation.key)

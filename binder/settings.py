@@ -43,13 +43,13 @@ class ReservationSettings:
 
 
 @dataclass(frozen=True)
-class Settings:
+class BinderSettings:
     scheduler_name: str = "kai-scheduler"
     reservations: ReservationSettings = field(default_factory=ReservationSettings)
     steps: Steps = field(default_factory=Steps)
     workers: int = 32
     base_delay: float = 1.0
-    longest_delay: float = 60.0
+    max_delay: float = 60.0
     evict_unreserved: bool = True
     mass_loss: int = 5
     """How many groups must have lost their reservation for evictions to stop."""

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 import structlog
 
 from binder import metrics
-from binder.cluster import Cluster
 from binder.evictions import Evictions
 from binder.gpu_groups import malformed_labels
 from binder.model import BIND_REQUESTS, Pod, Request
 from binder.outcome import report_malformed
 from binder.reservations import Health, Reservations, health
 from binder.shares import capacity, holds_share, share
+from binder.state import ClusterState
 from kubeio.events import Recorder
 from kubeio.names import is_label_value
 from kubeio.resources import Key
@@ -28,12 +28,12 @@ log = structlog.get_logger()
 
 
 class Sync:
-    def __init__(self, cluster: Cluster, reservations: Reservations, events: Recorder) -> None:
+    def __init__(self, cluster: ClusterState, reservations: Reservations, events: Recorder) -> None:
         self._cluster = cluster
         self._reservations = reservations
         self._events = events
         self._evictions = Evictions(cluster, events)
-        delays = cluster.settings.base_delay, cluster.settings.longest_delay
+        delays = cluster.settings.base_delay, cluster.settings.max_delay
         self._queue: WorkQueue[str] = WorkQueue("gpu-groups", self._sync, WORKERS, *delays)
 
     @property
@@ -122,7 +122,7 @@ class Sync:
                 gauge.labels(node).set(value)
 
 
-def surplus(cluster: Cluster, group: str) -> Iterator[tuple[Pod, str]]:
+def surplus(cluster: ClusterState, group: str) -> Iterator[tuple[Pod, str]]:
     """The group's reservations that should go, as far as the caches tell, each with the cause."""
     reservations = cluster.reservations(group)
     served = {each.node for each in reservations if health(each) is Health.WORKING}

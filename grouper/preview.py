@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from grouper.api import POD, Fields, InvalidWorkload, NotYet, Plugin, Sample
 from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
-from grouper.decision.questions import PluginFault, Questions
-from grouper.decision.reads import View
-from grouper.decision.result import Decision, Outcome, Variant
+from grouper.decision.plugin_call import PluginCall, PluginFault
 from grouper.hub import DEFAULT, KARTA, whole
+from grouper.model.decision import Decision, Outcome, Variant
+from grouper.model.reads import PluginView
 from grouper.targets.base import Target
 from kubeio.resources import Json, key_of
 
@@ -56,19 +56,19 @@ class Preview:
         self._decider = decider
         self._manifests = [identified(raw, namespace) for raw in manifests]
         self._owned = _link(self._manifests)
-        self._world = Snapshot(decider.hub, self._manifests)
-        self._whole_world = Snapshot(decider.hub, self._manifests, keep_whole=True)
+        self._snapshot = Snapshot(decider.hub, self._manifests)
+        self._whole_snapshot = Snapshot(decider.hub, self._manifests, keep_whole=True)
         self._sample_numbers = itertools.count()
         self.ignored: list[str] = []
         """Top-level objects that are not workloads, as far as can be told."""
 
     @property
     def assumed_classes(self) -> list[str]:
-        return sorted(self._world.assumed_classes)
+        return sorted(self._snapshot.assumed_classes)
 
     def decisions(self, target: Target | None = None) -> list[Previewed]:
         """With no `target`, a pod goes by its scheduler's name, and a sample without one to the first writer."""
-        with contextlib.closing(self._world):
+        with contextlib.closing(self._snapshot):
             found = [self._decide(raw, target) for raw in self._manifests if _is_pod(raw)]
             uids = {raw["metadata"]["uid"] for raw in self._manifests}
             for raw in self._manifests:
@@ -80,11 +80,11 @@ class Preview:
     def remaining(self, variant: Variant, target: Target) -> Mapping[str | None, int]:
         """Manifests that were read from a cluster have a status, which tells of the pods that have ended."""
         with contextlib.suppress(InvalidWorkload, NotYet, PluginFault):
-            return self._decider.remaining(variant, target, self._world)
+            return self._decider.remaining(variant, target, self._snapshot)
         return {}
 
     def _decide(self, pod: Json, target: Target | None, sample: Sample | None = None) -> Previewed:
-        projected, writers = self._world.add(pod), self._decider.writers
+        projected, writers = self._snapshot.add(pod), self._decider.writers
         try:
             scheduler = projected.text("spec.schedulerName")
         except InvalidWorkload as error:
@@ -94,7 +94,7 @@ class Preview:
             scheduler = next(iter(writers))
             caveats.append(f"its pods are grouped only if they get schedulerName: {scheduler}")
         if chosen := target or writers.get(scheduler):
-            decision = self._decider.decide(projected, chosen, self._world)
+            decision = self._decider.decide(projected, chosen, self._snapshot)
             if sample and decision.match and decision.match.how == "karta" and decision.reason and not decision.group:
                 decision.outcome = Outcome.WAITING  # the sample lacks what the real pod will have
         else:
@@ -107,7 +107,7 @@ class Preview:
         if owner.uid in above or owner.gvk == KARTA.gvk:
             return
         unplaced = Decision(owner, chain=[owner])
-        match = self._decider.match(owner, unplaced, self._world)
+        match = self._decider.match(owner, unplaced, self._snapshot)
         inner = [each for each in self._owned.get(owner.uid, ()) if not _is_pod(each) and each["kind"] != "PodGroup"]
         if match is None and (below := [each for each in inner if self._has_gang(each, {owner.uid})]):
             for each in below:
@@ -138,14 +138,14 @@ class Preview:
             return False
         seen.add(owner.uid)
         below = self._owned.get(owner.uid, ())
-        return self._decider.has_gang([owner], self._world) or any(self._has_gang(each, seen) for each in below)
+        return self._decider.has_gang([owner], self._snapshot) or any(self._has_gang(each, seen) for each in below)
 
     def _ask_for_samples(self, raw: Json, plugin: Plugin, unplaced: Decision, target: Target | None) -> list[Previewed]:
         owner = unplaced.pod
-        view = View(self._whole_world, plugin, owner.namespace, kai=True)
-        questions = Questions(plugin, owner, [owner], view, self._decider.settings.plugins)
+        view = PluginView(self._whole_snapshot, plugin, owner.namespace, kai=True)
+        call = PluginCall(plugin, owner, [owner], view, self._decider.settings.plugins)
         try:
-            return [self._decide(self._pod_for(sample, raw), target, sample) for sample in questions.samples()]
+            return [self._decide(self._pod_for(sample, raw), target, sample) for sample in call.samples()]
         except (InvalidWorkload, NotYet, PluginFault) as error:
             unplaced.outcome = Outcome.WAITING if isinstance(error, NotYet) else Outcome.INVALID
             unplaced.reason = str(error)
@@ -154,11 +154,11 @@ class Preview:
     def _pod_for(self, sample: Sample, owner: Json) -> Json:
         namespace = owner["metadata"]["namespace"]
         for other in sample.beside:
-            self._world.add(identified(_checked(other), namespace))
+            self._snapshot.add(identified(_checked(other), namespace))
         name = sample.name or f"{owner['metadata']['name']}-{next(self._sample_numbers):05}"
         for between in reversed(sample.via):
             metadata = _checked(between)["metadata"] | {"ownerReferences": [reference_to(owner)]}
-            self._world.add(owner := identified(between | {"metadata": metadata}, namespace))
+            self._snapshot.add(owner := identified(between | {"metadata": metadata}, namespace))
         template = sample.template or Fields({})
         metadata = {
             "name": name,

@@ -8,7 +8,7 @@ import structlog
 
 from grouper import metrics
 from grouper.api import Object
-from grouper.decision.result import Decision, Outcome, Problem
+from grouper.model.decision import Decision, Outcome, Problem
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.waiting import ABOUT_THE_GROUP
 from grouper.targets.base import Target
@@ -31,8 +31,8 @@ def log_decision(decision: Decision, target: Target, stage: str, **fields: objec
 
 def log_progress(plan: GroupPlan, last_logged: object) -> object:
     """Say where a gang with stages or a lowered minimum stands, if that is news. Returns what to pass next time."""
-    now, blueprint = plan.progress, plan.winner.blueprint
-    if not (blueprint.gang.is_staged or now.limits or last_logged):
+    now, desired = plan.progress, plan.winner.desired
+    if not (desired.gang.is_staged or now.limits or last_logged):
         return None
     waits = [wait for wait in plan.waiting if wait.reason not in ABOUT_THE_GROUP]  # it has just been written
     news = [stage.state for stage in now.stages], set(now.limits.values()), [wait.reason for wait in waits]
@@ -40,8 +40,8 @@ def log_progress(plan: GroupPlan, last_logged: object) -> object:
         log.info(
             "group.progressed",
             target=plan.writer.name,
-            namespace=blueprint.namespace,
-            group=blueprint.name,
+            namespace=desired.namespace,
+            group=desired.name,
             stages=[f"{each.name}: {each.state}, needs {each.needs}, {each.bound} bound" for each in now.stages],
             lowered=sorted(set(now.limits.values())),
             waiting_reasons=[wait.reason for wait in waits],

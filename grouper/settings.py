@@ -27,7 +27,7 @@ KUEUE_MANAGED_KINDS = (
 
 
 @dataclass(frozen=True)
-class Settings:
+class GrouperSettings:
     namespace: str = "podmuster"
     scheduler_name: str = "kai-scheduler"
     volcano_scheduler_name: str = ""

@@ -22,7 +22,7 @@ T = TypeVar("T")
 Handler = Callable[[Key, T | None, T | None], None]
 """Told the key, the old value and the new one. None is absence, and a new uid is a deletion and then an addition."""
 
-LONGEST_RETRY_SECONDS = 10.0
+MAX_RETRY_SECONDS = 10.0
 
 log = structlog.get_logger()
 
@@ -156,11 +156,11 @@ class Cache(Generic[T]):
                 listed = listed and not isinstance(error, Expired | NotServed)
                 retry_after = error.retry_after or 0
                 self._note(error)
-            if self._position != position or time.monotonic() - began > LONGEST_RETRY_SECONDS:
+            if self._position != position or time.monotonic() - began > MAX_RETRY_SECONDS:
                 failures = 0  # a stream that got somewhere and was closed is routine
             else:
                 failures += 1
-                await asyncio.sleep(max(retry_after, backoff(failures, 0.1, LONGEST_RETRY_SECONDS)))
+                await asyncio.sleep(max(retry_after, backoff(failures, 0.1, MAX_RETRY_SECONDS)))
 
     async def _list(self) -> None:
         listed: dict[Key, tuple[tuple[str, int], T]] = {}

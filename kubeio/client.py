@@ -28,8 +28,8 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 
 PAGE_SIZE = 500
-MOST_RETRIES = 5
-LONGEST_RETRY_AFTER = 30.0
+MAX_RETRIES = 5
+MAX_RETRY_AFTER = 30.0
 WATCH_IDLE_SECONDS = 70.0
 BATCH_SECONDS = 0.05
 """In a burst, events gather for this long. Handled in batches, each costs about half as much."""
@@ -183,8 +183,8 @@ class Client:
             except ApiError as error:
                 if error.status == 401 and not retries:
                     await self._credentials.refresh()
-                elif retries < MOST_RETRIES and (error.status == 429 or (error.status >= 500 and error.retry_after)):
-                    delay = min(error.retry_after or 1, LONGEST_RETRY_AFTER)
+                elif retries < MAX_RETRIES and (error.status == 429 or (error.status >= 500 and error.retry_after)):
+                    delay = min(error.retry_after or 1, MAX_RETRY_AFTER)
                     if self._throttle and error.status == 429:
                         self._throttle.pause(delay)
                     await asyncio.sleep(delay * random.uniform(1, 1.25))

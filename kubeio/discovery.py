@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import time
+from cachetools import LRUCache, TTLCache
 
-from kubeio.bounded import Recent
 from kubeio.client import Client
 from kubeio.errors import NotFound, NotServed
 from kubeio.names import is_dns_label, is_dns_subdomain
@@ -19,8 +18,8 @@ class Discovery:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._found: Recent[Gvk, Resource] = Recent(1024)
-        self._documents: Recent[str, tuple[float, Json]] = Recent(64)
+        self._found: LRUCache[Gvk, Resource] = LRUCache(1024)
+        self._documents: TTLCache[str, Json] = TTLCache(64, DOCUMENT_SECONDS)
         self._flights: SingleFlight[str, Json] = SingleFlight()
 
     async def resolve(self, gvk: Gvk) -> Resource:
@@ -35,7 +34,7 @@ class Discovery:
             resource = resource or await self._in_any_version(gvk)
         if not resource:
             raise NotServed(404, f"the API server serves no {gvk.kind} in the group {gvk.group or 'core'}")
-        self._found.put(gvk, resource)
+        self._found[gvk] = resource
         return resource
 
     def forget(self) -> None:
@@ -61,9 +60,8 @@ class Discovery:
         return None
 
     async def _document(self, path: str) -> Json:
-        kept = self._documents.get(path)
-        if kept and time.monotonic() - kept[0] < DOCUMENT_SECONDS:
-            return kept[1]
+        if (cached := self._documents.get(path)) is not None:
+            return cached
         return await self._flights.share(path, lambda: self._fetch(path))
 
     async def _fetch(self, path: str) -> Json:
@@ -71,5 +69,5 @@ class Discovery:
             document = await self._client.request("GET", path)
         except (NotServed, NotFound):
             document = {}
-        self._documents.put(path, (time.monotonic(), document))
+        self._documents[path] = document
         return document

@@ -9,19 +9,19 @@ from collections import deque
 from typing import NamedTuple
 
 import structlog
+from cachetools import TTLCache
 
 from kubeio import metrics
-from kubeio.bounded import Recent
 from kubeio.client import Client
 from kubeio.errors import AlreadyExists, ApiError
 from kubeio.names import fit_subdomain
 from kubeio.resources import EVENTS, Json, timestamp
 from kubeio.tasks import backoff, together
 
-MOST_QUEUED = 50_000
-LONGEST_MESSAGE = 1024  # bytes
+MAX_QUEUED = 50_000
+MAX_MESSAGE_BYTES = 1024  # bytes
 FOLD_SECONDS = 600.0
-MOST_WARNINGS_AN_OBJECT = 25  # in FOLD_SECONDS
+MAX_WARNINGS_PER_OBJECT = 25  # in FOLD_SECONDS
 TRIES = 4
 
 log = structlog.get_logger()
@@ -48,16 +48,16 @@ class _Event(NamedTuple):
 class Recorder:
     """Warnings go first, and repeats of one are folded. When the queue is full, Normal events make room."""
 
-    def __init__(self, client: Client, component: str, *, writers: int = 2, most_queued: int = MOST_QUEUED) -> None:
+    def __init__(self, client: Client, component: str, *, writers: int = 2, max_queued: int = MAX_QUEUED) -> None:
         self._client = client
         self._component = component
         self._writers = writers
-        self._most_queued = most_queued
+        self._max_queued = max_queued
         self._warnings: deque[_Event] = deque()
         self._normal: deque[_Event] = deque()
         self._work = asyncio.Event()
         self._writing = 0
-        self._said: Recent[str, tuple[float, set[int]]] = Recent(10_000)
+        self._sent: TTLCache[str, set[int]] = TTLCache(10_000, FOLD_SECONDS)  # by the subject's uid
 
     @property
     def busy(self) -> bool:
@@ -68,14 +68,10 @@ class Recorder:
 
     def warning(self, subject: Subject, reason: str, message: str) -> bool:
         """Queue a Warning, and say whether it was news."""
-        now = time.monotonic()
-        record = self._said.get(subject.uid)
-        if record is None or now - record[0] > FOLD_SECONDS:
-            self._said.put(subject.uid, record := (now, set()))
-        said, fingerprint = record[1], hash((reason, message))
-        if fingerprint in said or len(said) >= MOST_WARNINGS_AN_OBJECT:
+        sent, fingerprint = self._sent.setdefault(subject.uid, set()), hash((reason, message))
+        if fingerprint in sent or len(sent) >= MAX_WARNINGS_PER_OBJECT:
             return False
-        said.add(fingerprint)
+        sent.add(fingerprint)
         self._enqueue(self._warnings, _Event(subject, "Warning", reason, message, timestamp()))
         return True
 
@@ -94,7 +90,7 @@ class Recorder:
 
     def _enqueue(self, queue: deque[_Event], event: _Event) -> None:
         queue.append(event)
-        if len(self._warnings) + len(self._normal) > self._most_queued:
+        if len(self._warnings) + len(self._normal) > self._max_queued:
             self._drop((self._normal or self._warnings).popleft(), "the queue of events is full")
         self._work.set()
 
@@ -135,7 +131,7 @@ class Recorder:
             "involvedObject": dict(zip(("apiVersion", "kind", "namespace", "name", "uid"), about, strict=True)),
             "type": event.type,
             "reason": event.reason,
-            "message": event.message.encode(errors="replace")[:LONGEST_MESSAGE].decode(errors="ignore"),
+            "message": event.message.encode(errors="replace")[:MAX_MESSAGE_BYTES].decode(errors="ignore"),
             "source": {"component": self._component},
             "reportingComponent": self._component,
             "firstTimestamp": event.at,

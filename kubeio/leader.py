@@ -19,7 +19,7 @@ from kubeio.errors import AlreadyExists, ApiError, Conflict, Unreachable
 from kubeio.resources import LEASES, Json, Key, micro_time
 from kubeio.tasks import running
 
-Duty = Callable[[Client], Coroutine[Any, Any, None]]
+LeaderTask = Callable[[Client], Coroutine[Any, Any, None]]
 """What only the leader does. It starts afresh each term, and must write through the client that it is given."""
 
 log = structlog.get_logger()
@@ -43,15 +43,15 @@ class Election:
         self._unchanged_since = 0.0
         self._safe_until = 0.0
 
-    async def run(self, duty: Duty) -> None:
-        """Do `duty` whenever this replica holds the Lease, and release the Lease only once that has stopped."""
+    async def run(self, task: LeaderTask) -> None:
+        """Do `task` whenever this replica holds the Lease, and release the Lease only once that has stopped."""
         try:
             while True:
                 while not await self._claim(self._timing.renew_deadline):  # noqa: ASYNC110 - a Lease is polled
                     await asyncio.sleep(self._timing.retry)
                 log.info("lease.acquired", lease="/".join(self._key), identity=self.identity)
                 term = self._safe_until
-                async with running(lead(duty, self._client.guarded(self._fence))):
+                async with running(lead(task, self._client.guarded(self._fence))):
                     while term > time.monotonic():
                         await asyncio.sleep(min(self._timing.retry, term - time.monotonic()))
                         if (left := term - time.monotonic()) > 0:
@@ -110,10 +110,10 @@ class Election:
                     await self._urgent.replace(LEASES, self._lease | {"spec": spec})
 
 
-async def lead(duty: Duty, client: Client) -> None:
-    """Do `duty`, showing as the leader meanwhile."""
+async def lead(task: LeaderTask, client: Client) -> None:
+    """Do `task`, showing as the leader meanwhile."""
     metrics.LEADER.set(1)
     try:
-        await duty(client)
+        await task(client)
     finally:
         metrics.LEADER.set(0)

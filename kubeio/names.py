@@ -39,9 +39,9 @@ def slug(text: str) -> str:
     return re.sub(r"[^a-z0-9-]+", "-", text.lower()).strip("-")
 
 
-def fit_subdomain(text: str, longest: int = 253) -> str:
+def fit_subdomain(text: str, max_length: int = 253) -> str:
     """`text` itself if it is a valid object name, else a valid one that no other text gives."""
-    return text if len(text) <= longest and is_dns_subdomain(text) else _derived(text, longest)
+    return text if len(text) <= max_length and is_dns_subdomain(text) else _derived(text, max_length)
 
 
 def fit_label(text: str) -> str:
@@ -49,6 +49,6 @@ def fit_label(text: str) -> str:
     return text if is_dns_label(text) else _derived(text, 63)
 
 
-def _derived(text: str, longest: int) -> str:
-    stem = slug(text)[: longest - _DIGEST_LENGTH - 1].rstrip("-")
+def _derived(text: str, max_length: int) -> str:
+    stem = slug(text)[: max_length - _DIGEST_LENGTH - 1].rstrip("-")
     return f"{stem}-{digest(text)}" if stem else digest(text)

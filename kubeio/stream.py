@@ -10,7 +10,7 @@ from kubeio.errors import Expired, from_status
 from kubeio.resources import Json
 from kubeio.shapes import WHOLE, Shape
 
-LONGEST_EVENT = 16 << 20  # etcd holds 1.5 MiB an object by default, and JSON escapes can multiply that by six
+MAX_EVENT_BYTES = 16 << 20  # etcd holds 1.5 MiB an object by default, and JSON escapes can multiply that by six
 
 
 class _Event(msgspec.Struct):
@@ -36,8 +36,8 @@ class EventStream:
             self._tail.clear()
         self._tail += rest
         yield from (self._parse(line) for line in lines if line and not line.isspace())
-        if len(self._tail) > LONGEST_EVENT:
-            raise _unreadable(f"it is over {LONGEST_EVENT >> 20} MiB")
+        if len(self._tail) > MAX_EVENT_BYTES:
+            raise _unreadable(f"it is over {MAX_EVENT_BYTES >> 20} MiB")
 
     def _parse(self, line: bytes) -> tuple[str, Json]:
         try:

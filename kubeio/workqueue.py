@@ -24,12 +24,12 @@ class WorkQueue(Generic[K]):
         handle: Callable[[K], Awaitable[None]],
         workers: int,
         base_delay: float = 0.25,
-        longest_delay: float = 60.0,
+        max_delay: float = 60.0,
     ) -> None:
         self._name = name
         self._handle = handle
         self._workers = workers
-        self._delays = base_delay, longest_delay
+        self._delays = base_delay, max_delay
         self._ready: asyncio.Queue[K] = asyncio.Queue()
         self._wanted: set[K] = set()
         self._active: set[K] = set()

@@ -15,7 +15,7 @@ GREETING_SECONDS = 15
 
 
 @contextlib.asynccontextmanager
-async def cluster(kubeconfig: str | None, throttle: Throttle | None = None) -> AsyncIterator[Client]:
+async def connected(kubeconfig: str | None, throttle: Throttle | None = None) -> AsyncIterator[Client]:
     """A client whose server has answered. An answer that only says "busy" or "broken" will do: that may pass."""
     async with connect(Credentials.find(kubeconfig), throttle) as client:
         try:

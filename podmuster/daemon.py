@@ -18,10 +18,10 @@ from aiohttp import web
 from kubeio.client import Client
 from kubeio.credentials import own_namespace
 from kubeio.errors import ConfigurationError
-from kubeio.leader import Duty, Election, Timing, lead
+from kubeio.leader import Election, LeaderTask, Timing, lead
 from kubeio.throttle import Throttle
 from podmuster import logs
-from podmuster.connection import cluster
+from podmuster.connection import connected
 from podmuster.flags import Address, Flags
 
 log = structlog.get_logger()
@@ -42,12 +42,12 @@ class Daemon:
         with contextlib.suppress(asyncio.CancelledError):
             uvloop.run(self._run(serve))
 
-    def leading(self, client: Client, duty: Duty) -> Coroutine[Any, Any, None]:
+    def leading(self, client: Client, task: LeaderTask) -> Coroutine[Any, Any, None]:
         if not self.flags["leader_elect"]:
-            return lead(duty, client)
+            return lead(task, client)
         seconds = self.flags["leader_elect_lease_seconds"]
         lease = self.flags["namespace"] or own_namespace("podmuster"), f"podmuster-{self.name}"
-        return Election(client, lease, Timing(seconds, seconds * 2 / 3, seconds * 2 / 15)).run(duty)
+        return Election(client, lease, Timing(seconds, seconds * 2 / 3, seconds * 2 / 15)).run(task)
 
     async def _run(self, serve: Callable[[Client], Coroutine[Any, Any, None]]) -> None:
         main, not_started = asyncio.current_task(), self.is_ready
@@ -60,7 +60,7 @@ class Daemon:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop)
         throttle = Throttle(qps=self.flags["qps"], burst=self.flags["burst"])
-        async with self._listening(), cluster(self.flags["kubeconfig"], throttle) as client:
+        async with self._listening(), connected(self.flags["kubeconfig"], throttle) as client:
             log.info(f"{self.name}.starting", version=version("podmuster"), server=client.server)
             # The caches are large and hold no cycles, so frequent collections would only add pauses.
             gc.collect()

@@ -8,7 +8,7 @@ import structlog
 from binder.admission.settings import SharingSettings
 from grouper import api, hub
 from grouper.decision.decide import Decider
-from grouper.settings import KUEUE_MANAGED_KINDS, Settings
+from grouper.settings import KUEUE_MANAGED_KINDS, GrouperSettings
 from kubeio.credentials import own_namespace
 from podmuster import flags
 from podmuster.flags import Flags, switch
@@ -128,11 +128,11 @@ certificates = flags.several(
 )
 
 
-def settings_from(given: Flags) -> Settings:
+def settings_from(given: Flags) -> GrouperSettings:
     defaults = given["default_priorities_configmap_namespace"], given["default_priorities_configmap_name"]
     if any(defaults) and not all(defaults):
         log.warning("defaults.ignored", cause="the defaults ConfigMap needs both its name and its namespace as flags")
-    return Settings(
+    return GrouperSettings(
         namespace=given.get("namespace") or own_namespace("podmuster"),
         scheduler_name=given["scheduler_name"],
         volcano_scheduler_name=given["volcano_scheduler_name"],

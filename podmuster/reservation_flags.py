@@ -2,7 +2,7 @@
 
 import click
 
-from binder.settings import ReservationSettings, Settings
+from binder.settings import BinderSettings, ReservationSettings
 from podmuster import flags
 
 DEFAULT = "kai-resource-reservation"
@@ -23,7 +23,7 @@ reservations = flags.several(
 )
 
 
-def binder_settings(given: flags.Flags) -> Settings:
+def binder_settings(given: flags.Flags) -> BinderSettings:
     """As much of the binder's settings as these flags and --scheduler-name give."""
     where = (given[f"resource_reservation_{part}"] for part in ("namespace", "service_account", "app_label"))
-    return Settings(scheduler_name=given["scheduler_name"], reservations=ReservationSettings(*where))
+    return BinderSettings(scheduler_name=given["scheduler_name"], reservations=ReservationSettings(*where))

@@ -2,7 +2,7 @@ import pytest
 import structlog
 from hypothesis import HealthCheck, settings
 
-from grouper.settings import Settings
+from grouper.settings import GrouperSettings
 from podmuster import logs, roles
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import control_plane
@@ -21,7 +21,7 @@ UNDECLARED = {
     "example.com/v1": ["Simulation"],
     "cases.example.com/v1": ["RenderFarm", "ShardedIndex", "WeatherRun"],
 }
-EVERYTHING_ON = Settings(
+EVERYTHING_ON = GrouperSettings(
     volcano_scheduler_name="volcano",
     coscheduling_scheduler_name="coscheduler",
     namespace_selector={"any": "label"},
@@ -37,7 +37,7 @@ async def _cluster():
         "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
     )
     async with control_plane(*flags) as (plane, admin):
-        await setup.furnish(admin, EVERYTHING_ON)
+        await setup.install(admin, EVERYTHING_ON)
         kinds = [(*version.split("/"), kind) for version, names in UNDECLARED.items() for kind in names]
         await setup.install_crds(admin, [
             *(crd(group, kind, f"{kind.lower()}s", [version]) for group, version, kind in kinds),

@@ -18,7 +18,7 @@ from webhook_certs.bundle import holds, register, write
 from webhook_certs.rotation import ROTATE_ANNOTATION, Policy, State, advance, from_data, to_data
 from webhook_certs.serving import EXPIRY, ServingCertificate
 
-LONGEST_REST_SECONDS = 3600.0
+MAX_REST_SECONDS = 3600.0
 
 log = structlog.get_logger()
 
@@ -44,7 +44,7 @@ class CertificateKeeper:
         self._clock = clock
         self._state: State | None = None
         self._registered: Mapping[Resource, Json] = {}
-        self._queue: WorkQueue[str] = WorkQueue("certificates", lambda _: self.step(), workers=1, longest_delay=10)
+        self._queue: WorkQueue[str] = WorkQueue("certificates", lambda _: self.step(), workers=1, max_delay=10)
 
     async def start(self) -> None:
         """Get a first certificate."""
@@ -105,7 +105,7 @@ class CertificateKeeper:
         for resource, stored in configurations.items():
             await self._publish(resource, stored, state.bundle)
         steady = state.phase == "steady"
-        self._queue.add_after("all", LONGEST_REST_SECONDS if steady else self._policy.overlap.total_seconds() / 4)
+        self._queue.add_after("all", MAX_REST_SECONDS if steady else self._policy.overlap.total_seconds() / 4)
 
     def _stored_state(self, secret: Json | None) -> State | None:
         try:

@@ -13,7 +13,7 @@ from kubeio.names import is_dns_subdomain, slug
 from kubeio.resources import Json
 
 _ALPHABET = "bcdfghjklmnpqrstvwxz2456789"  # no vowels, so no words
-_LONGEST_BASE = 34  # with the index, it keeps the volume's name within 63 characters
+_MAX_BASE_LENGTH = 34  # with the index, it keeps the volume's name within 63 characters
 
 
 def random_suffix() -> str:
@@ -64,7 +64,7 @@ def _base(pod: Json, slot: Slot) -> str:
     metadata = pod["metadata"]
     owners = metadata.get("ownerReferences")
     name = owners[0]["name"] if owners else metadata.get("name") or metadata.get("generateName", "")
-    base = str(name[: _LONGEST_BASE - len(slot.position.lstrip("i"))]).rstrip(".-")
+    base = str(name[: _MAX_BASE_LENGTH - len(slot.position.lstrip("i"))]).rstrip(".-")
     return base if is_dns_subdomain(base) else slug(base)[: len(base)].rstrip("-") or "pod"
 
 

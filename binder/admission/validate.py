@@ -8,7 +8,7 @@ from binder import keys
 from binder.admission.settings import SharingSettings
 from binder.containers import annotations_of, fraction_slot, is_fractional, slots
 from binder.gpu_groups import malformed_labels
-from binder.quantities import LARGEST_COUNT, parse_count, parse_fraction
+from binder.quantities import MAX_COUNT, parse_count, parse_fraction
 from kubeio.resources import Json
 
 
@@ -49,11 +49,11 @@ def _annotation_faults(pod: Json, settings: SharingSettings) -> Iterator[str]:
     if keys.DEVICES in given and not shares:
         yield f"{said(keys.DEVICES)}, {needs_share}"
     if keys.MEMORY in given and parse_count(given[keys.MEMORY]) is None:
-        yield f"{said(keys.MEMORY)}; it must be MiB in plain digits, from 1 to {LARGEST_COUNT}, such as 2000"
+        yield f"{said(keys.MEMORY)}; it must be MiB in plain digits, from 1 to {MAX_COUNT}, such as 2000"
     if keys.FRACTION in given and parse_fraction(given[keys.FRACTION]) is None:
         yield f"{said(keys.FRACTION)}; it must be a decimal above 0 and below 1, such as 0.25"
     if keys.DEVICES in given and parse_count(given[keys.DEVICES]) is None:
-        yield f"{said(keys.DEVICES)}; it must be a count in plain digits, from 1 to {LARGEST_COUNT}"
+        yield f"{said(keys.DEVICES)}; it must be a count in plain digits, from 1 to {MAX_COUNT}"
     if shares and keys.CONTAINER in given and fraction_slot(pod) is None:
         names = ", ".join(str(container.get("name")) for _, container in slots(pod))
         yield f"{said(keys.CONTAINER)}; it must name one of the pod's containers: {names}"

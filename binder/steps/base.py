@@ -14,7 +14,7 @@ class BindFailed(Exception):
     """The attempt cannot succeed. The text becomes the request's reason."""
 
 
-class Hopeless(BindFailed):
+class PermanentBindError(BindFailed):
     """No later attempt can succeed either, whatever `backoffLimit` allows."""
 
 

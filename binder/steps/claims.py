@@ -7,10 +7,10 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from binder.cluster import Cluster
 from binder.model import Pod, Request
 from binder.selectors import selects_node
 from binder.settings import CLAIMS
+from binder.state import ClusterState
 from binder.steps.base import BindFailed, Pass
 from kubeio.discovery import Discovery
 from kubeio.errors import AlreadyExists, Conflict, NotFound, NotServed
@@ -28,7 +28,7 @@ CONFLICT_TRIES = 5
 class Claims:
     name = CLAIMS
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterState) -> None:
         self._cluster = cluster
         self._client = cluster.client
         self._discovery = Discovery(cluster.client)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from binder import keys
-from binder.cluster import Cluster
 from binder.model import Node, Pod, Request
 from binder.quantities import parse_count
 from binder.reservations import device_of
 from binder.settings import SHARING
-from binder.steps.base import BindFailed, Hopeless, Pass
+from binder.state import ClusterState
+from binder.steps.base import BindFailed, Pass, PermanentBindError
 from kubeio.errors import AlreadyExists, Conflict
 from kubeio.names import is_dns_subdomain
 from kubeio.resources import CONFIG_MAPS, Json
@@ -20,7 +20,7 @@ OLD_VISIBLE_DEVICES = "RUNAI-VISIBLE-DEVICES"
 def require_maps(pod: Pod) -> None:
     if pod.maps is None or not is_dns_subdomain(pod.maps.extra):
         remedy = "it was not admitted with GPU sharing on, so create it again"
-        raise Hopeless(f"the pod has no usable annotation {keys.MAP_PREFIX}: {remedy}")
+        raise PermanentBindError(f"the pod has no usable annotation {keys.MAP_PREFIX}: {remedy}")
 
 
 def memory_limit(node: Node, portion: str) -> dict[str, str]:
@@ -34,7 +34,7 @@ def memory_limit(node: Node, portion: str) -> dict[str, str]:
 class ConfigMaps:
     name = SHARING
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterState) -> None:
         self._cluster = cluster
 
     async def apply(self, run: Pass) -> None:

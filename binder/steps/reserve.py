@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import time
 
-from binder.cluster import Cluster
 from binder.model import Pod, Request
 from binder.reservations import Health, Reservations, health
 from binder.shares import holds_share
+from binder.state import ClusterState
 from binder.steps.base import Attempt, BindFailed, Pass, Waiting
 
 
 class Reserve:
     name = "reservation"
 
-    def __init__(self, cluster: Cluster, reservations: Reservations) -> None:
+    def __init__(self, cluster: ClusterState, reservations: Reservations) -> None:
         self._cluster = cluster
         self._reservations = reservations
 

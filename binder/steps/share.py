@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from binder import keys
-from binder.cluster import Cluster
 from binder.gpu_groups import labels_for, malformed_labels
 from binder.model import Pod, Request
 from binder.quantities import parse_count
 from binder.shares import capacity, holds_share, overfill
+from binder.state import ClusterState
 from binder.steps.base import Attempt, BindFailed, Pass
 from kubeio.resources import PODS
 
@@ -19,7 +19,7 @@ def wanted_labels(pod: Pod, request: Request) -> dict[str, str]:
 class Share:
     name = "share"
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterState) -> None:
         self._cluster = cluster
         self._under_way: dict[str, dict[Attempt, Pod]] = {}  # by group: binds that no cache shows yet
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 import time
 
-from binder.cluster import Cluster
 from binder.model import Pod, Request
 from binder.settings import VOLUMES
+from binder.state import ClusterState
 from binder.steps import volume_rules as rules
 from binder.steps.base import BindFailed, Pass, Waiting
 from binder.steps.volume_rules import name_of
@@ -27,7 +27,7 @@ RECHECK_SECONDS = 0.25  # against the caches, so it costs no request
 class Volumes:
     name = VOLUMES
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterState) -> None:
         self._client = cluster.client
         self._timeout = cluster.settings.steps.volume_timeout
         self._caches = self._claims, self._volumes, self._classes = tuple(

@@ -16,18 +16,18 @@ from grouper import marks, metrics, report
 from grouper.admission.hooks import Handler, Hook, scheduled_by
 from grouper.admission.review import Review, Verdict, patch_between
 from grouper.api import POD, Object
-from grouper.cluster.inquiry import Admission, Inquiry
 from grouper.cluster.planner import is_queue_unusable
+from grouper.cluster.reader import Admission, CachedReader
 from grouper.cluster.store import Store
 from grouper.decision import queues
 from grouper.decision.checks import QueueChoice, queue_checks
 from grouper.decision.decide import Decider
-from grouper.decision.result import Decision, Outcome, Problem
+from grouper.model.decision import Decision, Outcome, Problem
 from grouper.plan import affinity
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import Member, MemberSet
 from grouper.plan.merge import provisional
-from grouper.targets.base import Marks, Target, Writer, is_gated
+from grouper.targets.base import PodPatch, Target, Writer, is_gated
 from grouper.targets.kueue import Kueue, local_queue
 from kubeio.client import Client
 from kubeio.errors import AlreadyExists, ApiError
@@ -73,29 +73,29 @@ class Grouping:
         return partial(self._admit_to_kueue, target)
 
     async def _admit(self, writer: Writer, review: Review) -> Verdict:
-        pod, inquiry, admission = self._open(review)
+        pod, reader, admission = self._open(review)
         if self._store.decider.writers.get(pod.text("spec.schedulerName")) is not writer:
             return Verdict()
         denying, decision, problems = self._settings.queue_check == "deny", None, []
         try:
-            decision = await inquiry.decide(writer, coin=_coin)
-            if decision.blueprint is None:
+            decision = await reader.decide(writer, coin=_coin)
+            if decision.desired is None:
                 return _ungrouped(decision, writer, review)
             plan = self._plan(decision, writer)
             if denying:
-                problems = await self._check_planned_queue(inquiry, decision, plan, admission)
+                problems = await self._check_planned_queue(reader, decision, plan, admission)
                 if refusal := self._refusal(review, decision, problems):
                     return refusal
             if plan.stored is None and _may_create(review, decision):
                 async with asyncio.timeout_at(admission.deadline):
                     await self._creations.share((writer, _key(decision)), partial(self._create, decision, plan))
                 plan = self._plan(decision, writer)
-            affinity_patch, untied = await self._tie_to_earlier_stages(inquiry, decision, plan, admission)
+            affinity_patch, untied = await self._tie_to_earlier_stages(reader, decision, plan, admission)
         except (TimeoutError, ApiError) as error:
             wanted, gate = None, not writer.succeeds_kai
-            if decision and decision.blueprint:
+            if decision and decision.desired:
                 plan = self._plan(decision, writer)
-                wanted, gate = plan.marks_for(decision), gate or plan.gates(decision)
+                wanted, gate = plan.pod_patch(decision), gate or plan.gates(decision)
             return Verdict(_patch(pod, wanted, gate=gate), warnings=[_unfinished(pod, error)], unfinished=True)
         gate = plan.gates(decision)
         decision.problems += untied
@@ -103,20 +103,20 @@ class Grouping:
         if not review.dry_run:  # the reconciler cannot tell afterwards
             report.warn(self._events, decision.workload, untied)
         if not denying:
-            problems = await self._check_planned_queue(inquiry, decision, plan, admission)
-        problems = [*decision.problems, *problems, *writer.loss_problems(decision.blueprint)]
-        patch = [*_patch(pod, plan.marks_for(decision), gate=gate), *affinity_patch]
+            problems = await self._check_planned_queue(reader, decision, plan, admission)
+        problems = [*decision.problems, *problems, *writer.loss_problems(decision.desired)]
+        patch = [*_patch(pod, plan.pod_patch(decision), gate=gate), *affinity_patch]
         return Verdict(patch, warnings=[problem.message for problem in problems])
 
     async def _admit_to_kueue(self, kueue: Kueue, review: Review) -> Verdict:
-        pod, inquiry, admission = self._open(review)
+        pod, reader, admission = self._open(review)
         try:
-            decision = await inquiry.decide(kueue, coin=_coin)
+            decision = await reader.decide(kueue, coin=_coin)
         except (TimeoutError, ApiError) as error:
             return Verdict(warnings=[_unfinished(pod, error, "so it is in no Kueue pod group")], unfinished=True)
         if decision.outcome is Outcome.SKIPPED or not local_queue(decision)[0]:
             return Verdict()
-        problems = await self._check_queues(inquiry, decision, kueue, admission, None)
+        problems = await self._check_queues(reader, decision, kueue, admission, None)
         if self._settings.queue_check == "deny" and (refusal := self._refusal(review, decision, problems)):
             return refusal
         wanted, more = kueue.place(decision)
@@ -126,10 +126,10 @@ class Grouping:
             report.warn(self._events, decision.workload, problems)
         return Verdict(_patch(pod, wanted), warnings=[problem.message for problem in problems])
 
-    def _open(self, review: Review) -> tuple[Object, Inquiry, Admission]:
+    def _open(self, review: Review) -> tuple[Object, CachedReader, Admission]:
         pod = self._store.decider.hub.project(_as_new(review, self._pod_shape))
         admission = Admission(asyncio.get_running_loop().time() + DEADLINE_SECONDS, partial(_as_new, review, WHOLE))
-        return pod, Inquiry(self._store, pod, admission), admission
+        return pod, CachedReader(self._store, pod, admission), admission
 
     def _plan(self, decision: Decision, writer: Writer) -> GroupPlan:
         """With this pod as the only member. Counting its siblings for each pod would cost the square of a gang."""
@@ -143,7 +143,7 @@ class Grouping:
 
     async def _create(self, decision: Decision, plan: GroupPlan) -> None:
         groups = self._store.groups(plan.writer)
-        desired = provisional(self._with_siblings(decision, plan).desired, plan.writer)
+        desired = provisional(self._with_siblings(decision, plan).manifest, plan.writer)
         with contextlib.suppress(AlreadyExists):
             groups.absorb(await self._client.create(groups.resource, desired))
             metrics.GROUP_WRITES.labels(plan.writer.name, "create").inc()
@@ -151,12 +151,12 @@ class Grouping:
         await groups.refresh(_key(decision), self._client)  # or every sibling would try
 
     async def _tie_to_earlier_stages(
-        self, inquiry: Inquiry, decision: Decision, plan: GroupPlan, admission: Admission
+        self, reader: CachedReader, decision: Decision, plan: GroupPlan, admission: Admission
     ) -> tuple[list[Json], list[Problem]]:
         """The patch that gives the pod its affinity, or why it gets none."""
         if not (domains := plan.domains_for(decision.leaf)):
             return [], []
-        terms = await inquiry.answer(lambda: affinity.affinity_terms(domains, inquiry))
+        terms = await reader.answer(lambda: affinity.affinity_terms(domains, reader))
         if isinstance(terms, Problem):
             return [], [terms]
         own = admission.whole_pod()["spec"].get("affinity") or {}
@@ -167,25 +167,32 @@ class Grouping:
         return [{"op": "add", "path": "/spec/affinity", "value": wanted}], []
 
     async def _check_planned_queue(
-        self, inquiry: Inquiry, decision: Decision, plan: GroupPlan, admission: Admission
+        self, reader: CachedReader, decision: Decision, plan: GroupPlan, admission: Admission
     ) -> list[Problem]:
         """A pod with a corrected label must not be refused for the queue that its group is about to leave."""
         with contextlib.suppress(TimeoutError):
-            if await is_queue_unusable(plan, inquiry):
+            if await is_queue_unusable(plan, reader):
                 plan = replace(self._with_siblings(decision, plan), queue_unusable=True)
-        return await self._check_queues(inquiry, decision, plan.writer, admission, plan.queue)
+        return await self._check_queues(reader, decision, plan.writer, admission, plan.queue)
 
     async def _check_queues(
-        self, inquiry: Inquiry, decision: Decision, target: Target, admission: Admission, planned: QueueChoice | None
+        self,
+        reader: CachedReader,
+        decision: Decision,
+        target: Target,
+        admission: Admission,
+        planned: QueueChoice | None,
     ) -> list[Problem]:
         problems, uses = queue_checks(decision, target, planned)
         if self._settings.queue_check != "deny":
             admission.deadline = min(admission.deadline, asyncio.get_running_loop().time() + QUEUE_WARNING_SECONDS)
         for use in uses:
             try:
-                problem = await inquiry.check_queue(use)
+                problem = await reader.check_queue(use)
                 if problem and problem.reason in queues.GROUNDS_FOR_DENIAL and self._settings.queue_check == "deny":
-                    live = Inquiry(self._store, decision.pod, admission, live=True)  # no cache's word refuses a pod
+                    live = CachedReader(
+                        self._store, decision.pod, admission, live=True
+                    )  # no cache's word refuses a pod
                     problem = await live.check_queue(use)
             except TimeoutError:
                 problem = queues.check_failed(f"{use.rules.kind.kind} {use.name}", "no answer in time")
@@ -203,14 +210,14 @@ class Grouping:
 
 
 def _key(decision: Decision) -> Key:
-    assert decision.blueprint
-    return decision.blueprint.namespace, decision.blueprint.name
+    assert decision.desired
+    return decision.desired.namespace, decision.desired.name
 
 
 def _may_create(review: Review, decision: Decision) -> bool:
     """A group that the pod itself will own is left to the reconciler, so a refused pod leaves nothing behind."""
     variant = decision.variant
-    return bool(variant.blueprint.owner.uid) and not (review.dry_run or variant.ending)
+    return bool(variant.desired.owner.uid) and not (review.dry_run or variant.ending)
 
 
 def _ungrouped(decision: Decision, writer: Writer, review: Review) -> Verdict:
@@ -242,7 +249,7 @@ def _as_new(review: Review, shape: Shape) -> Json:
     return raw | {"apiVersion": "v1", "kind": "Pod", "status": {}}
 
 
-def _patch(pod: Object, wanted: Marks | None, *, gate: bool = False) -> list[Json]:
+def _patch(pod: Object, wanted: PodPatch | None, *, gate: bool = False) -> list[Json]:
     metadata, spec = dict(pod.data["metadata"]), pod.data["spec"]
     for field, entries in wanted._asdict().items() if wanted else ():
         if entries:

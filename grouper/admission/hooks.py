@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from grouper.admission.review import Review, Verdict
-from grouper.settings import Settings
+from grouper.settings import GrouperSettings
 from kubeio.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, Json, Resource
 
 CONFIGURATION = "admission.podmuster.io"
@@ -37,7 +37,7 @@ class Hook:
     def path(self) -> str:
         return f"/{self.name}"
 
-    def entry(self, settings: Settings, client_config: Json) -> Json:
+    def entry(self, settings: GrouperSettings, client_config: Json) -> Json:
         exempt = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": settings.webhook_exemptions}
         return {
             "name": f"{self.name}.podmuster.io",
@@ -64,7 +64,9 @@ def scheduled_by(scheduler: str) -> dict[str, str]:
     return {"scheduler": f"object.spec.schedulerName == {json.dumps(scheduler)}"}
 
 
-def configurations(hooks: Sequence[Hook], settings: Settings, address: Callable[[Hook], Json]) -> dict[Resource, Json]:
+def configurations(
+    hooks: Sequence[Hook], settings: GrouperSettings, address: Callable[[Hook], Json]
+) -> dict[Resource, Json]:
     """`address` gives a hook's clientConfig, without the caBundle."""
     hooks = [hook for hook in hooks if hook.registered]
     return {

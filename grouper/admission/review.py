@@ -13,9 +13,9 @@ from kubeio.names import is_dns_label
 from kubeio.resources import Json
 from kubeio.shapes import WHOLE, Shape
 
-LARGEST_REVIEW = 7 << 20  # a review can hold two objects of 3 MiB
-DEEPEST_POD = 100
-LONGEST_WARNING = 256  # what the API server leaves of each when there are many
+MAX_REVIEW_BYTES = 7 << 20  # a review can hold two objects of 3 MiB
+MAX_POD_DEPTH = 100
+MAX_WARNING_LENGTH = 256  # what the API server leaves of each when there are many
 
 
 class MalformedReview(Exception):
@@ -49,7 +49,7 @@ def _decoded(encoded: bytes | msgspec.Raw, shape: Shape) -> Any:
 def _shallow(pod: Any) -> Any:
     """From Python 3.12 the decoder reads deeper values than the code that copies and compares them can follow."""
     level = [pod or {}]
-    for _ in range(DEEPEST_POD):
+    for _ in range(MAX_POD_DEPTH):
         level = [
             value
             for part in level
@@ -58,7 +58,7 @@ def _shallow(pod: Any) -> Any:
         ]
         if not level:
             return pod
-    raise MalformedReview(f"the pod is nested more than {DEEPEST_POD} levels deep")
+    raise MalformedReview(f"the pod is nested more than {MAX_POD_DEPTH} levels deep")
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,7 +138,7 @@ def answer(review: Review, verdict: Verdict) -> bytes:
         response |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(verdict.patch)).decode()}
     if verdict.warnings:
         # A warning with a newline in it would vanish.
-        response["warnings"] = [" ".join(warning.split())[:LONGEST_WARNING] for warning in verdict.warnings]
+        response["warnings"] = [" ".join(warning.split())[:MAX_WARNING_LENGTH] for warning in verdict.warnings]
     reply = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
     return msgspec.json.encode(reply)
 

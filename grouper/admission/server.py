@@ -12,7 +12,7 @@ from aiohttp import web
 
 from grouper import metrics
 from grouper.admission.hooks import TIMEOUT_SECONDS, Handler, Hook
-from grouper.admission.review import LARGEST_REVIEW, MalformedReview, Review, Verdict, answer, parse
+from grouper.admission.review import MAX_REVIEW_BYTES, MalformedReview, Review, Verdict, answer, parse
 from kubeio.errors import ConfigurationError
 
 log = structlog.get_logger()
@@ -49,7 +49,7 @@ class AdmissionServer:
         elif request.method != "POST":
             response = web.Response(status=405, text="send an AdmissionReview by POST\n")
         elif (body := await _read(request)) is None:
-            response = web.Response(status=413, text=f"a review may hold at most {LARGEST_REVIEW >> 20} MiB\n")
+            response = web.Response(status=413, text=f"a review may hold at most {MAX_REVIEW_BYTES >> 20} MiB\n")
         else:
             response = await self._review(body, *self._handlers[request.path])
         if self.draining:
@@ -91,11 +91,11 @@ async def _judge(review: Review, hook: Hook, handler: Handler) -> tuple[Verdict,
 
 async def _read(request: web.BaseRequest) -> bytes | None:
     """None if the body is too large. aiohttp's own limit of 1 MiB would let a large pod past us."""
-    if (request.content_length or 0) > LARGEST_REVIEW:
+    if (request.content_length or 0) > MAX_REVIEW_BYTES:
         return None
     chunks, size = [], 0
     while chunk := await request.content.readany():
         chunks.append(chunk)
-        if (size := size + len(chunk)) > LARGEST_REVIEW:
+        if (size := size + len(chunk)) > MAX_REVIEW_BYTES:
             return None
     return b"".join(chunks)

@@ -3,7 +3,7 @@
 from grouper.api import keys
 from grouper.api.durations import canonical_duration
 from grouper.api.errors import InvalidWorkload, NotYet, UndeclaredRead
-from grouper.api.gang import MOST_SUBGROUPS, Gang, Group, Subgroup, Topology
+from grouper.api.gang import MAX_SUBGROUPS, Gang, Group, Subgroup, Topology
 from grouper.api.jobs import pods_remaining
 from grouper.api.kinds import JOB, POD, POD_GROUP, Kind
 from grouper.api.membership import current_group
@@ -11,8 +11,12 @@ from grouper.api.objects import Fields, Object, parse_integer
 from grouper.api.protocol import Cluster, Plugin, Remaining, Sample, Settings, Workload, plugin, wrapper
 from kubeio.names import fit_label as subgroup_name
 
+MOST_SUBGROUPS = MAX_SUBGROUPS
+"""The same limit, under the name that older plugins use."""
+
 __all__ = [
     "JOB",
+    "MAX_SUBGROUPS",
     "MOST_SUBGROUPS",
     "POD",
     "POD_GROUP",

@@ -16,7 +16,7 @@ _UNITS = {
     "h": 3600 * _SECOND,
 }
 _TERM = re.compile(r"([0-9]*)(?:\.([0-9]*))?(ns|us|µs|μs|ms|s|m|h)")
-LONGEST_TEXT = 256
+MAX_TEXT_LENGTH = 256
 
 
 def canonical_duration(text: str, *, negative: bool = True) -> str | None:
@@ -32,7 +32,7 @@ def _parse(text: str) -> int | None:
     body = text[1:] if text.startswith(("+", "-")) else text
     if body == "0":
         return 0
-    if not body or len(body) > LONGEST_TEXT:
+    if not body or len(body) > MAX_TEXT_LENGTH:
         return None
     total = position = 0
     while position < len(body):

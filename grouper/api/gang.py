@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from grouper.api import keys
 from grouper.api.objects import Object
 
-MOST_SUBGROUPS = 10_000
+MAX_SUBGROUPS = 10_000
 """The most leaves that a count in a workload may expand to. Check it before building them."""
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 Kept: TypeAlias = "dict[str, Kept] | None"
 """A tree of field names. None keeps all that is below."""
 
-LONGEST_SHARED = 64
+MAX_SHARED_LENGTH = 64
 METADATA = tuple(
     f"metadata.{field}"
     for field in (
@@ -48,7 +48,7 @@ def project(value: Any, kept: Kept) -> Any:
     for field, item in value.items():
         if kept is None or field in kept or "*" in kept:
             if type(item) is str:  # most are, and this runs twice for each pod, so they get no call of their own
-                copy[intern(field)] = intern(item) if len(item) <= LONGEST_SHARED else item
+                copy[intern(field)] = intern(item) if len(item) <= MAX_SHARED_LENGTH else item
             else:
                 copy[intern(field)] = project(item, None if kept is None else _below(kept, field))
     return copy

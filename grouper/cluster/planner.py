@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from grouper import report
 from grouper.api import InvalidWorkload, NotYet
-from grouper.cluster.inquiry import Inquiry
+from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
 from grouper.decision.checks import queue_use
-from grouper.decision.questions import PluginFault
+from grouper.decision.plugin_call import PluginFault
 from grouper.decision.queues import UNUSABLE
-from grouper.decision.reads import Read
-from grouper.decision.result import Decision, Problem, Variant
+from grouper.model.decision import Decision, Problem, Variant
+from grouper.model.reads import Read
 from grouper.plan.group_plan import GroupPlan, current_variants
 from grouper.plan.members import MemberSet
 from grouper.targets.base import Writer
@@ -32,37 +32,37 @@ class Planner:
 
     async def plan(self, sets: Sequence[MemberSet], baseline: Mapping[str, str] | None = None) -> GroupPlan:
         variant = current_variants(sets)[0]
-        key = variant.blueprint.namespace, variant.blueprint.name
-        inquiry = Inquiry(self._store, variant.owner)
+        key = variant.desired.namespace, variant.desired.name
+        reader = CachedReader(self._store, variant.owner)
         plan = GroupPlan(self._writer, sets, self._store.groups(self._writer).get(key), earlier_baseline=baseline)
-        if await is_queue_unusable(plan, inquiry):
+        if await is_queue_unusable(plan, reader):
             plan = replace(plan, queue_unusable=True)
-        self.reads |= inquiry.reads
+        self.reads |= reader.reads
         if variant.plugin.remaining_of:
-            plan = replace(plan, remaining=await self._remaining(variant, inquiry))
+            plan = replace(plan, remaining=await self._remaining(variant, reader))
         return plan
 
-    async def _remaining(self, variant: Variant, inquiry: Inquiry) -> Mapping[str | None, int]:
+    async def _remaining(self, variant: Variant, reader: CachedReader) -> Mapping[str | None, int]:
         try:
-            return await inquiry.answer(lambda: self._store.decider.remaining(variant, self._writer, inquiry))
+            return await reader.answer(lambda: self._store.decider.remaining(variant, self._writer, reader))
         except (InvalidWorkload, NotYet, PluginFault, Forbidden, NotServed) as error:
             message = f"the pods that have ended cannot be counted, so the last ones may wait for them: {error}"
             self.problems.append(Problem(report.CANNOT_GROUP, message))
             return {}
         finally:
-            self.reads |= inquiry.reads
+            self.reads |= reader.reads
 
 
-async def is_queue_unusable(plan: GroupPlan, inquiry: Inquiry) -> bool:
+async def is_queue_unusable(plan: GroupPlan, reader: CachedReader) -> bool:
     """The stored group's queue is looked up only if its members now ask for another."""
     if plan.stored is None or plan.stored_queue is None or plan.stored_queue in plan.desired_queues:
         return False
     use = queue_use(plan.writer, plan.stored.namespace, plan.stored_queue)
-    problem = use and await inquiry.check_queue(use)
+    problem = use and await reader.check_queue(use)
     return problem is not None and problem.reason in UNUSABLE
 
 
-async def choose_leaf_in_winning_shape(decision: Decision, plan: GroupPlan, inquiry: Inquiry) -> None:
+async def choose_leaf_in_winning_shape(decision: Decision, plan: GroupPlan, reader: CachedReader) -> None:
     """When the pods of a group disagree on its shape, each one's leaf is chosen within the shape that won."""
     if plan.outvotes(decision):
-        decision.leaf = (await inquiry.decide(plan.writer, as_in=plan.winner.group)).leaf
+        decision.leaf = (await reader.decide(plan.writer, group_params=plan.winner.group)).leaf

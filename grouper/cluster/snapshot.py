@@ -1,4 +1,4 @@
-"""A World of fixed objects, for previews and for plugin tests."""
+"""A Reader of fixed objects, for previews and for plugin tests."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from grouper.api import Object
-from grouper.decision.reads import Evaluate, Get, Prefix, Search
 from grouper.hub import PRIORITY_CLASS, Hub, whole
 from grouper.karta.pool import BACKGROUND_SECONDS
 from grouper.karta.worker import Worker
+from grouper.model.reads import Evaluate, Get, Prefix, Search
 from kubeio.resources import Gvk, Json, Key, key_of
 
 

@@ -7,16 +7,17 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
+from cachetools import LRUCache
+
 from grouper import marks
 from grouper.api import POD, Object
-from grouper.cluster.remembered import Answer, Lookup, Remembered
-from grouper.cluster.table import Table
+from grouper.cluster.kind_cache import KindCache
+from grouper.cluster.unwatched import Answer, Lookup, UnwatchedReads
 from grouper.decision.decide import Decider
-from grouper.decision.reads import Get, Read, Search
 from grouper.hub import DEFAULTS, whole
 from grouper.karta.pool import ADMISSION_SECONDS, BACKGROUND_SECONDS, Pool
+from grouper.model.reads import Get, Read, Search
 from grouper.targets.base import Writer
-from kubeio.bounded import Recent
 from kubeio.cache import Cache
 from kubeio.client import Client, Query
 from kubeio.discovery import Discovery
@@ -28,7 +29,7 @@ from kubeio.tasks import SingleFlight, running, wait_briefly
 FILL_SECONDS = 30.0
 
 Slot = tuple[Gvk, bool]
-"""Names a table: its kind, and whether it keeps objects whole."""
+"""Names a watched: its kind, and whether it keeps objects whole."""
 
 
 class Listener(Protocol):
@@ -44,8 +45,8 @@ class Store:
     def __init__(self, client: Client, decider: Decider, *, watch: bool = True) -> None:
         """With `watch` false nothing is listed, and every read is live."""
         self.decider = decider
-        self.remembered = Remembered()
-        self.confirmed: Recent[tuple[Read, str], bool] = Recent(20_000)
+        self.unwatched = UnwatchedReads()
+        self.confirmed: LRUCache[tuple[Read, str], bool] = LRUCache(20_000)
         """Misses that the server has confirmed, each for one workload."""
         self.jq = {True: Pool(ADMISSION_SECONDS, size=4), False: Pool(BACKGROUND_SECONDS, size=2)}
         """By whether the caller is urgent."""
@@ -61,20 +62,20 @@ class Store:
         self._groups = {
             writer: self._cache(Resource(writer.kind.gvk, "podgroups")) for writer in decider.writers.values()
         }
-        self._tables = {(POD.gvk, False): Table(POD.gvk, list(self._pods.values()), self._announce)}
+        self._kind_caches = {(POD.gvk, False): KindCache(POD.gvk, list(self._pods.values()), self._announce)}
         for writer, cache in self._groups.items():
-            self._tables[writer.kind.gvk, False] = Table(writer.kind.gvk, [cache], self._announce)
+            self._kind_caches[writer.kind.gvk, False] = KindCache(writer.kind.gvk, [cache], self._announce)
         if defaults := decider.settings.defaults_config_map:
             only = {"fieldSelector": f"metadata.name={defaults[1]}"}
             cache = Cache(
                 client, CONFIG_MAPS, decider.hub.project, namespace=defaults[0], query=only, same=Object.same_as
             )
-            self._tables[DEFAULTS.gvk, False] = Table(DEFAULTS.gvk, [cache], self._announce)
+            self._kind_caches[DEFAULTS.gvk, False] = KindCache(DEFAULTS.gvk, [cache], self._announce)
         self._standing_resources = {POD.gvk: PODS} | {
-            gvk: cache.resource for (gvk, _), table in self._tables.items() for cache in table.caches
+            gvk: cache.resource for (gvk, _), watched in self._kind_caches.items() for cache in watched.caches
         }
         self._group_kinds = {writer.kind.gvk for writer in self._groups}
-        self._standing = [cache for table in self._tables.values() for cache in table.caches]
+        self._standing = [cache for watched in self._kind_caches.values() for cache in watched.caches]
         self._members = {writer: cache.index(_named_group(writer)) for writer, cache in self._pods.items()}
 
     @property
@@ -94,9 +95,9 @@ class Store:
     def is_group(self, gvk: Gvk) -> bool:
         return gvk in self._group_kinds
 
-    def table(self, read: Lookup) -> Table | None:
-        table = self._tables.get(_slot(read))
-        return table if table and table.usable else None
+    def kind_cache(self, read: Lookup) -> KindCache | None:
+        watched = self._kind_caches.get(_slot(read))
+        return watched if watched and watched.usable else None
 
     def scoped(self, read: Lookup) -> Lookup:
         """The read without a namespace, if its kind is known to have none."""
@@ -116,7 +117,7 @@ class Store:
             async with running(*(cache.run() for cache in self._standing)):
                 while True:
                     await asyncio.sleep(1)
-                    await asyncio.gather(*map(self._revisit, self.remembered.due()))
+                    await asyncio.gather(*map(self._revisit, self.unwatched.due()))
         finally:
             self.close()
 
@@ -131,10 +132,10 @@ class Store:
         """Start the watch that would answer `read`, and say whether it now does. A list is cheaper than many GETs."""
         with contextlib.suppress(ApiError):
             await self._resolve(read)
-            if table := self._tables.get(_slot(read)):
-                for cache in table.caches if self._watch else ():
+            if watched := self._kind_caches.get(_slot(read)):
+                for cache in watched.caches if self._watch else ():
                     await wait_briefly(cache.tried, FILL_SECONDS)
-        return self.table(read) is not None
+        return self.kind_cache(read) is not None
 
     async def read_live(self, read: Lookup, *, urgent: bool) -> Answer:
         """Ask the server, and put the answer where the next decision finds it."""
@@ -148,25 +149,25 @@ class Store:
         read = self.scoped(read)
         if read.gvk == POD.gvk and is_whole:
             return answer  # too large to keep
-        if table := self._tables.get(slot):
+        if watched := self._kind_caches.get(slot):
             for raw in found:
-                table.absorb(raw)
+                watched.absorb(raw)
         out_of_scope = (
             read.gvk == POD.gvk and isinstance(read, Get) and any(not self._scheduler_of(raw) for raw in found)
         )
-        if isinstance(answer, ApiError) or out_of_scope or not (table and table.usable):
-            changed = self.remembered.keep(read, answer)
+        if isinstance(answer, ApiError) or out_of_scope or not (watched and watched.usable):
+            changed = self.unwatched.keep(read, answer)
         else:
-            changed = self.remembered.drop(read)
+            changed = self.unwatched.drop(read)
         if changed:
             self._announce([read])
         return answer
 
     async def _revisit(self, read: Lookup) -> None:
         if not any(listener.depends_on(read) for listener in self._listeners):
-            self.remembered.drop(read)
-        elif self.scoped(read) != read or (self.table(read) and read.gvk != POD.gvk):
-            self.remembered.drop(read)
+            self.unwatched.drop(read)
+        elif self.scoped(read) != read or (self.kind_cache(read) and read.gvk != POD.gvk):
+            self.unwatched.drop(read)
             self._announce([read])  # a watch has taken over
         else:
             await self.read_live(read, urgent=False)
@@ -194,7 +195,7 @@ class Store:
                 if not is_label_key(path[2]) or (value and not is_label_value(value)):
                     return None
                 terms.append(f"{path[2]}={value}")
-        if self.is_group(read.gvk) and self.table(read):
+        if self.is_group(read.gvk) and self.kind_cache(read):
             # Only groups that an old release left are sought, so the server's cache will do. From etcd it would
             # decode every group in the namespace, for each new workload.
             return {"labelSelector": ",".join([*terms, f"!{marks.MANAGED}"]), "resourceVersion": "0"}
@@ -210,13 +211,13 @@ class Store:
         if read.gvk.version not in (resource.gvk.version, ANY_VERSION):
             return resource  # anyone can make up versions in an owner reference, and each must not cost a watch
         slot = _, is_whole = _slot(read)
-        table = self._tables.get(slot)
+        watched = self._kind_caches.get(slot)
         wanted = is_whole or self.decider.hub.declares(read.gvk)
-        if self._watch and wanted and not (table and table.caches[0].resource == resource):
+        if self._watch and wanted and not (watched and watched.caches[0].resource == resource):
             if slot in self._watches:
                 self._watches[slot].cancel()
             cache = Cache(self._client, resource, whole, same=Object.same_as) if is_whole else self._cache(resource)
-            self._tables[slot] = Table(read.gvk, [cache], self._announce, whole=is_whole)
+            self._kind_caches[slot] = KindCache(read.gvk, [cache], self._announce, whole=is_whole)
             self._watches[slot] = asyncio.create_task(cache.run())
         return resource
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from grouper.decision.queues import QueueUse, conflict
-from grouper.decision.result import Blueprint, Decision, Problem
+from grouper.model.decision import Decision, DesiredGroup, Problem
 from grouper.targets import kueue
 from grouper.targets.base import Target, Writer
 
@@ -17,9 +17,9 @@ class QueueChoice(NamedTuple):
     node_pool: str | None
 
     @classmethod
-    def of(cls, blueprint: Blueprint, writer: Writer) -> QueueChoice:
-        name = blueprint.terms.queue if writer.queues else ""
-        return cls(name, blueprint.labels.get(writer.settings.node_pool_label))
+    def of(cls, desired: DesiredGroup, writer: Writer) -> QueueChoice:
+        name = desired.policy.queue if writer.queues else ""
+        return cls(name, desired.labels.get(writer.settings.node_pool_label))
 
 
 class QueueChecks(NamedTuple):
@@ -44,8 +44,8 @@ def queue_checks(decision: Decision, target: Target, planned: QueueChoice | None
         return checks
     local = kueue.local_queue(decision)[0]
     named = [(kueue.QUEUE_LABEL, local, QueueUse(kueue.LOCAL_QUEUES, namespace, local) if local else None)]
-    if isinstance(target, Writer) and target.queues and decision.blueprint:
-        queue = planned or QueueChoice.of(decision.blueprint, target)
+    if isinstance(target, Writer) and target.queues and decision.desired:
+        queue = planned or QueueChoice.of(decision.desired, target)
         named.append((settings.queue_label, queue.name, queue_use(target, namespace, queue)))
     for label, name, use in named:
         if problem := conflict(decision, label, name):

@@ -8,8 +8,8 @@ import msgspec
 import structlog
 
 from grouper.api import Object
-from grouper.decision.reads import Get, World
 from grouper.hub import DEFAULTS
+from grouper.model.reads import Get, Reader
 from kubeio.errors import Forbidden
 from kubeio.resources import Key
 
@@ -26,11 +26,11 @@ class Entry(msgspec.Struct, rename="camel", frozen=True):
 _NO_ENTRY = Entry()
 
 
-def defaults_for(owner: Object, config_map: Key | None, world: World) -> Entry:
+def defaults_for(owner: Object, config_map: Key | None, reader: Reader) -> Entry:
     if config_map is None:
         return _NO_ENTRY
     try:
-        entries = _parse(world.get(Get(DEFAULTS.gvk, *config_map)))
+        entries = _parse(reader.get(Get(DEFAULTS.gvk, *config_map)))
     except Forbidden:
         return _NO_ENTRY  # its cache has logged the cause
     return entries.get((owner.gvk.group, owner.kind)) or entries.get(("", owner.kind)) or _NO_ENTRY

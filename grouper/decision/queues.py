@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from grouper.api import InvalidWorkload, Kind, Object
-from grouper.decision.reads import Get, Search, World
-from grouper.decision.result import Decision, Problem
+from grouper.model.decision import Decision, Problem
+from grouper.model.reads import Get, Reader, Search
 from kubeio.errors import ApiError, Forbidden, NotServed
 from kubeio.names import is_dns_subdomain
 
@@ -16,7 +16,7 @@ OTHER_POOL = "QueueInOtherNodePool"
 UNUSABLE = (MISSING, OTHER_POOL)
 """The scheduler sees no such queue, so it has charged nothing to it."""
 GROUNDS_FOR_DENIAL = (MISSING, NOT_LEAF, CONFLICT)
-DEEPEST_HIERARCHY = 16
+MAX_HIERARCHY_DEPTH = 16
 
 
 class QueueRules(NamedTuple):
@@ -39,10 +39,10 @@ class QueueUse(NamedTuple):
     """The key of the node pool label, and its value on the group."""
 
 
-def check_queue(use: QueueUse, world: World) -> Problem | None:
+def check_queue(use: QueueUse, reader: Reader) -> Problem | None:
     rules, about = use.rules, f"{use.rules.kind.kind} {use.name}"
     try:
-        return _inspect(use, world)
+        return _inspect(use, reader)
     except NotServed:
         cause = f"the {rules.kind.kind} CRD of {rules.kind.group} is not installed; install {rules.installer}"
         return Problem("QueueKindNotInstalled", f"{about} was not checked: {cause}")
@@ -57,10 +57,10 @@ def check_failed(about: str, cause: str) -> Problem:
     return Problem("QueueCheckFailed", f"{about} was not checked: the API server is failing ({cause})")
 
 
-def _inspect(use: QueueUse, world: World) -> Problem | None:
+def _inspect(use: QueueUse, reader: Reader) -> Problem | None:
     rules, namespace, name, node_pool = use
     gvk, about = rules.kind.gvk, f"{rules.kind.kind} {name}"
-    queue = world.get(Get(gvk, namespace, name)) if is_dns_subdomain(name) else None
+    queue = reader.get(Get(gvk, namespace, name)) if is_dns_subdomain(name) else None
     if queue is None:
         return Problem(MISSING, f"{about} does not exist, so the pods will wait; create it or name another queue")
     if node_pool and (theirs := queue.labels.get(node_pool[0]) or None) != (node_pool[1] or None):
@@ -68,10 +68,10 @@ def _inspect(use: QueueUse, world: World) -> Problem | None:
         where = f"{about} is in {_pool(theirs)} and the group in {_pool(node_pool[1])}"
         return Problem(OTHER_POOL, f"{where}, so the pods will wait; {remedy}, or name another queue")
     if rules.parent_field:
-        if children := world.find(Search(gvk, namespace, (("spec", rules.parent_field),), (name,))):
+        if children := reader.find(Search(gvk, namespace, (("spec", rules.parent_field),), (name,))):
             examples = ", ".join(sorted(child.name for child in children)[:3])
             return Problem(NOT_LEAF, f"{about} is not a leaf, and only leaves run pods; name a child ({examples})")
-        if lost := _lost_ancestor(queue, Get(gvk, namespace, name), f"spec.{rules.parent_field}", world):
+        if lost := _lost_ancestor(queue, Get(gvk, namespace, name), f"spec.{rules.parent_field}", reader):
             return Problem("QueueOrphaned", f"{about} is below {lost}, which is gone, so the pods will wait; create it")
     if why := rules.inactive(queue):
         return Problem("QueueInactive", f"{about} is inactive, so the pods will wait: {why}")
@@ -82,11 +82,11 @@ def _pool(name: str | None) -> str:
     return f"the node pool {name}" if name else "the default node pool"
 
 
-def _lost_ancestor(queue: Object, read: Get, parent_path: str, world: World) -> str | None:
-    for _ in range(DEEPEST_HIERARCHY):
+def _lost_ancestor(queue: Object, read: Get, parent_path: str, reader: Reader) -> str | None:
+    for _ in range(MAX_HIERARCHY_DEPTH):
         if not (name := queue.text(parent_path)):
             break
-        if (parent := world.get(read._replace(name=name))) is None:
+        if (parent := reader.get(read._replace(name=name))) is None:
             return name
         queue = parent
     return None

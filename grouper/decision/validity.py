@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from grouper.api import MOST_SUBGROUPS, Gang, Object, Subgroup, Topology, canonical_duration, keys
+from grouper.api import MAX_SUBGROUPS, Gang, Object, Subgroup, Topology, canonical_duration, keys
 from grouper.api.objects import INT32_MAX
 from kubeio.names import is_dns_label
 
-DEEPEST_TREE = 32
+MAX_TREE_DEPTH = 32
 
 
 def faults(gang: Gang) -> Iterator[str]:
@@ -19,8 +19,8 @@ def faults(gang: Gang) -> Iterator[str]:
         yield "it has subgroups, so give upfront on its leaves"
     yield from _own_faults("the group", gang)
     yield from _term_faults(gang)
-    if len(gang.subgroups) > 2 * MOST_SUBGROUPS:
-        yield f"it has {len(gang.subgroups)} subgroups, and the limit is {2 * MOST_SUBGROUPS}"
+    if len(gang.subgroups) > 2 * MAX_SUBGROUPS:
+        yield f"it has {len(gang.subgroups)} subgroups, and the limit is {2 * MAX_SUBGROUPS}"
     names: set[str] = set()
     for subgroup in gang.subgroups:
         if not isinstance(subgroup, Subgroup):
@@ -33,11 +33,11 @@ def faults(gang: Gang) -> Iterator[str]:
     for subgroup in gang.subgroups:
         yield from _subgroup_faults(subgroup, gang, names)
     level, reached = gang.children.get(None, ()), 0
-    for _ in range(DEEPEST_TREE):
+    for _ in range(MAX_TREE_DEPTH):
         reached += len(level)
         level = [child for parent in level for child in gang.children.get(parent.name, ())]
     if reached < len(names):
-        yield f"its subgroups' parents form a cycle, or a tree deeper than {DEEPEST_TREE}"
+        yield f"its subgroups' parents form a cycle, or a tree deeper than {MAX_TREE_DEPTH}"
 
 
 def _subgroup_faults(subgroup: Subgroup, gang: Gang, names: set[str]) -> Iterator[str]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import lru_cache
 
 from grouper.api import InvalidWorkload, NotYet, Object, keys
-from grouper.decision.reads import Get, World
-from grouper.decision.result import Decision, Problem
+from grouper.model.decision import Decision, Problem
+from grouper.model.reads import Get, Reader
 from kubeio.errors import Forbidden, NotServed
 from kubeio.resources import Gvk, Json
 
-DEEPEST = 16
+MAX_DEPTH = 16
 
 
 class Skip(Exception):
@@ -21,17 +21,17 @@ class _OwnerGone(NotYet):
     pass
 
 
-def walk(decision: Decision, world: World) -> None:
+def walk(decision: Decision, reader: Reader) -> None:
     """Fill in `decision.chain`. It holds what could be read even if this raises."""
     current, chain, seen = decision.pod, decision.chain, {decision.pod.uid}
     while references := current.owner_references:
         reference = _controller(current) if chain and len(references) > 1 else references[0]
         if reference["uid"] in seen:
             raise current.invalid("metadata.ownerReferences", "closes a cycle of owners; remove one reference")
-        if len(chain) == DEEPEST:
-            raise current.invalid("metadata.ownerReferences", f"leads past {DEEPEST} owners; shorten the chain")
+        if len(chain) == MAX_DEPTH:
+            raise current.invalid("metadata.ownerReferences", f"leads past {MAX_DEPTH} owners; shorten the chain")
         try:
-            current = _owner(reference, current, decision.pod.namespace, world)
+            current = _owner(reference, current, decision.pod.namespace, reader)
         except Forbidden as error:
             message = (
                 f"podmuster may not read {reference['kind']}/{reference['name']}, so the pod is grouped as if "
@@ -63,10 +63,10 @@ def _controller(owner: Object) -> Json:
     )
 
 
-def _owner(reference: Json, owned: Object, namespace: str, world: World) -> Object:
+def _owner(reference: Json, owned: Object, namespace: str, reader: Reader) -> Object:
     gvk, named = Gvk.of(reference["apiVersion"], reference["kind"]), f"{reference['kind']}/{reference['name']}"
     try:
-        owner = world.get(Get(gvk, namespace, reference["name"]), uid=reference["uid"])
+        owner = reader.get(Get(gvk, namespace, reference["name"]), uid=reference["uid"])
     except NotServed as error:
         raise NotYet(f"{named}, the owner of {owned}, cannot be read, as {error}; install its CRD") from error
     if owner is None:

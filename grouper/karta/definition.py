@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from grouper.api import Fields, Object
 
 SPEC_DEFINITIONS = ("podTemplateSpecPath", "podSpecPath", "fragmentedPodSpecDefinition")
-DEEPEST_COMPONENT = 32
-MOST_COMPONENTS = 256  # sizing and placing take time with the square of it
+MAX_COMPONENT_DEPTH = 32
+MAX_COMPONENTS = 256  # sizing and placing take time with the square of it
 
 _FORBIDDEN = re.compile(
     r"\.\.|(?<![=!<>])=(?!=)|(?<![\w.$])(?:del|range|paths|recurse|walk|repeat|import|include)\b(?!\s*:)"
@@ -37,8 +37,8 @@ class Definition:
         self.instructions = karta.part("spec.optimizationInstructions.gangScheduling")
         structure = karta.part("spec.structureDefinition")
         listed = [structure.part("rootComponent"), *structure.parts("childComponents")]
-        if len(listed) > MOST_COMPONENTS:
-            raise structure.invalid("childComponents", f"makes {len(listed)} components; keep to {MOST_COMPONENTS}")
+        if len(listed) > MAX_COMPONENTS:
+            raise structure.invalid("childComponents", f"makes {len(listed)} components; keep to {MAX_COMPONENTS}")
         self.components: dict[str, Component] = {}
         for fields in listed:
             component = Component(fields.text("name", required=True), fields.text("ownerRef"), fields)
@@ -57,14 +57,14 @@ class Definition:
 
     def lineage(self, component: Component) -> Iterator[Component]:
         """The component, its parent, and so on up to the root."""
-        for _ in range(DEEPEST_COMPONENT):
+        for _ in range(MAX_COMPONENT_DEPTH):
             yield component
             if component is self.root:
                 return
             if component.parent not in self.components:
                 raise component.fields.invalid("ownerRef", "names no component")
             component = self.components[component.parent]
-        raise component.fields.invalid("ownerRef", f"forms a cycle, or a tree deeper than {DEEPEST_COMPONENT}")
+        raise component.fields.invalid("ownerRef", f"forms a cycle, or a tree deeper than {MAX_COMPONENT_DEPTH}")
 
     def named(self, entry: Fields) -> Component:
         if component := self.components.get(entry.text("componentName")):

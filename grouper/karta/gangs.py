@@ -9,15 +9,15 @@ from functools import lru_cache
 from typing import Any
 
 from grouper.api import Fields, Gang, Group, Object, Plugin, Sample, Subgroup, Topology, Workload, subgroup_name
-from grouper.decision.reads import Evaluate, Get, View
 from grouper.karta.definition import Component, Definition, label_at, needs_whole_pod
 from grouper.karta.worker import JqError, JqOverrun
+from grouper.model.reads import Evaluate, Get, PluginView
 from kubeio.names import is_dns_subdomain
 
 
 def as_plugin(definition: Definition) -> Plugin:
     def reader(workload: Workload) -> _Reader:
-        assert isinstance(workload.cluster, View)
+        assert isinstance(workload.cluster, PluginView)
         return _Reader(definition, workload.owner, workload.cluster)
 
     return Plugin(
@@ -34,7 +34,7 @@ def as_plugin(definition: Definition) -> Plugin:
 class _Reader:
     definition: Definition
     owner: Object
-    view: View
+    view: PluginView
 
     def group(self, pod: Object) -> Group:
         instructions = self.definition.instructions

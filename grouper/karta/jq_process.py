@@ -11,9 +11,9 @@ import resource
 import signal
 import sys
 
-MOST_RESULTS = 999
-MOST_MEMORY = 512 << 20
-LONGEST_REPLY = 4 << 20
+MAX_RESULTS = 999
+MAX_MEMORY = 512 << 20
+MAX_REPLY_BYTES = 4 << 20
 ORPHAN_SECONDS = 30
 
 
@@ -23,7 +23,7 @@ def main() -> None:
 
     os.nice(5)
     with contextlib.suppress(ValueError):  # macOS has no such limit
-        resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
+        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     compiled = functools.lru_cache(maxsize=256)(jq.compile)
     print(flush=True)
@@ -32,10 +32,10 @@ def main() -> None:
         expression, subject = json.loads(line)
         try:
             program = compiled(expression)
-            results = [] if subject is None else list(itertools.islice(program.input_value(subject), MOST_RESULTS + 1))
+            results = [] if subject is None else list(itertools.islice(program.input_value(subject), MAX_RESULTS + 1))
             reply = json.dumps([None, results])
-            if len(results) > MOST_RESULTS or len(reply) > LONGEST_REPLY:
-                reply = json.dumps([f"gives more than {MOST_RESULTS} results or {LONGEST_REPLY >> 20} MiB", None])
+            if len(results) > MAX_RESULTS or len(reply) > MAX_REPLY_BYTES:
+                reply = json.dumps([f"gives more than {MAX_RESULTS} results or {MAX_REPLY_BYTES >> 20} MiB", None])
         except (ValueError, RecursionError) as error:
             reply = json.dumps([f"fails: {' '.join(str(error).split())[:200]}", None])
         signal.alarm(0)

@@ -5,23 +5,23 @@ from __future__ import annotations
 from functools import lru_cache
 
 from grouper.api import InvalidWorkload, Object, Plugin
-from grouper.decision.reads import Evaluate, Search, World
-from grouper.decision.result import Decision, Problem
 from grouper.hub import KARTA, Match
 from grouper.karta.definition import Definition
 from grouper.karta.gangs import as_plugin
 from grouper.karta.worker import JqError, JqOverrun
+from grouper.model.decision import Decision, Problem
+from grouper.model.reads import Evaluate, Reader, Search
 from kubeio.errors import ApiError, NotServed
 
 # The group is compared afterwards, as a Karta for a core kind may leave it out.
 _ROOT_KIND = tuple(("spec", "structureDefinition", "rootComponent", "kind", part) for part in ("version", "kind"))
 
 
-def karta_for(owner: Object, decision: Decision, world: World) -> Match | None:
+def karta_for(owner: Object, decision: Decision, reader: Reader) -> Match | None:
     # Karta's operator copies the kind into labels, but it has renamed them, and a Karta is valid without any.
     described = Search(KARTA.gvk, "", _ROOT_KIND, (owner.gvk.version, owner.kind))
     try:
-        kartas = world.find(described)
+        kartas = reader.find(described)
     except NotServed:
         return None
     except ApiError as error:
@@ -32,7 +32,7 @@ def karta_for(owner: Object, decision: Decision, world: World) -> Match | None:
     usable = []
     for karta in kartas:
         try:
-            usable += _usable(karta, owner, world)
+            usable += _usable(karta, owner, reader)
         except InvalidWorkload as error:
             if isinstance(error.__cause__, JqOverrun):
                 raise  # a busy machine must not turn a gang into the default group
@@ -43,7 +43,7 @@ def karta_for(owner: Object, decision: Decision, world: World) -> Match | None:
     return Match(usable[0], "karta") if len(usable) == 1 else None
 
 
-def _usable(karta: Object, owner: Object, world: World) -> list[Plugin]:
+def _usable(karta: Object, owner: Object, reader: Reader) -> list[Plugin]:
     described = karta.part("spec.structureDefinition.rootComponent.kind")
     instructions = karta.part("spec.optimizationInstructions.gangScheduling")
     if karta.terminating or tuple(map(described.text, ("group", "version", "kind"))) != owner.gvk:
@@ -53,7 +53,7 @@ def _usable(karta: Object, owner: Object, world: World) -> list[Plugin]:
     definition, plugin = _parsed(karta)
     for expression in definition.expressions:
         try:
-            world.evaluate(Evaluate(expression, None))
+            reader.evaluate(Evaluate(expression, None))
         except JqError as error:
             raise karta.invalid(f"the expression {expression!r}", str(error)) from error
     return [plugin]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from typing import Any
 
-from grouper.decision.reads import Evaluate
+from cachetools import TTLCache
+
 from grouper.karta.worker import JqOverrun, Worker
-from kubeio.bounded import Recent
+from grouper.model.reads import Evaluate
 from kubeio.tasks import KeyedLock
 
 ADMISSION_SECONDS = 0.5
@@ -26,19 +26,19 @@ class Pool:
         for worker in self._workers:
             self._idle.put_nowait(worker)
         self._turns: KeyedLock[str] = KeyedLock()
-        self._banned_until: Recent[str, float] = Recent(1024)
+        self._banned: TTLCache[str, bool] = TTLCache(1024, BAN_SECONDS)
 
     async def evaluate(self, read: Evaluate) -> list[Any]:
         """Do not cancel this: the thread would go on using the worker."""
         async with self._turns.hold(read.expression):
-            if time.monotonic() < (self._banned_until.get(read.expression) or 0):
+            if read.expression in self._banned:
                 raise JqOverrun(f"was cut off after {self._seconds:g} s")
             worker = await self._idle.get()
             try:
                 subject = read.subject.data if read.subject else None
                 return await asyncio.to_thread(worker.evaluate, read.expression, subject, self._seconds)
             except JqOverrun:
-                self._banned_until.put(read.expression, time.monotonic() + BAN_SECONDS)
+                self._banned[read.expression] = True
                 raise
             finally:
                 self._idle.put_nowait(worker)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from grouper import marks
 from grouper.api import Gang, InvalidWorkload, Object, Topology
-from grouper.decision.reads import Get, World
-from grouper.decision.result import Blueprint, Problem
+from grouper.model.decision import DesiredGroup, Problem
+from grouper.model.reads import Get, Reader
 from grouper.targets.kai import TOPOLOGY
 from kubeio.errors import Forbidden, NotServed
 from kubeio.names import digest
@@ -31,17 +31,17 @@ class Domain(NamedTuple):
     topology: Topology
 
 
-def domains_of(blueprint: Blueprint, leaf: str | None) -> list[Domain]:
+def domains_of(desired: DesiredGroup, leaf: str | None) -> list[Domain]:
     """One for each of the leaf's ancestors, and for the group, if it has a required level and several stages."""
-    gang = blueprint.gang
+    gang = desired.gang
     if len(gang.stages) < 2:
         return []
     found = []
     for depth, name in enumerate(reversed(_ancestors(gang, leaf))):
-        topology = blueprint.terms.topology if name is None else gang.by_name[name].topology
+        topology = desired.policy.topology if name is None else gang.by_name[name].topology
         if topology and topology.name and topology.required and name in _spanning_stages(gang):
             key = f"{marks.TOPOLOGY_DOMAIN}-{depth}" if depth else marks.TOPOLOGY_DOMAIN
-            found.append(Domain(key, digest(f"{blueprint.name}/{name or ''}", 20), topology))
+            found.append(Domain(key, digest(f"{desired.name}/{name or ''}", 20), topology))
     return found
 
 
@@ -60,12 +60,12 @@ def _spanning_stages(gang: Gang) -> frozenset[str | None]:
     return frozenset(name for name, below in stages.items() if len(below) > 1)
 
 
-def affinity_terms(domains: Iterable[Domain], world: World) -> list[Json] | Problem:
+def affinity_terms(domains: Iterable[Domain], reader: Reader) -> list[Json] | Problem:
     """Affinity cannot be changed later and a wrong key hangs the pod, so a level that cannot be looked up gets none."""
     terms = []
     for key, value, topology in domains:
         try:
-            stored = world.get(Get(TOPOLOGY.gvk, "", topology.name))
+            stored = reader.get(Get(TOPOLOGY.gvk, "", topology.name))
             levels = (
                 [(each.text("nodeLabel"), each.text("alias")) for each in stored.parts("spec.levels")] if stored else []
             )

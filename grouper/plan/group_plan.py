@@ -13,13 +13,13 @@ from functools import cached_property
 from grouper import marks
 from grouper.api import POD, Object
 from grouper.decision.checks import QueueChoice
-from grouper.decision.result import Decision, Variant
+from grouper.model.decision import Decision, Variant
 from grouper.plan import merge
 from grouper.plan.affinity import Domain, domains_of
 from grouper.plan.life import Progress, progress, understated_stages
 from grouper.plan.members import Counts, MemberSet
 from grouper.plan.waiting import Wait, WaitReason, waits_of_pods
-from grouper.targets.base import Marks, Minimums, Writer
+from grouper.targets.base import Minimums, PodPatch, Writer
 from kubeio.resources import Json, patched
 
 NEVER_STALE = "-1s"
@@ -68,9 +68,9 @@ class GroupPlan:
         return self._progress[self._winner]
 
     @property
-    def desired(self) -> Json:
+    def manifest(self) -> Json:
         """The whole group, as it is created."""
-        return self._desired[self._winner]
+        return self._manifests[self._winner]
 
     @cached_property
     def update(self) -> merge.Update:
@@ -80,17 +80,17 @@ class GroupPlan:
         moves = self._follows_queue and self.queue != self.stored_queue
         if self._is_written_once and not moves:
             return merge.Update()
-        return merge.update(self.stored, self._desired, self.writer, self._hold, self.queue if moves else None)
+        return merge.update(self.stored, self._manifests, self.writer, self._hold, self.queue if moves else None)
 
     @property
     def planned(self) -> Json:
-        """`desired`, with the values that won where its members disagree."""
+        """`manifest`, with the values that won where its members disagree."""
         if self.stored is None or len(self.variants) == 1:
-            return self.desired
+            return self.manifest
         spec = patched(self.stored.data, self.update.patch)["spec"]
-        fields = [name for names in self.writer.aspects.values() for name in names]
-        kept = {name: value for name, value in self.desired["spec"].items() if name not in fields}
-        return self.desired | {"spec": kept | {name: spec[name] for name in fields if name in spec}}
+        fields = [name for names in self.writer.managed_fields.values() for name in names]
+        kept = {name: value for name, value in self.manifest["spec"].items() if name not in fields}
+        return self.manifest | {"spec": kept | {name: spec[name] for name in fields if name in spec}}
 
     @property
     def is_foreign(self) -> bool:
@@ -105,7 +105,7 @@ class GroupPlan:
 
     @cached_property
     def desired_queues(self) -> list[QueueChoice]:
-        return [QueueChoice.of(each.blueprint, self.writer) for each in self.variants]
+        return [QueueChoice.of(each.desired, self.writer) for each in self.variants]
 
     @property
     def queue(self) -> QueueChoice:
@@ -120,19 +120,19 @@ class GroupPlan:
         """What we wanted of a group of KAI's when we first met it running. None once none of KAI's pods runs in it."""
         if self.stored is None or marks.MANAGED in self.stored.labels or not self.counts.has_adopted:
             return None
-        return self.earlier_baseline or merge.baseline(self._desired[0], self.writer)
+        return self.earlier_baseline or merge.baseline(self._manifests[0], self.writer)
 
     @property
     def ends_hold(self) -> bool:
         """Whether this plan gives a group of KAI's our shape, after that was held back."""
-        return self.stored is not None and "shape" in merge.held_aspects(self.stored).keys() - self.update.held.keys()
+        return self.stored is not None and "shape" in merge.held_fields(self.stored).keys() - self.update.held.keys()
 
     @property
     def follows_members(self) -> bool:
         """Whether a pod that is created, bound or deleted could change this plan, though it asks for nothing new."""
         now, contested = self.progress, len(self.sets) > 1
         in_transition = now.limits or now.starting or self.baseline is not None
-        return bool(self.winner.blueprint.gang.is_staged or in_transition or contested or self.queue_unusable)
+        return bool(self.winner.desired.gang.is_staged or in_transition or contested or self.queue_unusable)
 
     @cached_property
     def waiting(self) -> list[Wait]:
@@ -141,7 +141,7 @@ class GroupPlan:
         if self.counts.live.total() > self.counts.bound.total():
             if self.stored is None:
                 found.append(Wait(WaitReason.NO_GROUP, "its PodGroup, which does not exist"))
-            elif self.update.patch.get("spec", {}).keys() & self.writer.aspects["shape"]:
+            elif self.update.patch.get("spec", {}).keys() & self.writer.managed_fields["shape"]:
                 found.append(Wait(WaitReason.GROUP_OUT_OF_DATE, "its PodGroup, which has other minimums"))
             if self.keeps_gates:
                 found.append(Wait(WaitReason.EARLIER_ATTEMPT, "the pods of the attempt before, to be deleted"))
@@ -151,29 +151,29 @@ class GroupPlan:
 
     def outvotes(self, decision: Decision) -> bool:
         """Whether the pod asked for another shape, so that its leaf must be chosen again within the winner's."""
-        assert decision.blueprint
-        return decision.blueprint.gang.subgroups != self.winner.blueprint.gang.subgroups
+        assert decision.desired
+        return decision.desired.gang.subgroups != self.winner.desired.gang.subgroups
 
     def leaf_for(self, leaf: str | None) -> str | None:
         """A running group of KAI's may keep its old subgroups, and KAI ignores a pod that names another one."""
         if leaf is None or self.stored is None or marks.MANAGED in self.stored.labels:
             return leaf
-        held = self.update.held if self.counts.has_adopted else merge.held_aspects(self.stored)
+        held = self.update.held if self.counts.has_adopted else merge.held_fields(self.stored)
         return None if "shape" in held and leaf not in (self._stored_minimums.leaves or ()) else leaf
 
     def domains_for(self, leaf: str | None) -> list[Domain]:
-        return domains_of(self.winner.blueprint, leaf) if self.writer.ties_stages_by_affinity else []
+        return domains_of(self.winner.desired, leaf) if self.writer.ties_stages_by_affinity else []
 
-    def marks_for(self, decision: Decision) -> Marks:
+    def pod_patch(self, decision: Decision) -> PodPatch:
         """All that the pod must carry. `decision.leaf` must be of the winner's shape."""
-        assert decision.blueprint
-        wanted = self.writer.marks(decision.blueprint, decision.pod, self.leaf_for(decision.leaf))
+        assert decision.desired
+        wanted = self.writer.marks(decision.desired, decision.pod, self.leaf_for(decision.leaf))
         wanted.labels.update((key, value) for key, value, _ in self.domains_for(decision.leaf))
         return wanted
 
-    def needs_marks(self, decision: Decision) -> bool:
+    def needs_patch(self, decision: Decision) -> bool:
         """A pod that KAI's grouper put in the right place lacks our own mark, and is not worth a write for that."""
-        wanted = self.marks_for(decision)
+        wanted = self.pod_patch(decision)
         for own in (marks.GROUPED, marks.OWN_GROUP):
             wanted.annotations.pop(own, None)
         return wanted.missing_from(decision.pod)
@@ -184,9 +184,9 @@ class GroupPlan:
         The reconciler may be lowering a minimum just now, unseen by the webhook's cache. So pods that can follow such
         a write are gated whatever is stored: those of a restart, and those of a leaf with up-front pods.
         """
-        assert decision.blueprint
+        assert decision.desired
         assert decision.group
-        gang = decision.blueprint.gang
+        gang = decision.desired.gang
         node = gang.by_name.get(decision.leaf) or gang
         several_follow = node.upfront is not None and (node.min_member or 0) - node.upfront > 1
         if decision.group.attempt or several_follow:
@@ -214,19 +214,19 @@ class GroupPlan:
     @cached_property
     def _progress(self) -> list[Progress]:
         stored = self._stored_minimums if self.stored else None
-        return [progress(each.blueprint.gang, self.counts, self.remaining, stored) for each in self.variants]
+        return [progress(each.desired.gang, self.counts, self.remaining, stored) for each in self.variants]
 
     @cached_property
-    def _desired(self) -> list[Json]:
+    def _manifests(self) -> list[Json]:
         return [self._render(variant, now) for variant, now in zip(self.variants, self._progress, strict=True)]
 
     def _render(self, variant: Variant, now: Progress) -> Json:
-        blueprint = variant.blueprint._replace(gang=now.gang)
+        desired = variant.desired._replace(gang=now.gang)
         if now.starting and self.writer.evicts_short_groups:
-            blueprint = blueprint._replace(annotations={**blueprint.annotations, marks.STARTING: "true"})
-            if self.counts.bound and not blueprint.terms.staleness_grace_period:
-                blueprint = blueprint._replace(terms=blueprint.terms._replace(staleness_grace_period=NEVER_STALE))
-        return self.writer.render(blueprint)
+            desired = desired._replace(annotations={**desired.annotations, marks.STARTING: "true"})
+            if self.counts.bound and not desired.policy.staleness_grace_period:
+                desired = desired._replace(policy=desired.policy._replace(staleness_grace_period=NEVER_STALE))
+        return self.writer.render(desired)
 
     @property
     def _winner(self) -> int:
@@ -242,7 +242,7 @@ class GroupPlan:
     def _is_written_once(self) -> bool:
         """A bare pod's labels change as it runs, and its group would be rewritten each time."""
         assert self.stored
-        owner = self.variants[0].blueprint.owner
+        owner = self.variants[0].desired.owner
         is_bare = owner.gvk == POD.gvk and not owner.owner_references and self.counts.live.total() == 1
         is_its_own = any(reference["uid"] == owner.uid for reference in self.stored.owner_references)
         return is_bare and is_its_own and marks.PROVISIONAL not in self.stored.annotations
@@ -252,7 +252,7 @@ class GroupPlan:
         """What stays as it is in a running group of KAI's. Nothing stays that would get the group evicted."""
         if self.baseline is None or self.stored is None:
             return None
-        hold, stored = dict(merge.held_aspects(self.stored) or self.baseline), self._stored_minimums
+        hold, stored = dict(merge.held_fields(self.stored) or self.baseline), self._stored_minimums
         if stored.is_short(self.counts.bound):
             hold.pop("shape", None)
         if stored.starting or any(now.starting for now in self._progress):

@@ -22,7 +22,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from grouper.api import Gang, Subgroup
-from grouper.decision.result import FIRST_STAGE
+from grouper.model.decision import FIRST_STAGE
 from grouper.plan.members import Counts
 from grouper.targets.base import Minimums
 from grouper.targets.flat import flatten

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from grouper.api import Object
-from grouper.decision.result import Decision, Variant
+from grouper.model.decision import Decision, Variant
 from grouper.targets.base import Writer
 
 

@@ -48,10 +48,10 @@ def provisional(group: Json, writer: Writer) -> Json:
 
 def baseline(asked: Json, writer: Writer) -> dict[str, str]:
     """What we want of each aspect at the moment that we first meet a running group of KAI's."""
-    return {aspect: _digest(_aspect(asked["spec"], aspect, writer)) for aspect in writer.aspects}
+    return {aspect: _digest(_aspect(asked["spec"], aspect, writer)) for aspect in writer.managed_fields}
 
 
-def held_aspects(stored: Object) -> Mapping[str, str]:
+def held_fields(stored: Object) -> Mapping[str, str]:
     return _read(stored, marks.HELD, dict[str, str]) or {}
 
 
@@ -95,7 +95,7 @@ def _plan_spec(
     result: Update,
 ) -> Json:
     changes: Json = {}
-    for aspect, fields in writer.aspects.items():
+    for aspect, fields in writer.managed_fields.items():
         have, wants = _aspect(stored, aspect, writer), [_aspect(spec, aspect, writer) for spec in asked]
         chosen = _choose(have, wants, aspect, result)
         if aspect == "shape":
@@ -160,7 +160,7 @@ def _choose(have: object, wants: Sequence[object], reported_as: str | None, resu
 
 
 def _aspect(spec: Json, aspect: str, writer: Writer) -> Any:
-    return writer.comparable(_pick(spec, writer.aspects.get(aspect, ())))
+    return writer.comparable(_pick(spec, writer.managed_fields.get(aspect, ())))
 
 
 def _pick(spec: Json, fields: Sequence[str]) -> Json:

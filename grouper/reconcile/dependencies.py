@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from grouper.decision.reads import Read
+from grouper.model.reads import Read
 from kubeio.resources import Key
 
 

@@ -9,8 +9,8 @@ import structlog
 from grouper import marks, metrics, report
 from grouper.api import Object
 from grouper.cluster.store import Store
-from grouper.decision.reads import Get
-from grouper.decision.result import Problem
+from grouper.model.decision import Problem
+from grouper.model.reads import Get
 from grouper.plan.group_plan import GroupPlan
 from grouper.targets.base import Writer
 from kubeio.client import Client
@@ -25,7 +25,7 @@ EMPTY_SECONDS = 10.0
 log = structlog.get_logger()
 
 
-class GroupKeeper:
+class GroupWriter:
     def __init__(self, client: Client, store: Store, writer: Writer, events: Recorder) -> None:
         self._client = client
         self._store = store
@@ -81,10 +81,10 @@ class GroupKeeper:
         return None
 
     async def _create(self, key: Key, plan: GroupPlan, *, existed: bool) -> bool:
-        owner = plan.winner.blueprint.owner
+        owner = plan.winner.desired.owner
         if plan.winner.ending or (existed and await self._is_going(owner, key[0])):
             return False
-        self._groups.absorb(await self._client.create(self._groups.resource, plan.desired))
+        self._groups.absorb(await self._client.create(self._groups.resource, plan.manifest))
         self._written("create", key, owner=str(owner))
         return len(plan.variants) == 1  # a disagreement is settled, and reported, by the update that follows
 
@@ -120,7 +120,7 @@ class GroupKeeper:
         spec = patch.get("spec", {})
         changed = [*spec, *(f"metadata.{part}" for part in patch.get("metadata", ()))]
         self._written("update", key, changed=changed, **({"held": sorted(held)} if held else {}))
-        own_period = plan.winner.blueprint.terms.staleness_grace_period
+        own_period = plan.winner.desired.policy.staleness_grace_period
         at_risk = plan.progress.starting and self._writer.evicts_short_groups and own_period[:1] not in ("", "-")
         risk = f"the workload's staleness grace period is {own_period}, so a stage that waits longer gets it evicted"
         for field in ("minMember", "minSubGroup"):

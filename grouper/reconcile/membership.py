@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from grouper.api import Object
-from grouper.decision.result import Decision, Outcome, Variant
+from grouper.model.decision import Decision, Outcome, Variant
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import Member, MemberSet
 from grouper.targets.base import Writer
@@ -120,9 +120,9 @@ class MembershipIndex:
         return concerned
 
     def _join(self, pod: Object, decision: Decision | None, old: Membership | None) -> Membership | None:
-        variant = decision.variant if decision and decision.blueprint else None
+        variant = decision.variant if decision and decision.desired else None
         leaf = decision.leaf if decision and variant else self._writer.leaf_of(pod, None)
-        name = variant.blueprint.name if variant else self._writer.group_of(pod)
+        name = variant.desired.name if variant else self._writer.group_of(pod)
         if not name or (member := Member.of(pod, leaf, self._writer)) is None:
             return None
         # Without a variant, a pod counts only if the scheduler counts it and it is here to stay.

@@ -11,20 +11,20 @@ import time
 
 from grouper import marks, report
 from grouper.api import POD, Object
-from grouper.cluster.inquiry import Inquiry
 from grouper.cluster.planner import Planner, choose_leaf_in_winning_shape
+from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
 from grouper.decision.checks import queue_checks
-from grouper.decision.reads import Get, Read
-from grouper.decision.result import Decision, Outcome, Problem, Variant
 from grouper.karta.pool import BAN_SECONDS
 from grouper.karta.worker import JqOverrun
+from grouper.model.decision import Decision, Outcome, Problem, Variant
+from grouper.model.reads import Get, Read
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import MemberSet
 from grouper.reconcile.dependencies import Dependencies
-from grouper.reconcile.groups import GroupKeeper, may_be_deleted
+from grouper.reconcile.groups import GroupWriter, may_be_deleted
 from grouper.reconcile.membership import GroupState, MembershipIndex
-from grouper.targets.base import Marks, Writer, is_gated
+from grouper.targets.base import PodPatch, Writer, is_gated
 from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.events import Recorder
@@ -47,7 +47,7 @@ class Reconciler:
         self._events = events
         self._pods = store.pods(writer)
         self._groups = store.groups(writer)
-        self._keeper = GroupKeeper(client, store, writer, events)
+        self._keeper = GroupWriter(client, store, writer, events)
         self._index = MembershipIndex(writer)
         self._pod_reads = Dependencies()
         self._group_reads = Dependencies()
@@ -133,9 +133,9 @@ class Reconciler:
             self._pod_reads.replace(key, ())
             self._record(key, pod, None)
             return
-        inquiry = Inquiry(self._store, pod)
+        reader = CachedReader(self._store, pod)
         try:
-            decision = await inquiry.decide(self._writer)
+            decision = await reader.decide(self._writer)
         except ApiError as error:
             if self._has_waited(key, "unreadable"):
                 report.warn(
@@ -144,18 +144,18 @@ class Reconciler:
             raise
         if self._pods.get(key) is not pod:
             return  # it changed during a live read, and is queued again
-        self._pod_reads.replace(key, inquiry.reads)
+        self._pod_reads.replace(key, reader.reads)
         self._record(key, pod, decision)
-        if decision.blueprint is None:
+        if decision.desired is None:
             await self._leave_ungrouped(key, decision)
             return
         self._stuck.pop(key, None)
         membership = self._index.pods[key]
         state = self._index.groups[membership.group]
         if state.winner and membership.since <= state.applied and not state.keeps_gates:
-            await self._finish(key, decision, self._as_stored(membership.group, state.winner), inquiry)
+            await self._finish(key, decision, self._as_stored(membership.group, state.winner), reader)
         elif plan := self._if_in_place(decision, membership.group, state):
-            await self._finish(key, decision, plan, inquiry)
+            await self._finish(key, decision, plan, reader)
         else:
             state.add_waiting_pod(key)
 
@@ -168,7 +168,7 @@ class Reconciler:
         if len(state.sets) > 1 or is_gated(decision.pod):
             return None
         plan = self._as_stored(group, decision.variant)
-        return plan if plan.stored_queue in plan.desired_queues and not plan.needs_marks(decision) else None
+        return plan if plan.stored_queue in plan.desired_queues and not plan.needs_patch(decision) else None
 
     def _record(self, key: Key, pod: Object | None, decision: Decision | None) -> None:
         for group in self._index.record(key, pod, decision):
@@ -176,19 +176,19 @@ class Reconciler:
             if self._index.is_complete(group) and not (state and state.is_applied(self._groups.get(group))):
                 self._group_queue.add(group)
 
-    async def _finish(self, key: Key, decision: Decision, plan: GroupPlan, inquiry: Inquiry) -> None:
+    async def _finish(self, key: Key, decision: Decision, plan: GroupPlan, reader: CachedReader) -> None:
         """Mark the pod and lift its gate, and then look at what could still keep it waiting."""
-        assert decision.blueprint
-        writer, reads = self._writer, inquiry.reads
-        await choose_leaf_in_winning_shape(decision, plan, inquiry)
-        if is_gated(decision.pod) or plan.needs_marks(decision):
-            await self._patch(key, decision.pod, plan.marks_for(decision))
+        assert decision.desired
+        writer, reads = self._writer, reader.reads
+        await choose_leaf_in_winning_shape(decision, plan, reader)
+        if is_gated(decision.pod) or plan.needs_patch(decision):
+            await self._patch(key, decision.pod, plan.pod_patch(decision))
             report.log_decision(decision, writer, "reconcile")
         conflicts, uses = queue_checks(decision, writer, plan.stored_queue)
-        problems = [*decision.problems, *conflicts, *writer.loss_problems(decision.blueprint)]
+        problems = [*decision.problems, *conflicts, *writer.loss_problems(decision.desired)]
         for use in uses:
-            problems += filter(None, [await inquiry.check_queue(use)])
-            reads |= inquiry.reads
+            problems += filter(None, [await reader.check_queue(use)])
+            reads |= reader.reads
         self._pod_reads.replace(key, reads)
         report.warn(self._events, decision.workload, problems)
 
@@ -196,7 +196,7 @@ class Reconciler:
         if decision.outcome is Outcome.SKIPPED:
             self._stuck.pop(key, None)
             if is_gated(decision.pod):
-                await self._patch(key, decision.pod, Marks({}, {}))
+                await self._patch(key, decision.pod, PodPatch({}, {}))
             return
         if self._stuck.get(key, ("",))[0] != decision.reason:
             report.log_decision(decision, self._writer, "reconcile")
@@ -215,7 +215,7 @@ class Reconciler:
             self._stuck[key] = reason, now
         return now - self._stuck[key][1] > PATIENCE_SECONDS * 0.9
 
-    async def _patch(self, key: Key, pod: Object, wanted: Marks) -> None:
+    async def _patch(self, key: Key, pod: Object, wanted: PodPatch) -> None:
         if self._pods.get(key) is not pod:
             raise Conflict(409, "the pod has changed")
         # The version makes sure that a pod is not moved just as it is being bound.

@@ -11,15 +11,15 @@ from typing import Any, ClassVar, NamedTuple
 
 from grouper import marks
 from grouper.api import Kind, Object
+from grouper.decision.policy import ValueWithOrigin
 from grouper.decision.queues import QueueRules
-from grouper.decision.reads import Get, World
-from grouper.decision.result import Blueprint, Decision, Problem
-from grouper.decision.terms import Sourced
-from grouper.settings import Settings
+from grouper.model.decision import Decision, DesiredGroup, Problem
+from grouper.model.reads import Get, Reader
+from grouper.settings import GrouperSettings
 from kubeio.resources import Json
 
 
-class Marks(NamedTuple):
+class PodPatch(NamedTuple):
     """What a pod must carry."""
 
     labels: dict[str, str]
@@ -52,11 +52,11 @@ class Target(ABC):
     """Something that takes gangs."""
 
     name: ClassVar[str]
-    longest_name: ClassVar[int] = 253
+    max_name_length: ClassVar[int] = 253
     succeeds_kai: ClassVar[bool] = False
     """KAI's own grouper may have been here first, so its groups are taken over and its legacy rules apply."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: GrouperSettings) -> None:
         self.settings = settings
 
     @abstractmethod
@@ -64,9 +64,9 @@ class Target(ABC):
         """The group that the pod names now."""
 
     @abstractmethod
-    def queue(self, decision: Decision, source: Object) -> Sourced: ...
+    def queue(self, decision: Decision, source: Object) -> ValueWithOrigin: ...
 
-    def stored_group(self, world: World, namespace: str, name: str, *, confirm: bool = False) -> Object | None:  # noqa: ARG002
+    def stored_group(self, reader: Reader, namespace: str, name: str, *, confirm: bool = False) -> Object | None:  # noqa: ARG002
         return None
 
     def is_marked(self, pod: Object) -> bool:
@@ -90,7 +90,7 @@ class Writer(Target):
 
     kind: ClassVar[Kind]
     queues: ClassVar[QueueRules | None] = None
-    aspects: ClassVar[Mapping[str, tuple[str, ...]]]
+    managed_fields: ClassVar[Mapping[str, tuple[str, ...]]]
     """The spec fields that are kept up to date. Those of one aspect change together."""
     evicts_short_groups: ClassVar[bool] = False
     """It evicts a running group that stays below a minimum, unless the staleness grace period is negative."""
@@ -104,13 +104,13 @@ class Writer(Target):
         return [self.kind, self.queues.kind] if self.queues else [self.kind]
 
     @abstractmethod
-    def membership(self, name: str, leaf: str | None) -> Marks:
+    def membership(self, name: str, leaf: str | None) -> PodPatch:
         """The scheduler's own keys that put a pod in a group."""
 
     @abstractmethod
-    def spec(self, blueprint: Blueprint) -> Json: ...
+    def spec(self, desired: DesiredGroup) -> Json: ...
 
-    def losses(self, blueprint: Blueprint) -> Iterator[str]:  # noqa: ARG002
+    def losses(self, desired: DesiredGroup) -> Iterator[str]:  # noqa: ARG002
         """What the scheduler cannot hold of this gang."""
         yield from ()
 
@@ -123,8 +123,8 @@ class Writer(Target):
             return sorted(entries, key=lambda entry: entry.get("name", "") if isinstance(entry, dict) else "") or None
         return None if value == "" else value
 
-    def stored_group(self, world: World, namespace: str, name: str, *, confirm: bool = False) -> Object | None:
-        return world.get(Get(self.kind.gvk, namespace, name), confirm=confirm)
+    def stored_group(self, reader: Reader, namespace: str, name: str, *, confirm: bool = False) -> Object | None:
+        return reader.get(Get(self.kind.gvk, namespace, name), confirm=confirm)
 
     def leaf_of(self, pod: Object, decided: str | None) -> str | None:  # noqa: ARG002
         """The leaf that the scheduler sees the pod in. Where pods name none, ours is as good as any."""
@@ -138,36 +138,36 @@ class Writer(Target):
 
     def states(self, aspect: str, spec: Json) -> bool:
         """False where we have no opinion, so that what an administrator wrote stays."""
-        return aspect != "topology" or any(field in spec for field in self.aspects[aspect])
+        return aspect != "topology" or any(field in spec for field in self.managed_fields[aspect])
 
-    def marks(self, blueprint: Blueprint, pod: Object, leaf: str | None) -> Marks:
+    def marks(self, desired: DesiredGroup, pod: Object, leaf: str | None) -> PodPatch:
         """The membership, and the mark that says that podmuster chose it."""
-        wanted = self.membership(blueprint.name, leaf)
-        if blueprint.owner.uid == pod.uid:
-            wanted.annotations[marks.OWN_GROUP] = f"{blueprint.namespace}/{blueprint.name}"
+        wanted = self.membership(desired.name, leaf)
+        if desired.owner.uid == pod.uid:
+            wanted.annotations[marks.OWN_GROUP] = f"{desired.namespace}/{desired.name}"
         else:
-            wanted.annotations[marks.GROUPED] = blueprint.name
+            wanted.annotations[marks.GROUPED] = desired.name
         return wanted
 
-    def render(self, blueprint: Blueprint) -> Json:
-        owner = blueprint.owner
+    def render(self, desired: DesiredGroup) -> Json:
+        owner = desired.owner
         return {
             "apiVersion": self.kind.gvk.api_version,
             "kind": self.kind.kind,
             "metadata": {
-                "name": blueprint.name,
-                "namespace": blueprint.namespace,
-                "labels": {**blueprint.labels, marks.MANAGED: "true"},
-                "annotations": dict(blueprint.annotations),
+                "name": desired.name,
+                "namespace": desired.namespace,
+                "labels": {**desired.labels, marks.MANAGED: "true"},
+                "annotations": dict(desired.annotations),
                 "ownerReferences": [
                     {"apiVersion": owner.gvk.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
                 ],
             },
-            "spec": self.spec(blueprint),
+            "spec": self.spec(desired),
         }
 
-    def loss_problems(self, blueprint: Blueprint) -> list[Problem]:
-        return [Problem("GangReduced", f"{self.name} {loss}") for loss in self.losses(blueprint)]
+    def loss_problems(self, desired: DesiredGroup) -> list[Problem]:
+        return [Problem("GangReduced", f"{self.name} {loss}") for loss in self.losses(desired)]
 
 
 @lru_cache(maxsize=1024)  # the webhook asks for each pod, and a group may have thousands of leaves

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from grouper.api import Gang, Subgroup
-from grouper.decision.result import Terms
+from grouper.model.decision import SchedulingPolicy
 
 
 class Choice(NamedTuple):
@@ -69,12 +69,12 @@ def lost_choice(choice: Choice) -> str:
     return f"cannot ask for any {choice.needed} of {len(choice.options)} subgroups{where}; it counts the smallest"
 
 
-def lost_terms(terms: Terms) -> Iterator[str]:
-    """Of the terms that only KAI has."""
+def lost_terms(policy: SchedulingPolicy) -> Iterator[str]:
+    """Of the policy that only KAI has."""
     lost = {
-        "preemptibility": terms.preemptibility,
-        "preemption delay": terms.preemption_delay,
-        "staleness grace period": terms.staleness_grace_period,
+        "preemptibility": policy.preemptibility,
+        "preemption delay": policy.preemption_delay,
+        "staleness grace period": policy.staleness_grace_period,
     }
     if names := [name for name, value in lost.items() if value]:
         yield f"has no field for the {' or '.join(names)}, which is dropped"

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 from grouper import marks
 from grouper.api import POD_GROUP, Group, Kind, Object, Subgroup, Topology, keys
+from grouper.decision.policy import ValueWithOrigin, labelled_queue, project_queue
 from grouper.decision.queues import QueueRules
-from grouper.decision.result import Blueprint, Decision
-from grouper.decision.terms import Sourced, labelled_queue, project_queue
-from grouper.targets.base import Marks, Writer, group_kind, present
+from grouper.model.decision import Decision, DesiredGroup
+from grouper.targets.base import PodPatch, Writer, group_kind, present
 from kubeio.resources import Json
 
 DEFAULT_QUEUE = "default-queue"
@@ -28,7 +28,7 @@ class Kai(Writer):
         parent_field="parentQueue",
         has_node_pools=True,
     )
-    aspects = {
+    managed_fields = {
         "shape": ("minMember", "minSubGroup", "subGroups"),
         "priority": ("priorityClassName",),
         "preemptibility": ("preemptibility",),
@@ -53,15 +53,15 @@ class Kai(Writer):
             return None
         return f"it has no owner and names the group {current!r} itself"
 
-    def queue(self, decision: Decision, source: Object) -> Sourced:
+    def queue(self, decision: Decision, source: Object) -> ValueWithOrigin:
         return (
             labelled_queue(decision, source, self.settings)
             or project_queue(decision, source, self.settings)
             or (DEFAULT_QUEUE, "the default")
         )
 
-    def membership(self, name: str, leaf: str | None) -> Marks:
-        return Marks({keys.SUBGROUP_NAME: leaf} if leaf else {}, {keys.GROUP_NAME: name})
+    def membership(self, name: str, leaf: str | None) -> PodPatch:
+        return PodPatch({keys.SUBGROUP_NAME: leaf} if leaf else {}, {keys.GROUP_NAME: name})
 
     def leaf_of(self, pod: Object, decided: str | None) -> str | None:  # noqa: ARG002
         return pod.labels.get(keys.SUBGROUP_NAME)
@@ -74,18 +74,18 @@ class Kai(Writer):
     def states(self, aspect: str, spec: Json) -> bool:
         return aspect != "topology" or "topology" in spec["topologyConstraint"]
 
-    def spec(self, blueprint: Blueprint) -> Json:
-        gang, terms = blueprint.gang, blueprint.terms
+    def spec(self, desired: DesiredGroup) -> Json:
+        gang, policy = desired.gang, desired.policy
         return present(
             minMember=gang.min_member,
             minSubGroup=gang.min_subgroups,
             subGroups=[_subgroup(subgroup) for subgroup in gang.subgroups],
-            queue=terms.queue,
-            priorityClassName=terms.priority,
-            preemptibility=terms.preemptibility,
-            preemptionDelay=terms.preemption_delay,
-            stalenessGracePeriod=terms.staleness_grace_period,
-        ) | {"topologyConstraint": _constraint(terms.topology)}
+            queue=policy.queue,
+            priorityClassName=policy.priority,
+            preemptibility=policy.preemptibility,
+            preemptionDelay=policy.preemption_delay,
+            stalenessGracePeriod=policy.staleness_grace_period,
+        ) | {"topologyConstraint": _constraint(policy.topology)}
 
 
 def _subgroup(subgroup: Subgroup) -> Json:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from grouper import marks
 from grouper.api import Gang, Kind, Object
+from grouper.decision.policy import ValueWithOrigin
 from grouper.decision.queues import QueueRules
-from grouper.decision.result import Decision, Outcome, Problem
-from grouper.decision.terms import Sourced
-from grouper.targets.base import Marks, Target
+from grouper.model.decision import Decision, Outcome, Problem
+from grouper.targets.base import PodPatch, Target
 from grouper.targets.flat import flatten
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -34,7 +34,7 @@ def _inactive(queue: Object) -> str | None:
 LOCAL_QUEUES = QueueRules(LOCAL_QUEUE, installer="Kueue", inactive=_inactive)
 
 
-def local_queue(decision: Decision) -> Sourced:
+def local_queue(decision: Decision) -> ValueWithOrigin:
     """The outermost label wins, as it does where Kueue manages the workload."""
     for holder in (*reversed(decision.chain), decision.pod):
         if name := holder.labels.get(QUEUE_LABEL):
@@ -44,7 +44,7 @@ def local_queue(decision: Decision) -> Sourced:
 
 class Kueue(Target):
     name = "Kueue"
-    longest_name = 63
+    max_name_length = 63
 
     def group_of(self, pod: Object) -> str | None:
         return pod.annotations.get(GROUP_NAME) or pod.labels.get(GROUP_NAME) or None
@@ -52,10 +52,10 @@ class Kueue(Target):
     def is_marked(self, pod: Object) -> bool:
         return pod.annotations.get(CHOSEN, "") == self.group_of(pod)
 
-    def queue(self, decision: Decision, source: Object) -> Sourced:  # noqa: ARG002
+    def queue(self, decision: Decision, source: Object) -> ValueWithOrigin:  # noqa: ARG002
         return local_queue(decision)
 
-    def place(self, decision: Decision) -> tuple[Marks | None, list[Problem]]:
+    def place(self, decision: Decision) -> tuple[PodPatch | None, list[Problem]]:
         """The pod's keys, and what its author should hear. If it gets none, the decision is changed to say why."""
         problems = []
         if not local_queue(decision)[0]:
@@ -74,22 +74,22 @@ class Kueue(Target):
         managed = self.settings.kueue_managed_kinds
         return next((owner for owner in decision.chain if f"{owner.kind}.{owner.gvk.group}" in managed), None)
 
-    def _keys(self, decision: Decision) -> Marks | Problem:
-        queue, blueprint = local_queue(decision)[0], decision.blueprint
-        if blueprint is None:
+    def _keys(self, decision: Decision) -> PodPatch | Problem:
+        queue, desired = local_queue(decision)[0], decision.desired
+        if desired is None:
             return _no_group(decision.reason)
-        if (decision.group and decision.group.per_pod) or (blueprint.owner is decision.pod and blueprint.gang.total):
-            return Marks({QUEUE_LABEL: queue}, {})  # a pod on its own needs no group
-        if not blueprint.gang.total:
+        if (decision.group and decision.group.per_pod) or (desired.owner is decision.pod and desired.gang.total):
+            return PodPatch({QUEUE_LABEL: queue}, {})  # a pod on its own needs no group
+        if not desired.gang.total:
             why = "its size is not fixed, or its pods do not all start at once, and Kueue deletes surplus pods"
             return _no_group(f"{decision.workload} has no total: {why}")
-        return Marks(
-            {QUEUE_LABEL: queue, GROUP_NAME: blueprint.name},
-            {TOTAL_ANNOTATION: str(blueprint.gang.total), CHOSEN: blueprint.name},
+        return PodPatch(
+            {QUEUE_LABEL: queue, GROUP_NAME: desired.name},
+            {TOTAL_ANNOTATION: str(desired.gang.total), CHOSEN: desired.name},
         )
 
     def losses(self, decision: Decision) -> Iterator[Problem]:
-        gang = decision.blueprint.gang if decision.blueprint else Gang()
+        gang = decision.desired.gang if decision.desired else Gang()
         if (minimum := flatten(gang).minimum) < (gang.total or 0):
             yield Problem(
                 "GangReduced", f"Kueue has no minimum, so it needs quota for {gang.total} pods, not {minimum}"

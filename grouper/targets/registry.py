@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from grouper.settings import Settings
+from grouper.settings import GrouperSettings
 from grouper.targets.base import Writer
 from grouper.targets.coscheduling import Coscheduling
 from grouper.targets.kai import Kai
@@ -10,7 +10,7 @@ from grouper.targets.volcano import Volcano
 from kubeio.errors import ConfigurationError
 
 
-def writers(settings: Settings) -> dict[str, Writer]:
+def writers(settings: GrouperSettings) -> dict[str, Writer]:
     """By scheduler name. An empty name turns a writer off."""
     named: list[tuple[str, Writer]] = [
         (settings.scheduler_name, Kai(settings)),

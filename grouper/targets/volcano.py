@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import Any, ClassVar
 
 from grouper.api import Gang, Kind, Object, Topology
+from grouper.decision.policy import ValueWithOrigin, labelled_queue
 from grouper.decision.queues import QueueRules
-from grouper.decision.result import Blueprint, Decision
-from grouper.decision.terms import Sourced, labelled_queue
-from grouper.targets.base import Marks, Writer, group_kind, present
+from grouper.model.decision import Decision, DesiredGroup
+from grouper.targets.base import PodPatch, Writer, group_kind, present
 from grouper.targets.flat import Choice, flatten, lost_choice, lost_order, lost_terms
 from kubeio.names import is_dns_subdomain
 from kubeio.resources import Json
@@ -35,7 +35,7 @@ class Volcano(Writer):
         parent_field="parent",
         inactive=_closed,
     )
-    aspects = {
+    managed_fields = {
         "shape": ("minMember", "minTaskMember", "subGroupPolicy"),
         "priority": ("priorityClassName",),
         "topology": ("networkTopology",),
@@ -44,7 +44,7 @@ class Volcano(Writer):
     def group_of(self, pod: Object) -> str | None:
         return pod.annotations.get(GROUP_ANNOTATION) or None
 
-    def queue(self, decision: Decision, source: Object) -> Sourced:
+    def queue(self, decision: Decision, source: Object) -> ValueWithOrigin:
         for holder in (decision.pod, *decision.chain):
             if name := holder.annotations.get(QUEUE_ANNOTATION):
                 if not is_dns_subdomain(name):
@@ -55,31 +55,31 @@ class Volcano(Writer):
             raise source.invalid(labelled[1], f"is {labelled[0]!r}; name a queue")
         return labelled if labelled and labelled[0] else ("default", "Volcano's default")
 
-    def membership(self, name: str, leaf: str | None) -> Marks:
+    def membership(self, name: str, leaf: str | None) -> PodPatch:
         # An annotation with the role's key would beat the label, so both are written.
         role = {ROLE: leaf} if leaf else {}
-        return Marks(role, {GROUP_ANNOTATION: name, **role})
+        return PodPatch(role, {GROUP_ANNOTATION: name, **role})
 
-    def spec(self, blueprint: Blueprint) -> Json:
-        gang, terms, flat = blueprint.gang, blueprint.terms, flatten(blueprint.gang)
+    def spec(self, desired: DesiredGroup) -> Json:
+        gang, policy, flat = desired.gang, desired.policy, flatten(desired.gang)
         policies = self._policies(gang)
         return present(
             minMember=flat.minimum,
             minTaskMember=None if policies else dict(flat.required),
             subGroupPolicy=policies,
-            queue=terms.queue,
-            priorityClassName=terms.priority,
-            networkTopology=self._tier(terms.topology),
+            queue=policy.queue,
+            priorityClassName=policy.priority,
+            networkTopology=self._tier(policy.topology),
         )
 
-    def losses(self, blueprint: Blueprint) -> Iterator[str]:
-        gang, flat = blueprint.gang, flatten(blueprint.gang)
+    def losses(self, desired: DesiredGroup) -> Iterator[str]:
+        gang, flat = desired.gang, flatten(desired.gang)
         yield from (lost_choice(choice) for choice in flat.choices if not _is_uniform(choice))
         yield from lost_order(flat)
         leaf_topologies, nested_topology = _topologies(gang)
         if nested_topology:
             yield "has no nested subgroups, so the topology of those with children is dropped"
-        topologies = {blueprint.terms.topology, *leaf_topologies}
+        topologies = {desired.policy.topology, *leaf_topologies}
         if (
             unknown := {each.required for each in topologies if each.required}
             - self.settings.volcano_topology_tiers.keys()
@@ -87,7 +87,7 @@ class Volcano(Writer):
             yield f"drops the required level {', '.join(sorted(unknown))}; name its tier in --volcano-topology-tiers"
         if any(each.preferred for each in topologies):
             yield "has no preferred level; without a required one, pods are just kept as close as they can be"
-        yield from lost_terms(blueprint.terms)
+        yield from lost_terms(desired.policy)
 
     def comparable(self, value: Any) -> Any:
         # Its scheduler writes the whole object back, without the zeros.

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from grouper import api
 from grouper.api import Plugin
 from grouper.cluster.snapshot import Snapshot
-from grouper.decision.result import Decision
+from grouper.model.decision import Decision
 from grouper.plan.group_plan import GroupPlan, current_variants
 from grouper.plan.members import MemberSet
 from grouper.reconcile.membership import MembershipIndex
@@ -40,7 +40,7 @@ class Life:
         for member in pods:
             new, *between, _ = linked(member, *via, self._chain[0])
             self._objects |= {_identity(each): self._objects.get(_identity(each), each) for each in between}
-            decision = self._decide(new, self._world())
+            decision = self._decide(new, self._snapshot())
             plan = GroupPlan(self._writer, [MemberSet.of_new_pod(decision)], self._stored(decision))
             self.gated += [decision.pod.name] if plan.gates(decision) else []
             self._objects[_identity(new)] = new
@@ -87,38 +87,38 @@ class Life:
             self._objects["Pod", name] = patched(self._objects["Pod", name], patch)
         self._reconcile()
 
-    def _world(self) -> Snapshot:
+    def _snapshot(self) -> Snapshot:
         return Snapshot(self._decider.hub, [*self._objects.values(), *self.pod_groups.values()])
 
-    def _decide(self, pod: Json, world: Snapshot) -> Decision:
-        return checked(self._decider.decide(self._decider.hub.project(pod), self._writer, world), self._plugin)
+    def _decide(self, pod: Json, reader: Snapshot) -> Decision:
+        return checked(self._decider.decide(self._decider.hub.project(pod), self._writer, reader), self._plugin)
 
     def _stored(self, decision: Decision) -> api.Object | None:
-        found = self.pod_groups.get(decision.variant.blueprint.name)
+        found = self.pod_groups.get(decision.variant.desired.name)
         return self._decider.hub.project(found) if found else None
 
     def _reconcile(self) -> None:
         """Twice, as a write to a pod or a group has them looked at again."""
         for _ in range(2):
-            world, index, decisions = self._world(), MembershipIndex(self._writer), {}
+            reader, index, decisions = self._snapshot(), MembershipIndex(self._writer), {}
             for (kind, _), raw in self._objects.items():
                 if (
                     kind == "Pod"
                     and raw["metadata"].get("ownerReferences")
                     and not self._decider.hub.project(raw).finished
                 ):
-                    decision = decisions[key_of(raw)] = self._decide(raw, world)
+                    decision = decisions[key_of(raw)] = self._decide(raw, reader)
                     index.record(key_of(raw), decision.pod, decision)
-            self._plans = {name: self._write(name, state.sets, world) for (_, name), state in index.groups.items()}
+            self._plans = {name: self._write(name, state.sets, reader) for (_, name), state in index.groups.items()}
             for key, decision in decisions.items():
-                wanted = self._plans[index.pods[key].group[1]].marks_for(decision)
+                wanted = self._plans[index.pods[key].group[1]].pod_patch(decision)
                 self._objects["Pod", key[1]] = patched(self._objects["Pod", key[1]], {"metadata": wanted._asdict()})
 
-    def _write(self, name: str, sets: list[MemberSet], world: Snapshot) -> GroupPlan:
+    def _write(self, name: str, sets: list[MemberSet], reader: Snapshot) -> GroupPlan:
         stored = self.pod_groups.get(name)
-        remaining = self._decider.remaining(current_variants(sets)[0], self._writer, world)
+        remaining = self._decider.remaining(current_variants(sets)[0], self._writer, reader)
         plan = GroupPlan(self._writer, sets, self._decider.hub.project(stored) if stored else None, remaining)
-        self.pod_groups[name] = patched(stored, plan.update.patch) if stored else plan.desired
+        self.pod_groups[name] = patched(stored, plan.update.patch) if stored else plan.manifest
         return plan
 
 

@@ -12,12 +12,12 @@ from grouper import api
 from grouper.api import Gang, InvalidWorkload, NotYet, Plugin
 from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
-from grouper.decision.result import Decision, Outcome
 from grouper.hub import BUILT_IN, Registration, installed
+from grouper.model.decision import Decision, Outcome
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import MemberSet
 from grouper.preview import Preview, identified, reference_to
-from grouper.settings import Settings
+from grouper.settings import GrouperSettings
 from grouper.targets.kai import Kai
 from kubeio.resources import Json
 
@@ -80,9 +80,9 @@ def group(
     """
     member, *owners = linked(pod or _default_pod(), *chain)
     decider = decider_for(plugin, settings)
-    world = Snapshot(decider.hub, [*owners, *cluster])
+    reader = Snapshot(decider.hub, [*owners, *cluster])
     writer = Kai(decider.settings)
-    return _grouped(decider.decide(decider.hub.project(member), writer, world), plugin, writer)
+    return _grouped(decider.decide(decider.hub.project(member), writer, reader), plugin, writer)
 
 
 def preview(plugin: Plugin, *manifests: Json, settings: api.Settings | None = None) -> list[Grouped]:
@@ -122,7 +122,7 @@ def decider_for(plugin: Plugin, settings: api.Settings | None) -> Decider:
         if not any((kind.group, kind.kind) in claimed for kind in each.plugin.kinds)
     ]
     return Decider(
-        Settings(karta=False, plugins=settings or api.Settings()), [Registration(plugin, "under test"), *others]
+        GrouperSettings(karta=False, plugins=settings or api.Settings()), [Registration(plugin, "under test"), *others]
     )
 
 
@@ -138,8 +138,6 @@ def checked(decision: Decision, plugin: Plugin) -> Decision:
 
 
 def _grouped(decision: Decision, plugin: Plugin, writer: Kai) -> Grouped:
-    blueprint = checked(decision, plugin).variant.blueprint
-    desired = GroupPlan(writer, [MemberSet.of_new_pod(decision)], None).desired
-    return Grouped(
-        blueprint.name, blueprint.gang, decision.leaf, blueprint.terms.queue, blueprint.terms.priority, desired
-    )
+    desired = checked(decision, plugin).variant.desired
+    manifest = GroupPlan(writer, [MemberSet.of_new_pod(decision)], None).manifest
+    return Grouped(desired.name, desired.gang, decision.leaf, desired.policy.queue, desired.policy.priority, manifest)

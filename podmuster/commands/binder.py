@@ -10,7 +10,7 @@ import click
 
 from binder.app import Binder
 from binder.outcome import COMPONENT
-from binder.settings import ReservationSettings, Settings, parse_plugins
+from binder.settings import BinderSettings, ReservationSettings, parse_plugins
 from kubeio.client import Client
 from kubeio.events import Recorder
 from kubeio.tasks import running
@@ -63,7 +63,7 @@ from podmuster.daemon import Daemon
 @click.option(
     "--mass-loss-threshold",
     type=click.IntRange(min=1),
-    default=Settings.mass_loss,
+    default=BinderSettings.mass_loss,
     help="Stop evicting when this many groups lose their reservations at once.",
 )
 @click.option(
@@ -81,7 +81,7 @@ def binder(**given: Any) -> None:
     daemon.run(partial(_serve, daemon, settings))
 
 
-def settings_from(given: flags.Flags) -> Settings:
+def settings_from(given: flags.Flags) -> BinderSettings:
     base = reservation_flags.binder_settings(given)
     resources = given["resource_reservation_pod_resources"]
     if not all(
@@ -106,13 +106,13 @@ def settings_from(given: flags.Flags) -> Settings:
         steps=parse_plugins(given["plugins"]),
         workers=given["max_concurrent_reconciles"] or base.workers,
         base_delay=given["rate_limiter_base_delay"],
-        longest_delay=given["rate_limiter_max_delay"],
+        max_delay=given["rate_limiter_max_delay"],
         evict_unreserved=given["evict_unreserved"],
         mass_loss=given["mass_loss_threshold"],
     )
 
 
-async def _serve(daemon: Daemon, settings: Settings, client: Client) -> None:
+async def _serve(daemon: Daemon, settings: BinderSettings, client: Client) -> None:
     events = Recorder(client, COMPONENT)
     term: list[Binder] = []
 

@@ -11,11 +11,11 @@ import click
 from rich.text import Text
 
 from podmuster import flags, grouping_flags, logs, reservation_flags
-from podmuster.connection import cluster
+from podmuster.connection import connected
 from podmuster.inspect.deployed import installation
 from podmuster.inspect.doctor.checkup import examine
 from podmuster.inspect.doctor.findings import Expected, Finding
-from podmuster.inspect.doctor.takeover import rehearse
+from podmuster.inspect.doctor.takeover import dry_run
 from podmuster.terminal import console
 
 STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
@@ -55,12 +55,12 @@ def doctor(context: click.Context, /, **given: Any) -> int:
 
 
 async def _look(context: click.Context) -> list[Finding]:
-    async with cluster(context.params["kubeconfig"]) as client:
+    async with connected(context.params["kubeconfig"]) as client:
         found = await installation(client, context)
         given = found.flags
         decider, binder = grouping_flags.decider_from(given), reservation_flags.binder_settings(given)
         if given["takeover"]:
-            return await rehearse(client, decider, binder)
+            return await dry_run(client, decider, binder)
         secret = None if given["webhook_cert_dir"] else given["webhook_secret_name"]
         components = set(found.deployments) or ({"grouper", "binder"} if given["scheduler_name"] else {"grouper"})
         sharing = grouping_flags.sharing_from(given)

@@ -9,23 +9,23 @@ from typing import Any
 
 import click
 
-from grouper.settings import Settings
+from grouper.settings import GrouperSettings
 from grouper.targets.base import Target
 from grouper.targets.coscheduling import Coscheduling
 from grouper.targets.kai import Kai
 from grouper.targets.kueue import Kueue
 from grouper.targets.volcano import Volcano
 from podmuster import flags, grouping_flags, logs
-from podmuster.connection import cluster
+from podmuster.connection import connected
 from podmuster.inspect.deployed import installation
 from podmuster.inspect.explain import drawing
-from podmuster.inspect.explain.account import Account, from_manifests
+from podmuster.inspect.explain.explanation import Explanation, from_manifests
 from podmuster.inspect.explain.live import Explainer
 from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.inspect.explain.subject import find_object
 from podmuster.terminal import console
 
-TARGETS: dict[str, Callable[[Settings], Target]] = {
+TARGETS: dict[str, Callable[[GrouperSettings], Target]] = {
     "kai": Kai,
     "volcano": Volcano,
     "coscheduling": Coscheduling,
@@ -65,24 +65,24 @@ def explain(context: click.Context, /, **given: Any) -> int:
         raise click.UsageError("name a pod or a workload, as in pod/NAME, or give manifests with -f")
     if given["target"] and not given["filename"]:
         raise click.UsageError("--target goes with -f; in a cluster, a pod's schedulerName decides")
-    account = _preview(given) if given["filename"] else asyncio.run(_look(context))
+    explanation = _preview(given) if given["filename"] else asyncio.run(_look(context))
     if given["output"] == "json":
-        click.echo(json.dumps(account.as_json(), indent=2))
+        click.echo(json.dumps(explanation.as_json(), indent=2))
     else:
-        console().print(drawing.draw(account))
-    return int(account.failed)
+        console().print(drawing.draw(explanation))
+    return int(explanation.failed)
 
 
-def _preview(given: flags.Flags) -> Account:
+def _preview(given: flags.Flags) -> Explanation:
     manifests = read_manifests(given["filename"], recursive=given["recursive"])
     decider = grouping_flags.decider_from(given)
     target = TARGETS[given["target"]](decider.settings) if given["target"] else None
     return from_manifests(decider, manifests, given["workload_namespace"] or "default", target)
 
 
-async def _look(context: click.Context) -> Account:
+async def _look(context: click.Context) -> Explanation:
     given = context.params
-    async with cluster(given["kubeconfig"]) as client:
+    async with connected(given["kubeconfig"]) as client:
         decider = grouping_flags.decider_from((await installation(client, context)).flags)
         namespace = given["workload_namespace"] or client.namespace
         subject = await find_object(client, decider, "/".join(given["subject"]), namespace)

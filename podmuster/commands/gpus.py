@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from podmuster import flags, logs, reservation_flags
-from podmuster.connection import cluster
+from podmuster.connection import connected
 from podmuster.inspect.deployed import installation
-from podmuster.inspect.gpus import SharedGpu, binders_view, draw, shared_gpus
+from podmuster.inspect.gpus import SharedGpu, draw, read_state, shared_gpus
 from podmuster.terminal import console
 
 
@@ -32,7 +32,7 @@ def gpus(context: click.Context, /, **given: Any) -> None:
 
 
 async def _look(context: click.Context) -> list[SharedGpu]:
-    async with cluster(context.params["kubeconfig"]) as client:
+    async with connected(context.params["kubeconfig"]) as client:
         settings = reservation_flags.binder_settings((await installation(client, context)).flags)
-        async with binders_view(client, settings) as view:
+        async with read_state(client, settings) as view:
             return shared_gpus(view)

@@ -12,7 +12,7 @@ from grouper.hub import Hub
 from kubeio.discovery import Discovery
 from kubeio.errors import ConfigurationError
 from podmuster import flags, grouping_flags, logs, reservation_flags, roles
-from podmuster.connection import cluster
+from podmuster.connection import connected
 
 
 @click.command()
@@ -48,7 +48,7 @@ def plurals_for(hub: Hub, kubeconfig: str | None) -> roles.Plurals:
     """A cluster is asked only if some plugin leaves a plural out. None is ever guessed."""
 
     async def ask() -> roles.Plurals:
-        async with cluster(kubeconfig) as client:
+        async with connected(kubeconfig) as client:
             return await roles.discovered_plurals(hub, Discovery(client))
 
     unknown = [kind for kind in roles.declared_kinds(hub) if not kind.plural]

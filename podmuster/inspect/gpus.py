@@ -10,12 +10,12 @@ from rich.console import Group as Stack
 from rich.console import RenderableType
 from rich.text import Text
 
-from binder.cluster import Cluster
 from binder.gpu_groups import malformed_labels
 from binder.model import Pod
 from binder.reservations import Health, device_of, health
-from binder.settings import Settings
+from binder.settings import BinderSettings
 from binder.shares import capacity, holds_share, share
+from binder.state import ClusterState
 from kubeio.client import Client
 from kubeio.resources import Json
 from kubeio.tasks import running
@@ -60,16 +60,16 @@ class SharedGpu:
 
 
 @contextlib.asynccontextmanager
-async def binders_view(client: Client, settings: Settings) -> AsyncIterator[Cluster]:
+async def read_state(client: Client, settings: BinderSettings) -> AsyncIterator[ClusterState]:
     """What a binder would see on starting. It only reads."""
-    cluster = Cluster(client, settings)
+    cluster = ClusterState(client, settings)
     async with running(cluster.run()):
         for cache in (cluster.pods, cluster.nodes, cluster.requests):
             await cache.first_fill()
         yield cluster
 
 
-def shared_gpus(cluster: Cluster) -> list[SharedGpu]:
+def shared_gpus(cluster: ClusterState) -> list[SharedGpu]:
     found = []
     for group in cluster.all_groups():
         reservations, consumers = cluster.reservations(group), cluster.consumers(group)
@@ -83,7 +83,7 @@ def shared_gpus(cluster: Cluster) -> list[SharedGpu]:
     return sorted(found, key=lambda gpu: (gpu.node, gpu.device, gpu.group))
 
 
-def _problems(gpu: SharedGpu, reservations: list[Pod], cluster: Cluster) -> Iterator[str]:
+def _problems(gpu: SharedGpu, reservations: list[Pod], cluster: ClusterState) -> Iterator[str]:
     if not gpu.group or any(malformed_labels(pod.labels) for pod, _ in gpu.holders):
         yield "its group label is empty or malformed"
     if not reservations:

@@ -13,7 +13,7 @@ from kubeio.client import Client
 from kubeio.resources import Gvk, Json, Key, Resource, key_of, patched
 from kubeio.tasks import together
 from kubeio.workqueue import WorkQueue
-from plugins.jobset import INDEX_LABEL, JOB_SET, NAME_LABEL, SET_LABEL
+from podmuster_plugins.jobset import INDEX_LABEL, JOB_SET, NAME_LABEL, SET_LABEL
 
 JOB_SETS = Resource(JOB_SET.gvk, "jobsets")
 JOBS = Resource(Gvk("batch", "v1", "Job"), "jobs")

@@ -28,7 +28,7 @@ NODES = ("node-1", "node-2")
 async def sandbox_running(terminal: Console) -> AsyncIterator[tuple[ControlPlane, Client]]:
     terminal.print("Starting a control plane on loopback...")
     async with control_plane() as (plane, client):
-        await setup.furnish(client)
+        await setup.install(client)
         await setup.create_all(client, map(node, NODES))
         plane.start_controllers()  # after the CRDs, so that the garbage collector knows them from the start
         await setup.start_daemons(plane, client)

@@ -16,7 +16,7 @@ from grouper import hub
 from grouper.admission.hooks import configurations
 from grouper.decision.decide import Decider
 from grouper.preview import reference_to
-from grouper.settings import Settings
+from grouper.settings import GrouperSettings
 from kubeio.client import Client
 from kubeio.discovery import Discovery
 from kubeio.errors import AlreadyExists, ApiError, NotServed
@@ -68,8 +68,8 @@ def manifest(api_version: str, kind: str, name: str, **fields: object) -> Json:
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
 
 
-async def furnish(client: Client, settings: Settings | None = None) -> None:
-    decider, reservations = Decider(settings or Settings(), hub.installed()), ReservationSettings()
+async def install(client: Client, settings: GrouperSettings | None = None) -> None:
+    decider, reservations = Decider(settings or GrouperSettings(), hub.installed()), ReservationSettings()
     # A plugin may leave its plural to the cluster. Here we make the CRD, so we choose it.
     plurals = {kind: kind.plural or f"{kind.kind.lower()}s" for kind in roles.declared_kinds(decider.hub)}
     kinds = [replace(kind, plural=plural) for kind, plural in plurals.items()]

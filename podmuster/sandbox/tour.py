@@ -9,19 +9,18 @@ from rich.padding import Padding
 from rich.text import Text
 
 from binder.containers import maps_of
-from binder.settings import ReservationSettings
-from binder.settings import Settings as BinderSettings
+from binder.settings import BinderSettings, ReservationSettings
 from grouper import hub
 from grouper.api import keys
 from grouper.decision.decide import Decider
-from grouper.settings import Settings
+from grouper.settings import GrouperSettings
 from kubeio.client import Client
 from kubeio.errors import ConfigurationError
 from kubeio.resources import CONFIG_MAPS, PODS, Json, key_of
 from podmuster.inspect import gpus
 from podmuster.inspect.deployed import DEPLOYMENTS
 from podmuster.inspect.explain import drawing
-from podmuster.inspect.explain.account import Account
+from podmuster.inspect.explain.explanation import Explanation
 from podmuster.inspect.explain.live import Explainer
 from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.sandbox.control_plane import ControlPlane, until
@@ -37,7 +36,7 @@ class Tour:
         self._plane = plane
         self._client = client
         self._terminal = terminal
-        self._decider = Decider(Settings(), hub.installed())
+        self._decider = Decider(GrouperSettings(), hub.installed())
 
     async def run(self) -> None:
         await self._inference_graph()
@@ -105,7 +104,7 @@ class Tour:
     async def _shared_gpu(self) -> None:
         (deployment,) = await self._apply("5. Four pods at 0.25 share one GPU", "shared-gpu")
         pods = await self._running("quarters", 4)
-        async with gpus.binders_view(self._client, BinderSettings()) as view:
+        async with gpus.read_state(self._client, BinderSettings()) as view:
             shared = gpus.shared_gpus(view)
         self._terminal.print(Padding(gpus.draw(shared), (0, 0, 0, 3), expand=False))
         self._expect(
@@ -129,16 +128,17 @@ class Tour:
         """Returns the specs of the stored groups."""
         await self._running(app, pods)
 
-        async def settled() -> Account | None:
-            account = await Explainer(self._client, self._decider, NAMESPACE).explain(workload)
+        async def settled() -> Explanation | None:
+            explanation = await Explainer(self._client, self._decider, NAMESPACE).explain(workload)
             is_stored = (
-                each.stored and each.written and each.stored["spec"] == each.written["spec"] for each in account.groups
+                each.stored and each.written and each.stored["spec"] == each.written["spec"]
+                for each in explanation.groups
             )
-            return account if all(is_stored) else None
+            return explanation if all(is_stored) else None
 
-        account = await until("what is stored is what the pods ask for", settled)
-        self._terminal.print(Padding(drawing.draw(account), (0, 0, 0, 3), expand=False))
-        stored = [group.stored["spec"] for group in account.groups if group.stored]
+        explanation = await until("what is stored is what the pods ask for", settled)
+        self._terminal.print(Padding(drawing.draw(explanation), (0, 0, 0, 3), expand=False))
+        stored = [group.stored["spec"] for group in explanation.groups if group.stored]
         running = "1 pod is" if pods == 1 else f"{pods} pods are"
         self._expect(f"{running} bound and running, and what is stored is what is drawn", holds=len(stored) == groups)
         return stored

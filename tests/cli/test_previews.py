@@ -6,19 +6,19 @@ import pytest
 import yaml
 
 from grouper.decision.decide import Decider
-from grouper.settings import Settings
+from grouper.settings import GrouperSettings
 from grouper.targets.coscheduling import Coscheduling
 from grouper.targets.volcano import Volcano
 from kubeio.errors import ConfigurationError
 from podmuster.inspect.explain import manifests
-from podmuster.inspect.explain.account import from_manifests
+from podmuster.inspect.explain.explanation import from_manifests
 from podmuster.sandbox.session import EXAMPLES
 from tests.support.cases import CASES, recorded_form, substituted
 from tests.support.commands import cli
 from tests.support.deciding import installed
 from tests.support.objects import QUEUE, pod, pytorch, workload
 
-DECIDER = Decider(Settings(), installed())
+DECIDER = Decider(GrouperSettings(), installed())
 UNPATCHED = [case for case in CASES if not case.has_patch]
 SHOWN = ("minMember", "minSubGroup", "subGroups", "topologyConstraint", "queue")
 FIT = workload("PyTorchJob", "fit", pytorch(2))
@@ -30,8 +30,8 @@ def specs(groups):
 
 
 def previewed(case, documents, target=None):
-    account = from_manifests(DECIDER, substituted(documents, {"NAMESPACE": "default"}), "default", target)
-    return account, [recorded_form(each) for each in account.as_json()["podGroups"]]
+    explanation = from_manifests(DECIDER, substituted(documents, {"NAMESPACE": "default"}), "default", target)
+    return explanation, [recorded_form(each) for each in explanation.as_json()["podGroups"]]
 
 
 def made_by_us(case):
@@ -86,8 +86,8 @@ def test_other_schedulers_get_the_same_total_or_a_warning(case, writer):
         for each in case.documents
     ]
     for_kai = previewed(case, unbound)[1]
-    account, groups = previewed(case, unbound, writer(DECIDER.settings))
-    for kai, other, told in zip(for_kai, groups, account.groups, strict=True):
+    explanation, groups = previewed(case, unbound, writer(DECIDER.settings))
+    for kai, other, told in zip(for_kai, groups, explanation.groups, strict=True):
         total = max(kai["spec"].get("minMember", 0), fewest(kai["spec"], None, kai["spec"].get("minSubGroup")))
         assert other["spec"]["minMember"] == total or any(
             "minimum of 0" in each or "later" in each for each in told.dropped
@@ -149,7 +149,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}']
         ('{"a":' * 100_000, "deeper than 100"),
         ("a: !!python/object:os.system x", "line 1"),
         ("a: \x00", "line 1"),
-        ("#" * (manifests.LARGEST_FILE + 1), "larger than 8 MiB"),
+        ("#" * (manifests.MAX_FILE_BYTES + 1), "larger than 8 MiB"),
         (TEXT.replace("kind: PyTorchJob", "kind: PyTorchJob."), "line 2: 'PyTorchJob.' is not a valid kind"),
         (TEXT.replace("name: fit", "name: my fit"), "line 4: 'my fit' is not a valid name"),
         ("", "no object"),
@@ -163,8 +163,8 @@ def test_a_broken_file_gives_its_line_and_the_cause(tmp_path, content, words):
 
 
 def test_a_kind_in_the_wrong_case_is_not_passed_over():
-    account = from_manifests(DECIDER, [FIT | {"kind": "PytorchJob"}], "default", None)
-    assert (account.failed, account.ungrouped[0].reason) == (
+    explanation = from_manifests(DECIDER, [FIT | {"kind": "PytorchJob"}], "default", None)
+    assert (explanation.failed, explanation.ungrouped[0].reason) == (
         True,
         "PytorchJob/fit: kind is 'PytorchJob'; write PyTorchJob",
     )
@@ -186,9 +186,9 @@ def cron_job(metadata):
     ],
 )
 def test_a_field_of_the_wrong_type_is_named_and_stops_no_other_workload(manifest, words):
-    account = from_manifests(DECIDER, [manifest, FIT], "default", None)
-    assert (account.failed, len(account.groups)) == (True, 1)
-    assert words in account.ungrouped[0].reason
+    explanation = from_manifests(DECIDER, [manifest, FIT], "default", None)
+    assert (explanation.failed, len(explanation.groups)) == (True, 1)
+    assert words in explanation.ungrouped[0].reason
 
 
 async def test_the_command_draws_the_gang_and_says_what_it_assumed():

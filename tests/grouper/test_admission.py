@@ -8,7 +8,7 @@ import aiohttp
 import pytest
 
 from grouper.admission import grouping
-from grouper.admission.review import DEEPEST_POD, LARGEST_REVIEW
+from grouper.admission.review import MAX_POD_DEPTH, MAX_REVIEW_BYTES
 from grouper.reconcile import groups
 from kubeio.resources import EVENTS
 from podmuster.inspect.explain.manifests import read_manifests
@@ -166,13 +166,13 @@ async def test_bad_reviews_get_400_and_oversized_ones_413(start_grouper):
     ]
     async with start_grouper() as grouper:
         assert {(await call(grouper, data))[0] for data in malformed} == {400}
-        too_deep = [b"[" * depth + b"]" * depth for depth in (DEEPEST_POD, 700, 5000)]
+        too_deep = [b"[" * depth + b"]" * depth for depth in (MAX_POD_DEPTH, 700, 5000)]
         for unreadable in (b'"\xff"', b"1e999", *too_deep):  # in a part that is decoded only later
             data = json.dumps(review("default", pod())).encode().replace(b'"none"', unreadable)
             assert (await call(grouper, data, "/share-gpu"))[0] == 400
-        assert (await call(grouper, b" " * (LARGEST_REVIEW + 1)))[0] == 413
+        assert (await call(grouper, b" " * (MAX_REVIEW_BYTES + 1)))[0] == 413
         assert (await call(grouper, in_chunks()))[0] == 413
-        assert (await call(grouper, json.dumps(review("default", pod())).ljust(LARGEST_REVIEW)))[0] == 200
+        assert (await call(grouper, json.dumps(review("default", pod())).ljust(MAX_REVIEW_BYTES)))[0] == 200
 
 
 async def test_the_stored_pod_overrules_what_the_webhook_saw(space, start_grouper):

@@ -19,7 +19,7 @@ from grouper.app import Grouper
 from grouper.decision.decide import Decider
 from grouper.plan import life
 from grouper.plan.group_plan import GroupPlan
-from grouper.settings import Settings
+from grouper.settings import GrouperSettings
 from grouper.targets.kai import Kai
 from kubeio.client import connect
 from kubeio.resources import PODS
@@ -71,7 +71,7 @@ class Life(RuleBasedStateMachine):
     async def start_grouper(self):
         client = await self.process.enter_async_context(connect(self.proxy.credentials(self.token)))
         self.grouper = RunningGrouper(self.admin, port=None)
-        app = self.grouper.app = Grouper(client, Decider(Settings(karta=False, queue_check="off"), installed()))
+        app = self.grouper.app = Grouper(client, Decider(GrouperSettings(karta=False, queue_check="off"), installed()))
         await self.process.enter_async_context(running(app.observe(), app.reconcile(client)))
         await eventually(lambda: app.store.ready)
 

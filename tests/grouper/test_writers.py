@@ -1,7 +1,7 @@
 import pytest
 
 from grouper.api import Gang, Subgroup, Topology
-from grouper.settings import Settings
+from grouper.settings import GrouperSettings
 from grouper.targets.coscheduling import Coscheduling
 from grouper.targets.flat import flatten
 from grouper.targets.volcano import Volcano
@@ -9,7 +9,7 @@ from kubeio.names import is_label_value
 from tests.support.deciding import decide
 from tests.support.objects import QUEUE, pod, workload
 
-BARE = decide(target=Volcano).blueprint
+BARE = decide(target=Volcano).desired
 RACK = Topology("fabric", required="rack")
 
 
@@ -32,22 +32,22 @@ def test_the_fewest_pods_of_a_tree(gang, minimum, required):
     assert flatten(gang)[:2] == (minimum, required)
 
 
-def written(writer, gang, **terms):
-    blueprint = BARE._replace(gang=gang, terms=BARE.terms._replace(**terms))
-    return writer.spec(blueprint), list(writer.losses(blueprint))
+def written(writer, gang, **policy):
+    desired = BARE._replace(gang=gang, policy=BARE.policy._replace(**policy))
+    return writer.spec(desired), list(writer.losses(desired))
 
 
 def test_volcano_keeps_any_k_of_n_equal_leaves_and_says_when_it_cannot():
-    spec, losses = written(Volcano(Settings()), Gang(None, 2, leaves(a=4, b=4, c=4)))
+    spec, losses = written(Volcano(GrouperSettings()), Gang(None, 2, leaves(a=4, b=4, c=4)))
     (policy,) = spec["subGroupPolicy"]
     assert (spec["minMember"], policy["subGroupSize"], policy["minSubGroups"], losses) == (8, 4, 2, [])
     assert policy["matchLabelKeys"] == ["volcano.sh/task-spec"] and "minTaskMember" not in spec
-    assert "any 2 of 3" in written(Volcano(Settings()), Gang(None, 2, leaves(a=4, b=4, c=1)))[1][0]
+    assert "any 2 of 3" in written(Volcano(GrouperSettings()), Gang(None, 2, leaves(a=4, b=4, c=1)))[1][0]
 
 
 def test_volcano_needs_a_tier_for_each_required_level():
     gang = Gang(2, subgroups=[Subgroup("a", 2, topology=RACK), Subgroup("spare", 0)])
-    spec, losses = written(Volcano(Settings(volcano_topology_tiers={"rack": "leaf"})), gang, topology=RACK)
+    spec, losses = written(Volcano(GrouperSettings(volcano_topology_tiers={"rack": "leaf"})), gang, topology=RACK)
     assert (
         spec["networkTopology"]
         == spec["subGroupPolicy"][0]["networkTopology"]
@@ -55,7 +55,7 @@ def test_volcano_needs_a_tier_for_each_required_level():
     )
     assert [(each["subGroupSize"], each["minSubGroups"]) for each in spec["subGroupPolicy"]] == [(2, 1), (1, 0)]
     assert not losses
-    spec, losses = written(Volcano(Settings()), gang)
+    spec, losses = written(Volcano(GrouperSettings()), gang)
     assert "networkTopology" not in str(spec) and "--volcano-topology-tiers" in losses[0]
 
 
@@ -68,14 +68,17 @@ def test_volcano_needs_a_tier_for_each_required_level():
     ],
 )
 def test_volcanos_queue(metadata, queue):
-    assert decide(workload("Job", "fit"), member=pod(**metadata), target=Volcano).blueprint.terms.queue == queue
+    assert decide(workload("Job", "fit"), member=pod(**metadata), target=Volcano).desired.policy.queue == queue
 
 
 def test_coscheduling_warns_of_each_part_that_it_drops():
     spec, losses = written(
-        Coscheduling(Settings()), Gang(0, subgroups=leaves(a=0, b=0)), topology=RACK, preemptibility="preemptible"
+        Coscheduling(GrouperSettings()),
+        Gang(0, subgroups=leaves(a=0, b=0)),
+        topology=RACK,
+        preemptibility="preemptible",
     )
     assert spec == {"minMember": 1}
     for words, loss in zip(["minimum of 0", "alike", "topology", "queues", "preemptibility"], losses, strict=True):
         assert words in loss
-    assert is_label_value(decide(workload("Workflow", "w" * 253), target=Coscheduling).blueprint.name)
+    assert is_label_value(decide(workload("Workflow", "w" * 253), target=Coscheduling).desired.name)

@@ -144,7 +144,7 @@ def test_events_are_the_same_however_the_bytes_are_cut(cuts):
         (line("ADDED", {}), True),
         (b"not json\n", True),
         (b'{"type":"ADDED","object":' + b'{"a":' * 5000 + b"\n", True),
-        (b"x" * (stream.LONGEST_EVENT + 1), True),
+        (b"x" * (stream.MAX_EVENT_BYTES + 1), True),
     ],
     ids=range(8),
 )

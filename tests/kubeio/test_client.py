@@ -58,13 +58,13 @@ async def test_the_two_kinds_of_409_differ_and_a_namesake_is_spared(client, spac
 
 
 async def test_retry_after_is_obeyed_a_bounded_number_of_times(client, proxy, monkeypatch):
-    monkeypatch.setattr(client_module, "LONGEST_RETRY_AFTER", 0.001)
+    monkeypatch.setattr(client_module, "MAX_RETRY_AFTER", 0.001)
     proxy.add("/version", status=503, retry_after=1, times=2)
     assert (await client.request("GET", "/version"))["major"] == "1"
     endless = proxy.add("/version", status=429)
     with pytest.raises(ApiError, match="429"):
         await client.request("GET", "/version")
-    assert endless.hits == client_module.MOST_RETRIES + 1
+    assert endless.hits == client_module.MAX_RETRIES + 1
 
 
 async def test_an_error_body_need_not_be_json(client, proxy):

@@ -91,7 +91,7 @@ async def test_a_full_queue_drops_normal_events_first_and_counts_them(admin, spa
 
     about, events, before = (
         Subject("v1", "Pod", space.namespace, "a", "uid"),
-        Recorder(admin, "test", most_queued=2),
+        Recorder(admin, "test", max_queued=2),
         dropped(),
     )
     events.warning(about, "First", "m")

@@ -1,6 +1,6 @@
 import pytest
 
-from grouper.decision.result import Outcome
+from grouper.model.decision import Outcome
 from tests.support.deciding import decide, shape
 from tests.support.objects import karta, pod, workload
 
@@ -67,7 +67,7 @@ def test_a_karta_sees_the_whole_pod():
     by_host = karta(
         "k", podGroups=[{"name": "all", "members": [{"componentName": "root", "groupByKeyPaths": [".spec.hostname"]}]}]
     )
-    assert decide(RUN, member=member, cluster=[by_host, member]).blueprint.name.endswith("-east")
+    assert decide(RUN, member=member, cluster=[by_host, member]).desired.name.endswith("-east")
 
 
 @pytest.mark.parametrize("labels", [{}, {"karta.run.ai/group": "example.com", "karta.run.ai/kind": "Simulation"}])

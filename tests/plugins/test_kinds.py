@@ -3,7 +3,7 @@
 import pytest
 
 from grouper import api
-from grouper.decision.result import Outcome
+from grouper.model.decision import Outcome
 from tests.support.deciding import decide, installed, shape
 from tests.support.objects import QUEUE, job_labels, pod, pytorch, replicated_job, role, workload
 
@@ -168,7 +168,7 @@ ERRORS = {
 @pytest.mark.parametrize(("decision", "words"), ERRORS.values(), ids=ERRORS)
 def test_errors_name_the_field(decision, words):
     result = decision()
-    assert (result.outcome, result.blueprint) == (Outcome.INVALID, None)
+    assert (result.outcome, result.desired) == (Outcome.INVALID, None)
     assert words in result.reason
 
 
@@ -190,7 +190,7 @@ def test_a_ray_service_with_no_active_cluster_is_sized_from_the_next(status):
 def test_a_default_kind_takes_its_wrappers_terms():
     labels = {"priorityClassName": "build", "kai.scheduler/preemptibility": "non-preemptible"}
     runner = workload("WorkloadRunner", "run", labels=labels, annotations={"kai.scheduler/preemption-delay": "90s"})
-    assert decide(workload("StatefulSet", "db"), runner).blueprint.terms[1:4] == ("build", "non-preemptible", "1m30s")
+    assert decide(workload("StatefulSet", "db"), runner).desired.policy[1:4] == ("build", "non-preemptible", "1m30s")
 
 
 def test_an_lws_worker_is_placed_by_its_name_before_the_lws_webhook_has_run():
@@ -216,26 +216,26 @@ def owner_of_kind(group, kind):
 def test_an_owner_above_a_known_kind_leaves_the_gang_and_hands_down_its_queue(kind):
     top = owner_of_kind(kind.group, kind.kind) | {"apiVersion": f"{kind.group}/{kind.version.replace('*', 'v1')}"}
     alone, below = decide(LWS, member=LEADER), decide(LWS, workload("Simulation", "between"), top, member=LEADER)
-    assert (below.blueprint.name, shape(below)) == (alone.blueprint.name, {"": 4, "leader": 1, "workers": 3})
-    assert below.blueprint.terms.queue == "team-b"
+    assert (below.desired.name, shape(below)) == (alone.desired.name, {"": 4, "leader": 1, "workers": 3})
+    assert below.desired.policy.queue == "team-b"
 
 
 def test_a_queue_is_handed_down_to_a_source_that_is_not_the_top_owner():
     top = owner_of_kind("serving.kserve.io", "InferenceService")
     below_cron_job = decide(workload("Job", "run"), workload("CronJob", "nightly"), top)
-    assert [each.blueprint.terms.queue for each in (knative(top), below_cron_job)] == ["team-b", "team-b"]
+    assert [each.desired.policy.queue for each in (knative(top), below_cron_job)] == ["team-b", "team-b"]
     assert knative(top).origins["queue"] == f"label {QUEUE} on InferenceService/top"
 
 
 @pytest.mark.parametrize("lower", [workload("StatefulSet", "db"), workload("ReplicaSet", "web"), pod(name="driver")])
 def test_an_unknown_owner_keeps_the_default_group_above_kinds_that_get_no_more(lower):
     decision = decide(lower, workload("Simulation", "top"))
-    assert (decision.match.how, decision.blueprint.owner.kind) == ("default", "Simulation")
+    assert (decision.match.how, decision.desired.owner.kind) == ("default", "Simulation")
 
 
 def test_each_run_of_a_cron_workflow_keeps_a_group_for_each_step():
     decision = decide(workload("Workflow", "run"), owner_of_kind("argoproj.io", "CronWorkflow"))
-    assert (decision.blueprint.owner.kind, decision.blueprint.terms.queue) == ("Pod", "team-b")
+    assert (decision.desired.owner.kind, decision.desired.policy.queue) == ("Pod", "team-b")
 
 
 def test_knative_can_be_told_to_give_each_pod_a_group():
@@ -249,7 +249,7 @@ def test_knative_can_be_told_to_give_each_pod_a_group():
     )
     member = pod(labels={"serving.knative.dev/revision": "a"})
     decision = decide(revision, service, member=member, plugins=api.Settings(knative_gang_schedule=False))
-    assert (decision.blueprint.owner.kind, decision.blueprint.terms.priority) == ("Pod", "inference")
+    assert (decision.desired.owner.kind, decision.desired.policy.priority) == ("Pod", "inference")
 
 
 @pytest.mark.parametrize(
@@ -257,7 +257,7 @@ def test_knative_can_be_told_to_give_each_pod_a_group():
     [("42", '"42"'), ("yes", '"yes"'), ("1e3", '"1e3"'), ("2030-01-02", '"2030-01-02"'), ("a-1", "a-1")],
 )
 def test_the_top_owner_is_described_in_yaml_that_reads_back(name, written):
-    described = decide(member=pod(name=name, uid="u-1")).blueprint.annotations["kai.scheduler/top-owner-metadata"]
+    described = decide(member=pod(name=name, uid="u-1")).desired.annotations["kai.scheduler/top-owner-metadata"]
     assert described == f'name: {written}\nuid: u-1\ngroup: ""\nversion: v1\nkind: Pod\n'
 
 

@@ -3,15 +3,15 @@
 import pytest
 
 from grouper.api import Gang, Kind, Subgroup, plugin, pods_remaining
-from grouper.decision.questions import PluginFault
+from grouper.decision.plugin_call import PluginFault
 from grouper.hub import whole
 from grouper.testing import Life, obj, pod
-from plugins.job import cron_job, job
-from plugins.jobset import job_set
-from plugins.knative import knative_service
-from plugins.kubeflow import mpi_job, pytorch_job, training_job
-from plugins.lws import leader_worker_set
-from plugins.ray import ray
+from podmuster_plugins.job import cron_job, job
+from podmuster_plugins.jobset import job_set
+from podmuster_plugins.knative import knative_service
+from podmuster_plugins.kubeflow import mpi_job, pytorch_job, training_job
+from podmuster_plugins.lws import leader_worker_set
+from podmuster_plugins.ray import ray
 from tests.support.objects import QUEUE, job_labels, pytorch, replicated_job, role
 
 MIN_MEMBER = "kai.scheduler/batch-min-member"

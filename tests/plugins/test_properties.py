@@ -9,17 +9,17 @@ from hypothesis import strategies as st
 
 from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
-from grouper.decision.questions import PluginFault
-from grouper.decision.result import Outcome
+from grouper.decision.plugin_call import PluginFault
+from grouper.model.decision import Outcome
 from grouper.preview import identified, reference_to
-from grouper.settings import Settings
+from grouper.settings import GrouperSettings
 from grouper.targets.kai import Kai
 from kubeio.names import is_dns_subdomain
 from tests.support.cases import CASES, substituted
 from tests.support.deciding import decide, installed
 from tests.support.objects import pod, workload
 
-DECIDER = Decider(Settings(karta=False), installed())
+DECIDER = Decider(GrouperSettings(karta=False), installed())
 KAI = Kai(DECIDER.settings)
 PLUGINS = [each.plugin for each in installed() if each.plugin.gang_of]
 ANY_JSON = st.recursive(
@@ -37,9 +37,9 @@ def objects_of(case):
 
 
 def decisions(objects, **options):
-    with contextlib.closing(Snapshot(DECIDER.hub, objects)) as world:
+    with contextlib.closing(Snapshot(DECIDER.hub, objects)) as reader:
         return [
-            DECIDER.decide(DECIDER.hub.project(each), KAI, world, **options)
+            DECIDER.decide(DECIDER.hub.project(each), KAI, reader, **options)
             for each in objects
             if each["kind"] == "Pod"
         ]
@@ -98,8 +98,8 @@ def test_any_json_gives_an_acceptable_gang_or_a_clear_error(scene, data):
         holder[key] = data.draw(ANY_JSON)
     for decision in decisions(scene):
         assert not isinstance(decision.error, PluginFault) or "would refuse" in decision.reason, decision.reason
-        if decision.blueprint:
-            assert_acceptable(KAI.render(decision.blueprint))
+        if decision.desired:
+            assert_acceptable(KAI.render(decision.desired))
         else:
             assert decision.reason
 
@@ -110,15 +110,15 @@ def test_any_json_gives_an_acceptable_gang_or_a_clear_error(scene, data):
 )
 def test_bare_wrappers_change_no_gang(scene, kinds):
     before, wrapped = decisions(scene), copy.deepcopy(scene)
-    tops = {each.workload.uid for each in before if each.blueprint}
+    tops = {each.workload.uid for each in before if each.desired}
     room = 16 - max(len(each.chain) for each in before)
     for number, inner in enumerate([each for each in wrapped if each["metadata"]["uid"] in tops]):
         for depth, kind in enumerate(kinds[:room]):
             wrapped.append(outer := identified(workload(kind, f"wrapper-{number}-{depth}"), "default"))
             inner["metadata"]["ownerReferences"], inner = [reference_to(outer)], outer  # noqa: PLW2901
     for old, new in zip(before, decisions(wrapped), strict=True):
-        if old.blueprint:
-            assert (KAI.render(new.blueprint), new.leaf) == (KAI.render(old.blueprint), old.leaf)
+        if old.desired:
+            assert (KAI.render(new.desired), new.leaf) == (KAI.render(old.desired), old.leaf)
 
 
 @settings(max_examples=200)
@@ -129,10 +129,10 @@ def test_a_second_admission_changes_nothing_but_a_coined_name(scene, data):
     del member["metadata"]["uid"]
     passes = []
     for coin in ("first", "second"):
-        with contextlib.closing(Snapshot(DECIDER.hub, rest)) as world:
-            decision = DECIDER.decide(DECIDER.hub.project(member), KAI, world, coin=coin.lower)
-        if decision.blueprint:
-            for field, entries in KAI.marks(decision.blueprint, decision.pod, decision.leaf)._asdict().items():
+        with contextlib.closing(Snapshot(DECIDER.hub, rest)) as reader:
+            decision = DECIDER.decide(DECIDER.hub.project(member), KAI, reader, coin=coin.lower)
+        if decision.desired:
+            for field, entries in KAI.marks(decision.desired, decision.pod, decision.leaf)._asdict().items():
                 member["metadata"][field] = member["metadata"].get(field, {}) | entries
         passes.append(substituted(member, {f"-{coin}": "-COIN"}))
     assert passes[0] == passes[1]
@@ -146,7 +146,7 @@ def test_a_second_admission_changes_nothing_but_a_coined_name(scene, data):
 )
 def test_names_are_valid_stable_and_distinct(names, plugin):
     scene = SCENES[plugin][0]
-    source = next(each.blueprint.owner for each in decisions(scene) if each.blueprint)
+    source = next(each.desired.owner for each in decisions(scene) if each.desired)
     named = []
     for number, (text, times) in enumerate(names):
         renamed = copy.deepcopy(scene)
@@ -159,9 +159,9 @@ def test_names_are_valid_stable_and_distinct(names, plugin):
                     )
         first, again = (
             {
-                each.blueprint.name
+                each.desired.name
                 for each in decisions(renamed)
-                if each.blueprint and each.blueprint.owner.uid == f"uid-{number}"
+                if each.desired and each.desired.owner.uid == f"uid-{number}"
             }
             for _ in range(2)
         )
@@ -172,6 +172,6 @@ def test_names_are_valid_stable_and_distinct(names, plugin):
 
 def test_a_coined_name_differs_for_each_pod_and_is_valid_for_any_generate_name():
     long = pod(generateName="a." * 126)
-    names = {decide(member=long, admitting=True, coin=coin).blueprint.name for coin in ("a" * 36, "b" * 36)}
+    names = {decide(member=long, admitting=True, coin=coin).desired.name for coin in ("a" * 36, "b" * 36)}
     assert len(names) == 2 and all(map(is_dns_subdomain, names))
     assert decide(member=long).outcome is Outcome.GROUPED

@@ -12,7 +12,7 @@ from binder.gpu_groups import group_labels
 from binder.model import BIND_REQUESTS
 from binder.outcome import COMPONENT
 from binder.reservations import manifest
-from binder.settings import Settings
+from binder.settings import BinderSettings
 from kubeio.client import connect
 from kubeio.errors import Conflict, NotFound
 from kubeio.events import Recorder
@@ -24,7 +24,7 @@ from podmuster.sandbox.simulation import bind_request, node
 from tests.support.cluster import annotations_of, eventually, labels_of, name_of
 from tests.support.objects import sharing_pod
 
-QUICK = Settings(base_delay=0.02, longest_delay=0.2, eviction_delay=0.05)
+QUICK = BinderSettings(base_delay=0.02, max_delay=0.2, eviction_delay=0.05)
 RESERVATIONS = QUICK.reservations.namespace
 
 

@@ -8,7 +8,7 @@ from grouper import hub
 from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
 from grouper.preview import identified, reference_to
-from grouper.settings import Settings
+from grouper.settings import GrouperSettings
 from grouper.targets.kai import Kai
 from tests.support.objects import pod
 
@@ -22,15 +22,15 @@ def decide(*chain, member=None, cluster=(), target=Kai, admitting=False, coin="c
         owned["metadata"]["ownerReferences"] = [reference_to(owner)]
     if admitting:
         del linked[0]["metadata"]["uid"]
-    decider = Decider(Settings(**settings), installed())
+    decider = Decider(GrouperSettings(**settings), installed())
     others = (identified(each, "default") for each in cluster)
-    with contextlib.closing(Snapshot(decider.hub, [*linked[1:], *others])) as world:
-        return decider.decide(decider.hub.project(linked[0]), target(decider.settings), world, coin=lambda: coin)
+    with contextlib.closing(Snapshot(decider.hub, [*linked[1:], *others])) as reader:
+        return decider.decide(decider.hub.project(linked[0]), target(decider.settings), reader, coin=lambda: coin)
 
 
 def shape(decision):
     """The minimum of the group, under the key "", and of each subgroup. A count of subgroups is negative."""
-    assert decision.blueprint, decision.reason
-    gang = decision.blueprint.gang
+    assert decision.desired, decision.reason
+    gang = decision.desired.gang
     nodes = {"": gang} | {each.name: each for each in gang.subgroups}
     return {name: -node.min_subgroups if node.min_member is None else node.min_member for name, node in nodes.items()}

@@ -67,8 +67,8 @@ class RunningGrouper:
         store = self.app.store
 
         async def caught_up():
-            for (gvk, _), table in list(store._tables.items()):
-                for cache in table.caches if table.usable and gvk.version != "defaults" else ():
+            for (gvk, _), watched in list(store._kind_caches.items()):
+                for cache in watched.caches if watched.usable and gvk.version != "defaults" else ():
                     stored = await self.admin.list(cache.resource, query=cache._query)
                     versions = {
                         (each["metadata"].get("namespace", ""), name_of(each)): each["metadata"]["resourceVersion"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from grouper.api import Object
-from grouper.cluster.inquiry import Inquiry
+from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
 from grouper.decision.queues import QueueUse
 from grouper.targets.kai import DEFAULT_QUEUE
@@ -14,7 +14,7 @@ from kubeio.resources import MUTATING_WEBHOOKS, NAMESPACES, Gvk, Resource
 from podmuster.inspect.deployed import DEPLOYMENTS
 from podmuster.inspect.doctor.crds import check_crds
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
-from podmuster.inspect.doctor.rights import check_rights
+from podmuster.inspect.doctor.rbac import check_rbac
 from podmuster.inspect.doctor.webhook import check_certificates, check_webhook
 
 RUNTIME_CLASSES = Resource(Gvk("node.k8s.io", "v1", "RuntimeClass"), "runtimeclasses", namespaced=False)
@@ -24,7 +24,7 @@ KAI_COMPONENTS = {"pod-grouper": "grouper", "podgrouper": "grouper", "binder": "
 
 
 async def examine(expected: Expected) -> list[Finding]:
-    checks: dict[str, Callable[[Expected], Findings]] = {"CRDs": check_crds, "RBAC": check_rights, "KAI": _rivals}
+    checks: dict[str, Callable[[Expected], Findings]] = {"CRDs": check_crds, "RBAC": check_rbac, "KAI": _rivals}
     if "grouper" in expected.components:
         checks |= {"webhook": check_webhook, "certificate": check_certificates, "queue": _default_queues}
     checks["GPU sharing"] = _sharing
@@ -40,11 +40,11 @@ async def examine(expected: Expected) -> list[Finding]:
 
 async def _default_queues(expected: Expected) -> Findings:
     store = Store(expected.client, expected.decider, watch=False)
-    inquiry = Inquiry(store, Object({"apiVersion": "v1", "kind": "Pod", "metadata": {}}))
+    reader = CachedReader(store, Object({"apiVersion": "v1", "kind": "Pod", "metadata": {}}))
     for writer in expected.decider.writers.values():
         if writer.queues:
             use = QueueUse(writer.queues, "default", DEFAULT_QUEUE if writer.succeeds_kai else "default")
-            if problem := await inquiry.check_queue(use):
+            if problem := await reader.check_queue(use):
                 yield Finding("warn", "queue", problem.message, "or give every workload a queue label")
             else:
                 yield Finding("ok", "queue", f"{writer.name}'s default queue, {use.name}, takes work")

@@ -19,7 +19,7 @@ CRDS = Resource(
 async def check_crds(expected: Expected) -> Findings:
     wanted: list[tuple[Gvk, bool, Iterable[str], str]] = []
     for writer in expected.decider.writers.values() if "grouper" in expected.components else ():
-        fields = [f"spec.{field}" for fields in writer.aspects.values() for field in fields]
+        fields = [f"spec.{field}" for fields in writer.managed_fields.values() for field in fields]
         wanted.append((writer.kind.gvk, True, fields, writer.name))
         wanted += [(writer.queues.kind.gvk, False, (), writer.name)] if writer.queues else []
     if "binder" in expected.components:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from binder.cluster import Cluster
-from binder.settings import Settings
+from binder.settings import BinderSettings
+from binder.state import ClusterState
 from binder.sync import surplus
 from grouper import marks
-from grouper.cluster.inquiry import Inquiry
 from grouper.cluster.planner import Planner, choose_leaf_in_winning_shape
+from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
 from grouper.decision.decide import Decider
-from grouper.decision.result import Decision, Outcome
+from grouper.model.decision import Decision, Outcome
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.life import Limit
 from grouper.reconcile.membership import MembershipIndex
@@ -21,15 +21,15 @@ from grouper.targets.base import Writer
 from kubeio.client import Client
 from kubeio.tasks import running
 from podmuster.inspect.doctor.findings import Finding
-from podmuster.inspect.gpus import binders_view
+from podmuster.inspect.gpus import read_state
 
 
-async def rehearse(client: Client, decider: Decider, binder: Settings) -> list[Finding]:
+async def dry_run(client: Client, decider: Decider, binder: BinderSettings) -> list[Finding]:
     store, findings = Store(client, decider), []
     async with running(store.run()):
         for writer in decider.writers.values():
             findings += await _grouping(store, writer)
-    async with binders_view(client, binder) as cluster:
+    async with read_state(client, binder) as cluster:
         first_sync = list(_first_sync(cluster))
         findings += first_sync or [
             Finding("ok", "first sync", f"nothing would be deleted from {len(cluster.all_groups())} GPU groups")
@@ -44,15 +44,15 @@ async def _grouping(store: Store, writer: Writer) -> list[Finding]:
     index, decisions = MembershipIndex(writer), {}
     for key, pod in list(pods.items()):
         if not (pod.finished or pod.terminating):
-            decisions[key] = await Inquiry(store, pod).decide(writer)
+            decisions[key] = await CachedReader(store, pod).decide(writer)
         index.record(key, pod, decisions.get(key))
     plans = {
         key: await Planner(store, writer).plan(state.sets) for key, state in index.groups.items() if state.is_wanted
     }
     findings = [finding for key, plan in plans.items() for finding in _group_findings(f"group {'/'.join(key)}", plan)]
     for key, decision in decisions.items():
-        if plan := plans[index.pods[key].group] if decision.blueprint else None:
-            await choose_leaf_in_winning_shape(decision, plan, Inquiry(store, decision.pod))
+        if plan := plans[index.pods[key].group] if decision.desired else None:
+            await choose_leaf_in_winning_shape(decision, plan, CachedReader(store, decision.pod))
         findings += _pod_findings(decision, writer, plan)
     same = f"{len(decisions)} pods in {len(plans)} {writer.name} groups; {len(findings)} differences"
     return [*findings, Finding("ok", "grouping", same)]
@@ -95,27 +95,27 @@ def _pod_findings(decision: Decision, writer: Writer, plan: GroupPlan | None) ->
         yield Finding("warn", about, f"podmuster's rules give it another group, but {decision.reason}", "nothing")
     elif decision.outcome in (Outcome.WAITING, Outcome.INVALID):
         yield Finding("warn", about, f"cannot be grouped, and would be left as it is: {decision.reason}")
-    elif decision.blueprint and current != decision.blueprint.name:
-        yield Finding("warn", about, f"would go from the group {current or '(none)'} to {decision.blueprint.name}")
+    elif decision.desired and current != decision.desired.name:
+        yield Finding("warn", about, f"would go from the group {current or '(none)'} to {decision.desired.name}")
     elif plan and (leaf := plan.leaf_for(decision.leaf)) not in (None, writer.leaf_of(pod, leaf)):
         yield Finding("warn", about, f"would be put in the subgroup {leaf}")
 
 
-def _first_sync(cluster: Cluster) -> Iterator[Finding]:
+def _first_sync(cluster: ClusterState) -> Iterator[Finding]:
     settings = cluster.settings
-    exposed = {
+    unreserved = {
         group: pods
         for group in cluster.all_groups()
-        if (pods := [pod for pod in cluster.exposed(group) if pod.scheduler == settings.scheduler_name])
+        if (pods := [pod for pod in cluster.unreserved_pods(group) if pod.scheduler == settings.scheduler_name])
     }
     for group in cluster.all_groups():
         for reservation, cause in surplus(cluster, group):
             yield Finding("warn", f"reservation {reservation}", f"would be deleted as {cause}")
             if cause == "failed" and len(cluster.reservations(group)) == 1:
-                exposed[group] = [pod for pod in cluster.consumers(group) if pod.phase == "Running"]
-    fate = "would be deleted" if len(exposed) < settings.mass_loss else "would raise the mass-loss alarm"
+                unreserved[group] = [pod for pod in cluster.consumers(group) if pod.phase == "Running"]
+    fate = "would be deleted" if len(unreserved) < settings.mass_loss else "would raise the mass-loss alarm"
     remedy = "check --resource-reservation-namespace, or start with --evict-unreserved=false"
-    for group, pods in exposed.items():
+    for group, pods in unreserved.items():
         for pod in pods:
             yield Finding("fail", f"pod {pod}", f"{fate}: its GPU group {group!r} has no working reservation", remedy)
     for pod in filter(cluster.has_stray_labels, cluster.pods.values()):

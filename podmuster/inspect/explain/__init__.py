@@ -1,1 +1,1 @@
-"""`podmuster explain`: from manifests or a cluster to an Account, and from that to the terminal."""
+"""`podmuster explain`: from manifests or a cluster to an Explanation, and from that to the terminal."""

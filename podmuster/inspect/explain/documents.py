@@ -12,8 +12,8 @@ import yaml
 
 from kubeio.resources import Json
 
-MOST_VALUES = 1_000_000  # with every alias written out
-DEEPEST = 100
+MAX_VALUES = 1_000_000  # with every alias written out
+MAX_DEPTH = 100
 _BYTE_ORDER_MARKS = ((codecs.BOM_UTF8, "utf-8-sig"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
 
 
@@ -76,7 +76,9 @@ def _json_documents(text: str) -> list[tuple[int, Any]] | None:
         except json.JSONDecodeError:
             return None
         except (RecursionError, ValueError) as error:
-            raise BadManifest(line, f"it is nested deeper than {DEEPEST} levels, or holds an endless number") from error
+            raise BadManifest(
+                line, f"it is nested deeper than {MAX_DEPTH} levels, or holds an endless number"
+            ) from error
         _check_depth(document, line)
         documents.append((line, document))
         line += text.count("\n", start, position)
@@ -85,13 +87,13 @@ def _json_documents(text: str) -> list[tuple[int, Any]] | None:
 
 def _check_depth(document: object, line: int) -> None:
     level = [document]
-    for _ in range(DEEPEST):
+    for _ in range(MAX_DEPTH):
         containers = (
             each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)
         )
         level = [item for items in containers for item in items]
     if level:
-        raise BadManifest(line, f"it is nested deeper than {DEEPEST} levels")
+        raise BadManifest(line, f"it is nested deeper than {MAX_DEPTH} levels")
 
 
 def _yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
@@ -141,7 +143,7 @@ def _check_size(text: str) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = open_since.pop()
             sizes[anchor or ""] = total - before
-        if len(open_since) > DEEPEST:
-            raise BadManifest(line, f"it is nested deeper than {DEEPEST} levels")
-        if total > MOST_VALUES:
-            raise BadManifest(line, f"with its aliases written out it has over {MOST_VALUES:,} values; use fewer")
+        if len(open_since) > MAX_DEPTH:
+            raise BadManifest(line, f"it is nested deeper than {MAX_DEPTH} levels")
+        if total > MAX_VALUES:
+            raise BadManifest(line, f"with its aliases written out it has over {MAX_VALUES:,} values; use fewer")

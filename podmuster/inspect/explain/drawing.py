@@ -1,4 +1,4 @@
-"""Draws an Account on a terminal."""
+"""Draws an Explanation on a terminal."""
 
 from __future__ import annotations
 
@@ -13,22 +13,24 @@ from rich.text import Text
 from rich.tree import Tree
 
 from grouper.api import Gang, Subgroup, Topology
-from grouper.decision.result import Decision, Outcome
+from grouper.model.decision import Decision, Outcome
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.life import Limit, Stage, StageState
-from podmuster.inspect.explain.account import Account, GroupAccount
+from podmuster.inspect.explain.explanation import Explanation, GroupExplanation
 
-MOST_BRANCHES = 12
+MAX_BRANCHES = 12
 
 
-def draw(account: Account) -> RenderableType:
-    parts: list[RenderableType] = [_group(group) for group in account.groups]
+def draw(explanation: Explanation) -> RenderableType:
+    parts: list[RenderableType] = [_group(group) for group in explanation.groups]
     alike: dict[tuple[Outcome, str], list[Decision]] = {}
-    for decision in account.ungrouped:
+    for decision in explanation.ungrouped:
         alike.setdefault((decision.outcome, decision.reason), []).append(decision)
     parts += map(_ungrouped, alike.values())
     spaced = [each for part in parts for each in (part, "")]
-    return Stack(*spaced, *(Text(note, "dim") for note in account.notes)) if account.notes else Stack(*spaced[:-1])
+    return (
+        Stack(*spaced, *(Text(note, "dim") for note in explanation.notes)) if explanation.notes else Stack(*spaced[:-1])
+    )
 
 
 def _rows(*rows: tuple[str, RenderableType]) -> Table:
@@ -49,26 +51,24 @@ def _chain(decision: Decision) -> Text:
     return Text(" → ").join([*links, Text("pod")])
 
 
-def _group(group: GroupAccount) -> Table:
-    decision, blueprint = group.decision, group.blueprint
+def _group(group: GroupExplanation) -> Table:
+    decision, desired = group.decision, group.desired
     assert decision.match
     written = group.written
     what = f"{written['apiVersion']} {written['kind']}" if written else "keys on its pods"
     rows: list[tuple[str, RenderableType]] = [
-        ("Group", Text.assemble((blueprint.name, "bold cyan"), (f"  for {group.target.name}, as {what}", "dim"))),
+        ("Group", Text.assemble((desired.name, "bold cyan"), (f"  for {group.target.name}, as {what}", "dim"))),
         ("Chain", _chain(decision)),
         ("Plugin", f"{decision.match.plugin.name} ({decision.match.how} match)"),
     ]
     # A preview shows the full gang. A live group shows what it asks for now, and why that is less.
     now = group.plan.progress if group.plan and group.present is not None else None
-    rows.append(
-        ("Gang", _GangTree(now.gang if now else blueprint.gang, group.present, now.limits if now else {}).draw())
-    )
+    rows.append(("Gang", _GangTree(now.gang if now else desired.gang, group.present, now.limits if now else {}).draw()))
     if group.plan and len(stages := group.plan.progress.stages) > 1:
-        rows.append(("Stages", Stack(*(_stage(each, is_live=now is not None) for each in stages[:MOST_BRANCHES]))))
+        rows.append(("Stages", Stack(*(_stage(each, is_live=now is not None) for each in stages[:MAX_BRANCHES]))))
     if group.present is not None:
         rows.append(("Pods", _pods(group)))
-    for term, (value, origin) in group.terms.items():
+    for term, (value, origin) in group.policy.items():
         if shown := _topology(value) if isinstance(value, Topology) else str(value):
             label = term.replace("_", " ").capitalize()
             rows.append((label, Text.assemble(shown, (f"  from {origin}", "dim"))))
@@ -78,7 +78,7 @@ def _group(group: GroupAccount) -> Table:
     return _rows(*rows)
 
 
-def _pods(group: GroupAccount) -> str:
+def _pods(group: GroupExplanation) -> str:
     live, ended = group.live, len(group.decisions) - len(group.live)
     if not live:
         return f"{ended}, which {'has' if ended == 1 else 'have'} ended"
@@ -101,13 +101,13 @@ def _stage(stage: Stage, *, is_live: bool) -> Text:
 
 
 def _notes_on_stages(plan: GroupPlan) -> Iterator[str]:
-    blueprint = plan.winner.blueprint
-    if any(plan.domains_for(leaves[0].name) for leaves in blueprint.gang.stages.values()):
+    desired = plan.winner.desired
+    if any(plan.domains_for(leaves[0].name) for leaves in desired.gang.stages.values()):
         yield "its pods get required pod affinity, so that the required topology level holds across stages"
     if not plan.writer.evicts_short_groups:
         return
-    period = blueprint.terms.staleness_grace_period
-    if blueprint.gang.is_staged and period and not period.startswith("-"):
+    period = desired.policy.staleness_grace_period
+    if desired.gang.is_staged and period and not period.startswith("-"):
         yield f"a stage that waits longer than the staleness grace period ({period}) gets the running pods evicted"
     elif plan.progress.starting and plan.counts.bound:
         yield "its running pods are not evicted while others wait, but a lost one's replacement waits with those"
@@ -126,10 +126,10 @@ class _GangTree:
 
     def _grow(self, tree: Tree, parent: str | None) -> None:
         children = self.gang.children.get(parent, ())
-        for child in children[:MOST_BRANCHES]:
+        for child in children[:MAX_BRANCHES]:
             self._grow(tree.add(Text.assemble(*self._label(child.name, child))), child.name)
-        if len(children) > MOST_BRANCHES:
-            tree.add(Text(f"and {len(children) - MOST_BRANCHES} more", "dim"))
+        if len(children) > MAX_BRANCHES:
+            tree.add(Text(f"and {len(children) - MAX_BRANCHES} more", "dim"))
 
     def _label(self, name: str | None, node: Gang | Subgroup) -> Iterator[Text]:
         present = self.present

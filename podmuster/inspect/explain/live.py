@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from binder.model import BIND_REQUESTS, Request
 from grouper import marks, report
 from grouper.api import Gang
-from grouper.cluster.inquiry import Inquiry
 from grouper.cluster.planner import Planner, choose_leaf_in_winning_shape
+from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
 from grouper.decision.checks import queue_checks
 from grouper.decision.decide import Decider
-from grouper.decision.result import Decision, Outcome
+from grouper.model.decision import Decision, Outcome
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.waiting import ABOUT_THE_GROUP, WaitReason, missing_members
 from grouper.reconcile.membership import MembershipIndex
@@ -23,7 +23,7 @@ from grouper.targets.kueue import Kueue
 from kubeio.client import Client
 from kubeio.errors import ApiError
 from kubeio.resources import EVENTS, PODS, Json
-from podmuster.inspect.explain.account import Account, GroupAccount, from_manifests
+from podmuster.inspect.explain.explanation import Explanation, GroupExplanation, from_manifests
 
 
 class Explainer:
@@ -36,7 +36,7 @@ class Explainer:
         self._store = Store(client, decider, watch=False)
         self._pods: dict[str, Json] = {}
 
-    async def explain(self, subject: Json) -> Account:
+    async def explain(self, subject: Json) -> Explanation:
         with contextlib.closing(self._store):
             everyone = await self._decide_all()
             uid, name = subject["metadata"]["uid"], subject["metadata"]["name"]
@@ -48,19 +48,19 @@ class Explainer:
             ]
             if not asked:
                 return await self._without_pods(subject)
-            names = {decision.blueprint.name for decision, _ in asked if decision.blueprint}
-            siblings = [each for each in everyone if each[0].blueprint and each[0].blueprint.name in names]
-            account = Account()
+            names = {decision.desired.name for decision, _ in asked if decision.desired}
+            siblings = [each for each in everyone if each[0].desired and each[0].desired.name in names]
+            explanation = Explanation()
             for decision, writer in {id(each[0]): each for each in (*asked, *siblings)}.values():
-                account.add(decision, writer)
-            account.failed = any(
-                decision.outcome in (Outcome.INVALID, Outcome.WAITING) for decision in account.ungrouped
+                explanation.add(decision, writer)
+            explanation.failed = any(
+                decision.outcome in (Outcome.INVALID, Outcome.WAITING) for decision in explanation.ungrouped
             )
             requests = await self._requests()
-            for group in account.groups:
+            for group in explanation.groups:
                 await self._investigate(group, everyone, requests)
-            account.notes += await self._grouper_warnings({uid for decision, _ in asked for uid in _uids(decision)})
-            return account
+            explanation.notes += await self._grouper_warnings({uid for decision, _ in asked for uid in _uids(decision)})
+            return explanation
 
     async def _decide_all(self) -> list[tuple[Decision, Target | None]]:
         self._pods = {raw["metadata"]["uid"]: raw for raw in await self._client.list(PODS, self._namespace)}
@@ -69,21 +69,23 @@ class Explainer:
         for raw in self._pods.values():
             pod = self._decider.hub.project(raw)
             if is_in_kueue := kueue.is_marked(pod):
-                decided.append((await Inquiry(self._store, pod).decide(kueue), kueue))
+                decided.append((await CachedReader(self._store, pod).decide(kueue), kueue))
             if writer := self._decider.writers.get(pod.text("spec.schedulerName")):
                 self._store.pods(writer).absorb(raw)
-                decided.append((await Inquiry(self._store, pod).decide(writer), writer))
+                decided.append((await CachedReader(self._store, pod).decide(writer), writer))
             elif not is_in_kueue:
                 served = ", ".join(self._decider.writers)
                 reason = f"its scheduler is {pod.text('spec.schedulerName')}; set spec.schedulerName to one of {served}"
                 decided.append((Decision(pod, Outcome.SKIPPED, reason), None))
         return decided
 
-    async def _without_pods(self, subject: Json) -> Account:
+    async def _without_pods(self, subject: Json) -> Explanation:
         alone = subject | {"metadata": {k: v for k, v in subject["metadata"].items() if k != "ownerReferences"}}
-        account = from_manifests(self._decider, [alone], self._namespace, None)
-        account.notes.insert(0, f"{subject['kind']}/{subject['metadata']['name']} has no pods, so this is a preview.")
-        return account
+        explanation = from_manifests(self._decider, [alone], self._namespace, None)
+        explanation.notes.insert(
+            0, f"{subject['kind']}/{subject['metadata']['name']} has no pods, so this is a preview."
+        )
+        return explanation
 
     async def _requests(self) -> dict[str, Request]:
         try:
@@ -102,7 +104,7 @@ class Explainer:
         return [f"The grouper warned: {message}" for message in dict.fromkeys(said)]
 
     async def _investigate(
-        self, group: GroupAccount, everyone: list[tuple[Decision, Target | None]], requests: dict[str, Request]
+        self, group: GroupExplanation, everyone: list[tuple[Decision, Target | None]], requests: dict[str, Request]
     ) -> None:
         target = group.target
         if isinstance(target, Writer):
@@ -112,16 +114,16 @@ class Explainer:
         if group.plan:
             group.waits = group.plan.waiting
         elif pending:
-            group.waits = list(missing_members(Gang(group.blueprint.gang.total), group.present))
+            group.waits = list(missing_members(Gang(group.desired.gang.total), group.present))
         group.waiting += [
             message + ("; see whether the grouper runs, with `podmuster doctor`" if reason in ABOUT_THE_GROUP else "")
             for reason, message in group.waits
         ]
         if not pending:
             return
-        inquiry = Inquiry(self._store, group.decision.pod)
+        reader = CachedReader(self._store, group.decision.pod)
         uses = queue_checks(group.decision, target, group.plan.queue if group.plan else None).uses
-        details = [f"its queue: {problem.message}" for use in uses if (problem := await inquiry.check_queue(use))]
+        details = [f"its queue: {problem.message}" for use in uses if (problem := await reader.check_queue(use))]
         reasons = Counter(
             reason for each in pending for reason in self._pod_waits(each, target, requests.get(each.pod.uid))
         )
@@ -132,28 +134,28 @@ class Explainer:
             details.append(f"{target.name}, which has said nothing of it yet; see whether it runs")
         group.waiting += details
 
-    async def _plan(self, group: GroupAccount, writer: Writer, everyone: list[Decision]) -> None:
+    async def _plan(self, group: GroupExplanation, writer: Writer, everyone: list[Decision]) -> None:
         """As the reconciler would: from all the pods of the group, also those that are in it by an older rule."""
-        key = group.blueprint.namespace, group.blueprint.name
+        key = group.desired.namespace, group.desired.name
         group.stored = await self._store.groups(writer).refresh(key)
         index, own = MembershipIndex(writer), {id(each) for each in group.decisions}
         for decision in everyone:
-            if id(decision) in own or (decision.blueprint is None and writer.group_of(decision.pod) == key[1]):
+            if id(decision) in own or (decision.desired is None and writer.group_of(decision.pod) == key[1]):
                 index.record((key[0], decision.pod.name), decision.pod, decision)
         if key not in index.groups or not index.groups[key].is_wanted:
             return
         planner = Planner(self._store, writer)
         plan = group.plan = await planner.plan(index.groups[key].sets)
         for decision in group.decisions:
-            await choose_leaf_in_winning_shape(decision, plan, Inquiry(self._store, decision.pod))
+            await choose_leaf_in_winning_shape(decision, plan, CachedReader(self._store, decision.pod))
         group.note(*(problem.message for problem in planner.problems), *_differences(plan))
 
     def _pod_waits(self, decision: Decision, target: Target, request: Request | None) -> Iterator[str]:
         pod = decision.pod
-        assert decision.blueprint
-        if target.group_of(pod) != decision.blueprint.name:
+        assert decision.desired
+        if target.group_of(pod) != decision.desired.name:
             yield "the grouper, which has not marked the pod; see whether it runs, with `podmuster doctor`"
-        if decision.blueprint.gang.subgroups and decision.leaf is None and target.succeeds_kai:
+        if decision.desired.gang.subgroups and decision.leaf is None and target.succeeds_kai:
             yield "a leaf: KAI places no pod that fits none of the subgroups; correct the pod's role labels"
         for gate in pod.parts("spec.schedulingGates"):
             who = (
@@ -192,6 +194,6 @@ def _differences(plan: GroupPlan) -> Iterator[str]:
 
 
 def _uids(decision: Decision) -> set[str]:
-    source = [decision.blueprint.owner] if decision.blueprint else []
+    source = [decision.desired.owner] if decision.desired else []
     direct = (reference["uid"] for reference in decision.pod.owner_references)
     return {*direct, *(each.uid for each in (decision.pod, *decision.chain, *source))}

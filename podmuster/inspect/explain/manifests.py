@@ -15,7 +15,7 @@ from kubeio.errors import ConfigurationError
 from kubeio.resources import Json, patched
 from podmuster.inspect.explain.documents import BadManifest, decoded, documents_in
 
-LARGEST_FILE = 8 << 20
+MAX_FILE_BYTES = 8 << 20
 SUFFIXES = (".yaml", ".yml", ".json")
 
 _SPELLINGS = {
@@ -97,8 +97,10 @@ def _contents(source: str, *, recursive: bool) -> Iterator[tuple[str, bytes]]:
 
 
 def _bounded(stream: BinaryIO, name: str) -> bytes:
-    if len(content := stream.read(LARGEST_FILE + 1)) > LARGEST_FILE:
-        raise ConfigurationError(f"{name} is larger than {LARGEST_FILE >> 20} MiB; give only the workload's manifests")
+    if len(content := stream.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+        raise ConfigurationError(
+            f"{name} is larger than {MAX_FILE_BYTES >> 20} MiB; give only the workload's manifests"
+        )
     return content
 
 

@@ -8,22 +8,23 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from cachetools import LRUCache
+
 from grouper.api import POD, Object
-from grouper.cluster.remembered import Answer, Lookup
 from grouper.cluster.store import Store
+from grouper.cluster.unwatched import Answer, Lookup
 from grouper.decision.queues import QueueUse, check_queue
-from grouper.decision.reads import Evaluate, Get, Prefix, Read, Search, Unresolved
-from grouper.decision.result import Decision, Problem
 from grouper.hub import whole
 from grouper.karta.worker import JqError
+from grouper.model.decision import Decision, Problem
+from grouper.model.reads import Evaluate, Get, Prefix, Read, Search, Unresolved
 from grouper.targets.base import Target, Writer
-from kubeio.bounded import Recent
 from kubeio.errors import ApiError
 from kubeio.resources import Json
 
 T = TypeVar("T")
 
-_evaluated: Recent[Evaluate, list[Any]] = Recent(4096)  # jq is pure, and owners are the same for many pods
+_evaluated: LRUCache[Evaluate, list[Any]] = LRUCache(4096)  # jq is pure, and owners are the same for many pods
 
 
 @dataclass(slots=True)
@@ -33,8 +34,8 @@ class Admission:
     whole_pod: Callable[[], Json]
 
 
-class Inquiry:
-    """The World for one pod, or for the owner of a group that is being planned.
+class CachedReader:
+    """The Reader for one pod, or for the owner of a group that is being planned.
 
     A miss by name is confirmed live once for each workload, and then the watch is trusted. A search that finds
     nothing, and a missing group, are only doubts: they are confirmed before a group is first created.
@@ -59,10 +60,10 @@ class Inquiry:
         while True:
             self._doubts = []
             decision = await self.answer(lambda: self._store.decider.decide(self._pod, target, self, **options))
-            blueprint = decision.blueprint
-            if not (self._doubts and blueprint and isinstance(target, Writer)):
+            desired = decision.desired
+            if not (self._doubts and desired and isinstance(target, Writer)):
                 return decision
-            if self._store.groups(target).get((blueprint.namespace, blueprint.name)):
+            if self._store.groups(target).get((desired.namespace, desired.name)):
                 return decision
             news = [await self._fetch(doubt) for doubt in self._doubts]
             if self.admission and not any(news):
@@ -71,17 +72,17 @@ class Inquiry:
     async def check_queue(self, use: QueueUse) -> Problem | None:
         """A queue that the watch shows to be sound is not checked again until some queue changes."""
         queue = Get(use.rules.kind.gvk, use.namespace, use.name)
-        if not self._live and (table := self._store.table(queue)) and (reads := table.memos.get(use)):
+        if not self._live and (watched := self._store.kind_cache(queue)) and (reads := watched.memos.get(use)):
             self.reads = set(reads)
             return None
         problem = await self.answer(lambda: check_queue(use, self))
-        table = None if problem or self._live else self._store.table(queue)
-        if table and all(table.get((read.namespace, read.name)) for read in self.reads if isinstance(read, Get)):
-            table.memos.put(use, frozenset(self.reads))
+        watched = None if problem or self._live else self._store.kind_cache(queue)
+        if watched and all(watched.get((read.namespace, read.name)) for read in self.reads if isinstance(read, Get)):
+            watched.memos[use] = frozenset(self.reads)
         return problem
 
     async def answer(self, question: Callable[[], T]) -> T:
-        """Call a function that reads from this World, and call it again after fetching each read that it lacks."""
+        """Call a function that reads from this Reader, and call it again after fetching each read that it lacks."""
         while True:
             self.reads = set()
             try:
@@ -90,7 +91,7 @@ class Inquiry:
                 read = unresolved.read
             if isinstance(read, Evaluate):
                 await self._evaluate(read)
-            elif self._urgent or self._store.table(read) or not await self._store.await_fill(read):
+            elif self._urgent or self._store.kind_cache(read) or not await self._store.await_fill(read):
                 await self._fetch(read)
 
     async def _fetch(self, read: Lookup) -> Answer:
@@ -99,7 +100,7 @@ class Inquiry:
         uid, read = self._expected_uids.get(read), store.scoped(read)
         self._fetched[read] = answer
         if not isinstance(answer, ApiError) and all(uid not in (None, found.uid) for found in answer):
-            store.confirmed.put((read, uid or self._workload), True)
+            store.confirmed[read, uid or self._workload] = True
         return answer
 
     def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:
@@ -115,8 +116,8 @@ class Inquiry:
             return next(iter(self._own_answer(read)), None)
         scoped = self._store.scoped(read)
         self.reads.add(scoped)
-        if table := self._store.table(read):
-            found = table.get((scoped.namespace, read.name))
+        if watched := self._store.kind_cache(read):
+            found = watched.get((scoped.namespace, read.name))
             if found is None or uid not in (None, found.uid):
                 found = next(iter(self._recall(scoped) or ()), found)
         elif (recalled := self._recall(scoped)) is None:
@@ -135,8 +136,8 @@ class Inquiry:
             return self._own_answer(read)
         scoped: Any = self._store.scoped(read)
         self.reads.add(scoped)
-        if table := self._store.table(read):
-            found = table.find(scoped)
+        if watched := self._store.kind_cache(read):
+            found = watched.find(scoped)
             if not found and not self._is_confirmed(scoped, None):
                 self._doubts.append(scoped)
             elif not found and isinstance(failure := self._fetched.get(scoped), ApiError):
@@ -159,8 +160,8 @@ class Inquiry:
             return await self._store.flights.share((read, self._urgent), call)
 
     def _recall(self, read: Lookup) -> tuple[Object, ...] | None:
-        recalled = self._store.remembered.recall(read, self._began)
-        if recalled is None and read in self._fetched and not self._store.table(read):
+        recalled = self._store.unwatched.recall(read, self._began)
+        if recalled is None and read in self._fetched and not self._store.kind_cache(read):
             return self._own_answer(read)  # or it could ask for ever
         return recalled
 
@@ -187,4 +188,4 @@ class Inquiry:
             result = error
         self._fetched[read] = result
         if not isinstance(result, JqError) and not (read.subject and read.subject.gvk == POD.gvk):
-            _evaluated.put(read, result)
+            _evaluated[read] = result

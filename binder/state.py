@@ -6,7 +6,7 @@ import asyncio
 
 from binder.gpu_groups import group_labels, malformed_labels
 from binder.model import BIND_REQUESTS, Node, Pod, Request
-from binder.settings import Settings
+from binder.settings import BinderSettings
 from kubeio.cache import Cache
 from kubeio.client import Client
 from kubeio.resources import NODES, PODS, Json, Key
@@ -14,8 +14,8 @@ from kubeio.shapes import shape
 from kubeio.tasks import together
 
 
-class Cluster:
-    def __init__(self, client: Client, settings: Settings) -> None:
+class ClusterState:
+    def __init__(self, client: Client, settings: BinderSettings) -> None:
         self.client = client
         self.settings = settings
         # One watch of all pods: no selector can find the multi-device labels, and it keeps their changes in order.
@@ -57,7 +57,7 @@ class Cluster:
     def is_wanted(self, group: str) -> bool:
         return bool(self.consumers(group) or self.open_requests(group))
 
-    def exposed(self, group: str) -> list[Pod]:
+    def unreserved_pods(self, group: str) -> list[Pod]:
         """The group's running pods that have no reservation on their node."""
         reserved = {reservation.node for reservation in self.reservations(group)}
         running = (pod for pod in self.consumers(group) if pod.phase == "Running" and not pod.terminating)

@@ -74,7 +74,7 @@ class Unresolved(BaseException):
         self.read = read
 
 
-class World(Protocol):
+class Reader(Protocol):
     """Answers reads without waiting. A read that the server refused raises its ApiError."""
 
     def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:
@@ -86,11 +86,11 @@ class World(Protocol):
         """Raises JqError if the expression fails."""
 
 
-class View:
+class PluginView:
     """The `Cluster` of one plugin for one pod. It notes each answer, so that a memo can be checked later."""
 
-    def __init__(self, world: World, plugin: Plugin, namespace: str, *, kai: bool) -> None:
-        self._world = world
+    def __init__(self, reader: Reader, plugin: Plugin, namespace: str, *, kai: bool) -> None:
+        self._snapshot = reader
         self._plugin = plugin
         self._namespace = namespace
         self._kai = kai
@@ -108,11 +108,11 @@ class View:
 
     def read(self, read: Read) -> Any:
         if isinstance(read, Get):
-            answer: object = self._world.get(read)
+            answer: object = self._snapshot.get(read)
         elif isinstance(read, Evaluate):
-            answer = self._world.evaluate(read)
+            answer = self._snapshot.evaluate(read)
         else:
-            answer = self._world.find(read)
+            answer = self._snapshot.find(read)
         self.answers[read] = answer
         return answer
 

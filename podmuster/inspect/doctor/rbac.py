@@ -12,7 +12,7 @@ ACCESS_REVIEWS = Resource(
 )
 
 
-async def check_rights(expected: Expected) -> Findings:
+async def check_rbac(expected: Expected) -> Findings:
     decider = expected.decider
     namespace, hub = decider.settings.namespace, decider.hub
     needs: dict[tuple[str, str], list[Json]] = {}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from grouper.api import (
     JOB,
-    MOST_SUBGROUPS,
+    MAX_SUBGROUPS,
     Gang,
     Group,
     Kind,
@@ -132,9 +132,9 @@ def _workers(workload: Workload, workers: int, needed: int) -> Iterator[Subgroup
         yield Subgroup("worker", needed)
         return
     starts = range(0, workers, size)
-    if len(starts) > MOST_SUBGROUPS:
+    if len(starts) > MAX_SUBGROUPS:
         raise workload.owner.invalid(
-            keys.SEGMENT_SIZE, f"gives {len(starts)} segments; raise it to get at most {MOST_SUBGROUPS}"
+            keys.SEGMENT_SIZE, f"gives {len(starts)} segments; raise it to get at most {MAX_SUBGROUPS}"
         )
     yield Subgroup("worker", min_subgroups=len(starts))
     for index, start in enumerate(starts):

@@ -6,15 +6,16 @@ import bisect
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
+from cachetools import LRUCache
+
 from grouper.api import Object
-from grouper.decision.reads import Get, Path, Prefix, Read, Search, values_at
-from kubeio.bounded import Recent
+from grouper.model.reads import Get, Path, Prefix, Read, Search, values_at
 from kubeio.cache import Cache, Index
 from kubeio.errors import Forbidden, NotServed
 from kubeio.resources import Gvk, Json, Key
 
 
-class Table:
+class KindCache:
     """Pods take a cache for each scheduler, and every other kind takes one."""
 
     def __init__(
@@ -27,7 +28,7 @@ class Table:
     ) -> None:
         """`changed` is told the reads whose answer may have changed, with the object before and after."""
         self.caches = caches
-        self.memos: Recent[Hashable, frozenset[Read]] = Recent(4096)
+        self.memos: LRUCache[Hashable, frozenset[Read]] = LRUCache(4096)
         """What has been found to hold of these objects, with the reads that showed it. Any change empties it."""
         self._gvk = gvk
         self._whole = whole

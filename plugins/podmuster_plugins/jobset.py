@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from grouper.api import (
     JOB,
-    MOST_SUBGROUPS,
+    MAX_SUBGROUPS,
     POD_GROUP,
     Fields,
     Gang,
@@ -52,8 +52,8 @@ def job_set(workload: Workload) -> Gang:
     jobs = [job for job in owner.parts(JOBS) if job.integer("replicas", 1)]
     if not jobs:
         raise owner.invalid(JOBS, "has no job with replicas; add one")
-    if (leaves := sum(job.integer("replicas", 1) for job in jobs)) > MOST_SUBGROUPS:
-        raise owner.invalid(JOBS, f"has {leaves} replicas in all; lower them to at most {MOST_SUBGROUPS}")
+    if (leaves := sum(job.integer("replicas", 1) for job in jobs)) > MAX_SUBGROUPS:
+        raise owner.invalid(JOBS, f"has {leaves} replicas in all; lower them to at most {MAX_SUBGROUPS}")
     needed = owner.integer_annotation(keys.MIN_MEMBER)
     stages = [_stage(owner, job, before) for before, job in zip([None, *jobs], jobs, strict=False)]
     subgroups = [each for job, stage in zip(jobs, stages, strict=True) for each in _subtree(owner, job, stage)]

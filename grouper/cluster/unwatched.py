@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 
 from grouper.api import Object
-from grouper.decision.reads import Get, Prefix, Search
+from grouper.model.reads import Get, Prefix, Search
 from kubeio.errors import ApiError
 
 FRESH_SECONDS = 5.0
@@ -28,7 +28,7 @@ class _Entry:
         return FAILURE_SECONDS if isinstance(self.answer, ApiError) and self.answer.transient else FRESH_SECONDS
 
 
-class Remembered:
+class UnwatchedReads:
     def __init__(self) -> None:
         self._entries: dict[Lookup, _Entry] = {}
 

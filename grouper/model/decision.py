@@ -28,7 +28,7 @@ class Problem(NamedTuple):
     message: str
 
 
-class Terms(NamedTuple):
+class SchedulingPolicy(NamedTuple):
     """The conditions under which a gang is scheduled. An empty one is unset."""
 
     queue: str
@@ -39,31 +39,31 @@ class Terms(NamedTuple):
     topology: Topology
 
 
-class Blueprint(NamedTuple):
+class DesiredGroup(NamedTuple):
     """A group as one pod asks for it, with its full gang. `grouper.plan` turns it into what is written now."""
 
     namespace: str
     name: str
     owner: Object
     gang: Gang
-    terms: Terms
+    policy: SchedulingPolicy
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
 
-    def agrees_with(self, other: Blueprint) -> bool:
+    def agrees_with(self, other: DesiredGroup) -> bool:
         """Objects compare by identity, and siblings may hold different versions of one owner, so `==` is too strict."""
         return self._compared() == other._compared()
 
     def _compared(self) -> tuple[object, ...]:
         gang, owner = self.gang, self.owner
         shape = gang.min_member, gang.min_subgroups, gang.upfront, gang.subgroups
-        return self.name, owner.uid, owner.gvk, shape, self.terms, self.labels, self.annotations
+        return self.name, owner.uid, owner.gvk, shape, self.policy, self.labels, self.annotations
 
 
 class Variant(NamedTuple):
     """One way in which pods ask for their group. Nearly always all its pods agree, and a group has just one."""
 
-    blueprint: Blueprint
+    desired: DesiredGroup
     group: Group
     plugin: Plugin
     owner: Object
@@ -75,7 +75,7 @@ class Variant(NamedTuple):
 
     def agrees_with(self, other: Variant) -> bool:
         same_life = (self.ending, self.group.attempt) == (other.ending, other.group.attempt)
-        return same_life and self.blueprint.agrees_with(other.blueprint)
+        return same_life and self.desired.agrees_with(other.desired)
 
 
 @dataclass(slots=True)
@@ -93,10 +93,10 @@ class Decision:
     stays_flat: bool = False
     """An owner is not looked through, because it already has one group for all its pods."""
     group: Group | None = None
-    blueprint: Blueprint | None = None
+    desired: DesiredGroup | None = None
     leaf: str | None = None
     origins: dict[str, str] = field(default_factory=dict)
-    """Where each of the terms came from."""
+    """Where each of the policy came from."""
     notes: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     error: Exception | None = None
@@ -115,13 +115,13 @@ class Decision:
     @property
     def variant(self) -> Variant:
         """Only for a pod that is grouped."""
-        assert self.blueprint
+        assert self.desired
         assert self.group
         assert self.match
         assert self.owner
         # A group of the pod's own goes with the pod, so it is safe to make while the workload is being deleted.
-        ending = self.blueprint.owner is not self.pod and (self.ending or self.blueprint.owner.terminating)
-        return Variant(self.blueprint, self.group, self.match.plugin, self.owner, self.workload, ending)
+        ending = self.desired.owner is not self.pod and (self.ending or self.desired.owner.terminating)
+        return Variant(self.desired, self.group, self.match.plugin, self.owner, self.workload, ending)
 
     def named(self, holder: Object) -> str:
         """What messages call the pod or one of its owners."""
@@ -136,16 +136,16 @@ class Decision:
         }
         if self.match:
             fields |= {"plugin": self.match.plugin.name, "match": self.match.how}
-        if self.blueprint:
-            gang, terms = self.blueprint.gang, self.blueprint.terms
-            fields |= {"group": self.blueprint.name, "subgroup": self.leaf}
+        if self.desired:
+            gang, policy = self.desired.gang, self.desired.policy
+            fields |= {"group": self.desired.name, "subgroup": self.leaf}
             fields |= (
                 {"min_subgroups": gang.min_subgroups} if gang.min_member is None else {"min_member": gang.min_member}
             )
             if len(gang.stages) > 1:
                 fields["gang_stage"] = gang.stage_of(self.leaf) or FIRST_STAGE
-            fields |= {"queue": terms.queue, "queue_from": self.origins["queue"]}
-            fields |= {"priority": terms.priority, "priority_from": self.origins["priority"]}
+            fields |= {"queue": policy.queue, "queue_from": self.origins["queue"]}
+            fields |= {"priority": policy.priority, "priority_from": self.origins["priority"]}
         if self.reason:
             fields["reason"] = self.reason
         if self.notes or self.problems:

@@ -1,4 +1,4 @@
-"""What `explain` found out, as data. `drawing` prints it, and `-o json` is `Account.as_json`."""
+"""What `explain` found out, as data. `drawing` prints it, and `-o json` is `Explanation.as_json`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from grouper.decision.checks import queue_checks
 from grouper.decision.decide import Decider
-from grouper.decision.result import Blueprint, Decision, Outcome
+from grouper.model.decision import Decision, DesiredGroup, Outcome
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import MemberSet
 from grouper.plan.waiting import Wait
@@ -29,7 +29,7 @@ _SPEC_FIELDS = {
 
 
 @dataclass
-class GroupAccount:
+class GroupExplanation:
     target: Target
     decisions: list[Decision]
     """Of its members."""
@@ -56,53 +56,53 @@ class GroupAccount:
         return next((each for each in candidates if each.variant.agrees_with(winner)), candidates[0])
 
     @property
-    def blueprint(self) -> Blueprint:
-        return self.decision.variant.blueprint
+    def desired(self) -> DesiredGroup:
+        return self.decision.variant.desired
 
     @property
-    def terms(self) -> dict[str, tuple[object, str]]:
+    def policy(self) -> dict[str, tuple[object, str]]:
         """Each with its origin. Members can win on different terms, so the stored value picks whose is shown."""
         stored, found = self.plan.stored if self.plan else None, {}
         for term, field_name in _SPEC_FIELDS.items():
             have = stored.part("spec").data.get(field_name, "") if stored and field_name else None
-            asking = (each for each in self.decisions if getattr(each.variant.blueprint.terms, term) == have)
+            asking = (each for each in self.decisions if getattr(each.variant.desired.policy, term) == have)
             speaker = next(asking, self.decision) if self.plan and len(self.plan.variants) > 1 else self.decision
-            found[term] = getattr(speaker.variant.blueprint.terms, term), speaker.origins[term]
+            found[term] = getattr(speaker.variant.desired.policy, term), speaker.origins[term]
         return found
 
     @property
     def written(self) -> Json | None:
         if self.plan:
             return self.plan.planned
-        return self.target.render(self.blueprint) if isinstance(self.target, Writer) else None
+        return self.target.render(self.desired) if isinstance(self.target, Writer) else None
 
     @property
     def dropped(self) -> list[str]:
         if isinstance(self.target, Kueue):
             return [problem.message for problem in self.target.losses(self.decision)]
         assert isinstance(self.target, Writer)
-        return [problem.message for problem in self.target.loss_problems(self.blueprint)]
+        return [problem.message for problem in self.target.loss_problems(self.desired)]
 
     def note(self, *texts: str) -> None:
         self.notes += [text for text in dict.fromkeys(texts) if text and text not in self.notes]
 
 
 @dataclass
-class Account:
-    groups: list[GroupAccount] = field(default_factory=list)
+class Explanation:
+    groups: list[GroupExplanation] = field(default_factory=list)
     ungrouped: list[Decision] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     failed: bool = False
     """Whether some workload cannot be grouped."""
-    _by_name: dict[tuple[Target, str, str], GroupAccount] = field(default_factory=dict, init=False)
+    _by_name: dict[tuple[Target, str, str], GroupExplanation] = field(default_factory=dict, init=False)
 
-    def add(self, decision: Decision, target: Target | None) -> GroupAccount | None:
-        if not (decision.blueprint and target):
+    def add(self, decision: Decision, target: Target | None) -> GroupExplanation | None:
+        if not (decision.desired and target):
             self.ungrouped.append(decision)
             return None
-        key = target, decision.blueprint.namespace, decision.blueprint.name
+        key = target, decision.desired.namespace, decision.desired.name
         if key not in self._by_name:
-            self.groups.append(self._by_name.setdefault(key, GroupAccount(target, [])))
+            self.groups.append(self._by_name.setdefault(key, GroupExplanation(target, [])))
         group = self._by_name[key]
         group.decisions.append(decision)
         group.note(*decision.notes, *(problem.message for problem in decision.problems))
@@ -117,7 +117,7 @@ class Account:
                 {
                     "name": group.decision.log_fields()["group"],
                     "target": group.target.name,
-                    "origins": {term: origin for term, (_, origin) in group.terms.items()},
+                    "origins": {term: origin for term, (_, origin) in group.policy.items()},
                     "present": None if group.present is None else {leaf or "": n for leaf, n in group.present.items()},
                     "dropped": group.dropped,
                     "notes": group.notes,
@@ -132,29 +132,31 @@ class Account:
         }
 
 
-def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, target: Target | None) -> Account:
-    preview, account = Preview(decider, manifests, namespace), Account()
+def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, target: Target | None) -> Explanation:
+    preview, explanation = Preview(decider, manifests, namespace), Explanation()
     samples = set()
     for each in preview.decisions(target):
         decision = each.decision
         samples |= {decision.pod.uid} if each.is_sample else set()
-        said = _kueue_keys(decision, each.target) if isinstance(each.target, Kueue) and decision.blueprint else ""
-        if group := account.add(decision, each.target):
+        said = _kueue_keys(decision, each.target) if isinstance(each.target, Kueue) and decision.desired else ""
+        if group := explanation.add(decision, each.target):
             group.note(each.caveat, said)
             if each.is_sample and decision.group and decision.group.per_pod:
                 group.note("each pod gets a group like this, of its own")
         elif decision.outcome is Outcome.INVALID or (decision.outcome is Outcome.WAITING and not each.is_sample):
-            account.failed = True
-    for group in account.groups:
+            explanation.failed = True
+    for group in explanation.groups:
         if isinstance(group.target, Writer):
             group.plan = _first_plan(group.decisions, samples, group.target, preview)
-    if account.groups:
-        account.notes.append("Names hold stand-ins for uids that the manifests lack, and no queue was checked.")
+    if explanation.groups:
+        explanation.notes.append("Names hold stand-ins for uids that the manifests lack, and no queue was checked.")
     if preview.assumed_classes:
-        account.notes.append(f"These PriorityClasses are taken to exist: {', '.join(preview.assumed_classes)}.")
+        explanation.notes.append(f"These PriorityClasses are taken to exist: {', '.join(preview.assumed_classes)}.")
     if preview.ignored:
-        account.notes.append(f"Passed over, as they make no pods that a plugin knows of: {', '.join(preview.ignored)}.")
-    return account
+        explanation.notes.append(
+            f"Passed over, as they make no pods that a plugin knows of: {', '.join(preview.ignored)}."
+        )
+    return explanation
 
 
 def _first_plan(decisions: list[Decision], samples: set[str], writer: Writer, preview: Preview) -> GroupPlan:
@@ -169,6 +171,6 @@ def _first_plan(decisions: list[Decision], samples: set[str], writer: Writer, pr
 
 def _kueue_keys(decision: Decision, kueue: Kueue) -> str:
     if (keys := kueue.place(decision)[0]) is None:
-        decision.blueprint = None  # so that no group is drawn
+        decision.desired = None  # so that no group is drawn
         return ""
     return "each pod gets " + ", ".join(f"{key}={value}" for key, value in (keys.labels | keys.annotations).items())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from grouper.api import (
-    MOST_SUBGROUPS,
+    MAX_SUBGROUPS,
     POD,
     Gang,
     Group,
@@ -133,10 +133,8 @@ def _layout(owner: Object, pod: Object) -> Layout:
     about = f"the segment size ({POLICY}.subGroupSize or {keys.SEGMENT_SIZE})"
     if pods != newest and (segment > pods or (excluded and not layout.offset)):
         return Layout(pods)  # the segments were chosen for the new size
-    if segment > pods or len(range(layout.offset, pods, segment)) > MOST_SUBGROUPS:
-        raise owner.invalid(
-            about, f"is {segment}; it must be at most {pods} and give at most {MOST_SUBGROUPS} segments"
-        )
+    if segment > pods or len(range(layout.offset, pods, segment)) > MAX_SUBGROUPS:
+        raise owner.invalid(about, f"is {segment}; it must be at most {pods} and give at most {MAX_SUBGROUPS} segments")
     if excluded and not layout.offset:
         raise owner.invalid(about, f"is {segment}; under LeaderExcluded it must divide the {pods - 1} workers")
     return layout

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
+from cachetools import LRUCache
+
 from grouper import api
 from grouper.api import Gang, Group, InvalidWorkload, NotYet, Object, Plugin, Sample, Workload
-from grouper.decision.reads import Read, View
 from grouper.decision.validity import faults
-from kubeio.bounded import Recent
+from grouper.model.reads import PluginView, Read
 from kubeio.errors import ApiError
 
-GangMemo = Recent[Hashable, tuple[Gang, dict[Read, object]]]
+GangCache = LRUCache[Hashable, tuple[Gang, dict[Read, object]]]
 _UNANSWERED = Group()
 
 
@@ -21,15 +22,15 @@ class PluginFault(Exception):
 
 
 @dataclass(slots=True)
-class Questions:
+class PluginCall:
     plugin: Plugin
     owner: Object
     chain: Sequence[Object]
-    view: View
+    view: PluginView
     settings: api.Settings
 
     def group(self, pod: Object) -> Group:
-        with _Blame(self.plugin):
+        with _PluginErrors(self.plugin):
             group = self.plugin.group_of(self._workload(self.chain, _UNANSWERED), pod)
             if not (
                 isinstance(group, Group)
@@ -40,9 +41,9 @@ class Questions:
                 raise PluginFault(f"returned {group!r}, where a Group is needed")
         return group
 
-    def gang(self, group: Group, memo: GangMemo) -> Gang:
+    def gang(self, group: Group, memo: GangCache) -> Gang:
         """The remembered Gang if every read that it rested on still gives the same answer, else a new one."""
-        with _Blame(self.plugin):
+        with _PluginErrors(self.plugin):
             key = self.plugin, self.owner, group.identity
             kept = memo.get(key)
             if kept and all(self.view.read(read) == answer for read, answer in kept[1].items()):
@@ -53,18 +54,18 @@ class Questions:
                 raise PluginFault(f"returned {gang!r}, where a Gang is needed")
             if fault := next(faults(gang), None):
                 raise PluginFault(f"gave {self.owner} a gang that the cluster would refuse: {fault}")
-            memo.put(key, (gang, dict(self.view.answers)))
+            memo[key] = gang, dict(self.view.answers)
         return gang
 
     def leaf(self, pod: Object, group: Group, gang: Gang) -> str | None:
-        with _Blame(self.plugin):
+        with _PluginErrors(self.plugin):
             leaf = self.plugin.leaf_of(self._workload(self.chain, group), pod, gang)
             if leaf is not None and leaf not in gang.leaves:
                 raise PluginFault(f"put the pod in {leaf!r}, which is not a leaf of its gang")
         return leaf
 
     def remaining(self, group: Group, gang: Gang) -> dict[str | None, int]:
-        with _Blame(self.plugin):
+        with _PluginErrors(self.plugin):
             question = self.plugin.remaining_of
             answer = question(self._workload((self.owner,), group), gang) if question else {}
             if not isinstance(answer, Mapping):
@@ -78,7 +79,7 @@ class Questions:
         return counts
 
     def samples(self) -> list[Sample]:
-        with _Blame(self.plugin):
+        with _PluginErrors(self.plugin):
             return list(self.plugin.samples_of(self._workload(self.chain, _UNANSWERED)))
 
     def _workload(self, chain: Sequence[Object], group: Group) -> Workload:
@@ -86,7 +87,7 @@ class Questions:
 
 
 @dataclass(slots=True)
-class _Blame:
+class _PluginErrors:
     """Turns whatever goes wrong in a block of a plugin's code into a PluginFault that names it."""
 
     plugin: Plugin

@@ -7,35 +7,35 @@ from dataclasses import dataclass
 
 from grouper.api import Gang, Object, Topology, canonical_duration, keys
 from grouper.decision.defaults import defaults_for
-from grouper.decision.reads import Get, World
-from grouper.decision.result import Decision, Terms
 from grouper.hub import PRIORITY_CLASS
-from grouper.settings import Settings
+from grouper.model.decision import Decision, SchedulingPolicy
+from grouper.model.reads import Get, Reader
+from grouper.settings import GrouperSettings
 from kubeio.errors import Forbidden
 
-Sourced = tuple[str, str]
+ValueWithOrigin = tuple[str, str]
 """A value, and where it came from."""
 
 _UNSET = "", "unset"
 
 
-def class_exists(name: str, world: World) -> bool:
+def class_exists(name: str, reader: Reader) -> bool:
     try:
-        return bool(name) and world.get(Get(PRIORITY_CLASS.gvk, "", name)) is not None
+        return bool(name) and reader.get(Get(PRIORITY_CLASS.gvk, "", name)) is not None
     except Forbidden:
         return True  # its cache has logged the cause, and the author's word is the best that there is
 
 
 @dataclass(slots=True)
-class Rules:
+class PolicyRules:
     decision: Decision
     source: Object
     owners: Sequence[Object]
     """Whose values count, nearest to the pod first."""
-    settings: Settings
-    world: World
+    settings: GrouperSettings
+    reader: Reader
 
-    def terms(self, gang: Gang, queue: Sourced) -> Terms:
+    def policy(self, gang: Gang, queue: ValueWithOrigin) -> SchedulingPolicy:
         """Also notes the origin of each term in the decision."""
         sourced = (
             queue,
@@ -46,8 +46,8 @@ class Rules:
             self._topology(gang),
         )
         values, origins = zip(*sourced, strict=True)
-        self.decision.origins = dict(zip(Terms._fields, origins, strict=True))
-        return Terms(*values)
+        self.decision.origins = dict(zip(SchedulingPolicy._fields, origins, strict=True))
+        return SchedulingPolicy(*values)
 
     def _topology(self, gang: Gang) -> tuple[Topology, str]:
         if gang.topology:
@@ -55,10 +55,10 @@ class Rules:
         return Topology.placement(self.source.annotations), f"annotations on {self.source}"
 
     @staticmethod
-    def _final(value: str | None) -> Sourced | None:
+    def _final(value: str | None) -> ValueWithOrigin | None:
         return None if value is None else (value, "the plugin")
 
-    def _priority(self, gang: Gang) -> Sourced:
+    def _priority(self, gang: Gang) -> ValueWithOrigin:
         pod = self.decision.pod
         if gang.priority is not None:
             return gang.priority, self._chosen_by_plugin(gang.priority)
@@ -68,13 +68,13 @@ class Rules:
                 name, origin = holder.labels[keys.PRIORITY], self._label(keys.PRIORITY, holder)
             else:
                 name, origin = pod.text("spec.priorityClassName"), "spec.priorityClassName of the pod"
-            if class_exists(name, self.world):
+            if class_exists(name, self.reader):
                 return name, origin
             if name:
                 self._pass_over(origin, f"there is no PriorityClass {name}")
         for owner in self.owners:
-            name = defaults_for(owner, self.settings.defaults_config_map, self.world).priority_name or ""
-            if class_exists(name, self.world):
+            name = defaults_for(owner, self.settings.defaults_config_map, self.reader).priority_name or ""
+            if class_exists(name, self.reader):
                 return name, f"the defaults ConfigMap's entry for {owner.kind}"
         return gang.default_priority, "the kind's default"
 
@@ -86,7 +86,7 @@ class Rules:
                     return f"the plugin, as in {self._label(key, holder)}"
         return "the plugin"
 
-    def _preemptibility(self) -> Sourced:
+    def _preemptibility(self) -> ValueWithOrigin:
         for holder in (*self.owners, self.decision.pod):
             if (value := holder.labels.get(keys.PREEMPTIBILITY)) is not None:
                 origin = self._label(keys.PREEMPTIBILITY, holder)
@@ -94,12 +94,12 @@ class Rules:
                     return value, origin
                 self._pass_over(origin, f"{value!r} is neither preemptible nor non-preemptible")
         for owner in self.owners:
-            value = (defaults_for(owner, self.settings.defaults_config_map, self.world).preemptibility or "").lower()
+            value = (defaults_for(owner, self.settings.defaults_config_map, self.reader).preemptibility or "").lower()
             if value and value in keys.PREEMPTIBILITY_VALUES:
                 return value, f"the defaults ConfigMap's entry for {owner.kind}"
         return _UNSET
 
-    def _duration(self, key: str, *, negative: bool) -> Sourced:
+    def _duration(self, key: str, *, negative: bool) -> ValueWithOrigin:
         for holder in (*self.owners, self.decision.pod):
             if (text := holder.annotations.get(key)) is not None:
                 origin = f"annotation {key} on {holder}"
@@ -126,7 +126,7 @@ def label_origin(key: str, holder: Object, decision: Decision) -> str:
     return "the defaults ConfigMap's entry for a wrapper" if is_reached else f"label {key} on {holder}"
 
 
-def labelled_queue(decision: Decision, source: Object, settings: Settings) -> Sourced | None:
+def labelled_queue(decision: Decision, source: Object, settings: GrouperSettings) -> ValueWithOrigin | None:
     # A source that is not the top owner (a PodGang, a Revision, a CronJob's Job) gets nothing handed down to it.
     for holder in (source, decision.pod, *reversed(decision.wrappers)):
         if settings.queue_label in holder.labels:
@@ -134,7 +134,7 @@ def labelled_queue(decision: Decision, source: Object, settings: Settings) -> So
     return None
 
 
-def project_queue(decision: Decision, source: Object, settings: Settings) -> Sourced | None:
+def project_queue(decision: Decision, source: Object, settings: GrouperSettings) -> ValueWithOrigin | None:
     holder = source if "project" in source.labels else decision.pod
     if not (project := holder.labels.get("project")):
         return None
