@@ -16,7 +16,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports --no-cache
 
 generate: .venv/dev
-	$(BIN)/python hack/generate.py
+	$(BIN)/python -m hack.generate
 
 bench: .venv/dev
 	$(BIN)/python -m bench.loads $(ARGS)

@@ -11,20 +11,19 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["binder", "grouper", "kubeio", "plugins", "podmuster"]):
-    from binder.quantities import parse_count, parse_fraction, parse_quantity
-    from grouper import hub
+with atheris.instrument_imports(include=["binder", "grouper", "kubeio", "podmuster_plugins", "podmuster"]):
+    from binder.quantities import parse_count, parse_fraction
     from grouper.admission import review
     from grouper.api import POD, canonical_duration
-    from grouper.decision.decide import Decider
-    from grouper.settings import GrouperSettings
     from kubeio.errors import ApiError
+    from kubeio.quantities import parse_quantity
     from kubeio.stream import EventStream
     from podmuster import logs
     from podmuster.inspect.explain import documents, manifests
     from podmuster.inspect.explain.explanation import from_manifests
+    from tests.support.deciding import decider_with
 
-DECIDER = Decider(GrouperSettings(karta=False), hub.installed())
+DECIDER = decider_with(karta=False)
 POD_JSON = {"metadata": {"name": "a", "annotations": {"gpu-fraction": "0.5"}}, "spec": {"containers": [{"name": "c"}]}}
 CASES = [each.read_text().rpartition("---")[0] for each in sorted(Path(__file__).parents[1].glob("tests/cases/*.yaml"))]
 WORKLOADS = [

@@ -21,7 +21,7 @@ from podmuster import logs
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import control_plane
 from podmuster.sandbox.simulation import POD_GROUPS, Kubelets, Placement, node
-from tests.support.cluster import Space, annotations_of, eventually, name_of, uid_of
+from tests.support.cluster import Space, annotations_of, eventually, eventually_passes, name_of, uid_of
 from tests.support.grouping import group_name
 from tests.support.invariants import State
 from tests.support.objects import CONTAINERS, workload
@@ -178,7 +178,7 @@ async def soak(seed, seconds, keep_logs):
                 # After so many outages the garbage collector can leave pods of deleted workloads for minutes.
                 plane.kill("kube-controller-manager")
                 plane.start_controllers()
-                await eventually(day.check, 180)
+                await eventually_passes(day.check, 180)
                 plane.check()
                 late = day.memory()
                 for event in ("pod.evicted", "work.crashed", "bind.crashed", "review.crashed", "cache.handler_failed"):

@@ -1,4 +1,12 @@
-"""One attempt at one request: the checks, the steps and the Binding, or else the rollback."""
+"""One attempt at one BindRequest: the checks, the steps and the Binding, or else the rollback.
+
+Invariants, which hold across crashes and between replicas:
+
+- A Binding and a rollback never both take effect. A rollback first sets `PodBound=False` on the pod, and both that
+  write and the Binding are conditional on the pod's resourceVersion.
+- Every step can be repeated, and its undo judges by what the API server holds, not by what this process remembers.
+- Nothing is written for a request once it is known to be withdrawn.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +36,7 @@ log = structlog.get_logger()
 
 
 class Withdrawn(Exception):
-    """The request is dead, deleted or replaced, so nothing more may be written for it."""
+    """The request has failed for good, or was deleted or replaced, so nothing more may be written for it."""
 
 
 class Binding:
@@ -55,7 +63,7 @@ class Binding:
         raise race
 
     async def roll_back(self, attempt: Attempt, failure: BindFailed) -> bool:
-        """Undo the attempt, so that its request may be made dead. False if the pod turns out to be bound after all."""
+        """Undo the attempt, so that its request may be marked as failed. False if the pod is bound after all."""
         request = attempt.request
         pod = await self._cluster.live_pod(request.pod_key)
         if pod is None or pod.uid != request.pod_uid:
@@ -98,7 +106,8 @@ class Binding:
 
     async def _send(self, run: Pass) -> None:
         pod, request = run.pod, run.request
-        # With the version, it cannot land on a namesake, or after a rollback has begun.
+        # A Binding can arrive late: after the pod was replaced by another of its name, or after a rollback began.
+        # The uid and the resourceVersion make the API server refuse it then.
         identity = {"name": pod.name, "uid": pod.uid, "resourceVersion": pod.version}
         body = {
             "apiVersion": "v1",

@@ -55,7 +55,7 @@ class Controller:
             self._binds.add(request.pod_key)
         for key, pod in cluster.pods.items():
             if not pod.node and (pod.resource_claims or pod.extended_claim):
-                self._unswept.add(key)  # claims leave no mark on the pod, and a crash may have left some reserved
+                self._unswept.add(key)  # a crash may have left claims reserved, and the pod does not show that
             if not pod.node and (pod.labels or key in self._unswept):
                 self._binds.add(key)
         await together(self._binds.run(), self._reports.run())

@@ -54,7 +54,7 @@ class Outcomes:
         await self._set_status(request, {"phase": SUCCEEDED})
 
     async def fence(self, pod: Pod, message: str) -> Pod:
-        """Mark an unbound pod as not bound. That changes its version, so no Binding that is on its way can land."""
+        """Set PodBound=False. That changes the pod's version, so a Binding that is still in flight is refused."""
         if pod.bound_message == message:
             return pod
         return await self._set_condition(pod.key, {"resourceVersion": pod.version}, "False", "BindingError", message)
@@ -84,7 +84,7 @@ class Outcomes:
         return self._cluster.absorb_pod(await self._client.patch(PODS, key, patch, "status", STRATEGIC_PATCH))
 
     async def _set_status(self, started_from: Request, status: Json) -> None:
-        """The version keeps it off a successor of the same name, and off an answer that another binder gave."""
+        """Conditional on the version, so that it overwrites neither a newer request nor another binder's answer."""
         current = self._cluster.requests.get(started_from.key)
         if current is None or current.uid != started_from.uid or not current.is_open:
             return

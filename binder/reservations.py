@@ -57,7 +57,7 @@ def manifest(node: str, group: str, tolerations: tuple[Json, ...], settings: Res
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {
-            "name": f"gpu-reservation-{digest(f'{node}/{group}', 16)}",  # derived, so that two binders collide
+            "name": f"gpu-reservation-{digest(f'{node}/{group}', 16)}",  # so that two binders cannot make two
             "namespace": settings.namespace,
             "labels": {"app": settings.app_label, keys.GROUP: group},
             "annotations": {"karpenter.sh/do-not-disrupt": "true"},
@@ -93,7 +93,7 @@ class Reservations:
         return made
 
     async def delete(self, reservation: Pod, cause: str, *, unless_changed: bool = False) -> None:
-        """`unless_changed` spares one that names its GPU just now."""
+        """With `unless_changed`, a reservation that has changed meanwhile, as by reporting its GPU, is kept."""
         cluster, version = self._cluster, reservation.version if unless_changed else None
         self.last_trouble[reservation.uid] = reservation.trouble
         reply = await cluster.client.delete(PODS, reservation.key, reservation.uid, version=version, grace=0)

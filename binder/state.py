@@ -1,8 +1,10 @@
-"""The binder's caches. They also hold its own writes, and what it has read live, until the watches catch up."""
+"""The binder's informer caches. They also hold its own writes and live reads, until the watches catch up."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
+from collections.abc import AsyncIterator
 
 from binder.gpu_groups import group_labels, malformed_labels
 from binder.model import BIND_REQUESTS, Node, Pod, Request
@@ -11,7 +13,7 @@ from kubeio.cache import Cache
 from kubeio.client import Client
 from kubeio.resources import NODES, PODS, Json, Key
 from kubeio.shapes import shape
-from kubeio.tasks import together
+from kubeio.tasks import running, together
 
 
 class ClusterState:
@@ -103,3 +105,13 @@ class ClusterState:
         ):
             return Pod.of(raw)
         return None
+
+
+@contextlib.asynccontextmanager
+async def read_state(client: Client, settings: BinderSettings) -> AsyncIterator[ClusterState]:
+    """What a binder would see on starting. It only reads."""
+    cluster = ClusterState(client, settings)
+    async with running(cluster.run()):
+        for cache in (cluster.pods, cluster.nodes, cluster.requests):
+            await cache.first_fill()
+        yield cluster

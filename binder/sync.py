@@ -1,4 +1,8 @@
-"""Keeps each GPU group's reservation in step with its pods: on every change that matters, and in a periodic sweep."""
+"""Reconciles each GPU group's reservation pod with the pods that use it, on each change and in a periodic resync.
+
+A GPU whose reservation is deleted can be given to another pod. So a reservation is deleted as unused only after the API
+server, and not just a cache, has shown that no pod and no open BindRequest needs it.
+"""
 
 from __future__ import annotations
 
@@ -46,7 +50,7 @@ class Sync:
         await together(self._sweep(), self._queue.run())
 
     def _on_pod(self, _: Key, old: Pod | None, new: Pod | None) -> None:
-        if old and new and _standing(old) == _standing(new):
+        if old and new and _synced_fields(old) == _synced_fields(new):
             return
         if new and (old is None or old.labels != new.labels):
             self._report_malformed(new)
@@ -136,6 +140,6 @@ def surplus(cluster: ClusterState, group: str) -> Iterator[tuple[Pod, str]]:
             yield reservation, "duplicate"
 
 
-def _standing(pod: Pod) -> tuple[object, ...]:
+def _synced_fields(pod: Pod) -> tuple[object, ...]:
     """What the sync looks at."""
     return pod.labels, pod.app, pod.node, pod.phase, pod.terminating, health(pod)

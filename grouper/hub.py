@@ -7,7 +7,7 @@ from importlib.metadata import EntryPoint, entry_points
 from types import ModuleType
 from typing import NamedTuple
 
-from grouper.api import POD, Gang, Kind, Object, Plugin, Workload
+from grouper.api import POD, Gang, Group, Kind, Object, Plugin, Workload
 from grouper.api.projection import Kept, project, tree
 from kubeio.errors import ConfigurationError
 from kubeio.resources import ANY_VERSION, Gvk, Json
@@ -43,10 +43,15 @@ def _default(_: Workload) -> Gang:
 
 DEFAULT = Match(Plugin("default", (), _default, whole_chain=True, default_group=True), "default")
 
+ALONE = Match(Plugin("default", (), _default, group_of=lambda *_: Group(per_pod=True), default_group=True), "default")
+"""A group of one for each pod."""
+
 
 class Hub:
-    def __init__(self, registrations: Iterable[Registration], core_kinds: Iterable[Kind] = ()) -> None:
-        """`core_kinds` are what the grouper reads for itself."""
+    def __init__(
+        self, registrations: Iterable[Registration], core_kinds: Iterable[Kind] = (), pod_fields: Iterable[str] = ()
+    ) -> None:
+        """`core_kinds` and `pod_fields` are what the grouper and its targets read for themselves."""
         self.claims = _claims(list(registrations))
         self.registrations = list(dict.fromkeys(self.claims.values()))
         self._matches = {
@@ -58,6 +63,7 @@ class Hub:
         paths: dict[tuple[str, str], list[str]] = {}
         for kind in (*declared, DEFAULTS):
             paths.setdefault((kind.group, kind.kind), []).extend(kind.fields)
+        paths["", "Pod"].extend(pod_fields)
         for each in self.registrations:
             paths["", "Pod"].extend(each.plugin.pod_fields)
         self._without_progress = {

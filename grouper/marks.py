@@ -18,7 +18,7 @@ PROVISIONAL = "podmuster.io/provisional"
 """Group annotation: made at admission, with no stored member yet. The JSON value lists what the webhook chose."""
 
 HELD = "podmuster.io/held"
-"""Group annotation: parts of a running KAI group's spec that are left as they are, with a digest of our value."""
+"""Group annotation: the fields of an adopted, running group that are left as they are, with digests of our values."""
 
 STARTING = "podmuster.io/starting"
 """Group annotation: a minimum was raised for pods that have no node yet. It is removed once they have."""
@@ -28,6 +28,3 @@ DELETE_WHEN_EMPTY = "podmuster.io/delete-when-empty"
 
 TOPOLOGY_DOMAIN = "podmuster.io/topology-domain"
 """Pod label, with `-N` added for a subgroup N levels down: the pods that must share a required topology level."""
-
-KUEUE_OPT_IN = "podmuster.io/kueue-pod-groups"
-"""Namespace label: with the value `true`, pods there may become Kueue pod groups."""

@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from grouper.api import POD, Fields, InvalidWorkload, NotYet, Plugin, Sample
 from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
-from grouper.decision.plugin_call import PluginCall, PluginFault
+from grouper.decision.plugin_call import PluginFault
 from grouper.hub import DEFAULT, KARTA, whole
 from grouper.model.decision import Decision, Outcome, Variant
-from grouper.model.reads import PluginView
-from grouper.targets.base import Target
+from grouper.model.target import Target
 from kubeio.resources import Json, key_of
 
 _UIDS = uuid.UUID("7c1b6f0e-52a3-4d0c-9f57-6f6d75737465")
@@ -25,7 +24,7 @@ _UIDS = uuid.UUID("7c1b6f0e-52a3-4d0c-9f57-6f6d75737465")
 class Previewed:
     decision: Decision
     target: Target | None
-    """None if no writer serves the pod's scheduler."""
+    """None if no target takes the pod's scheduler."""
     is_sample: bool = False
     caveat: str = ""
 
@@ -67,7 +66,7 @@ class Preview:
         return sorted(self._snapshot.assumed_classes)
 
     def decisions(self, target: Target | None = None) -> list[Previewed]:
-        """With no `target`, a pod goes by its scheduler's name, and a sample without one to the first writer."""
+        """With no `target`, a pod goes by its scheduler's name, and a sample without one to the first target."""
         with contextlib.closing(self._snapshot):
             found = [self._decide(raw, target) for raw in self._manifests if _is_pod(raw)]
             uids = {raw["metadata"]["uid"] for raw in self._manifests}
@@ -84,21 +83,21 @@ class Preview:
         return {}
 
     def _decide(self, pod: Json, target: Target | None, sample: Sample | None = None) -> Previewed:
-        projected, writers = self._snapshot.add(pod), self._decider.writers
+        projected, served = self._snapshot.add(pod), self._decider.by_scheduler
         try:
             scheduler = projected.text("spec.schedulerName")
         except InvalidWorkload as error:
             return Previewed(Decision(projected, Outcome.INVALID, str(error), error=error), target, sample is not None)
         caveats = [sample.caveat] if sample and sample.caveat else []
-        if target is None and not scheduler and sample and writers:
-            scheduler = next(iter(writers))
+        if target is None and not scheduler and sample and served:
+            scheduler = next(iter(served))
             caveats.append(f"its pods are grouped only if they get schedulerName: {scheduler}")
-        if chosen := target or writers.get(scheduler):
+        if chosen := target or served.get(scheduler):
             decision = self._decider.decide(projected, chosen, self._snapshot)
             if sample and decision.match and decision.match.how == "karta" and decision.reason and not decision.group:
                 decision.outcome = Outcome.WAITING  # the sample lacks what the real pod will have
         else:
-            reason = f"its scheduler is {scheduler or 'default-scheduler'}, and podmuster serves {', '.join(writers)}"
+            reason = f"its scheduler is {scheduler or 'default-scheduler'}, and podmuster serves {', '.join(served)}"
             decision = Decision(projected, Outcome.SKIPPED, reason)
         return Previewed(decision, chosen, sample is not None, "; ".join(caveats))
 
@@ -142,8 +141,9 @@ class Preview:
 
     def _ask_for_samples(self, raw: Json, plugin: Plugin, unplaced: Decision, target: Target | None) -> list[Previewed]:
         owner = unplaced.pod
-        view = PluginView(self._whole_snapshot, plugin, owner.namespace, kai=True)
-        call = PluginCall(plugin, owner, [owner], view, self._decider.settings.plugins)
+        call = self._decider.call(
+            plugin, [owner], owner.namespace, target or self._decider.targets[0], self._whole_snapshot
+        )
         try:
             return [self._decide(self._pod_for(sample, raw), target, sample) for sample in call.samples()]
         except (InvalidWorkload, NotYet, PluginFault) as error:

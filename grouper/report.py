@@ -9,9 +9,9 @@ import structlog
 from grouper import metrics
 from grouper.api import Object
 from grouper.model.decision import Decision, Outcome, Problem
+from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.waiting import ABOUT_THE_GROUP
-from grouper.targets.base import Target
 from kubeio.events import Recorder, Subject
 
 COMPONENT = "pod-grouper"
@@ -39,7 +39,7 @@ def log_progress(plan: GroupPlan, last_logged: object) -> object:
     if news != last_logged:
         log.info(
             "group.progressed",
-            target=plan.writer.name,
+            target=plan.target.name,
             namespace=desired.namespace,
             group=desired.name,
             stages=[f"{each.name}: {each.state}, needs {each.needs}, {each.bound} bound" for each in now.stages],

@@ -11,39 +11,28 @@ from kubeio.resources import Key
 
 QueueCheck = Literal["warn", "deny", "off"]
 
-KUEUE_MANAGED_KINDS = (
-    "Job.batch",
-    "JobSet.jobset.x-k8s.io",
-    "MPIJob.kubeflow.org",
-    "TrainJob.trainer.kubeflow.org",
-    "RayJob.ray.io",
-    "RayCluster.ray.io",
-    "RayService.ray.io",
-    "AppWrapper.workload.codeflare.dev",
-    "Deployment.apps",
-    "StatefulSet.apps",
-    "LeaderWorkerSet.leaderworkerset.x-k8s.io",
-)
-
 
 @dataclass(frozen=True)
 class GrouperSettings:
+    """What all targets have in common. Each target holds its own settings."""
+
     namespace: str = "podmuster"
-    scheduler_name: str = "kai-scheduler"
-    volcano_scheduler_name: str = ""
-    volcano_topology_tiers: Mapping[str, str] = field(default_factory=dict)
-    coscheduling_scheduler_name: str = ""
-    kueue_pod_groups: bool = False
-    kueue_managed_kinds: tuple[str, ...] = KUEUE_MANAGED_KINDS
+    workers: int = 32
     queue_label: str = "kai.scheduler/queue"
     node_pool_label: str = "kai.scheduler/node-pool"
     queue_check: QueueCheck = "warn"
     karta: bool = True
-    defaults_config_map: Key | None = None
+    defaults_name: str = ""
+    defaults_namespace: str = ""
     pod_selector: Mapping[str, str] = field(default_factory=dict)
     namespace_selector: Mapping[str, str] = field(default_factory=dict)
     exempt_namespaces: tuple[str, ...] = ("kube-system",)
     plugins: api.Settings = field(default_factory=api.Settings)
+
+    @property
+    def defaults_config_map(self) -> Key | None:
+        """The ConfigMap that gives each kind a default priority and preemptibility."""
+        return (self.defaults_namespace, self.defaults_name) if self.defaults_namespace and self.defaults_name else None
 
     @property
     def webhook_exemptions(self) -> list[str]:

@@ -6,50 +6,17 @@ from pathlib import Path
 
 import click
 import prometheus_client
-import yaml
 
-from binder.admission import conditions
-from binder.admission.settings import SharingSettings
-from grouper import hub
-from podmuster import cli, roles
+from hack import chart
+from hack.chart import CHART, NOTICE
+from podmuster import cli
 from podmuster.sandbox.programs import fetched
 
 ROOT = Path(__file__).parent.parent
-CHART = ROOT / "manifests/chart"
-NOTICE = "Written by `make generate`. Do not edit."
 
 
 async def helm_program():
     return await fetched(["kubernetes-helm 4.*"]) / "helm"
-
-
-def as_yaml(value):
-    return f"# {NOTICE}\n" + yaml.safe_dump(value, default_flow_style=None, sort_keys=False, width=120)
-
-
-def chart_rules():
-    built_in = hub.Hub(each for each in hub.installed() if each.package == hub.BUILT_IN)
-    return as_yaml(
-        roles.FEATURE_RULES
-        | {
-            "plugins": roles.read_rules(roles.declared_kinds(built_in)),
-            "grouperLease": roles.lease_rules(roles.GROUPER),
-            "binder": roles.BINDER_RULES,
-            "binderLease": roles.lease_rules(roles.BINDER),
-            "reservations": roles.RESERVATION_RULES,
-            "agent": roles.AGENT_RULES,
-        }
-    )
-
-
-def chart_conditions():
-    modes = {"plain": SharingSettings(), "blocking": SharingSettings(block_visible_devices=True)}
-    return as_yaml(
-        {
-            mode: {"mutation": conditions.for_mutation(settings), "validation": conditions.for_validation(settings)}
-            for mode, settings in modes.items()
-        }
-    )
 
 
 def plain_manifests(helm):
@@ -83,8 +50,8 @@ def flag_reference():
 
 
 def _default(option):
-    if isinstance(option.show_default, str):
-        return option.show_default
+    if option.show_default is False:
+        return ""
     value = option.default
     return (
         f"`{str(value).lower() if isinstance(value, bool) else value}`"
@@ -113,9 +80,12 @@ def metric_reference():
 
 
 def generated(helm):
-    """Each path with its content. The plain manifests come last, as they are rendered from the first two."""
-    yield CHART / "generated/rules.yaml", chart_rules()
-    yield CHART / "generated/conditions.yaml", chart_conditions()
+    """Each path with its content. The plain manifests come last, as they are rendered from the chart."""
+    yield CHART / "generated/rules.yaml", chart.rules()
+    yield CHART / "generated/conditions.yaml", chart.match_conditions()
+    yield CHART / "generated/targets.yaml", chart.targets()
+    yield CHART / "values.yaml", chart.values()
+    yield CHART / "values.schema.json", chart.values_schema()
     yield ROOT / "docs/flags.md", flag_reference()
     yield ROOT / "docs/metrics.md", metric_reference()
     yield ROOT / "manifests/podmuster.yaml", plain_manifests(helm)

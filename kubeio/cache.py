@@ -1,4 +1,11 @@
-"""A list-and-watch cache that keeps a projection of each object, and never runs behind our own reads and writes."""
+"""An informer: it lists and watches one resource, and keeps a projection of each object.
+
+An ordinary informer can lag behind the controller's own writes, which then get repeated. This one also takes in the
+replies to our reads and writes. Invariants:
+
+- An object is never replaced by an older version of itself, whether that comes from the watch, a list or a reply.
+- An object that we know to be deleted does not come back through an event that was already on its way.
+"""
 
 from __future__ import annotations
 

@@ -110,5 +110,5 @@ def from_status(raw: Json, code: int = 0) -> ApiError:
     elif "ResourceVersionTooLarge" in causes:
         kind = Expired
     elif code == 422 and any(cause.field == "metadata.uid" for cause in details.causes):
-        kind = Conflict  # how a patch that names a uid fails on a namesake
+        kind = Conflict  # a patch with a uid fails so if the object was replaced by another of its name
     return kind(code, status.message or f"HTTP {code}", causes, details.retry_after_seconds)

@@ -40,12 +40,12 @@ def slug(text: str) -> str:
 
 
 def fit_subdomain(text: str, max_length: int = 253) -> str:
-    """`text` itself if it is a valid object name, else a valid one that no other text gives."""
+    """`text` itself if it is a valid object name, else a valid one that ends in a digest of the text."""
     return text if len(text) <= max_length and is_dns_subdomain(text) else _derived(text, max_length)
 
 
 def fit_label(text: str) -> str:
-    """`text` itself if it is a DNS label, else a DNS label that no other text gives."""
+    """`text` itself if it is a DNS label, else a DNS label that ends in a digest of the text."""
     return text if is_dns_label(text) else _derived(text, 63)
 
 

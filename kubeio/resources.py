@@ -95,6 +95,7 @@ NAMESPACES = Resource(Gvk("", "v1", "Namespace"), "namespaces", namespaced=False
 CONFIG_MAPS = Resource(Gvk("", "v1", "ConfigMap"), "configmaps")
 SECRETS = Resource(Gvk("", "v1", "Secret"), "secrets")
 EVENTS = Resource(Gvk("", "v1", "Event"), "events")
+DEPLOYMENTS = Resource(Gvk("apps", "v1", "Deployment"), "deployments")
 LEASES = Resource(Gvk("coordination.k8s.io", "v1", "Lease"), "leases")
 MUTATING_WEBHOOKS = Resource(
     Gvk("admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration"),

@@ -58,7 +58,7 @@ class SingleFlight(Generic[K, T]):
     def _landed(self, key: K, flight: asyncio.Task[T]) -> None:
         del self._flights[key]
         if not flight.cancelled():
-            flight.exception()  # every caller may have left; do not let asyncio log it as forgotten
+            flight.exception()  # if every caller was cancelled, asyncio would log this as never retrieved
 
     def cancel(self) -> None:
         for flight in self._flights.values():

@@ -33,6 +33,20 @@ metadata:
   name: podmuster-binder
   namespace: podmuster
 ---
+# Source: podmuster/templates/settings.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: podmuster-grouper
+  namespace: kube-public
+---
+# Source: podmuster/templates/settings.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: podmuster-binder
+  namespace: kube-public
+---
 # Source: podmuster/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -43,10 +57,10 @@ rules:
   - {"apiGroups":[""],"resources":["events"],"verbs":["create"]}
   - {"apiGroups":["scheduling.k8s.io"],"resources":["priorityclasses"],"verbs":["get","list","watch"]}
   - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["admission.podmuster.io"],"resources":["mutatingwebhookconfigurations","validatingwebhookconfigurations"],"verbs":["get","list","watch","update"]}
+  - {"apiGroups":["run.ai"],"resources":["kartas"],"verbs":["get","list","watch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["podgroups"],"verbs":["get","list","watch","create","patch","delete"]}
   - {"apiGroups":["kai.scheduler"],"resources":["topologies"],"verbs":["get","list","watch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["queues"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["run.ai"],"resources":["kartas"],"verbs":["get","list","watch"]}
   - {"apiGroups":["kueue.x-k8s.io"],"resources":["localqueues"],"verbs":["get","list","watch"]}
   - {"apiGroups":["amlarc.azureml.com"],"resources":["amljobs"],"verbs":["get","list","watch"]}
   - {"apiGroups":["apps"],"resources":["deployments","replicasets","statefulsets"],"verbs":["get","list","watch"]}
@@ -154,6 +168,42 @@ metadata:
 rules:
   - {"apiGroups":[""],"resources":["pods"],"verbs":["get","patch"]}
 ---
+# Source: podmuster/templates/settings.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podmuster-grouper
+  namespace: kube-public
+rules:
+  - {"apiGroups":[""],"resourceNames":["podmuster-grouper"],"resources":["configmaps"],"verbs":["get","patch"]}
+---
+# Source: podmuster/templates/settings.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podmuster-grouper-readers
+  namespace: kube-public
+rules:
+  - {"apiGroups":[""],"resourceNames":["podmuster-grouper"],"resources":["configmaps"],"verbs":["get"]}
+---
+# Source: podmuster/templates/settings.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podmuster-binder
+  namespace: kube-public
+rules:
+  - {"apiGroups":[""],"resourceNames":["podmuster-binder"],"resources":["configmaps"],"verbs":["get","patch"]}
+---
+# Source: podmuster/templates/settings.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podmuster-binder-readers
+  namespace: kube-public
+rules:
+  - {"apiGroups":[""],"resourceNames":["podmuster-binder"],"resources":["configmaps"],"verbs":["get"]}
+---
 # Source: podmuster/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -193,6 +243,47 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-agent}
 subjects:
   - {kind: ServiceAccount, name: kai-resource-reservation, namespace: kai-resource-reservation}
+
+---
+# Source: podmuster/templates/settings.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podmuster-grouper
+  namespace: kube-public
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-grouper}
+subjects:
+  - {kind: ServiceAccount, name: podmuster-grouper, namespace: podmuster}
+---
+# Source: podmuster/templates/settings.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podmuster-grouper-readers
+  namespace: kube-public
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-grouper-readers}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
+# Source: podmuster/templates/settings.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podmuster-binder
+  namespace: kube-public
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-binder}
+subjects:
+  - {kind: ServiceAccount, name: podmuster-binder, namespace: podmuster}
+---
+# Source: podmuster/templates/settings.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podmuster-binder-readers
+  namespace: kube-public
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-binder-readers}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 
 ---
 # Source: podmuster/templates/grouper.yaml
@@ -249,9 +340,9 @@ spec:
             - binder
             - --leader-elect
             - --namespace=podmuster
-            - --scheduler-name=kai-scheduler
             - --gpu-resource-name=nvidia.com/gpu
             - --log-level=info
+            - --scheduler-name=kai-scheduler
             - --evict-unreserved=true
             - --plugins={"gpusharing":{"arguments":{"cdiEnabled":"false"}},"hamicore":{"enabled":false}}
             - --runtime-class-name=
@@ -323,7 +414,6 @@ spec:
             - grouper
             - --leader-elect
             - --namespace=podmuster
-            - --scheduler-name=kai-scheduler
             - --gpu-resource-name=nvidia.com/gpu
             - --log-level=info
             - --webhook-service-name=podmuster-webhook
@@ -338,6 +428,10 @@ spec:
             - --block-nvidia-visible-devices=false
             - --hami-core-enabled=false
             - --gpu-fraction-runtime-class-name=nvidia
+            - --scheduler-name=kai-scheduler
+            - --volcano-scheduler-name=
+            - --volcano-min-resources=true
+            - --coscheduling-scheduler-name=
             - --kueue-pod-groups=false
           ports:
             - {name: metrics, containerPort: 8080}

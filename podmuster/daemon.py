@@ -16,25 +16,23 @@ import uvloop
 from aiohttp import web
 
 from kubeio.client import Client
-from kubeio.credentials import own_namespace
 from kubeio.errors import ConfigurationError
 from kubeio.leader import Election, LeaderTask, Timing, lead
 from kubeio.throttle import Throttle
-from podmuster import logs
 from podmuster.connection import connected
-from podmuster.flags import Address, Flags
+from podmuster.daemon_flags import DaemonSettings
+from podmuster.flag_types import Address
 
 log = structlog.get_logger()
 
 
 class Daemon:
-    def __init__(self, name: str, flags: Flags) -> None:
+    def __init__(self, name: str, settings: DaemonSettings) -> None:
         self.name = name
-        self.flags = flags
+        self.settings = settings
         self.stopping = asyncio.Event()
         self.is_ready: Callable[[], bool] = lambda: False
-        style = "json" if flags["log_format"] == "auto" and not flags["zap_devel"] else flags["log_format"]
-        logs.configure(style, flags["zap_log_level"] if flags["zap_log_level"] in logs.LEVELS else flags["log_level"])
+        settings.configure_logs()
         prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
 
     def run(self, serve: Callable[[Client], Coroutine[Any, Any, None]]) -> None:
@@ -43,10 +41,10 @@ class Daemon:
             uvloop.run(self._run(serve))
 
     def leading(self, client: Client, task: LeaderTask) -> Coroutine[Any, Any, None]:
-        if not self.flags["leader_elect"]:
+        if not self.settings.leader_elect:
             return lead(task, client)
-        seconds = self.flags["leader_elect_lease_seconds"]
-        lease = self.flags["namespace"] or own_namespace("podmuster"), f"podmuster-{self.name}"
+        seconds = self.settings.lease_seconds
+        lease = self.settings.namespace, f"podmuster-{self.name}"
         return Election(client, lease, Timing(seconds, seconds * 2 / 3, seconds * 2 / 15)).run(task)
 
     async def _run(self, serve: Callable[[Client], Coroutine[Any, Any, None]]) -> None:
@@ -59,8 +57,8 @@ class Daemon:
 
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop)
-        throttle = Throttle(qps=self.flags["qps"], burst=self.flags["burst"])
-        async with self._listening(), connected(self.flags["kubeconfig"], throttle) as client:
+        throttle = Throttle(qps=self.settings.qps, burst=self.settings.burst)
+        async with self._listening(), connected(self.settings.kubeconfig, throttle) as client:
             log.info(f"{self.name}.starting", version=version("podmuster"), server=client.server)
             # The caches are large and hold no cycles, so frequent collections would only add pauses.
             gc.collect()
@@ -72,21 +70,21 @@ class Daemon:
     @contextlib.asynccontextmanager
     async def _listening(self) -> AsyncIterator[None]:
         routes: dict[Address, list[web.RouteDef]] = {}
-        if address := self.flags["metrics_bind_address"]:
+        if address := self.settings.metrics_address:
             routes.setdefault(address, []).append(web.get("/metrics", _metrics))
-        if address := self.flags["health_probe_bind_address"]:
+        if address := self.settings.probe_address:
             routes.setdefault(address, []).extend([web.get("/healthz", _alive), web.get("/readyz", self._readiness)])
         async with contextlib.AsyncExitStack() as stack:
-            for (host, port), served in routes.items():
+            for address, served in routes.items():
                 app = web.Application()
                 app.add_routes(served)
                 await (runner := web.AppRunner(app, access_log=None, shutdown_timeout=1)).setup()
                 stack.push_async_callback(runner.cleanup)
                 try:
-                    await web.TCPSite(runner, host or None, port).start()
+                    await web.TCPSite(runner, address.host or None, address.port).start()
                 except OSError as error:
                     remedy = "change --metrics-bind-address or --health-probe-bind-address; 0 turns one off"
-                    raise ConfigurationError(f"cannot listen on {host}:{port} ({error.strerror}); {remedy}") from error
+                    raise ConfigurationError(f"cannot listen on {address} ({error.strerror}); {remedy}") from error
             yield
 
     async def _readiness(self, _: web.Request) -> web.Response:

@@ -1,87 +1,100 @@
-"""Kinds of flag, and the flags that several commands share. KAI's keep their spelling and their defaults."""
+"""Flags that fill typed settings.
+
+Each flag names a field of a frozen dataclass, and shows that field's default as its own, so a default is written once.
+A command turns its flags into settings with `settings_from`, and nothing below the command sees a flag.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import click
-import msgspec
+from click.core import ParameterSource
 
-from kubeio.names import is_dns_label, is_dns_subdomain, is_label_key, is_label_value
-
+S = TypeVar("S")
 Decorator = Callable[[Any], Any]
-Flags = dict[str, Any]
-Address = tuple[str, int]
 
 
-class Parsed(click.ParamType[Any]):
-    """A value that `parse` reads, or refuses with a ValueError that says what is allowed."""
-
-    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
-        self.name = name
-        self._parse = parse
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return self._parse(value) if isinstance(value, str) else value
-        except ValueError as error:
-            self.fail(f"{value!r}: {error}", param, ctx)
+class SettingOption(click.Option):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.fields: dict[type, str] = kwargs.pop("fields")
+        """The dotted path that it sets, in each class of settings that the command builds."""
+        super().__init__(*args, **kwargs)
 
 
-def _address(text: str) -> Address | tuple[()]:
-    if text == "0":
-        return ()
-    host, colon, port = text.rpartition(":")
-    if not (colon and port.isascii() and port.isdecimal() and int(port) < 65536):
-        raise ValueError("give HOST:PORT or :PORT")
-    return host.strip("[]"), int(port)
+@dataclass(frozen=True)
+class FlagsFor:
+    """Makes the flags for one class of settings."""
+
+    defaults: object
+
+    def __call__(self, name: str, path: str, kind: Any = None, *, help: str, **more: Any) -> Decorator:  # noqa: A002
+        """`kind` is the click type. A boolean needs none: as in Go programs, it stands alone or takes `=false`."""
+        default = value_at(self.defaults, path)
+        if isinstance(default, bool):
+            more |= {"type": click.BOOL, "is_flag": False, "flag_value": "true", "metavar": "[=BOOL]"}
+        options = {"type": kind, "default": _as_typed(default), "help": help} | more
+
+        def decorate(command: Any) -> Any:
+            # `doctor` builds the settings of both daemons, and a flag that they share must fill both.
+            for other in getattr(command, "__click_params__", ()):
+                if name in other.opts:
+                    other.fields[type(self.defaults)] = path
+                    return command
+            return click.option(name, cls=SettingOption, fields={type(self.defaults): path}, **options)(command)
+
+        return decorate
 
 
-def _pairs(text: str) -> dict[str, str]:
-    pairs = {}
-    for item in filter(None, map(str.strip, text.split(","))):
-        key, equals, value = map(str.strip, item.partition("="))
-        if not (equals and is_label_key(key) and (is_label_value(value) or not value)):
-            raise ValueError(f"{item!r} is not key=value; only equality is allowed")
-        pairs[key] = value
-    return pairs
+def settings_from(context: click.Context, base: S) -> S:
+    """`base`, with the flags that were given on the command line. If two set one field, the later declared one wins."""
+    for option in context.command.params:
+        is_given = option.name and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE
+        if is_given and isinstance(option, SettingOption) and (path := option.fields.get(type(base))):
+            base = _with_value(base, path.split("."), context.params[str(option.name)])
+    return base
 
 
-def _checked(name: str, is_valid: Callable[[str], bool], allowed: str, *, optional: bool = False) -> Parsed:
-    def parse(text: str) -> str:
-        if not (is_valid(text) or (optional and not text)):
-            raise ValueError(f"give {allowed}")
-        return text
-
-    return Parsed(name, parse)
+def value_at(settings: Any, path: str) -> Any:
+    for part in path.split("."):
+        settings = settings[part] if isinstance(settings, Mapping) else getattr(settings, part)
+    return settings
 
 
-ADDRESS = Parsed("address", _address)
-PAIRS = Parsed("k=v,...", _pairs)
-LIST = Parsed("a,b,...", lambda text: tuple(filter(None, map(str.strip, text.split(",")))))
-JSON_OBJECT = Parsed("json", lambda text: msgspec.json.decode(text or "{}", type=dict[str, Any] | None) or {})
-LABEL = _checked("name", is_dns_label, "a name of lower-case letters, digits and dashes")
-NAME = _checked("name", is_dns_subdomain, "a valid object name")
-OPTIONAL_NAME = _checked("name", is_dns_subdomain, "a valid object name, or nothing", optional=True)
-LABEL_VALUE = _checked("value", is_label_value, "a valid label value")
-LABEL_KEY = _checked("key", is_label_key, "a valid label key")
-OPTIONAL_LABEL_KEY = _checked("key", is_label_key, "a valid label key, or nothing", optional=True)
-POSITIVE = click.FloatRange(min=0, min_open=True)
+def _with_value(settings: Any, path: list[str], value: object) -> Any:
+    if not path:
+        return value
+    if isinstance(settings, Mapping):
+        return {**settings, path[0]: _with_value(settings.get(path[0], {}), path[1:], value)}
+    return replace(settings, **{path[0]: _with_value(getattr(settings, path[0]), path[1:], value)})
 
 
-def switch(name: str, *, default: bool, help: str, hidden: bool = False) -> Decorator:  # noqa: A002
-    """A boolean as Go programs take it: bare, or with `=true` or `=false`."""
-    return click.option(
-        name,
-        type=click.BOOL,
-        default=default,
-        is_flag=False,
-        flag_value="true",
-        metavar="[=BOOL]",
-        help=help,
-        hidden=hidden,
-    )
+def _as_typed(value: object) -> object:
+    """A default as a user would type it, for `--help`. An empty one is not shown."""
+    if isinstance(value, tuple):
+        return ",".join(value) or None
+    if isinstance(value, float):
+        return f"{value:g}"
+    return None if value in ({}, "") else value
+
+
+class CommandWithArguments(click.Command):
+    """A boolean flag may take its value as the next word. This keeps it from taking an argument such as pod/NAME."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        booleans = {name for each in self.params if each.metavar == "[=BOOL]" for name in each.opts}
+        following = [*args[1:], ""] if args else []
+        return super().parse_args(
+            ctx,
+            [
+                f"{word}=true"
+                if word in booleans and click.types.BoolParamType.str_to_bool(after or "?") is None
+                else word
+                for word, after in zip(args, following, strict=True)
+            ],
+        )
 
 
 def ignored(*names: str) -> Decorator:
@@ -100,60 +113,11 @@ def several(*options: Decorator) -> Decorator:
     return decorate
 
 
-kubeconfig = click.option(
-    "--kubeconfig", metavar="FILE", help="Else $KUBECONFIG, the pod's service account, or ~/.kube/config."
-)
-output = click.option(
-    "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The form of the result."
-)
-scheduler_name = click.option(
-    "--scheduler-name",
-    type=OPTIONAL_NAME,
-    default="kai-scheduler",
-    help="The schedulerName of KAI's pods. Empty is off.",
-)
-own_namespace = click.option(
-    "--namespace", type=LABEL, help="Where podmuster's Secret and Leases are. By default its own, else podmuster."
-)
-gpu_resource = click.option(
-    "--gpu-resource-name", type=LABEL_KEY, default="nvidia.com/gpu", help="The resource of a whole GPU."
-)
+KUBECONFIG_HELP = "The kubeconfig to use. Without it: $KUBECONFIG, then the pod's service account, then ~/.kube/config."
+NAMESPACE_HELP = "The namespace of podmuster's Secret and Leases. By default the one that it runs in, else podmuster."
+GPU_RESOURCE_HELP = "The name of the resource that stands for a whole GPU."
 
-daemon = several(
-    kubeconfig,
-    own_namespace,
-    click.option("--metrics-bind-address", type=ADDRESS, default=":8080", help="Serves /metrics. 0 is off."),
-    click.option(
-        "--health-probe-bind-address", type=ADDRESS, default=":8081", help="Serves /healthz and /readyz. 0 is off."
-    ),
-    switch(
-        "--leader-elect",
-        default=False,
-        help="Reconcile or bind only while holding a Lease. Needed with several replicas.",
-    ),
-    click.option(
-        "--leader-elect-lease-seconds",
-        type=click.IntRange(min=2),
-        default=15,
-        help="How long a dead leader is waited for.",
-    ),
-    click.option(
-        "--qps",
-        type=POSITIVE,
-        help="A limit on background requests a second. By default only their number in flight is bounded.",
-    ),
-    click.option("--burst", type=click.IntRange(min=1), help="How far --qps may be passed in a burst."),
-    click.option("--max-concurrent-reconciles", type=click.IntRange(min=1), help="Workers; 32 if not given."),
-    click.option(
-        "--log-format", type=click.Choice(["auto", "json", "text"]), default="auto", help="auto is text on a terminal."
-    ),
-    click.option(
-        "--log-level",
-        type=click.Choice(["debug", "info", "warning", "error"]),
-        default="info",
-        help="The least that is logged.",
-    ),
-    switch("--zap-devel", default=True, help="", hidden=True),
-    click.option("--zap-log-level", hidden=True),
-    ignored("--zap-encoder", "--zap-stacktrace-level", "--zap-time-encoding", "--feature-gates"),
+kubeconfig = click.option("--kubeconfig", metavar="FILE", help=KUBECONFIG_HELP)
+output = click.option(
+    "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The format of the result."
 )

@@ -9,14 +9,11 @@ from grouper.admission.hooks import CONFIGURATION
 from grouper.api import POD, POD_GROUP, Kind
 from grouper.decision.decide import Decider
 from grouper.hub import KARTA, NAMESPACE, PRIORITY_CLASS, Hub
-from grouper.targets.base import Writer
-from grouper.targets.coscheduling import Coscheduling
-from grouper.targets.kai import TOPOLOGY, Kai
-from grouper.targets.kueue import LOCAL_QUEUE
-from grouper.targets.volcano import Volcano
+from grouper.model.target import Target
 from kubeio.discovery import Discovery
 from kubeio.errors import ConfigurationError, NotServed
 from kubeio.resources import Json
+from podmuster import published
 
 READ = ("get", "list", "watch")
 RBAC = "rbac.authorization.k8s.io"
@@ -32,7 +29,7 @@ def rule(group: str, resources: Iterable[str], verbs: Sequence[str], name: str |
 
 
 def needed(kinds: Iterable[Kind]) -> list[Kind]:
-    """Pods and KAI's groups are left out: the grouper has rules of its own for those."""
+    """Pods and groups are left out: the grouper and its targets have rules of their own for those."""
     return [kind for kind in dict.fromkeys(kinds) if kind.gvk not in (POD.gvk, POD_GROUP.gvk)]
 
 
@@ -61,19 +58,20 @@ def read_rules(kinds: Iterable[Kind], plurals: Plurals | None = None) -> list[Js
     return [rule(group, sorted(resources), READ) for group, resources in sorted(by_group.items())]
 
 
-def _group_rules(writer: type[Writer]) -> list[Json]:
-    return [rule(writer.kind.group, ["podgroups"], (*READ, "create", "patch", "delete"))]
+def target_rules(target: Target) -> list[Json]:
+    """What an enabled target needs, besides its queues."""
+    groups = target.groups.resource if target.groups else None
+    writes = [rule(groups.gvk.group, [groups.plural], (*READ, "create", "patch", "delete"))] if groups else []
+    return [*writes, *read_rules(target.reads)]
+
+
+def queue_rules(target: Target) -> list[Json]:
+    return read_rules([target.queues.kind] if target.queues else [])
 
 
 _CONFIGURATIONS = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"]
 FEATURE_RULES = {
     "grouper": [rule("", ["pods"], (*READ, "patch")), rule("", ["events"], ["create"]), *read_rules([PRIORITY_CLASS])],
-    "kai": [*_group_rules(Kai), *read_rules([TOPOLOGY])],
-    "kaiQueues": read_rules([Kai.queues.kind]),
-    "volcano": _group_rules(Volcano),
-    "volcanoQueues": read_rules([Volcano.queues.kind]),
-    "coscheduling": _group_rules(Coscheduling),
-    "localQueues": read_rules([LOCAL_QUEUE]),
     "karta": read_rules([KARTA]),
     "namespaces": read_rules([NAMESPACE]),
     "certificates": [rule("admissionregistration.k8s.io", _CONFIGURATIONS, (*READ, "update"), CONFIGURATION)],
@@ -83,17 +81,19 @@ FEATURE_RULES = {
 
 def own_rules(decider: Decider, *, keeps_certificates: bool) -> list[Json]:
     """What the grouper needs whichever plugins are installed."""
-    settings, checks_queues = decider.settings, decider.settings.queue_check != "off"
+    settings = decider.settings
     is_on = {
         "grouper": True,
-        "localQueues": checks_queues,
         "karta": settings.karta,
         "namespaces": bool(settings.namespace_selector),
         "certificates": keeps_certificates,
     }
-    for name in (writer.name.lower() for writer in decider.writers.values()):
-        is_on |= {name: True, f"{name}Queues": checks_queues}
-    return [each for feature, rules in FEATURE_RULES.items() if is_on.get(feature) for each in rules]
+    rules = [each for feature, rules in FEATURE_RULES.items() if is_on[feature] for each in rules]
+    for target in decider.targets:
+        rules += target_rules(target) if target.enabled else []
+        if settings.queue_check != "off" and (target.enabled or target.rations_all_pods):
+            rules += queue_rules(target)
+    return rules
 
 
 RESERVATION_RULES = [rule("", ["pods"], ["create"])]
@@ -127,6 +127,7 @@ def grouper_objects(decider: Decider, secret: str | None, plurals: Plurals | Non
     rules = own_rules(decider, keeps_certificates=bool(secret)) + read_rules(declared_kinds(decider.hub), plurals)
     objects += granted(GROUPER, None, rules, account)
     objects += granted(GROUPER, namespace, local, account)
+    objects += _published_settings("grouper", account)
     if defaults:
         objects += granted(f"{GROUPER}-defaults", defaults[0], [rule("", ["configmaps"], READ, defaults[1])], account)
     return objects
@@ -139,6 +140,7 @@ def binder_objects(namespace: str, reservations: ReservationSettings) -> list[Js
         *granted(BINDER, None, BINDER_RULES, account),
         *granted(BINDER, namespace, lease_rules(BINDER), account),
         *granted(f"{BINDER}-reservations", reservations.namespace, RESERVATION_RULES, account),
+        *_published_settings("binder", account),
         _account(*agent),
         *granted("podmuster-agent", reservations.namespace, AGENT_RULES, agent),
     ]
@@ -149,6 +151,19 @@ def lease_rules(name: str) -> list[Json]:
     return [
         rule("coordination.k8s.io", ["leases"], ["create"]),
         rule("coordination.k8s.io", ["leases"], ["get", "update"], name),
+    ]
+
+
+def _published_settings(daemon: str, account: tuple[str, str]) -> list[Json]:
+    """The ConfigMap comes with the roles, because a right to create could not be limited to its name."""
+    namespace, name = published.config_map_of(daemon)
+    role, binding = granted(f"{name}-readers", namespace, [rule("", ["configmaps"], ["get"], name)], account)
+    everyone = {"apiGroup": RBAC, "kind": "Group", "name": "system:authenticated"}
+    return [
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": namespace}},
+        *granted(name, namespace, [rule("", ["configmaps"], ["get", "patch"], name)], account),
+        role,
+        binding | {"subjects": [everyone]},
     ]
 
 

@@ -42,7 +42,8 @@ def sharing_hooks(scheduler: str, settings: SharingSettings) -> list[tuple[Hook,
     share = hook("share-gpu", ours | conditions.for_mutation(settings), registered=has_work)
     hooks: list[tuple[Hook, Rule]] = [(share, mutate)]
     if settings.block_visible_devices:
-        # Only this entry is called again, for sidecars. The first coins a name, and would take the pod for a copy.
+        # A later webhook may add a sidecar, so this entry is reinvoked. The first one must not be: it generates
+        # ConfigMap names, and would take the pod for a copy that needs new ones.
         hooks.append((hook("hide-gpus", ours, reinvoked=True), block))
     checked = ours | conditions.for_validation(settings)
     hooks.append((hook("check-sharing", checked, mutating=False, operations=("CREATE", "UPDATE")), validate))

@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, settings
 
 from grouper.settings import GrouperSettings
 from podmuster import logs, roles
+from podmuster.grouper_config import GrouperConfig
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import control_plane
 from podmuster.sandbox.crds import crd
@@ -21,11 +22,9 @@ UNDECLARED = {
     "example.com/v1": ["Simulation"],
     "cases.example.com/v1": ["RenderFarm", "ShardedIndex", "WeatherRun"],
 }
-EVERYTHING_ON = GrouperSettings(
-    volcano_scheduler_name="volcano",
-    coscheduling_scheduler_name="coscheduler",
-    namespace_selector={"any": "label"},
-    defaults_config_map=("podmuster", "defaults"),
+EVERYTHING_ON = GrouperConfig(
+    GrouperSettings(namespace_selector={"any": "label"}, defaults_namespace="podmuster", defaults_name="defaults"),
+    {"volcano": {"scheduler_name": "volcano"}, "coscheduling": {"scheduler_name": "coscheduler"}},
 )
 
 

@@ -1,1 +1,1 @@
-"""The webhook's CA and leaf: kept in a Secret, published in `caBundle`, and rotated with no restart."""
+"""The webhook's CA and serving certificate: kept in a Secret, published in `caBundle`, and rotated with no restart."""

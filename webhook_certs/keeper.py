@@ -1,4 +1,4 @@
-"""Keeps the Secret, the served leaf and `caBundle` in step. Every replica runs this, and they race harmlessly."""
+"""Keeps the Secret, the serving certificate and `caBundle` in step. Every replica runs this, and any may win a race."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ class Policy:
     leaf_lifetime: timedelta = timedelta(days=365)
     leaf_margin: timedelta = timedelta(days=90)
     overlap: timedelta = timedelta(minutes=10)
-    """How long every API server gets to notice a new bundle, and every replica a new leaf."""
+    """How long every API server gets to notice a new bundle, and every replica a new certificate."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def advance(
     leaf, wanted = state.leaf, set(map(canonical_host, hosts))
     can_last_longer = leaf.expires - now < policy.leaf_margin and leaf.expires < state.authority.expires
     if can_last_longer or not wanted <= leaf.hosts or not leaf.is_signed_by(state.authority):
-        # Names that another replica asked for stay, or two of them would take turns for ever.
+        # Replicas may want different names. Keep them all, or each would replace the other's certificate for ever.
         state = replace(state, leaf=new_leaf(state.authority, sorted(wanted | leaf.hosts), now, policy.leaf_lifetime))
     return state
 

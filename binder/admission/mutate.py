@@ -8,8 +8,8 @@ import secrets
 from binder import keys
 from binder.admission.settings import SharingSettings
 from binder.containers import Slot, annotations_of, fraction_slot, is_fractional, is_sharing_map, map_name, slots
-from binder.quantities import parse_quantity
 from kubeio.names import is_dns_subdomain, slug
+from kubeio.quantities import parse_quantity
 from kubeio.resources import Json
 
 _ALPHABET = "bcdfghjklmnpqrstvwxz2456789"  # no vowels, so no words
@@ -44,7 +44,7 @@ def blocked(pod: Json, settings: SharingSettings) -> Json:
         env = slot.container["env"] = slot.container.get("env") or []
         named = [entry for entry in env if entry.get("name") == keys.VISIBLE_DEVICES]
         for entry in named:
-            if not entry.get("valueFrom"):  # that one is refused, with a reason
+            if not entry.get("valueFrom"):  # validation refuses a valueFrom, and says why
                 entry["value"] = "void"
         if not named:
             env.append({"name": keys.VISIBLE_DEVICES, "value": "void"})

@@ -28,7 +28,7 @@ class Waiting(Exception):
 
 @dataclass(slots=True, eq=False)
 class Attempt:
-    """What is worth remembering between passes. All of it can be lost: the next binder repeats the steps."""
+    """The state of one bind between passes through the steps. A crash may lose it: the next binder repeats them."""
 
     request: Request
     step: str = "checks"
@@ -43,7 +43,7 @@ class Attempt:
     failure: BindFailed | None = None
     bound: bool = False
     repairing: bool = False
-    """The pod was found on its node without its share, so being there proves nothing."""
+    """The pod was found on its node without its GPU share, so having a node does not mean that the bind is done."""
 
 
 @dataclass(slots=True)

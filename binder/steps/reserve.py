@@ -35,10 +35,10 @@ class Reserve:
         raise BindFailed(f"the reservation pod {silent} named no GPU within {timeout:g} s ({why})")
 
     async def undo(self, pod: Pod, request: Request | None) -> None:
-        """Nothing: others may share the reservation, so the sync frees it once nobody wants it."""
+        """Does nothing. Other pods may share the reservation, so the sync deletes it once no pod needs it."""
 
     def recheck(self, attempt: Attempt) -> None:
-        """The last look before the Binding leaves."""
+        """A reservation can be deleted while later steps run, so this runs just before the Binding is sent."""
         for group, used in attempt.reservations.items():
             if health(self._current(group, used)) is not Health.WORKING:
                 raise BindFailed(f"the reservation pod {used} stopped working during the bind")

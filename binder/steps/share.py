@@ -29,7 +29,7 @@ class Share:
                 await self._take_place(run, group)
         wanted = wanted_labels(run.pod, run.request)
         if run.pod.labels != wanted:
-            # The labels go on before anything else is written, so that they mark a bind that a crash cut short.
+            # After a crash, the next binder must find half-done binds. So the labels are the first thing written.
             metadata = {"resourceVersion": run.pod.version, "labels": dict.fromkeys(run.pod.labels) | wanted}
             run.pod = self._cluster.absorb_pod(await run.client.patch(PODS, run.pod.key, {"metadata": metadata}))
 
@@ -51,7 +51,8 @@ class Share:
             cached = self._holders(group, run.pod)
             others = [pod for each in cached if (pod := confirmed.get(each.uid, each))]
             if not (figures := overfill(run.pod, others, capacity(run.node))):
-                self._under_way.setdefault(group, {})[run.attempt] = run.pod  # nothing is awaited since the sum
+                # No await between the capacity check and this claim, so concurrent binds cannot both pass.
+                self._under_way.setdefault(group, {})[run.attempt] = run.pod
                 return
             if has_asked and all(each.uid in confirmed for each in others):
                 raise BindFailed(f"GPU group {group} has no room: {figures}")

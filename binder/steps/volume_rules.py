@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from binder.model import Node, Pod
-from binder.quantities import parse_quantity
 from binder.selectors import selects_node
 from binder.steps.base import BindFailed
+from kubeio.quantities import parse_quantity
 from kubeio.resources import Json
 from kubeio.selectors import selects_labels
 

@@ -21,7 +21,7 @@ PERSISTENT_VOLUMES = Resource(Gvk("", "v1", "PersistentVolume"), "persistentvolu
 CLASSES = Resource(Gvk("storage.k8s.io", "v1", "StorageClass"), "storageclasses", namespaced=False)
 DRIVERS = Resource(Gvk("storage.k8s.io", "v1", "CSIDriver"), "csidrivers", namespaced=False)
 CAPACITIES = Resource(Gvk("storage.k8s.io", "v1", "CSIStorageCapacity"), "csistoragecapacities")
-RECHECK_SECONDS = 0.25  # against the caches, so it costs no request
+RECHECK_SECONDS = 0.25  # a recheck reads only the caches, so it costs no request
 
 
 class Volumes:
@@ -51,7 +51,7 @@ class Volumes:
         try:
             await self._advance(run)
         except (BindFailed, Conflict):
-            await self._read_live(run.pod)  # nothing fails on the word of a cache
+            await self._read_live(run.pod)  # the cache may be stale, so read again before failing the bind
             await self._advance(run)
 
     async def undo(self, pod: Pod, request: Request | None) -> None:

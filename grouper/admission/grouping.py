@@ -1,4 +1,8 @@
-"""The webhooks that put a new pod in its group. They never refuse or stall it, bar `--queue-check=deny`."""
+"""The webhook that puts a new pod in its group. There is one entry for each target, and one path for all of them.
+
+It never refuses or stalls a pod, except under `--queue-check=deny`. Whatever it cannot finish within its deadline is
+left to the reconciler, and the pod is gated meanwhile if it would otherwise start alone.
+"""
 
 from __future__ import annotations
 
@@ -13,22 +17,21 @@ from functools import partial
 import structlog
 
 from grouper import marks, metrics, report
-from grouper.admission.hooks import Handler, Hook, scheduled_by
+from grouper.admission.hooks import Hook, scheduled_by
 from grouper.admission.review import Review, Verdict, patch_between
 from grouper.api import POD, Object
 from grouper.cluster.planner import is_queue_unusable
 from grouper.cluster.reader import Admission, CachedReader
 from grouper.cluster.store import Store
 from grouper.decision import queues
-from grouper.decision.checks import QueueChoice, queue_checks
+from grouper.decision.checks import queue_checks
 from grouper.decision.decide import Decider
 from grouper.model.decision import Decision, Outcome, Problem
+from grouper.model.target import PodPatch, Target, UngroupedPod, is_gated
 from grouper.plan import affinity
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import Member, MemberSet
 from grouper.plan.merge import provisional
-from grouper.targets.base import PodPatch, Target, Writer, is_gated
-from grouper.targets.kueue import Kueue, local_queue
 from kubeio.client import Client
 from kubeio.errors import AlreadyExists, ApiError
 from kubeio.events import Recorder
@@ -43,18 +46,21 @@ log = structlog.get_logger()
 
 
 def grouping_hooks(decider: Decider, *, fail_closed: bool = False) -> Iterator[tuple[Hook, Target]]:
-    """`fail_closed` is for the targets under which a pod that gets past us starts alone, or outside quota.
+    """`fail_closed` applies to the targets under which a pod that gets past the webhook would start alone.
 
-    No entry is reinvoked: a second call would look like a copy of the pod, and coin it another name.
+    No entry is reinvoked. A second call looks just like a copy of the pod, and would give it a second group name.
     """
     settings = decider.settings
-    entry = partial(Hook, writes=True, pod_labels=settings.pod_selector, namespace_labels=settings.namespace_selector)
-    for scheduler, writer in decider.writers.items():
-        closed = fail_closed and not writer.succeeds_kai
-        yield entry(f"group-{writer.name.lower()}", scheduled_by(scheduler), fail_closed=closed), writer
-    if settings.kueue_pod_groups:
-        opted_in = {**settings.namespace_selector, marks.KUEUE_OPT_IN: "true"}
-        yield entry("group-kueue", {}, fail_closed=fail_closed, namespace_labels=opted_in), Kueue(settings)
+    for target in decider.enabled:
+        hook = Hook(
+            f"group-{target.key()}",
+            scheduled_by(target.scheduler_name) if target.scheduler_name else {},
+            fail_closed=fail_closed and target.ungrouped_pod is UngroupedPod.STARTS_ALONE,
+            writes=True,
+            pod_labels=settings.pod_selector,
+            namespace_labels={**settings.namespace_selector, **target.namespace_labels},
+        )
+        yield hook, target
 
 
 class Grouping:
@@ -62,138 +68,116 @@ class Grouping:
         self._client = client.urgent()
         self._store = store
         self._events = events
-        self._settings = store.decider.settings
+        self._denies = store.decider.settings.queue_check == "deny"
         self._pod_shape = store.decider.hub.shape(POD.gvk)
-        self._creations: SingleFlight[tuple[Writer, Key], None] = SingleFlight()
+        self._creations: SingleFlight[tuple[Target, Key], None] = SingleFlight()
 
-    def handler(self, target: Target) -> Handler:
-        if isinstance(target, Writer):
-            return partial(self._admit, target)
-        assert isinstance(target, Kueue)
-        return partial(self._admit_to_kueue, target)
-
-    async def _admit(self, writer: Writer, review: Review) -> Verdict:
-        pod, reader, admission = self._open(review)
-        if self._store.decider.writers.get(pod.text("spec.schedulerName")) is not writer:
-            return Verdict()
-        denying, decision, problems = self._settings.queue_check == "deny", None, []
-        try:
-            decision = await reader.decide(writer, coin=_coin)
-            if decision.desired is None:
-                return _ungrouped(decision, writer, review)
-            plan = self._plan(decision, writer)
-            if denying:
-                problems = await self._check_planned_queue(reader, decision, plan, admission)
-                if refusal := self._refusal(review, decision, problems):
-                    return refusal
-            if plan.stored is None and _may_create(review, decision):
-                async with asyncio.timeout_at(admission.deadline):
-                    await self._creations.share((writer, _key(decision)), partial(self._create, decision, plan))
-                plan = self._plan(decision, writer)
-            affinity_patch, untied = await self._tie_to_earlier_stages(reader, decision, plan, admission)
-        except (TimeoutError, ApiError) as error:
-            wanted, gate = None, not writer.succeeds_kai
-            if decision and decision.desired:
-                plan = self._plan(decision, writer)
-                wanted, gate = plan.pod_patch(decision), gate or plan.gates(decision)
-            return Verdict(_patch(pod, wanted, gate=gate), warnings=[_unfinished(pod, error)], unfinished=True)
-        gate = plan.gates(decision)
-        decision.problems += untied
-        _log(decision, writer, review, **({"gated": True} if gate else {}))
-        if not review.dry_run:  # the reconciler cannot tell afterwards
-            report.warn(self._events, decision.workload, untied)
-        if not denying:
-            problems = await self._check_planned_queue(reader, decision, plan, admission)
-        problems = [*decision.problems, *problems, *writer.loss_problems(decision.desired)]
-        patch = [*_patch(pod, plan.pod_patch(decision), gate=gate), *affinity_patch]
-        return Verdict(patch, warnings=[problem.message for problem in problems])
-
-    async def _admit_to_kueue(self, kueue: Kueue, review: Review) -> Verdict:
-        pod, reader, admission = self._open(review)
-        try:
-            decision = await reader.decide(kueue, coin=_coin)
-        except (TimeoutError, ApiError) as error:
-            return Verdict(warnings=[_unfinished(pod, error, "so it is in no Kueue pod group")], unfinished=True)
-        if decision.outcome is Outcome.SKIPPED or not local_queue(decision)[0]:
-            return Verdict()
-        problems = await self._check_queues(reader, decision, kueue, admission, None)
-        if self._settings.queue_check == "deny" and (refusal := self._refusal(review, decision, problems)):
-            return refusal
-        wanted, more = kueue.place(decision)
-        problems += more
-        _log(decision, kueue, review)
-        if not review.dry_run:  # no reconciler follows these pods, so their author hears from here
-            report.warn(self._events, decision.workload, problems)
-        return Verdict(_patch(pod, wanted), warnings=[problem.message for problem in problems])
-
-    def _open(self, review: Review) -> tuple[Object, CachedReader, Admission]:
+    async def admit(self, target: Target, review: Review) -> Verdict:
         pod = self._store.decider.hub.project(_as_new(review, self._pod_shape))
+        if target.scheduler_name not in ("", pod.text("spec.schedulerName")):
+            return Verdict()
         admission = Admission(asyncio.get_running_loop().time() + DEADLINE_SECONDS, partial(_as_new, review, WHOLE))
-        return pod, CachedReader(self._store, pod, admission), admission
+        reader = CachedReader(self._store, pod, admission)
+        try:
+            decision = await reader.decide(target, new_suffix=_new_suffix)
+        except (TimeoutError, ApiError) as error:
+            patch = _patch_while_ungrouped(pod, target)
+            return Verdict(patch, warnings=[_unfinished(pod, target, error)], unfinished=True)
 
-    def _plan(self, decision: Decision, writer: Writer) -> GroupPlan:
+        # A refusal must come before the group is created. A warning need not delay that, so it is looked for later.
+        problems = await self._check_queues(reader, decision, target, admission) if self._denies else []
+        if self._denies and (refusal := self._refusal(review, decision, problems)):
+            return refusal
+        if decision.desired:
+            verdict = await self._join_group(reader, decision, target, review, admission)
+        else:
+            verdict = _ungrouped(decision, target, review)
+        if not self._denies:
+            problems = await self._check_queues(reader, decision, target, admission)
+
+        if decision.outcome is not Outcome.WAITING:
+            losses = target.loss_problems(decision.desired) if decision.desired else []
+            problems = [*decision.problems, *problems, *losses]
+        if not (target.groups or review.dry_run):  # no reconciler follows these pods, so the events come from here
+            report.warn(self._events, decision.workload, problems)
+        return replace(verdict, warnings=[*verdict.warnings, *(problem.message for problem in problems)])
+
+    async def _join_group(
+        self, reader: CachedReader, decision: Decision, target: Target, review: Review, admission: Admission
+    ) -> Verdict:
+        plan = self._plan(decision, target)
+        try:
+            if target.groups and plan.stored is None and _may_create(review, decision):
+                async with asyncio.timeout_at(admission.deadline):
+                    await self._creations.share((target, _key(decision)), partial(self._create, decision, plan))
+                plan = self._plan(decision, target)
+            spec = await self._affinity_to_earlier_stages(reader, decision, plan, admission)
+        except (TimeoutError, ApiError) as error:
+            gate = target.gates_ungrouped_pods or plan.gates(decision)
+            patch = _patch(decision.pod, plan.pod_patch(decision), gate=gate)
+            return Verdict(patch, warnings=[_unfinished(decision.pod, target, error)], unfinished=True)
+        pod_patch, gate = plan.pod_patch(decision), plan.gates(decision)
+        if isinstance(spec, Problem):
+            decision.problems.append(spec)
+            if not review.dry_run:  # the reconciler cannot tell afterwards that the affinity is missing
+                report.warn(self._events, decision.workload, [spec])
+        else:
+            pod_patch.spec |= spec
+        _log(decision, target, review, **({"gated": True} if gate else {}))
+        return Verdict(_patch(decision.pod, pod_patch, gate=gate))
+
+    def _plan(self, decision: Decision, target: Target) -> GroupPlan:
         """With this pod as the only member. Counting its siblings for each pod would cost the square of a gang."""
-        return GroupPlan(writer, [MemberSet.of_new_pod(decision)], self._store.groups(writer).get(_key(decision)))
+        stored = self._store.groups(target).get(_key(decision)) if target.groups else None
+        return GroupPlan(target, [MemberSet.of_new_pod(decision, target)], stored)
 
     def _with_siblings(self, decision: Decision, plan: GroupPlan) -> GroupPlan:
-        writer = plan.writer
-        pods = self._store.members(writer, *_key(decision))
-        members = Counter(filter(None, (Member.of(pod, writer.leaf_of(pod, None), writer) for pod in pods)))
-        return replace(plan, sets=[*plan.sets, MemberSet(None, members)])
+        pods = self._store.members(plan.target, *_key(decision))
+        members = (Member.of(pod, plan.resource.leaf_of(pod, None), plan.target) for pod in pods)
+        return replace(plan, sets=[*plan.sets, MemberSet(None, Counter(filter(None, members)))])
 
     async def _create(self, decision: Decision, plan: GroupPlan) -> None:
-        groups = self._store.groups(plan.writer)
-        desired = provisional(self._with_siblings(decision, plan).manifest, plan.writer)
+        groups = self._store.groups(plan.target)
+        manifest = provisional(self._with_siblings(decision, plan).manifest, plan.resource)
         with contextlib.suppress(AlreadyExists):
-            groups.absorb(await self._client.create(groups.resource, desired))
-            metrics.GROUP_WRITES.labels(plan.writer.name, "create").inc()
+            groups.absorb(await self._client.create(groups.resource, manifest))
+            metrics.GROUP_WRITES.labels(plan.target.name, "create").inc()
             return
-        await groups.refresh(_key(decision), self._client)  # or every sibling would try
+        # Another replica was first. Put its group in the cache, or every sibling would try to create it too.
+        await groups.refresh(_key(decision), self._client)
 
-    async def _tie_to_earlier_stages(
+    async def _affinity_to_earlier_stages(
         self, reader: CachedReader, decision: Decision, plan: GroupPlan, admission: Admission
-    ) -> tuple[list[Json], list[Problem]]:
-        """The patch that gives the pod its affinity, or why it gets none."""
+    ) -> Json | Problem:
+        """The fields to set in the pod's spec, or why it gets no affinity though it should."""
         if not (domains := plan.domains_for(decision.leaf)):
-            return [], []
-        terms = await reader.answer(lambda: affinity.affinity_terms(domains, reader))
+            return {}
+        terms = await reader.answer(lambda: affinity.affinity_terms(domains, plan.resource, reader))
         if isinstance(terms, Problem):
-            return [], [terms]
+            return terms
         own = admission.whole_pod()["spec"].get("affinity") or {}
-        siblings = self._store.members(plan.writer, *_key(decision)) if own.get("podAffinity") else ()
+        siblings = self._store.members(plan.target, *_key(decision)) if own.get("podAffinity") else ()
         running = [each for each in siblings if each.text("spec.nodeName") and not (each.finished or each.terminating)]
-        if isinstance(wanted := affinity.with_terms(own, terms, running), Problem):
-            return [], [wanted]
-        return [{"op": "add", "path": "/spec/affinity", "value": wanted}], []
-
-    async def _check_planned_queue(
-        self, reader: CachedReader, decision: Decision, plan: GroupPlan, admission: Admission
-    ) -> list[Problem]:
-        """A pod with a corrected label must not be refused for the queue that its group is about to leave."""
-        with contextlib.suppress(TimeoutError):
-            if await is_queue_unusable(plan, reader):
-                plan = replace(self._with_siblings(decision, plan), queue_unusable=True)
-        return await self._check_queues(reader, decision, plan.writer, admission, plan.queue)
+        wanted = affinity.with_terms(own, terms, running)
+        return wanted if isinstance(wanted, Problem) else {"affinity": wanted}
 
     async def _check_queues(
-        self,
-        reader: CachedReader,
-        decision: Decision,
-        target: Target,
-        admission: Admission,
-        planned: QueueChoice | None,
+        self, reader: CachedReader, decision: Decision, target: Target, admission: Admission
     ) -> list[Problem]:
-        problems, uses = queue_checks(decision, target, planned)
-        if self._settings.queue_check != "deny":
+        if not self._denies:
             admission.deadline = min(admission.deadline, asyncio.get_running_loop().time() + QUEUE_WARNING_SECONDS)
+        plan = self._plan(decision, target) if decision.desired else None
+        with contextlib.suppress(TimeoutError):
+            # A pod with a corrected label must not be refused for the queue that its group is about to leave.
+            if plan and await is_queue_unusable(plan, reader):
+                plan = replace(self._with_siblings(decision, plan), queue_unusable=True)
+        problems, uses = queue_checks(decision, target, plan.queue if plan else None)
         for use in uses:
             try:
                 problem = await reader.check_queue(use)
-                if problem and problem.reason in queues.GROUNDS_FOR_DENIAL and self._settings.queue_check == "deny":
-                    live = CachedReader(
-                        self._store, decision.pod, admission, live=True
-                    )  # no cache's word refuses a pod
-                    problem = await live.check_queue(use)
+                if problem and problem.reason in queues.GROUNDS_FOR_DENIAL and self._denies:
+                    # Read the queue from the API server before denying: the cache may be stale.
+                    problem = await CachedReader(self._store, decision.pod, admission, live=True).check_queue(use)
             except TimeoutError:
                 problem = queues.check_failed(f"{use.rules.kind.kind} {use.name}", "no answer in time")
             problems += [problem] if problem else []
@@ -220,25 +204,26 @@ def _may_create(review: Review, decision: Decision) -> bool:
     return bool(variant.desired.owner.uid) and not (review.dry_run or variant.ending)
 
 
-def _ungrouped(decision: Decision, writer: Writer, review: Review) -> Verdict:
-    _log(decision, writer, review)
+def _ungrouped(decision: Decision, target: Target, review: Review) -> Verdict:
+    _log(decision, target, review)
     if decision.outcome is Outcome.SKIPPED:
         return Verdict()
     warnings = [decision.reason] if decision.outcome is Outcome.INVALID else []
-    return Verdict(_patch(decision.pod, None, gate=not writer.succeeds_kai), warnings=warnings, unfinished=True)
+    return Verdict(_patch_while_ungrouped(decision.pod, target), warnings=warnings, unfinished=True)
 
 
 def _log(decision: Decision, target: Target, review: Review, **fields: object) -> None:
     report.log_decision(decision, target, "admission", **fields, **({"dry_run": True} if review.dry_run else {}))
 
 
-def _unfinished(pod: Object, error: Exception, then: str = "so the reconciler will") -> str:
+def _unfinished(pod: Object, target: Target, error: Exception) -> str:
     cause = str(error) or f"no answer from the API server in {DEADLINE_SECONDS:g} s"
     log.warning("pod.unfinished", namespace=pod.namespace, pod=pod.name or f"{pod.generate_name}*", cause=cause)
+    then = "so the reconciler will" if target.groups else f"so it is in no {target.name} pod group"
     return f"podmuster could not finish grouping this pod, {then}: {cause}"
 
 
-def _coin() -> str:
+def _new_suffix() -> str:
     return str(uuid.uuid4())
 
 
@@ -249,11 +234,22 @@ def _as_new(review: Review, shape: Shape) -> Json:
     return raw | {"apiVersion": "v1", "kind": "Pod", "status": {}}
 
 
-def _patch(pod: Object, wanted: PodPatch | None, *, gate: bool = False) -> list[Json]:
+def _patch_while_ungrouped(pod: Object, target: Target) -> list[Json]:
+    if not target.gates_ungrouped_pods or pod.text("spec.nodeName"):
+        return []
+    return _patch(pod, target.placeholder(), gate=True)
+
+
+def _patch(pod: Object, wanted: PodPatch, *, gate: bool) -> list[Json]:
     metadata, spec = dict(pod.data["metadata"]), pod.data["spec"]
-    for field, entries in wanted._asdict().items() if wanted else ():
+    for field, entries in wanted.metadata.items():
         if entries:
             metadata[field] = (metadata.get(field) or {}) | entries
     if gate and not spec.get("nodeName") and not is_gated(pod):
         spec = spec | {"schedulingGates": [*(spec.get("schedulingGates") or ()), {"name": marks.GATE}]}
-    return patch_between(pod.data, pod.data | {"metadata": metadata, "spec": spec})
+    changes = patch_between(pod.data, pod.data | {"metadata": metadata, "spec": spec})
+    # `pod` holds only the fields that decisions read, so these cannot be compared with it. "add" also replaces.
+    return [
+        *changes,
+        *({"op": "add", "path": f"/spec/{field}", "value": value} for field, value in wanted.spec.items()),
+    ]

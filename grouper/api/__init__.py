@@ -3,10 +3,10 @@
 from grouper.api import keys
 from grouper.api.durations import canonical_duration
 from grouper.api.errors import InvalidWorkload, NotYet, UndeclaredRead
-from grouper.api.gang import MAX_SUBGROUPS, Gang, Group, Subgroup, Topology
+from grouper.api.gang import MAX_SUBGROUPS, Gang, Group, StatedPolicy, Subgroup, Topology
 from grouper.api.jobs import pods_remaining
 from grouper.api.kinds import JOB, POD, POD_GROUP, Kind
-from grouper.api.membership import current_group
+from grouper.api.membership import current_group, has_own_group
 from grouper.api.objects import Fields, Object, parse_integer
 from grouper.api.protocol import Cluster, Plugin, Remaining, Sample, Settings, Workload, plugin, wrapper
 from kubeio.names import fit_label as subgroup_name
@@ -32,12 +32,14 @@ __all__ = [
     "Remaining",
     "Sample",
     "Settings",
+    "StatedPolicy",
     "Subgroup",
     "Topology",
     "UndeclaredRead",
     "Workload",
     "canonical_duration",
     "current_group",
+    "has_own_group",
     "keys",
     "parse_integer",
     "plugin",

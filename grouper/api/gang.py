@@ -1,4 +1,4 @@
-"""A plugin's answers: the Group that a pod belongs to, and that group's Gang. Neither knows of any scheduler."""
+"""A plugin's answers: the Group that a pod belongs to, and that group's Gang. They are the same for every scheduler."""
 
 from __future__ import annotations
 
@@ -67,6 +67,16 @@ class Subgroup:
     """For a leaf: its operator may create all its pods again while the other leaves run on."""
 
 
+class StatedPolicy(NamedTuple):
+    """What a workload's own spec tells Volcano or coscheduling, as Kubeflow's `schedulingPolicy` does."""
+
+    queue: str = ""
+    priority: str = ""
+    min_resources: tuple[tuple[str, str], ...] = ()
+    """Pairs of a resource's name and a quantity."""
+    timeout_seconds: int | None = None
+
+
 @dataclass(frozen=True)
 class Gang:
     """What must start together. Give `min_member` or `min_subgroups`; with neither, one pod is enough.
@@ -83,6 +93,7 @@ class Gang:
     total: int | None = None
     """How many pods there are, only if that is fixed and all of them are created at once."""
     default_priority: str = "train"
+    """If nothing names a priority. One of `keys.DEFAULT_PRIORITIES` is left out where the scheduler lacks it."""
     priority: str | None = None
     preemptibility: str | None = None
     preemption_delay: str | None = None
@@ -92,6 +103,7 @@ class Gang:
     """An object whose labels and annotations the group also gets, where the source lacks the key."""
     upfront: int | None = None
     """As `Subgroup.upfront`, for a gang without subgroups."""
+    stated: StatedPolicy = field(default_factory=StatedPolicy)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "subgroups", tuple(self.subgroups))

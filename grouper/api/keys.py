@@ -1,10 +1,14 @@
 """Labels and annotations that more than one kind understands. KAI Scheduler gave them their spelling."""
 
+PREFIX = "kai.scheduler/"
+
 GROUP_NAME = "pod-group-name"
 SUBGROUP_NAME = "kai.scheduler/subgroup-name"
 SKIP = "kai.scheduler/skip-podgrouper"
 
 PRIORITY = "priorityClassName"
+DEFAULT_PRIORITIES = ("train", "build", "inference")
+"""The PriorityClasses that built-in kinds have as defaults. Only KAI installs them, so only its groups get them."""
 PREEMPTIBILITY = "kai.scheduler/preemptibility"
 PREEMPTIBILITY_VALUES = ("preemptible", "non-preemptible", "")
 PREEMPTION_DELAY = "kai.scheduler/preemption-delay"

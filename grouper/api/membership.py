@@ -16,3 +16,8 @@ def current_group(pod: Object) -> str | None:
         or annotations.get(marks.OWN_GROUP, "").partition("/")[2]
         or None
     )
+
+
+def has_own_group(pod: Object) -> bool:
+    """Whether podmuster gave the pod a group of its own, as `Group(per_pod=True)` asks."""
+    return marks.OWN_GROUP in pod.annotations

@@ -10,6 +10,7 @@ from typing import Protocol
 from grouper.api.gang import Gang, Group
 from grouper.api.kinds import Kind
 from grouper.api.objects import Fields, Object
+from kubeio.names import fit_subdomain
 from kubeio.resources import Json
 
 
@@ -50,6 +51,12 @@ class Workload:
     settings: Settings
     group: Group
     """The answer to the first question, once it has been given."""
+    max_name_length: int = 253
+    """Of a group, under the pod's scheduler."""
+
+    def stored_name(self, name: str) -> str:
+        """The name under which `Group(name=name)` is stored, to compare with `current_group`. Long ones are cut."""
+        return fit_subdomain(name, self.max_name_length)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,12 @@
-"""The shell around the decision function: it answers reads from the store, and fetches what is missing."""
+"""Runs the decision function against a live cluster.
+
+That function cannot wait. When a read is not in a cache it raises `Unresolved`, and `CachedReader` then fetches the
+object and calls the function again. A cache can lag, so a miss may be wrong, and misses are confirmed as follows:
+
+- A miss by name is confirmed with the API server once for each direct owner. After that the watch is trusted.
+- An empty search, or a missing group, matters only for the name of a group that is about to be created. It is
+  confirmed only then.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +21,13 @@ from cachetools import LRUCache
 from grouper.api import POD, Object
 from grouper.cluster.store import Store
 from grouper.cluster.unwatched import Answer, Lookup
-from grouper.decision.queues import QueueUse, check_queue
+from grouper.decision.queues import check_queue
 from grouper.hub import whole
 from grouper.karta.worker import JqError
 from grouper.model.decision import Decision, Problem
+from grouper.model.queues import QueueUse
 from grouper.model.reads import Evaluate, Get, Prefix, Read, Search, Unresolved
-from grouper.targets.base import Target, Writer
+from grouper.model.target import Target
 from kubeio.errors import ApiError
 from kubeio.resources import Json
 
@@ -35,14 +44,10 @@ class Admission:
 
 
 class CachedReader:
-    """The Reader for one pod, or for the owner of a group that is being planned.
-
-    A miss by name is confirmed live once for each workload, and then the watch is trusted. A search that finds
-    nothing, and a missing group, are only doubts: they are confirmed before a group is first created.
-    """
+    """The Reader for one pod, or for the owner of a group that is being planned."""
 
     def __init__(self, store: Store, pod: Object, admission: Admission | None = None, *, live: bool = False) -> None:
-        """With `live`, no cache is believed."""
+        """With `live`, every read goes to the API server."""
         self.reads: set[Read] = set()
         """What the last decision or queue check rested on."""
         self.admission = admission
@@ -50,24 +55,25 @@ class CachedReader:
         self._pod = pod
         self._urgent = admission is not None
         self._live = live
-        self._workload = pod.owner_references[0]["uid"] if pod.owner_references else ""
+        self._owner_uid = pod.owner_references[0]["uid"] if pod.owner_references else ""
         self._began = time.monotonic()
-        self._doubts: list[Lookup] = []
+        self._unconfirmed: list[Lookup] = []
         self._expected_uids: dict[Read, str] = {}
         self._fetched: dict[Read, Any] = {}
 
     async def decide(self, target: Target, **options: Any) -> Decision:
         while True:
-            self._doubts = []
+            self._unconfirmed = []
             decision = await self.answer(lambda: self._store.decider.decide(self._pod, target, self, **options))
             desired = decision.desired
-            if not (self._doubts and desired and isinstance(target, Writer)):
+            if not (self._unconfirmed and desired and target.groups):
                 return decision
             if self._store.groups(target).get((desired.namespace, desired.name)):
                 return decision
-            news = [await self._fetch(doubt) for doubt in self._doubts]
+            news = [await self._fetch(miss) for miss in self._unconfirmed]
             if self.admission and not any(news):
-                return decision  # the reconciler must decide again, as it would miss what changed during the wait
+                # Only the webhook may stop here. The reconciler would miss what changed during the wait.
+                return decision
 
     async def check_queue(self, use: QueueUse) -> Problem | None:
         """A queue that the watch shows to be sound is not checked again until some queue changes."""
@@ -100,7 +106,7 @@ class CachedReader:
         uid, read = self._expected_uids.get(read), store.scoped(read)
         self._fetched[read] = answer
         if not isinstance(answer, ApiError) and all(uid not in (None, found.uid) for found in answer):
-            store.confirmed[read, uid or self._workload] = True
+            store.confirmed[read, uid or self._owner_uid] = True
         return answer
 
     def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:
@@ -127,7 +133,7 @@ class CachedReader:
         if (found and uid in (None, found.uid)) or not confirm or self._is_confirmed(scoped, uid):
             return found
         if self._store.is_group(read.gvk):
-            self._doubts.append(scoped)
+            self._unconfirmed.append(scoped)
             return None
         raise self._unresolved(scoped, uid)
 
@@ -139,9 +145,9 @@ class CachedReader:
         if watched := self._store.kind_cache(read):
             found = watched.find(scoped)
             if not found and not self._is_confirmed(scoped, None):
-                self._doubts.append(scoped)
+                self._unconfirmed.append(scoped)
             elif not found and isinstance(failure := self._fetched.get(scoped), ApiError):
-                raise failure  # a doubt that could not be settled must not give a group the wrong name
+                raise failure  # taking an unconfirmed miss for true could give a group the wrong name
             return found
         if (recalled := self._recall(scoped)) is None:
             raise Unresolved(scoped)
@@ -162,7 +168,8 @@ class CachedReader:
     def _recall(self, read: Lookup) -> tuple[Object, ...] | None:
         recalled = self._store.unwatched.recall(read, self._began)
         if recalled is None and read in self._fetched and not self._store.kind_cache(read):
-            return self._own_answer(read)  # or it could ask for ever
+            # The shared entry expired during this decision. Use our own answer, or `answer` would fetch in a loop.
+            return self._own_answer(read)
         return recalled
 
     def _unresolved(self, read: Lookup, uid: str | None) -> Unresolved:
@@ -171,7 +178,7 @@ class CachedReader:
         return Unresolved(read)
 
     def _is_confirmed(self, read: Lookup, uid: str | None) -> bool:
-        return read in self._fetched or bool(self._store.confirmed.get((read, uid or self._workload)))
+        return read in self._fetched or bool(self._store.confirmed.get((read, uid or self._owner_uid)))
 
     def _own_answer(self, read: Lookup) -> tuple[Object, ...]:
         if (answer := self._fetched.get(self._store.scoped(read))) is None:

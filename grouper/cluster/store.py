@@ -1,9 +1,14 @@
-"""The grouper's knowledge of a live cluster: watch caches, and live reads where they cannot answer."""
+"""The grouper's view of a live cluster: informer caches, and reads from the API server where they cannot answer.
+
+Every change that it learns of, by a watch or by a read, is announced to its listeners as the reads whose answer may
+have changed. That is how the reconciler knows which pods and groups to look at again.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
@@ -17,11 +22,11 @@ from grouper.decision.decide import Decider
 from grouper.hub import DEFAULTS, whole
 from grouper.karta.pool import ADMISSION_SECONDS, BACKGROUND_SECONDS, Pool
 from grouper.model.reads import Get, Read, Search
-from grouper.targets.base import Writer
+from grouper.model.target import Target
 from kubeio.cache import Cache
 from kubeio.client import Client, Query
 from kubeio.discovery import Discovery
-from kubeio.errors import ApiError, NotServed
+from kubeio.errors import ApiError, Forbidden, NotServed
 from kubeio.names import is_label_key, is_label_value
 from kubeio.resources import ANY_VERSION, CONFIG_MAPS, PODS, Gvk, Json, Resource
 from kubeio.tasks import SingleFlight, running, wait_briefly
@@ -29,7 +34,7 @@ from kubeio.tasks import SingleFlight, running, wait_briefly
 FILL_SECONDS = 30.0
 
 Slot = tuple[Gvk, bool]
-"""Names a watched: its kind, and whether it keeps objects whole."""
+"""The key of a KindCache: its kind, and whether it keeps objects whole."""
 
 
 class Listener(Protocol):
@@ -58,13 +63,11 @@ class Store:
         self._cluster_scoped: set[tuple[str, str]] = set()
         self._listeners: list[Listener] = []
         self._watches: dict[Slot, asyncio.Task[None]] = {}
-        self._pods = {writer: self._pod_cache(scheduler) for scheduler, writer in decider.writers.items()}
-        self._groups = {
-            writer: self._cache(Resource(writer.kind.gvk, "podgroups")) for writer in decider.writers.values()
-        }
+        self._pods = {target: self._pod_cache(target) for target in decider.reconciled}
+        self._groups = {target: self._cache(target.groups.resource) for target in decider.reconciled if target.groups}
         self._kind_caches = {(POD.gvk, False): KindCache(POD.gvk, list(self._pods.values()), self._announce)}
-        for writer, cache in self._groups.items():
-            self._kind_caches[writer.kind.gvk, False] = KindCache(writer.kind.gvk, [cache], self._announce)
+        for cache in self._groups.values():
+            self._kind_caches[cache.resource.gvk, False] = KindCache(cache.resource.gvk, [cache], self._announce)
         if defaults := decider.settings.defaults_config_map:
             only = {"fieldSelector": f"metadata.name={defaults[1]}"}
             cache = Cache(
@@ -74,23 +77,30 @@ class Store:
         self._standing_resources = {POD.gvk: PODS} | {
             gvk: cache.resource for (gvk, _), watched in self._kind_caches.items() for cache in watched.caches
         }
-        self._group_kinds = {writer.kind.gvk for writer in self._groups}
+        self._group_kinds = {cache.resource.gvk for cache in self._groups.values()}
         self._standing = [cache for watched in self._kind_caches.values() for cache in watched.caches]
-        self._members = {writer: cache.index(_named_group(writer)) for writer, cache in self._pods.items()}
+        self._members = {target: cache.index(_named_group(target)) for target, cache in self._pods.items()}
 
     @property
     def ready(self) -> bool:
-        return all(cache.filled.is_set() for cache in (*self._pods.values(), *self._groups.values()))
+        """A target whose CRD is missing, or may not be read, must not keep the others' pods from being grouped.
 
-    def pods(self, writer: Writer) -> Cache[Object]:
-        return self._pods[writer]
+        Its own pods wait, and the cache logs the cause. But with no target at all to serve, the grouper is not ready.
+        """
+        filled = [cache.filled.is_set() for cache in self._groups.values()]
+        unavailable = [isinstance(cache.problem, NotServed | Forbidden) for cache in self._groups.values()]
+        has_groups = all(map(operator.or_, filled, unavailable)) and (any(filled) or not filled)
+        return has_groups and all(cache.filled.is_set() for cache in self._pods.values())
 
-    def groups(self, writer: Writer) -> Cache[Object]:
-        return self._groups[writer]
+    def pods(self, target: Target) -> Cache[Object]:
+        return self._pods[target]
 
-    def members(self, writer: Writer, namespace: str, group: str) -> list[Object]:
+    def groups(self, target: Target) -> Cache[Object]:
+        return self._groups[target]
+
+    def members(self, target: Target, namespace: str, group: str) -> list[Object]:
         """The pods that name a group, finished ones too."""
-        return self._members[writer][namespace, group]
+        return self._members[target][namespace, group]
 
     def is_group(self, gvk: Gvk) -> bool:
         return gvk in self._group_kinds
@@ -196,8 +206,8 @@ class Store:
                     return None
                 terms.append(f"{path[2]}={value}")
         if self.is_group(read.gvk) and self.kind_cache(read):
-            # Only groups that an old release left are sought, so the server's cache will do. From etcd it would
-            # decode every group in the namespace, for each new workload.
+            # A list from etcd decodes every group in the namespace, and this runs for each new workload. It only looks
+            # for groups that an old release left, so the API server's own cache is recent enough.
             return {"labelSelector": ",".join([*terms, f"!{marks.MANAGED}"]), "resourceVersion": "0"}
         return {"labelSelector": ",".join(terms)} if terms else {}
 
@@ -225,7 +235,9 @@ class Store:
         hub = self.decider.hub
         return Cache(self._client, resource, hub.project, same=Object.same_as, shape=hub.shape(resource.gvk))
 
-    def _pod_cache(self, scheduler: str) -> Cache[Object]:
+    def _pod_cache(self, target: Target) -> Cache[Object]:
+        scheduler = target.scheduler_name
+
         def project(raw: Json) -> Object | None:
             return self.decider.hub.project(raw) if self._scheduler_of(raw) == scheduler else None
 
@@ -240,7 +252,7 @@ class Store:
         """The pod's scheduler, if the pod is one that we watch."""
         scheduler: str = pod["spec"].get("schedulerName", "")
         selected = self.decider.settings.pod_selector.items() <= (pod["metadata"].get("labels") or {}).items()
-        return scheduler if selected and scheduler in self.decider.writers else None
+        return scheduler if selected and self.decider.by_scheduler.get(scheduler) in self._pods else None
 
     def _announce(self, reads: Iterable[Read], old: Object | None = None, new: Object | None = None) -> None:
         only_progress = old is not None and new is not None and self.decider.hub.only_progressed(old, new)
@@ -251,8 +263,8 @@ class Store:
                 listener.changed(read, only_progress=only_progress and not is_whole)
 
 
-def _named_group(writer: Writer) -> Callable[[Object], list[tuple[str, str]]]:
-    return lambda pod: [(pod.namespace, name)] if (name := writer.group_of(pod)) else []
+def _named_group(target: Target) -> Callable[[Object], list[tuple[str, str]]]:
+    return lambda pod: [(pod.namespace, name)] if (name := target.group_of(pod)) else []
 
 
 def _slot(read: Lookup) -> Slot:

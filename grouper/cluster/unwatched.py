@@ -1,4 +1,8 @@
-"""Answers that no watch keeps fresh: kinds that nobody declared, and reads that the server refused."""
+"""A short-lived cache for reads that no watch keeps fresh: kinds that no plugin declares, and reads that were refused.
+
+A pod must be decided again when such an object changes, so an entry does not simply expire. `due` hands it to the
+store, which reads it again for as long as some pod depends on it.
+"""
 
 from __future__ import annotations
 

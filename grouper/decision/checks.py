@@ -4,22 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from grouper.decision.queues import QueueUse, conflict
-from grouper.model.decision import Decision, DesiredGroup, Problem
-from grouper.targets import kueue
-from grouper.targets.base import Target, Writer
-
-
-class QueueChoice(NamedTuple):
-    """The queue that a group is charged to. Its node pool says which scheduler looks for that queue."""
-
-    name: str
-    node_pool: str | None
-
-    @classmethod
-    def of(cls, desired: DesiredGroup, writer: Writer) -> QueueChoice:
-        name = desired.policy.queue if writer.queues else ""
-        return cls(name, desired.labels.get(writer.settings.node_pool_label))
+from grouper.decision.queues import conflict
+from grouper.model.decision import Decision, Problem
+from grouper.model.queues import QueueChoice, QueueUse
+from grouper.model.target import Target
 
 
 class QueueChecks(NamedTuple):
@@ -29,24 +17,23 @@ class QueueChecks(NamedTuple):
     """The queues to look up."""
 
 
-def queue_use(writer: Writer, namespace: str, queue: QueueChoice) -> QueueUse | None:
+def queue_use(target: Target, namespace: str, queue: QueueChoice) -> QueueUse | None:
     """None if there is nothing to look up."""
-    if not (writer.queues and queue.name) or writer.settings.queue_check == "off":
+    if not (target.queues and queue.name) or target.settings.queue_check == "off":
         return None
-    node_pool = (writer.settings.node_pool_label, queue.node_pool) if writer.queues.has_node_pools else None
-    return QueueUse(writer.queues, namespace, queue.name, node_pool)
+    node_pool = (target.settings.node_pool_label, queue.node_pool) if target.queues.has_node_pools else None
+    return QueueUse(target.queues, namespace, queue.name, node_pool)
 
 
 def queue_checks(decision: Decision, target: Target, planned: QueueChoice | None = None) -> QueueChecks:
     """`planned` is the queue that the group has, which may not be the one that this pod asks for."""
-    checks, settings, namespace = QueueChecks([], []), target.settings, decision.pod.namespace
-    if settings.queue_check == "off":
+    checks = QueueChecks([], [])
+    if target.settings.queue_check == "off":
         return checks
-    local = kueue.local_queue(decision)[0]
-    named = [(kueue.QUEUE_LABEL, local, QueueUse(kueue.LOCAL_QUEUES, namespace, local) if local else None)]
-    if isinstance(target, Writer) and target.queues and decision.desired:
-        queue = planned or QueueChoice.of(decision.desired, target)
-        named.append((settings.queue_label, queue.name, queue_use(target, namespace, queue)))
+    named: list[tuple[str, str, QueueUse | None]] = [(label, use.name, use) for label, use in decision.quota_queues]
+    if target.queues and decision.desired and not target.rations_all_pods:
+        queue = planned or target.queue_choice(decision.desired)
+        named.append((target.queue_label, queue.name, queue_use(target, decision.pod.namespace, queue)))
     for label, name, use in named:
         if problem := conflict(decision, label, name):
             checks.conflicts.append(problem)

@@ -2,67 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 
 from grouper import marks
-from grouper.api import POD, Group, InvalidWorkload, NotYet, Object, keys
+from grouper.api import POD, Gang, Group, InvalidWorkload, NotYet, Object, Plugin, keys
 from grouper.decision.defaults import defaults_for
-from grouper.decision.metadata import TOP_OWNER, group_metadata
+from grouper.decision.metadata import group_metadata
 from grouper.decision.plugin_call import GangCache, PluginCall, PluginFault
 from grouper.decision.policy import PolicyRules, class_exists
 from grouper.decision.walk import Skip, skip_if_opted_out, walk
-from grouper.hub import DEFAULT, KARTA, NAMESPACE, PRIORITY_CLASS, Hub, Match, Registration
+from grouper.hub import ALONE, DEFAULT, KARTA, NAMESPACE, PRIORITY_CLASS, Hub, Match, Registration
 from grouper.karta.lookup import karta_for
 from grouper.model.decision import Decision, DesiredGroup, Outcome, Variant
+from grouper.model.queues import QueueUse
 from grouper.model.reads import Get, PluginView, Reader, Search
-from grouper.settings import GrouperSettings
-from grouper.targets.base import Target
-from grouper.targets.kueue import LOCAL_QUEUE
-from grouper.targets.registry import writers
-from kubeio.errors import Forbidden, NotServed
+from grouper.model.target import Joining, Target
+from kubeio.errors import ConfigurationError, Forbidden, NotServed
 from kubeio.names import fit_subdomain
 
-Coin = Callable[[], str]
+NewSuffix = Callable[[], str]
+
+_ANY_GANG = Gang()
 
 
 class Decider:
-    def __init__(self, settings: GrouperSettings, registrations: Iterable[Registration]) -> None:
-        self.settings = settings
-        self.writers = writers(settings)
-        """By scheduler name."""
-        core = [PRIORITY_CLASS, KARTA, LOCAL_QUEUE]
-        core += [kind for writer in self.writers.values() for kind in writer.kinds]
-        core += [NAMESPACE] if settings.namespace_selector else []
-        self.hub = Hub(registrations, core)
+    def __init__(self, targets: Sequence[Target], registrations: Iterable[Registration]) -> None:
+        """`targets` are all that exist, enabled or not. They share their settings."""
+        self.settings = targets[0].settings
+        self.targets = targets
+        self.enabled = [each for each in targets if each.enabled]
+        self.by_scheduler = _by_scheduler(self.enabled)
+        self.reconciled = [each for each in self.enabled if each.groups]
+        """The targets that have a group resource, whose pods and groups are watched."""
+        self._quota_systems = [each for each in targets if each.rations_all_pods]
+        predecessors = {each: each.predecessor.group_kind.gvk for each in targets if each.predecessor}
+        self._hidden_kinds = {
+            target: [gvk for other, gvk in predecessors.items() if other is not target] for target in targets
+        }
+        core = [PRIORITY_CLASS, KARTA, *([NAMESPACE] if self.settings.namespace_selector else [])]
+        core += [kind for target in (*self.enabled, *self._quota_systems) for kind in target.kinds]
+        self.hub = Hub(registrations, core, [field for target in self.enabled for field in target.pod_fields])
         self._gangs: GangCache = GangCache(1024)
 
     def decide(
-        self, pod: Object, target: Target, reader: Reader, *, coin: Coin = str, group_params: Group | None = None
+        self,
+        pod: Object,
+        target: Target,
+        reader: Reader,
+        *,
+        new_suffix: NewSuffix = str,
+        group_params: Group | None = None,
     ) -> Decision:
         """Where `pod` belongs, and why. It raises only what `reader` raises for a read that cannot be answered now.
 
-        coin: gives what stands in for the uid of a pod under admission, in the name of a group of its own.
-        group_params: take the parameters of this Group, to place a pod whose own were outvoted.
+        new_suffix: a pod under admission has no uid yet, so a group of its own gets a name that ends in this instead.
+        group_params: when the pods of a group disagree on its shape, the stored shape wins. Pass the winning Group, so
+            that this pod's subgroup is chosen within that shape.
         """
         decision = Decision(pod)
-        try:
+        with _recording_outcome(decision):
             self._check_scope(pod, target, reader)
             walk(decision, reader)
-            self._group(decision, target, reader, coin, group_params)
-        except Skip as skip:
-            decision.outcome, decision.reason = Outcome.SKIPPED, str(skip)
-        except NotYet as wait:
-            decision.outcome, decision.reason = Outcome.WAITING, str(wait)
-            decision.error = wait
-        except (Forbidden, NotServed) as error:
-            remedy = "grant what `podmuster rbac` prints" if isinstance(error, Forbidden) else "install its CRD"
-            decision.outcome, decision.reason = Outcome.WAITING, f"a read failed: {error}; {remedy}"
-        except (InvalidWorkload, PluginFault) as error:
-            decision.outcome, decision.reason = Outcome.INVALID, str(error)
-            decision.error = error
+            self._find_quota_queues(decision)
+            self._group(decision, target, reader, self._look_up(decision, target, reader), new_suffix, group_params)
+        if decision.outcome is not Outcome.SKIPPED:
+            with _recording_outcome(decision):
+                _skip_if_declined(decision, target, reader)
+        if decision.outcome is Outcome.SKIPPED and pod.uid and target.has_placeholder(pod):
+            decision = Decision(pod, notes=[f"it gets a group of one, as {decision.reason}"])
+            with _recording_outcome(decision):
+                self._group(decision, target, reader, (ALONE, [pod]), new_suffix, None)
         return decision
+
+    def call(
+        self, plugin: Plugin, owners: Sequence[Object], namespace: str, target: Target, reader: Reader
+    ) -> PluginCall:
+        """`owners` ends with the one that selected the plugin."""
+        view = PluginView(reader, plugin, namespace, self._hidden_kinds[target])
+        return PluginCall(plugin, owners[-1], owners, view, target)
 
     def remaining(self, variant: Variant, target: Target, reader: Reader) -> dict[str | None, int]:
         """How many pods of a group can still exist, by leaf. Raises what its plugin does."""
@@ -72,12 +92,11 @@ class Decider:
         # Pods are not decided again when only an owner's progress changes, so their copies of it may be old.
         owner = _latest(variant.owner, desired.namespace, reader)
         source = variant.group.source and _latest(variant.group.source, desired.namespace, reader)
-        view = PluginView(reader, variant.plugin, desired.namespace, kai=target.succeeds_kai)
-        call = PluginCall(variant.plugin, owner, [owner], view, self.settings.plugins)
+        call = self.call(variant.plugin, [owner], desired.namespace, target, reader)
         return call.remaining(replace(variant.group, source=source), desired.gang)
 
     def _check_scope(self, pod: Object, target: Target, reader: Reader) -> None:
-        """What the pod itself says comes first, as a read that fails would get it a gate."""
+        """The checks that need no API read come first: a failed read gates the pod, which is wrong for one to skip."""
         if not _has_all(pod.labels, self.settings.pod_selector):
             raise Skip("the pod does not match --pod-label-selector")
         if reason := target.leaves_alone(pod):
@@ -88,33 +107,44 @@ class Decider:
             if not namespace or not _has_all(namespace.labels, self.settings.namespace_selector):
                 raise Skip("its namespace does not match --namespace-label-selector")
 
+    def _find_quota_queues(self, decision: Decision) -> None:
+        for target in self._quota_systems:
+            if target.queues and (name := target.queue(decision, decision.workload, _ANY_GANG)[0]):
+                use = QueueUse(target.queues, decision.pod.namespace, name)
+                decision.quota_queues.append((target.queue_label, use))
+
     def _group(
-        self, decision: Decision, target: Target, reader: Reader, coin: Coin, group_params: Group | None
+        self,
+        decision: Decision,
+        target: Target,
+        reader: Reader,
+        found: tuple[Match, list[Object]],
+        new_suffix: NewSuffix,
+        group_params: Group | None,
     ) -> None:
-        pod = decision.pod
-        match, owners = self._look_up(decision, target, reader)
+        pod, (match, owners) = decision.pod, found
         decision.match, decision.owner = match, owners[-1]
-        view = PluginView(reader, match.plugin, pod.namespace, kai=target.succeeds_kai)
-        call = PluginCall(match.plugin, owners[-1], owners, view, self.settings.plugins)
+        call = self.call(match.plugin, owners, pod.namespace, target, reader)
         group = call.group(pod)
         if group_params:
             group = replace(group, params=group_params.params)
         decision.group = group
         source = group.source or owners[-1]
         owner = pod if group.per_pod or (source.gvk == POD.gvk and source.uid == pod.uid) else source
-        name = fit_subdomain(group.name or _name_after(owner, pod, target, reader, coin), target.max_name_length)
+        name = fit_subdomain(group.name or _name_after(owner, pod, target, reader, new_suffix), target.max_name_length)
         if pod.uid and target.group_of(pod) not in (None, name):
             _keep_in_place(decision, target, reader)
         gang = call.gang(group, self._gangs)
         decision.leaf = call.leaf(pod, group, gang)
         if gang.subgroups and decision.leaf is None:
             decision.notes.append("the pod fits no leaf of its gang")
-        rules = PolicyRules(decision, source, owners if match.plugin.whole_chain else [source], self.settings, reader)
-        policy = rules.policy(gang, target.queue(decision, source))
+        rules = PolicyRules(decision, source, owners if match.plugin.whole_chain else [source], target, reader)
+        policy = rules.policy(gang)
         labels, annotations = group_metadata(source, gang.inherits, pod, self.settings.node_pool_label)
         if group.delete_when_empty:
             annotations = {**annotations, marks.DELETE_WHEN_EMPTY: "true"}
-        decision.desired = DesiredGroup(pod.namespace, name, owner, gang, policy, labels, annotations)
+        desired = DesiredGroup(pod.namespace, name, owner, gang, policy, labels, annotations, source)
+        decision.desired = target.adjust(decision, desired)
 
     def _look_up(self, decision: Decision, target: Target, reader: Reader) -> tuple[Match, list[Object]]:
         """The plugin, and the owners up to the one that selected it, with every wrapper above that peeled off."""
@@ -153,6 +183,40 @@ class Decider:
         return tuple((key, value) for key, value in labels.items() if key not in pod.labels)
 
 
+def _by_scheduler(targets: Iterable[Target]) -> dict[str, Target]:
+    found: dict[str, Target] = {}
+    for target in targets:
+        if (name := target.scheduler_name) and (other := found.setdefault(name, target)) is not target:
+            raise ConfigurationError(f"{other.name} and {target.name} both have the scheduler name {name}; change one")
+    return found
+
+
+@contextmanager
+def _recording_outcome(decision: Decision) -> Iterator[None]:
+    """Turns each way in which a pod can fail to be grouped into the decision's outcome and reason."""
+    try:
+        yield
+    except Skip as skip:
+        decision.outcome, decision.reason = Outcome.SKIPPED, str(skip)
+    except NotYet as wait:
+        decision.outcome, decision.reason, decision.error = Outcome.WAITING, str(wait), wait
+    except (Forbidden, NotServed) as error:
+        remedy = "grant what `podmuster rbac` prints" if isinstance(error, Forbidden) else "install its CRD"
+        decision.outcome, decision.reason = Outcome.WAITING, f"a read failed: {error}; {remedy}"
+    except (InvalidWorkload, PluginFault) as error:
+        decision.outcome, decision.reason, decision.error = Outcome.INVALID, str(error), error
+    else:
+        return
+    decision.desired = None
+
+
+def _skip_if_declined(decision: Decision, target: Target, reader: Reader) -> None:
+    if declined := target.declines(decision, reader):
+        decision.notes += [problem.message for problem in decision.problems]
+        decision.declined, decision.problems = decision.desired, list(declined.problems)
+        raise Skip(declined.reason)
+
+
 def _has_all(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
     return wanted.items() <= labels.items()
 
@@ -170,15 +234,15 @@ def _latest(known: Object, namespace: str, reader: Reader) -> Object:
     return found if found and found.uid == known.uid else known
 
 
-def _name_after(owner: Object, pod: Object, target: Target, reader: Reader, coin: Coin) -> str:
+def _name_after(owner: Object, pod: Object, target: Target, reader: Reader, new_suffix: NewSuffix) -> str:
     if not owner.uid:
-        return f"pg-{(owner.name or owner.generate_name).rstrip('-.')[:200]}-{coin()}"
-    namespace, _, coined = owner.annotations.get(marks.OWN_GROUP, "").partition("/")
-    if owner.gvk == POD.gvk and namespace == pod.namespace and coined.startswith("pg-"):
-        # A copy made while the webhook was down carries the original's mark.
-        group = target.stored_group(reader, namespace, coined)
+        return f"pg-{(owner.name or owner.generate_name).rstrip('-.')[:200]}-{new_suffix()}"
+    namespace, _, generated = owner.annotations.get(marks.OWN_GROUP, "").partition("/")
+    if owner.gvk == POD.gvk and namespace == pod.namespace and generated.startswith("pg-"):
+        # A pod that was copied while the webhook was down has the original's mark, but does not own that group.
+        group = target.stored_group(reader, namespace, generated)
         if group is None or any(reference["uid"] == owner.uid for reference in group.owner_references):
-            return coined
+            return generated
     return Group.usual_name(owner)
 
 
@@ -187,20 +251,19 @@ def _keep_in_place(decision: Decision, target: Target, reader: Reader) -> None:
     pod, current = decision.pod, target.group_of(decision.pod) or ""
     if pod.text("spec.nodeName"):
         raise Skip(f"it is bound, so it stays in the group {current}")
-    group = target.stored_group(reader, pod.namespace, current)
-    if group and TOP_OWNER in group.annotations and marks.MANAGED not in group.labels and not target.is_marked(pod):
-        uids = {each.uid for each in (pod, *decision.chain)}
-        # KAI's scheduler never places a pod that is in no subgroup, such as a RayJob's submitter, so that one moves.
-        can_start = keys.SUBGROUP_NAME in pod.labels or not group.part("spec").data.get("subGroups")
-        if can_start and any(reference["uid"] in uids for reference in group.owner_references):
-            raise Skip(f"KAI put it in the group {current}, where it stays")
+    if target.joining is Joining.AT_CREATION:
+        raise Skip(f"{target.name} lets a pod join a group only as it is created")
+    if target.predecessor and not target.is_marked(pod):
+        group = target.stored_group(reader, pod.namespace, current)
+        if group and target.predecessor.keeps_pod(decision, group):
+            raise Skip(f"{target.name} put it in the group {current}, where it stays")
 
 
 def _is_grouped_flat(owner: Object, target: Target, reader: Reader) -> bool:
-    """Whether KAI or an earlier release, which did not look through this owner, gave it a group that still has pods."""
+    """Whether an earlier grouper, which did not look through this owner, gave it a group that still has pods."""
     name = fit_subdomain(Group.usual_name(owner), target.max_name_length)
     if target.stored_group(reader, owner.namespace, name, confirm=True) is None:
         return False
-    key = keys.GROUP_NAME if target.succeeds_kai else marks.GROUPED
+    key = target.predecessor.group_annotation if target.predecessor else marks.GROUPED
     naming = Search(POD.gvk, owner.namespace, (("metadata", "annotations", key),), (name,))
     return any(not (member.finished or member.terminating) for member in reader.find(naming))

@@ -1,4 +1,4 @@
-"""Asks a plugin its questions, and checks the answers."""
+"""Calls a plugin's functions, and checks what they return."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
-from grouper import api
 from grouper.api import Gang, Group, InvalidWorkload, NotYet, Object, Plugin, Sample, Workload
 from grouper.decision.validity import faults
 from grouper.model.reads import PluginView, Read
+from grouper.model.target import Target
 from kubeio.errors import ApiError
 
 GangCache = LRUCache[Hashable, tuple[Gang, dict[Read, object]]]
@@ -27,7 +27,7 @@ class PluginCall:
     owner: Object
     chain: Sequence[Object]
     view: PluginView
-    settings: api.Settings
+    target: Target
 
     def group(self, pod: Object) -> Group:
         with _PluginErrors(self.plugin):
@@ -42,9 +42,10 @@ class PluginCall:
         return group
 
     def gang(self, group: Group, memo: GangCache) -> Gang:
-        """The remembered Gang if every read that it rested on still gives the same answer, else a new one."""
+        """The cached Gang if every read that it depended on still gives the same answer, else a new one."""
         with _PluginErrors(self.plugin):
-            key = self.plugin, self.owner, group.identity
+            # The target is part of the key, because it decides which stored groups the plugin can see.
+            key = self.plugin, self.target, self.owner, group.identity
             kept = memo.get(key)
             if kept and all(self.view.read(read) == answer for read, answer in kept[1].items()):
                 return kept[0]
@@ -83,7 +84,7 @@ class PluginCall:
             return list(self.plugin.samples_of(self._workload(self.chain, _UNANSWERED)))
 
     def _workload(self, chain: Sequence[Object], group: Group) -> Workload:
-        return Workload(self.owner, chain, self.view, self.settings, group)
+        return Workload(self.owner, chain, self.view, self.target.settings.plugins, group, self.target.max_name_length)
 
 
 @dataclass(slots=True)

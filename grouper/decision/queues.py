@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
-
-from grouper.api import InvalidWorkload, Kind, Object
+from grouper.api import InvalidWorkload, Object
 from grouper.model.decision import Decision, Problem
+from grouper.model.queues import QueueUse
 from grouper.model.reads import Get, Reader, Search
 from kubeio.errors import ApiError, Forbidden, NotServed
 from kubeio.names import is_dns_subdomain
@@ -17,26 +15,6 @@ UNUSABLE = (MISSING, OTHER_POOL)
 """The scheduler sees no such queue, so it has charged nothing to it."""
 GROUNDS_FOR_DENIAL = (MISSING, NOT_LEAF, CONFLICT)
 MAX_HIERARCHY_DEPTH = 16
-
-
-class QueueRules(NamedTuple):
-    """One scheduler's queues."""
-
-    kind: Kind
-    installer: str
-    parent_field: str | None = None
-    inactive: Callable[[Object], str | None] = lambda _: None
-    """Why a queue that exists takes no work."""
-    has_node_pools: bool = False
-    """Each node pool has a scheduler of its own, which sees only the groups and queues with that pool's label."""
-
-
-class QueueUse(NamedTuple):
-    rules: QueueRules
-    namespace: str
-    name: str
-    node_pool: tuple[str, str | None] | None = None
-    """The key of the node pool label, and its value on the group."""
 
 
 def check_queue(use: QueueUse, reader: Reader) -> Problem | None:
@@ -73,7 +51,7 @@ def _inspect(use: QueueUse, reader: Reader) -> Problem | None:
             return Problem(NOT_LEAF, f"{about} is not a leaf, and only leaves run pods; name a child ({examples})")
         if lost := _lost_ancestor(queue, Get(gvk, namespace, name), f"spec.{rules.parent_field}", reader):
             return Problem("QueueOrphaned", f"{about} is below {lost}, which is gone, so the pods will wait; create it")
-    if why := rules.inactive(queue):
+    if why := rules.why_inactive(queue):
         return Problem("QueueInactive", f"{about} is inactive, so the pods will wait: {why}")
     return None
 

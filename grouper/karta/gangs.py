@@ -167,7 +167,7 @@ class _Reader:
     def _whole(self, subject: Object) -> Object:
         found: Object | None = self.view.read(Get(subject.gvk, subject.namespace, subject.name, whole=True))
         if found is None or found.uid != subject.uid:
-            return subject  # it is being deleted, and the decision is about to be void
+            return subject  # it is being deleted, so this decision is about to be discarded
         if subject is self.owner and (found.labels, found.annotations) != (subject.labels, subject.annotations):
             return _with_metadata(found, subject)
         return found

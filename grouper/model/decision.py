@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from grouper.api import Gang, Group, Object, Plugin, Topology
 from grouper.hub import Match
+from grouper.model.queues import QueueUse
 
 FIRST_STAGE = "at the start"
 """What users read for the stage None."""
@@ -40,7 +42,10 @@ class SchedulingPolicy(NamedTuple):
 
 
 class DesiredGroup(NamedTuple):
-    """A group as one pod asks for it, with its full gang. `grouper.plan` turns it into what is written now."""
+    """The desired state of a group, as one pod asks for it. It has the full gang, with all its stages.
+
+    `grouper.plan` turns it into what is written now.
+    """
 
     namespace: str
     name: str
@@ -49,6 +54,10 @@ class DesiredGroup(NamedTuple):
     policy: SchedulingPolicy
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
+    source: Object
+    """What it is named after and takes its metadata from. That is also its owner, unless the pod is."""
+    spec_fields: Mapping[str, Any] = MappingProxyType({})
+    """Fields that only this target's group has, as the workload's author stated them."""
 
     def agrees_with(self, other: DesiredGroup) -> bool:
         """Objects compare by identity, and siblings may hold different versions of one owner, so `==` is too strict."""
@@ -57,7 +66,7 @@ class DesiredGroup(NamedTuple):
     def _compared(self) -> tuple[object, ...]:
         gang, owner = self.gang, self.owner
         shape = gang.min_member, gang.min_subgroups, gang.upfront, gang.subgroups
-        return self.name, owner.uid, owner.gvk, shape, self.policy, self.labels, self.annotations
+        return self.name, owner.uid, owner.gvk, shape, self.policy, self.labels, self.annotations, self.spec_fields
 
 
 class Variant(NamedTuple):
@@ -94,9 +103,13 @@ class Decision:
     """An owner is not looked through, because it already has one group for all its pods."""
     group: Group | None = None
     desired: DesiredGroup | None = None
+    declined: DesiredGroup | None = None
+    """What the pod would have got, if the target had not declined it. It is only logged."""
     leaf: str | None = None
+    quota_queues: list[tuple[str, QueueUse]] = field(default_factory=list)
+    """The queues that the pod names in quota systems which apply beside any scheduler, each with its label's key."""
     origins: dict[str, str] = field(default_factory=dict)
-    """Where each of the policy came from."""
+    """Where each field of the scheduling policy came from."""
     notes: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     error: Exception | None = None
@@ -124,7 +137,7 @@ class Decision:
         return Variant(self.desired, self.group, self.match.plugin, self.owner, self.workload, ending)
 
     def named(self, holder: Object) -> str:
-        """What messages call the pod or one of its owners."""
+        """How messages name the pod or one of its owners."""
         return "the pod" if holder is self.pod else str(holder)
 
     def log_fields(self) -> dict[str, Any]:
@@ -136,9 +149,9 @@ class Decision:
         }
         if self.match:
             fields |= {"plugin": self.match.plugin.name, "match": self.match.how}
-        if self.desired:
-            gang, policy = self.desired.gang, self.desired.policy
-            fields |= {"group": self.desired.name, "subgroup": self.leaf}
+        if desired := self.desired or self.declined:
+            gang, policy = desired.gang, desired.policy
+            fields |= {"group": desired.name, "subgroup": self.leaf}
             fields |= (
                 {"min_subgroups": gang.min_subgroups} if gang.min_member is None else {"min_member": gang.min_member}
             )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from grouper.api import POD, POD_GROUP, Kind, Object, Plugin, UndeclaredRead
@@ -68,7 +68,10 @@ def values_at(candidate: Object, paths: tuple[Path, ...]) -> tuple[str, ...] | N
 
 
 class Unresolved(BaseException):
-    """The read needs I/O. The shell does it and decides again; no `except Exception` in a plugin can swallow this."""
+    """No cache can answer the read. The caller fetches the object, and runs the decision again.
+
+    It is not an Exception, so that an `except Exception` in a plugin cannot swallow it.
+    """
 
     def __init__(self, read: Read) -> None:
         self.read = read
@@ -89,11 +92,12 @@ class Reader(Protocol):
 class PluginView:
     """The `Cluster` of one plugin for one pod. It notes each answer, so that a memo can be checked later."""
 
-    def __init__(self, reader: Reader, plugin: Plugin, namespace: str, *, kai: bool) -> None:
+    def __init__(self, reader: Reader, plugin: Plugin, namespace: str, hidden: Collection[Gvk] = ()) -> None:
+        """The plugin finds no object of a `hidden` kind."""
         self._snapshot = reader
         self._plugin = plugin
         self._namespace = namespace
-        self._kai = kai
+        self._hidden = hidden
         self.answers: dict[Read, object] = {}
 
     def get(self, kind: Kind, name: str) -> Object | None:
@@ -120,4 +124,4 @@ class PluginView:
         if not self._plugin.declares(kind):
             hint = "POD" if kind == POD else "POD_GROUP" if kind == POD_GROUP else "its Kind"
             raise UndeclaredRead(f"it reads {kind} without declaring it; add {hint} to reads=[...]")
-        return self._kai or kind.gvk != POD_GROUP.gvk
+        return kind.gvk not in self._hidden

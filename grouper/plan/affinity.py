@@ -1,7 +1,7 @@
 """Keeps a later stage in the rack, or other required topology level, where an earlier one runs.
 
-KAI applies a required level to the pods that it places together, and does not tie a new leaf to those that already
-run. So the pods of a staged gang get a common label, and required pod affinity to it.
+Some schedulers apply a required level only to the pods that they place together, and do not tie a new leaf to those
+that already run. So the pods of a staged gang get a common label, and required pod affinity to it.
 """
 
 from __future__ import annotations
@@ -11,11 +11,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from grouper import marks
-from grouper.api import Gang, InvalidWorkload, Object, Topology
+from grouper.api import Gang, Object, Topology
 from grouper.model.decision import DesiredGroup, Problem
-from grouper.model.reads import Get, Reader
-from grouper.targets.kai import TOPOLOGY
-from kubeio.errors import Forbidden, NotServed
+from grouper.model.groups import GroupResource
+from grouper.model.reads import Reader
 from kubeio.names import digest
 from kubeio.resources import Json
 from kubeio.selectors import selects_labels
@@ -60,19 +59,12 @@ def _spanning_stages(gang: Gang) -> frozenset[str | None]:
     return frozenset(name for name, below in stages.items() if len(below) > 1)
 
 
-def affinity_terms(domains: Iterable[Domain], reader: Reader) -> list[Json] | Problem:
+def affinity_terms(domains: Iterable[Domain], resource: GroupResource, reader: Reader) -> list[Json] | Problem:
     """Affinity cannot be changed later and a wrong key hangs the pod, so a level that cannot be looked up gets none."""
     terms = []
     for key, value, topology in domains:
-        try:
-            stored = reader.get(Get(TOPOLOGY.gvk, "", topology.name))
-            levels = (
-                [(each.text("nodeLabel"), each.text("alias")) for each in stored.parts("spec.levels")] if stored else []
-            )
-        except (Forbidden, NotServed, InvalidWorkload) as error:
-            return _not_tied(f"Topology {topology.name} cannot be read ({error}); grant what `podmuster rbac` prints")
-        if not (node_label := next((names[0] for names in levels if topology.required in names), "")):
-            return _not_tied(f"there is no Topology {topology.name} with the level {topology.required}; create it")
+        if isinstance(node_label := resource.node_label(topology, reader), Problem):
+            return _not_tied(node_label.message)
         terms.append({"labelSelector": {"matchLabels": {key: value}}, "topologyKey": node_label})
     return terms
 

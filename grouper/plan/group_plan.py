@@ -12,22 +12,23 @@ from functools import cached_property
 
 from grouper import marks
 from grouper.api import POD, Object
-from grouper.decision.checks import QueueChoice
 from grouper.model.decision import Decision, Variant
+from grouper.model.groups import SHAPE, GroupResource, Minimums
+from grouper.model.queues import QueueChoice
+from grouper.model.target import PodPatch, Target
 from grouper.plan import merge
 from grouper.plan.affinity import Domain, domains_of
 from grouper.plan.life import Progress, progress, understated_stages
 from grouper.plan.members import Counts, MemberSet
 from grouper.plan.waiting import Wait, WaitReason, waits_of_pods
-from grouper.targets.base import Minimums, PodPatch, Writer
 from kubeio.resources import Json, patched
 
 NEVER_STALE = "-1s"
-"""KAI does not evict a short group whose staleness grace period is negative."""
+"""A scheduler that evicts short groups spares one whose staleness grace period is negative."""
 
 
 def current_variants(sets: Sequence[MemberSet]) -> list[Variant]:
-    """Those that get a say. The pods of an earlier attempt, or of an owner that is being deleted, are about to go."""
+    """The variants that count. Pods of an earlier attempt, or of an owner that is being deleted, are about to go."""
     variants = [each.variant for each in sets if each.variant]
     if len(variants) == 1:
         return variants
@@ -37,7 +38,7 @@ def current_variants(sets: Sequence[MemberSet]) -> list[Variant]:
 
 @dataclass(frozen=True)
 class GroupPlan:
-    writer: Writer
+    target: Target
     sets: Sequence[MemberSet]
     """The live members, by what they ask for. At least one asks for something, and the earlier ones win a tie."""
     stored: Object | None
@@ -49,6 +50,12 @@ class GroupPlan:
     """The `baseline` of the last plan for this group."""
 
     # The group
+
+    @property
+    def resource(self) -> GroupResource:
+        """Under a target without one, only the answers about pods and the queue may be asked for."""
+        assert self.target.groups
+        return self.target.groups
 
     @cached_property
     def variants(self) -> list[Variant]:
@@ -80,7 +87,8 @@ class GroupPlan:
         moves = self._follows_queue and self.queue != self.stored_queue
         if self._is_written_once and not moves:
             return merge.Update()
-        return merge.update(self.stored, self._manifests, self.writer, self._hold, self.queue if moves else None)
+        move_to = self.queue if moves else None
+        return merge.update(self.stored, self._manifests, self.resource, self.target.settings, self._hold, move_to)
 
     @property
     def planned(self) -> Json:
@@ -88,28 +96,30 @@ class GroupPlan:
         if self.stored is None or len(self.variants) == 1:
             return self.manifest
         spec = patched(self.stored.data, self.update.patch)["spec"]
-        fields = [name for names in self.writer.managed_fields.values() for name in names]
+        fields = [name for names in self.resource.managed_fields.values() for name in names]
         kept = {name: value for name, value in self.manifest["spec"].items() if name not in fields}
         return self.manifest | {"spec": kept | {name: spec[name] for name in fields if name in spec}}
 
     @property
     def is_foreign(self) -> bool:
         """Somebody else made the stored group, and it is not for us to adopt."""
-        return self.stored is not None and not self.writer.succeeds_kai and marks.MANAGED not in self.stored.labels
+        return self.stored is not None and not self.target.predecessor and marks.MANAGED not in self.stored.labels
 
     @cached_property
     def stored_queue(self) -> QueueChoice | None:
         if self.stored is None:
             return None
-        return QueueChoice(self.stored.text("spec.queue"), self.stored.labels.get(self.writer.settings.node_pool_label))
+        return QueueChoice(
+            self.resource.queue_of(self.stored), self.stored.labels.get(self.target.settings.node_pool_label)
+        )
 
     @cached_property
     def desired_queues(self) -> list[QueueChoice]:
-        return [QueueChoice.of(each.desired, self.writer) for each in self.variants]
+        return [self.target.queue_choice(each.desired) for each in self.variants]
 
     @property
     def queue(self) -> QueueChoice:
-        """Once this plan is written. The first write fixes it, unless that was a guess or a mistake."""
+        """The group's queue once this plan is written. It changes only from a provisional or an unusable one."""
         stored = self.stored_queue
         if stored and (stored in self.desired_queues or not self._follows_queue):
             return stored
@@ -117,22 +127,24 @@ class GroupPlan:
 
     @cached_property
     def baseline(self) -> Mapping[str, str] | None:
-        """What we wanted of a group of KAI's when we first met it running. None once none of KAI's pods runs in it."""
+        """What we wanted of an adopted group when we first met it running. None once no adopted pod runs in it."""
         if self.stored is None or marks.MANAGED in self.stored.labels or not self.counts.has_adopted:
             return None
-        return self.earlier_baseline or merge.baseline(self._manifests[0], self.writer)
+        return self.earlier_baseline or merge.baseline(self._manifests[0], self.resource)
 
     @property
     def ends_hold(self) -> bool:
-        """Whether this plan gives a group of KAI's our shape, after that was held back."""
-        return self.stored is not None and "shape" in merge.held_fields(self.stored).keys() - self.update.held.keys()
+        """Whether this plan gives an adopted group our shape, after that was held back."""
+        return self.stored is not None and SHAPE in merge.held_fields(self.stored).keys() - self.update.held.keys()
 
     @property
     def follows_members(self) -> bool:
         """Whether a pod that is created, bound or deleted could change this plan, though it asks for nothing new."""
         now, contested = self.progress, len(self.sets) > 1
         in_transition = now.limits or now.starting or self.baseline is not None
-        return bool(self.winner.desired.gang.is_staged or in_transition or contested or self.queue_unusable)
+        needs_requests = self.resource.uses_requests and not self.counts.bound
+        is_staged = self.winner.desired.gang.is_staged
+        return bool(is_staged or in_transition or contested or needs_requests or self.queue_unusable)
 
     @cached_property
     def waiting(self) -> list[Wait]:
@@ -141,7 +153,7 @@ class GroupPlan:
         if self.counts.live.total() > self.counts.bound.total():
             if self.stored is None:
                 found.append(Wait(WaitReason.NO_GROUP, "its PodGroup, which does not exist"))
-            elif self.update.patch.get("spec", {}).keys() & self.writer.managed_fields["shape"]:
+            elif self.update.patch.get("spec", {}).keys() & self.resource.managed_fields[SHAPE]:
                 found.append(Wait(WaitReason.GROUP_OUT_OF_DATE, "its PodGroup, which has other minimums"))
             if self.keeps_gates:
                 found.append(Wait(WaitReason.EARLIER_ATTEMPT, "the pods of the attempt before, to be deleted"))
@@ -149,30 +161,30 @@ class GroupPlan:
 
     # Its pods
 
-    def outvotes(self, decision: Decision) -> bool:
+    def has_other_shape(self, decision: Decision) -> bool:
         """Whether the pod asked for another shape, so that its leaf must be chosen again within the winner's."""
         assert decision.desired
         return decision.desired.gang.subgroups != self.winner.desired.gang.subgroups
 
     def leaf_for(self, leaf: str | None) -> str | None:
-        """A running group of KAI's may keep its old subgroups, and KAI ignores a pod that names another one."""
+        """An adopted, running group keeps its old subgroups. A pod that names another is ignored, so it names none."""
         if leaf is None or self.stored is None or marks.MANAGED in self.stored.labels:
             return leaf
         held = self.update.held if self.counts.has_adopted else merge.held_fields(self.stored)
-        return None if "shape" in held and leaf not in (self._stored_minimums.leaves or ()) else leaf
+        return None if SHAPE in held and leaf not in (self._stored_minimums.leaves or ()) else leaf
 
     def domains_for(self, leaf: str | None) -> list[Domain]:
-        return domains_of(self.winner.desired, leaf) if self.writer.ties_stages_by_affinity else []
+        resource = self.target.groups
+        return domains_of(self.winner.desired, leaf) if resource and resource.needs_affinity_between_stages else []
 
     def pod_patch(self, decision: Decision) -> PodPatch:
         """All that the pod must carry. `decision.leaf` must be of the winner's shape."""
-        assert decision.desired
-        wanted = self.writer.marks(decision.desired, decision.pod, self.leaf_for(decision.leaf))
+        wanted = self.target.pod_patch(decision, self.leaf_for(decision.leaf))
         wanted.labels.update((key, value) for key, value, _ in self.domains_for(decision.leaf))
         return wanted
 
     def needs_patch(self, decision: Decision) -> bool:
-        """A pod that KAI's grouper put in the right place lacks our own mark, and is not worth a write for that."""
+        """An adopted pod that is in the right place lacks our own mark, which alone is not worth a write."""
         wanted = self.pod_patch(decision)
         for own in (marks.GROUPED, marks.OWN_GROUP):
             wanted.annotations.pop(own, None)
@@ -186,6 +198,8 @@ class GroupPlan:
         """
         assert decision.desired
         assert decision.group
+        if self.target.groups is None:
+            return False
         gang = decision.desired.gang
         node = gang.by_name.get(decision.leaf) or gang
         several_follow = node.upfront is not None and (node.min_member or 0) - node.upfront > 1
@@ -209,7 +223,7 @@ class GroupPlan:
     @property
     def _stored_minimums(self) -> Minimums:
         assert self.stored
-        return self.writer.minimums(self.stored)
+        return self.resource.minimums(self.stored)
 
     @cached_property
     def _progress(self) -> list[Progress]:
@@ -222,11 +236,11 @@ class GroupPlan:
 
     def _render(self, variant: Variant, now: Progress) -> Json:
         desired = variant.desired._replace(gang=now.gang)
-        if now.starting and self.writer.evicts_short_groups:
+        if now.starting and self.resource.evicts_short_groups:
             desired = desired._replace(annotations={**desired.annotations, marks.STARTING: "true"})
             if self.counts.bound and not desired.policy.staleness_grace_period:
                 desired = desired._replace(policy=desired.policy._replace(staleness_grace_period=NEVER_STALE))
-        return self.writer.render(desired)
+        return self.resource.render(desired, self.counts.facts, self.stored)
 
     @property
     def _winner(self) -> int:
@@ -236,7 +250,9 @@ class GroupPlan:
     def _follows_queue(self) -> bool:
         if self.stored is None or self.is_foreign:
             return False
-        return merge.has_provisional_queue(self.stored) or (self.queue_unusable and not self.counts.bound)
+        return merge.has_provisional_queue(self.stored, self.resource) or (
+            self.queue_unusable and not self.counts.bound
+        )
 
     @property
     def _is_written_once(self) -> bool:
@@ -249,12 +265,12 @@ class GroupPlan:
 
     @property
     def _hold(self) -> Mapping[str, str] | None:
-        """What stays as it is in a running group of KAI's. Nothing stays that would get the group evicted."""
-        if self.baseline is None or self.stored is None:
+        """The fields that stay as they are in an adopted, running group."""
+        if self.baseline is None or self.stored is None or self.target.predecessor is None:
             return None
-        hold, stored = dict(merge.held_fields(self.stored) or self.baseline), self._stored_minimums
-        if stored.is_short(self.counts.bound):
-            hold.pop("shape", None)
-        if stored.starting or any(now.starting for now in self._progress):
-            hold.pop("staleness grace period", None)
-        return hold
+        stored = self._stored_minimums
+        return self.target.predecessor.still_held(
+            merge.held_fields(self.stored) or self.baseline,
+            is_short=stored.is_short(self.counts.bound),
+            is_starting=stored.starting or any(now.starting for now in self._progress),
+        )

@@ -1,11 +1,11 @@
 """What a gang asks of the scheduler at one moment of its life.
 
 A plugin describes the full gang, but operators create pods in stages, pods end, and workloads grow. A minimum that
-counts pods which cannot exist hangs the workload. One that is above the number of running pods is worse, as KAI
-evicts every pod of a running group that stays short of any minimum. So:
+counts pods which cannot exist hangs the workload. One that is above the number of running pods is worse, as a
+scheduler may evict every pod of a running group that stays short of any minimum. So:
 
-1. A stage is listed only while it has a live pod, and then whole. KAI sets aside a pod whose leaf is not listed, so
-   pods that come before the write cannot start one by one.
+1. A stage is listed only while it has a live pod, and then whole. A pod that comes before that write is gated,
+   so that the stage's pods cannot start one by one.
 2. A leaf with up-front pods asks for just those until it has more.
 3. No minimum is above what can still exist. A finished leaf stays listed, at 0.
 4. Beside bound pods a minimum falls at once, but rises only when that many are bound. What fits is added meanwhile.
@@ -23,9 +23,9 @@ from typing import NamedTuple
 
 from grouper.api import Gang, Subgroup
 from grouper.model.decision import FIRST_STAGE
+from grouper.model.flat import flatten
+from grouper.model.groups import Minimums
 from grouper.plan.members import Counts
-from grouper.targets.base import Minimums
-from grouper.targets.flat import flatten
 
 
 class StageState(StrEnum):
@@ -173,7 +173,7 @@ def _with_minimums(gang: Gang, minimums: Mapping[str | None, int], most_in_all: 
     if total is not None:
         left_out = sum((gang.by_name[leaf].min_member or 0) - minimums.get(leaf, 0) for leaf in gang.leaves)
         lowered = minimums.get(None, total - left_out)
-        # Older releases of KAI refuse a group with a minimum of 0, so only its author may ask for that.
+        # Some schedulers refuse a group with a minimum of 0, so only its author may ask for that.
         total = max(min(lowered, total if most_in_all is None else most_in_all), min(total, 1))
     subgroups = tuple(found[each.name] for each in gang.subgroups if each.name in found)
     if (total, subgroups) == (gang.min_member, gang.subgroups):

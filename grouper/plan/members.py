@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple
 
 from grouper.api import Object
 from grouper.model.decision import Decision, Variant
-from grouper.targets.base import Writer
+from grouper.model.groups import MemberFacts, Requests
+from grouper.model.target import Target
+from kubeio.quantities import pod_requests
 
 
 class Member(NamedTuple):
@@ -20,20 +22,25 @@ class Member(NamedTuple):
     bound_in: str | None = None
     """The leaf that the scheduler counts a bound pod in. It differs from `leaf` until the pod is labelled again."""
     adopted: bool = False
-    """It is bound, and KAI's grouper chose its group."""
+    """It is bound, and the scheduler's own grouper chose its group."""
+    requests: Requests = ()
+    """Only where the target's group needs them."""
 
     @classmethod
-    def of(cls, pod: Object, leaf: str | None, writer: Writer) -> Member | None:
+    def of(cls, pod: Object, leaf: str | None, target: Target) -> Member | None:
         """None for a pod that counts for nothing."""
-        if pod.succeeded and writer.counts_succeeded:
+        resource = target.groups
+        if pod.succeeded and resource and resource.counts_succeeded:
             return cls(None, "succeeded")
         if pod.finished or pod.terminating:
             return None
-        if not pod.data["spec"].get("nodeName"):
-            return cls(leaf)
-        if writer.group_of(pod) is None:
-            return cls(leaf, "bound", leaf)  # it was created with a node, and is about to get its marks
-        return cls(leaf, "bound", writer.leaf_of(pod, leaf), adopted=not writer.is_marked(pod))
+        spec = pod.data["spec"]
+        requests = tuple(sorted(pod_requests(spec).items())) if resource and resource.uses_requests else ()
+        if not spec.get("nodeName"):
+            return cls(leaf, requests=requests)
+        if resource is None or target.group_of(pod) is None:  # it was created with a node, and is about to be patched
+            return cls(leaf, "bound", leaf, requests=requests)
+        return cls(leaf, "bound", resource.leaf_of(pod, leaf), not target.is_marked(pod), requests)
 
 
 @dataclass(slots=True, eq=False)
@@ -45,8 +52,9 @@ class MemberSet:
     members: Counter[Member] = field(default_factory=Counter)
 
     @classmethod
-    def of_new_pod(cls, decision: Decision) -> MemberSet:
-        return cls(decision.variant, Counter([Member(decision.leaf)]))
+    def of_new_pod(cls, decision: Decision, target: Target) -> MemberSet:
+        member = Member.of(decision.pod, decision.leaf, target) or Member(decision.leaf)
+        return cls(decision.variant, Counter([Member(decision.leaf, requests=member.requests)]))
 
 
 class Counts:
@@ -57,15 +65,21 @@ class Counts:
         self.bound: Counter[str | None] = Counter()
         self.succeeded = 0
         self.has_adopted = False
+        self._requests: dict[str | None, Counter[Requests]] = {}
         for each in sets:
             for member, count in each.members.items():
                 self._add(member, count)
+
+    @property
+    def facts(self) -> MemberFacts:
+        return MemberFacts(self._requests, self.bound.total(), self.succeeded)
 
     def _add(self, member: Member, count: int) -> None:
         if member.state == "succeeded":
             self.succeeded += count
             return
         self.live[member.leaf] += count
+        self._requests.setdefault(member.leaf, Counter())[member.requests] += count
         if member.state == "bound":
             self.bound[member.bound_in] += count
             self.has_adopted |= member.adopted

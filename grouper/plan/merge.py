@@ -11,8 +11,9 @@ import msgspec
 
 from grouper import marks
 from grouper.api import Object
-from grouper.decision.checks import QueueChoice
-from grouper.targets.base import Writer
+from grouper.model.groups import SHAPE, GroupResource
+from grouper.model.queues import QueueChoice
+from grouper.settings import GrouperSettings
 from kubeio.names import digest
 from kubeio.resources import Json
 
@@ -33,52 +34,62 @@ class Update:
     patch: Json = field(default_factory=dict)
     """A merge patch. Empty if nothing has to change."""
     winner: int = 0
-    """Which of the asked groups gives the shape."""
+    """Which of the desired groups gives the shape."""
     conflicts: list[str] = field(default_factory=list)
     held: dict[str, str] = field(default_factory=dict)
 
 
-def provisional(group: Json, writer: Writer) -> Json:
+def provisional(group: Json, resource: GroupResource) -> Json:
     metadata, spec = group["metadata"], group["spec"]
-    topology = _digest(_aspect(spec, "topology", writer))
-    record = _FirstWrite(spec.get("queue", ""), topology, list(metadata["labels"]), list(metadata["annotations"]))
+    topology = _digest(_value(spec, "topology", resource))
+    record = _FirstWrite(
+        spec.get(resource.queue_field, ""), topology, list(metadata["labels"]), list(metadata["annotations"])
+    )
     metadata["annotations"][marks.PROVISIONAL] = msgspec.json.encode(record).decode()
     return group
 
 
-def baseline(asked: Json, writer: Writer) -> dict[str, str]:
-    """What we want of each aspect at the moment that we first meet a running group of KAI's."""
-    return {aspect: _digest(_aspect(asked["spec"], aspect, writer)) for aspect in writer.managed_fields}
+def baseline(desired: Json, resource: GroupResource) -> dict[str, str]:
+    """A digest of our value for each managed field, at the moment that we first meet a running group to adopt."""
+    return {entry: _digest(_value(desired["spec"], entry, resource)) for entry in resource.managed_fields}
 
 
 def held_fields(stored: Object) -> Mapping[str, str]:
     return _read(stored, marks.HELD, dict[str, str]) or {}
 
 
-def has_provisional_queue(stored: Object) -> bool:
+def has_provisional_queue(stored: Object, resource: GroupResource) -> bool:
     """Whether the queue is still the one that the webhook chose, before later webhooks had their say."""
     first_write = _read(stored, marks.PROVISIONAL, _FirstWrite)
-    return first_write is not None and first_write.queue == stored.text("spec.queue")
+    return first_write is not None and first_write.queue == resource.queue_of(stored)
 
 
 def update(
-    stored: Object, asked: Sequence[Json], writer: Writer, hold: Mapping[str, str] | None, move_to: QueueChoice | None
+    stored: Object,
+    desired: Sequence[Json],
+    resource: GroupResource,
+    settings: GrouperSettings,
+    hold: Mapping[str, str] | None,
+    move_to: QueueChoice | None,
 ) -> Update:
-    """`asked` is the distinct groups that members want. The queue and the node pool change only with `move_to`.
+    """`desired` is the distinct groups that members want. The queue and the node pool change only with `move_to`.
 
-    `hold` is the baseline of a running group of KAI's. A difference that was there from the start comes from our rules,
-    not from the workload, and is left alone. One that arises later is the author's doing, and is written.
+    `hold` is the baseline of an adopted, running group. A difference that was there from the start comes from our
+    rules and not from the workload, so it is left alone. One that arises later is the author's doing, and is written.
     """
     result = Update()
     first_write = _read(stored, marks.PROVISIONAL, _FirstWrite)
-    spec = _plan_spec(
-        stored.part("spec").data, [group["spec"] for group in asked], writer, hold or {}, first_write, result
-    )
-    metadata = _plan_metadata(stored, [group["metadata"] for group in asked], writer, first_write, result)
+    spec = _plan_spec(stored, [group["spec"] for group in desired], resource, hold or {}, first_write, result)
+    metadata = _plan_metadata(stored, [group["metadata"] for group in desired], settings, first_write, result)
     if move_to:
-        _move(stored, asked[0]["metadata"]["labels"], writer, move_to, spec, metadata)
-    pools = {group["metadata"]["labels"].get(writer.settings.node_pool_label) for group in asked}
-    if len({group["spec"].get("queue") for group in asked}) > 1 and len(pools) == 1:
+        if move_to.name != resource.queue_of(stored):
+            spec[resource.queue_field] = move_to.name or None
+        labels = desired[0]["metadata"]["labels"]
+        for key in (settings.queue_label, settings.node_pool_label):
+            if labels.get(key) != stored.labels.get(key):
+                metadata.setdefault("labels", {})[key] = labels.get(key)
+    pools = {group["metadata"]["labels"].get(settings.node_pool_label) for group in desired}
+    if len({group["spec"].get(resource.queue_field) for group in desired}) > 1 and len(pools) == 1:
         result.conflicts.append("queue")
     if (spec or metadata) and not result.held and marks.MANAGED not in stored.labels:
         metadata.setdefault("labels", {})[marks.MANAGED] = "true"
@@ -87,66 +98,61 @@ def update(
 
 
 def _plan_spec(
-    stored: Json,
-    asked: list[Json],
-    writer: Writer,
+    stored: Object,
+    desired: list[Json],
+    resource: GroupResource,
     hold: Mapping[str, str],
     first_write: _FirstWrite | None,
     result: Update,
 ) -> Json:
     changes: Json = {}
-    for aspect, fields in writer.managed_fields.items():
-        have, wants = _aspect(stored, aspect, writer), [_aspect(spec, aspect, writer) for spec in asked]
-        chosen = _choose(have, wants, aspect, result)
-        if aspect == "shape":
+    stored_spec = stored.part("spec").data
+    for entry, fields in resource.managed_fields.items():
+        # A member that says nothing of an optional field does not disagree with one that sets it.
+        stating = [spec for spec in desired if resource.owns(entry, spec, stored)]
+        specs = stating if stating and entry in resource.optional_fields else desired
+        have, wants = _value(stored_spec, entry, resource), [_value(spec, entry, resource) for spec in specs]
+        chosen = _choose(have, wants, entry, result)
+        if entry == SHAPE:
             result.winner = chosen
-        is_ours = first_write is not None and first_write.topology == _digest(have)
-        if wants[chosen] == have or not (writer.states(aspect, asked[chosen]) or is_ours):
+        webhook_wrote_it = entry == "topology" and first_write is not None and first_write.topology == _digest(have)
+        if wants[chosen] == have or not (specs[chosen] in stating or webhook_wrote_it):
             continue
-        if hold.get(aspect) == _digest(wants[chosen]):
-            result.held[aspect] = hold[aspect]
+        if hold.get(entry) == _digest(wants[chosen]):
+            result.held[entry] = hold[entry]
         else:
-            changes |= _merge_patch(_pick(stored, fields), _pick(asked[chosen], fields))
+            changes |= _merge_patch(_pick(stored_spec, fields), _pick(specs[chosen], fields))
     return changes
 
 
-def _move(stored: Object, labels: Json, writer: Writer, to: QueueChoice, spec: Json, metadata: Json) -> None:
-    """Adds a change of queue to the patches `spec` and `metadata`."""
-    if to.name != stored.text("spec.queue"):
-        spec["queue"] = to.name or None
-    for key in (writer.settings.queue_label, writer.settings.node_pool_label):
-        if labels.get(key) != stored.labels.get(key):
-            metadata.setdefault("labels", {})[key] = labels.get(key)
-
-
 def _plan_metadata(
-    stored: Object, asked: list[Json], writer: Writer, first_write: _FirstWrite | None, result: Update
+    stored: Object, desired: list[Json], settings: GrouperSettings, first_write: _FirstWrite | None, result: Update
 ) -> Json:
     written = first_write or _FirstWrite()
-    labels = _plan_entries(stored.labels, [each["labels"] for each in asked], written.labels, result)
+    labels = _plan_entries(stored.labels, [each["labels"] for each in desired], written.labels, result)
     annotations = _plan_entries(
-        stored.annotations, [each["annotations"] for each in asked], written.annotations, result
+        stored.annotations, [each["annotations"] for each in desired], written.annotations, result
     )
     labels.pop(marks.MANAGED, None)
     if not first_write:
-        labels.pop(writer.settings.node_pool_label, None)
-        if writer.settings.queue_label in stored.labels:
-            labels.pop(writer.settings.queue_label, None)
+        labels.pop(settings.node_pool_label, None)
+        if settings.queue_label in stored.labels:
+            labels.pop(settings.queue_label, None)
     own = {marks.PROVISIONAL: None, marks.HELD: json.dumps(result.held, sort_keys=True) if result.held else None}
-    own |= {key: asked[result.winner]["annotations"].get(key) for key in (marks.STARTING, marks.DELETE_WHEN_EMPTY)}
+    own |= {key: desired[result.winner]["annotations"].get(key) for key in (marks.STARTING, marks.DELETE_WHEN_EMPTY)}
     annotations = {key: value for key, value in annotations.items() if key not in own}
     annotations |= {key: value for key, value in own.items() if stored.annotations.get(key) != value}
     changes: Json = {"labels": labels, "annotations": annotations}
-    owners = [each["ownerReferences"] for each in asked]
+    owners = [each["ownerReferences"] for each in desired]
     if list(stored.owner_references) not in owners:
         changes["ownerReferences"] = owners[0]
     return {part: change for part, change in changes.items() if change}
 
 
-def _plan_entries(stored: Mapping[str, str], asked: list[Json], removable: list[str], result: Update) -> Json:
-    changes: Json = {key: None for key in removable if key in stored and not any(key in each for each in asked)}
-    for key in {key for each in asked for key in each}:
-        wants = [each[key] for each in asked if key in each]
+def _plan_entries(stored: Mapping[str, str], desired: list[Json], removable: list[str], result: Update) -> Json:
+    changes: Json = {key: None for key in removable if key in stored and not any(key in each for each in desired)}
+    for key in {key for each in desired for key in each}:
+        wants = [each[key] for each in desired if key in each]
         if (value := wants[_choose(stored.get(key), wants, key if key == "user" else None, result)]) != stored.get(key):
             changes[key] = value
     return changes
@@ -159,8 +165,8 @@ def _choose(have: object, wants: Sequence[object], reported_as: str | None, resu
     return wants.index(have) if have in wants else 0
 
 
-def _aspect(spec: Json, aspect: str, writer: Writer) -> Any:
-    return writer.comparable(_pick(spec, writer.managed_fields.get(aspect, ())))
+def _value(spec: Json, entry: str, resource: GroupResource) -> Any:
+    return resource.comparable(_pick(spec, resource.managed_fields.get(entry, ())))
 
 
 def _pick(spec: Json, fields: Sequence[str]) -> Json:

@@ -1,1 +1,1 @@
-"""Keeps groups and the marks on their pods true after admission."""
+"""Keeps stored groups and their pods in the desired state. Start with `reconciler`."""

@@ -11,8 +11,8 @@ from grouper.api import Object
 from grouper.cluster.store import Store
 from grouper.model.decision import Problem
 from grouper.model.reads import Get
+from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
-from grouper.targets.base import Writer
 from kubeio.client import Client
 from kubeio.errors import AlreadyExists, ApiError, Conflict, NotFound
 from kubeio.events import Recorder
@@ -26,12 +26,12 @@ log = structlog.get_logger()
 
 
 class GroupWriter:
-    def __init__(self, client: Client, store: Store, writer: Writer, events: Recorder) -> None:
+    def __init__(self, client: Client, store: Store, target: Target, events: Recorder) -> None:
         self._client = client
         self._store = store
-        self._writer = writer
+        self._target = target
         self._events = events
-        self._groups = store.groups(writer)
+        self._groups = store.groups(target)
         self._empty_since: dict[Key, float] = {}
 
     async def apply(self, key: Key, plan: GroupPlan, *, existed: bool) -> bool:
@@ -58,7 +58,7 @@ class GroupWriter:
         stored, empty_since = self._groups.get(key), self._empty_since.pop(key, time.monotonic())
         if stored is None or not may_be_deleted(stored):
             return None
-        has_pods = bool(self._store.members(self._writer, *key))
+        has_pods = bool(self._store.members(self._target, *key))
         if marks.PROVISIONAL in stored.annotations:
             if has_pods:  # they finished before we saw them
                 await self._patch(key, {"metadata": {"annotations": {marks.PROVISIONAL: None}}})
@@ -70,7 +70,7 @@ class GroupWriter:
         else:
             self._empty_since[key] = empty_since
             left, cause = empty_since + EMPTY_SECONDS - time.monotonic(), "its last pod has gone"
-        if left > 0 or self._store.pods(self._writer).problem:
+        if left > 0 or self._store.pods(self._target).problem:
             return left if left > 0 else 1.0
         if not await self._client.delete(self._groups.resource, key, stored.uid, version=self._groups.version(key)):
             await self._groups.refresh(key)
@@ -101,8 +101,8 @@ class GroupWriter:
         update = plan.update
         if update.conflicts:
             message = (
-                f"the pods of the group {key[1]} disagree on its {' and '.join(update.conflicts)}; it keeps what it "
-                "has while any of them asks for that. Give all its pods the same labels and annotations"
+                f"the pods of the group {key[1]} disagree on its {' and '.join(update.conflicts)}. The group keeps its "
+                "present value until no pod requests it. Give all its pods the same labels and annotations"
             )
             report.warn(self._events, plan.winner.workload, [Problem("MembersDisagree", message)])
         if self._groups.get(key) is not stored:
@@ -121,18 +121,25 @@ class GroupWriter:
         changed = [*spec, *(f"metadata.{part}" for part in patch.get("metadata", ()))]
         self._written("update", key, changed=changed, **({"held": sorted(held)} if held else {}))
         own_period = plan.winner.desired.policy.staleness_grace_period
-        at_risk = plan.progress.starting and self._writer.evicts_short_groups and own_period[:1] not in ("", "-")
+        at_risk = plan.progress.starting and plan.resource.evicts_short_groups and own_period[:1] not in ("", "-")
         risk = f"the workload's staleness grace period is {own_period}, so a stage that waits longer gets it evicted"
-        for field in ("minMember", "minSubGroup"):
+        for field in plan.resource.minimum_fields:
             old, new = before.integer(f"spec.{field}", 0), spec.get(field) or 0
             if new > old and plan.counts.bound:
                 write = log.warning if at_risk else log.info
-                fields = {"field": field, "old": old, "new": new, "risk": risk if at_risk else "none"}
-                write("group.minimum_raised", namespace=key[0], group=key[1], **fields)
+                write(
+                    "group.minimum_raised",
+                    namespace=key[0],
+                    group=key[1],
+                    field=field,
+                    old=old,
+                    new=new,
+                    risk=risk if at_risk else "none",
+                )
 
     def _written(self, action: str, key: Key, **fields: object) -> None:
-        metrics.GROUP_WRITES.labels(self._writer.name, action).inc()
-        log.info(f"group.{action}d", target=self._writer.name, namespace=key[0], group=key[1], **fields)
+        metrics.GROUP_WRITES.labels(self._target.name, action).inc()
+        log.info(f"group.{action}d", target=self._target.name, namespace=key[0], group=key[1], **fields)
 
 
 def may_be_deleted(group: Object) -> bool:

@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 from grouper.api import Object
 from grouper.model.decision import Decision, Outcome, Variant
+from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import Member, MemberSet
-from grouper.targets.base import Writer
 from kubeio.resources import Key
 
 
@@ -64,7 +64,7 @@ class GroupState:
         self.applied, self.stored, self.existed, self.contested = revision, stored, True, contested
         self.winner, self.keeps_gates, self.baseline = plan.winner, plan.keeps_gates, plan.baseline
         self.follows_members = plan.follows_members
-        return has_new_winner or plan.ends_hold or "queue" in plan.update.patch.get("spec", ())
+        return has_new_winner or plan.ends_hold or plan.resource.queue_field in plan.update.patch.get("spec", ())
 
     def add_waiting_pod(self, pod: Key) -> None:
         self.waiting_pods = self.waiting_pods or set()
@@ -84,10 +84,12 @@ class Membership(NamedTuple):
 
 
 class MembershipIndex:
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, target: Target) -> None:
         self.groups: dict[Key, GroupState] = {}
         self.pods: dict[Key, Membership] = {}
-        self._writer = writer
+        assert target.groups
+        self._target = target
+        self._resource = target.groups
         self._undecided: dict[Key, frozenset[Key]] = {}
         self._undecided_in: Counter[Key] = Counter()
 
@@ -97,7 +99,7 @@ class MembershipIndex:
 
     def invalidate(self, key: Key, pod: Object | None) -> None:
         """The pod must be decided again."""
-        named = pod and self._writer.group_of(pod)
+        named = pod and self._target.group_of(pod)
         current = self.pods[key].group if key in self.pods else None
         before = self._undecided.get(key, frozenset())
         groups = self._undecided[key] = before.union(filter(None, (current, (key[0], named) if named else None)))
@@ -121,9 +123,9 @@ class MembershipIndex:
 
     def _join(self, pod: Object, decision: Decision | None, old: Membership | None) -> Membership | None:
         variant = decision.variant if decision and decision.desired else None
-        leaf = decision.leaf if decision and variant else self._writer.leaf_of(pod, None)
-        name = variant.desired.name if variant else self._writer.group_of(pod)
-        if not name or (member := Member.of(pod, leaf, self._writer)) is None:
+        leaf = decision.leaf if decision and variant else self._resource.leaf_of(pod, None)
+        name = variant.desired.name if variant else self._target.group_of(pod)
+        if not name or (member := Member.of(pod, leaf, self._target)) is None:
             return None
         # Without a variant, a pod counts only if the scheduler counts it and it is here to stay.
         if variant is None and (member.state == "pending" or (decision and decision.outcome is Outcome.WAITING)):

@@ -1,8 +1,22 @@
-"""The leader's loop for one scheduler. It has two work queues:
+"""The leader's control loop for one target. docs/concepts.md explains the words that it uses.
 
-- A pod is decided, and the decision is recorded in the membership index. If the pod lacks its marks or has our gate,
-  it is patched once its group has been written with this pod in mind.
-- A group is planned from its members, and written if the stored one differs. That requeues the pods that waited for it.
+The webhook sees each pod once, and only ever creates groups. This loop does everything after that. It has two work
+queues, and they meet in the `MembershipIndex`:
+
+- `_reconcile_pod` decides which group and subgroup a pod belongs in, and records that in the index.
+- `_reconcile_group` plans a group from all its recorded members, and writes it if the stored one differs.
+
+When a JobSet's second stage appears, this is what happens:
+
+1. The webhook finds that the stored group does not ask for the new pod's stage. It gives the pod a scheduling gate.
+2. The pod's watch event reaches `changed`, which queues the pod. `_reconcile_pod` records it, which queues its group.
+   The group has not been planned with this pod yet, so the pod is put on the group's waiting list, and stays gated.
+3. `_reconcile_group` builds a `GroupPlan`. The stage now has a live pod, so the plan lists all of the stage's subgroups
+   at full size. `GroupWriter` writes that in one patch, and the waiting pods are queued again.
+4. `_reconcile_pod` now finds the pod planned for, and `_finish` lifts its gate. Pods of the stage that are created
+   after the write need no gate. The scheduler places them all together, or none.
+5. Each bind is a watch event too. After the last one, the plan drops the setting that had kept the scheduler from
+   evicting the first stage while the second one waited.
 """
 
 from __future__ import annotations
@@ -19,12 +33,12 @@ from grouper.karta.pool import BAN_SECONDS
 from grouper.karta.worker import JqOverrun
 from grouper.model.decision import Decision, Outcome, Problem, Variant
 from grouper.model.reads import Get, Read
+from grouper.model.target import Joining, PodPatch, Target, is_gated
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import MemberSet
 from grouper.reconcile.dependencies import Dependencies
 from grouper.reconcile.groups import GroupWriter, may_be_deleted
 from grouper.reconcile.membership import GroupState, MembershipIndex
-from grouper.targets.base import PodPatch, Writer, is_gated
 from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.events import Recorder
@@ -32,27 +46,24 @@ from kubeio.resources import PODS, Json, Key
 from kubeio.tasks import together
 from kubeio.workqueue import WorkQueue
 
-DEFAULT_WORKERS = 32
 PATIENCE_SECONDS = 5.0
 """How long something may be missing before its author is warned. Until then it is most likely a harmless race."""
 
 
 class Reconciler:
-    def __init__(
-        self, client: Client, store: Store, writer: Writer, events: Recorder, workers: int = DEFAULT_WORKERS
-    ) -> None:
+    def __init__(self, client: Client, store: Store, target: Target, events: Recorder) -> None:
         self._client = client
         self._store = store
-        self._writer = writer
+        self._target = target
         self._events = events
-        self._pods = store.pods(writer)
-        self._groups = store.groups(writer)
-        self._keeper = GroupWriter(client, store, writer, events)
-        self._index = MembershipIndex(writer)
+        self._pods = store.pods(target)
+        self._groups = store.groups(target)
+        self._group_writer = GroupWriter(client, store, target, events)
+        self._index = MembershipIndex(target)
         self._pod_reads = Dependencies()
         self._group_reads = Dependencies()
         self._stuck: dict[Key, tuple[str, float]] = {}  # why an ungrouped pod is so, and since when
-        name = writer.name.lower()
+        name, workers = target.key(), target.settings.workers
         self._pod_queue: WorkQueue[Key] = WorkQueue(f"{name}-pods", self._reconcile_pod, workers)
         self._group_queue: WorkQueue[Key] = WorkQueue(f"{name}-groups", self._reconcile_group, workers)
 
@@ -84,7 +95,7 @@ class Reconciler:
             key = read.namespace, read.name
             if read.gvk == POD.gvk:
                 self._invalidate_pod(key)
-            elif read.gvk == self._writer.kind.gvk:
+            elif read.gvk == self._groups.resource.gvk:
                 self._group_queue.add(key)
 
     def depends_on(self, read: Read) -> bool:
@@ -100,7 +111,7 @@ class Reconciler:
         state = self._index.groups.get(key)
         if state is None or not state.is_wanted:
             self._group_reads.replace(key, ())
-            if (seconds := await self._keeper.delete_if_unused(key)) is not None:
+            if (seconds := await self._group_writer.delete_if_unused(key)) is not None:
                 self._group_queue.add_after(key, seconds)
         elif not state.is_applied(self._groups.get(key)):
             await self._plan_and_write(key, state)
@@ -108,21 +119,29 @@ class Reconciler:
     async def _plan_and_write(self, key: Key, state: GroupState) -> None:
         # Until the new plan says otherwise, any change to a member must count, or it could be lost during a wait.
         state.follows_members = True
-        revision, planner = state.revision, Planner(self._store, self._writer)
+        revision, planner = state.revision, Planner(self._store, self._target)
         plan = await planner.plan(state.snapshot(), state.baseline)
         self._group_reads.replace(key, planner.reads)
         if state.revision != revision or not self._index.is_complete(key):
             return  # it changed during a live read, and is queued again
         report.warn(self._events, plan.winner.workload, planner.problems)
         state.existed |= plan.stored is not None
-        if not await self._keeper.apply(key, plan, existed=state.existed):
-            return
+        try:
+            if not await self._group_writer.apply(key, plan, existed=state.existed):
+                return
+        except ApiError as error:
+            if plan.stored is None and not (error.transient or isinstance(error, Conflict)):
+                # A scheduler's own webhook may refuse a group for its queue. Tell the author so in the usual words,
+                # and try again as soon as that queue changes.
+                report.warn(self._events, plan.winner.workload, await planner.check_queue(plan))
+                self._group_reads.replace(key, planner.reads)
+            raise
         written = self._groups.get(key) if plan.stored is None or plan.update.patch else plan.stored
         affects_all = state.record_applied(plan, revision, written)
         state.logged = report.log_progress(plan, state.logged)
         waiting = state.take_waiting_pods()
         if affects_all:
-            waiting |= {(pod.namespace, pod.name) for pod in self._store.members(self._writer, *key)}
+            waiting |= {(pod.namespace, pod.name) for pod in self._store.members(self._target, *key)}
         for pod in waiting:
             self._pod_queue.add(pod)
 
@@ -135,7 +154,7 @@ class Reconciler:
             return
         reader = CachedReader(self._store, pod)
         try:
-            decision = await reader.decide(self._writer)
+            decision = await reader.decide(self._target)
         except ApiError as error:
             if self._has_waited(key, "unreadable"):
                 report.warn(
@@ -144,6 +163,9 @@ class Reconciler:
             raise
         if self._pods.get(key) is not pod:
             return  # it changed during a live read, and is queued again
+        if self._is_too_late(decision):
+            reason = f"it was created without a group, and {self._target.name} lets a pod join one only then"
+            decision = Decision(pod, Outcome.INVALID, f"{reason}; create the pod again", decision.chain)
         self._pod_reads.replace(key, reader.reads)
         self._record(key, pod, decision)
         if decision.desired is None:
@@ -152,16 +174,21 @@ class Reconciler:
         self._stuck.pop(key, None)
         membership = self._index.pods[key]
         state = self._index.groups[membership.group]
-        if state.winner and membership.since <= state.applied and not state.keeps_gates:
+        is_planned_for = membership.since <= state.applied
+        if state.winner and is_planned_for and not state.keeps_gates:
             await self._finish(key, decision, self._as_stored(membership.group, state.winner), reader)
         elif plan := self._if_in_place(decision, membership.group, state):
             await self._finish(key, decision, plan, reader)
         else:
             state.add_waiting_pod(key)
 
+    def _is_too_late(self, decision: Decision) -> bool:
+        is_fixed = self._target.joining is Joining.AT_CREATION
+        return is_fixed and decision.desired is not None and self._target.group_of(decision.pod) is None
+
     def _as_stored(self, group: Key, variant: Variant) -> GroupPlan:
         """A plan for the questions about one pod, which need only the winning variant and the stored group."""
-        return GroupPlan(self._writer, [MemberSet(variant)], self._groups.get(group))
+        return GroupPlan(self._target, [MemberSet(variant)], self._groups.get(group))
 
     def _if_in_place(self, decision: Decision, group: Key, state: GroupState) -> GroupPlan | None:
         """Most pods need nothing of the next plan, as after admission or a restart. This saves deciding them twice."""
@@ -179,13 +206,13 @@ class Reconciler:
     async def _finish(self, key: Key, decision: Decision, plan: GroupPlan, reader: CachedReader) -> None:
         """Mark the pod and lift its gate, and then look at what could still keep it waiting."""
         assert decision.desired
-        writer, reads = self._writer, reader.reads
+        target, reads = self._target, reader.reads
         await choose_leaf_in_winning_shape(decision, plan, reader)
         if is_gated(decision.pod) or plan.needs_patch(decision):
             await self._patch(key, decision.pod, plan.pod_patch(decision))
-            report.log_decision(decision, writer, "reconcile")
-        conflicts, uses = queue_checks(decision, writer, plan.stored_queue)
-        problems = [*decision.problems, *conflicts, *writer.loss_problems(decision.desired)]
+            report.log_decision(decision, target, "reconcile")
+        conflicts, uses = queue_checks(decision, target, plan.stored_queue)
+        problems = [*decision.problems, *conflicts, *target.loss_problems(decision.desired)]
         for use in uses:
             problems += filter(None, [await reader.check_queue(use)])
             reads |= reader.reads
@@ -196,10 +223,10 @@ class Reconciler:
         if decision.outcome is Outcome.SKIPPED:
             self._stuck.pop(key, None)
             if is_gated(decision.pod):
-                await self._patch(key, decision.pod, PodPatch({}, {}))
+                await self._patch(key, decision.pod, PodPatch())
             return
         if self._stuck.get(key, ("",))[0] != decision.reason:
-            report.log_decision(decision, self._writer, "reconcile")
+            report.log_decision(decision, self._target, "reconcile")
         if not self._has_waited(key, decision.reason) and decision.outcome is Outcome.WAITING:
             self._pod_queue.add_after(key, PATIENCE_SECONDS)
         elif not decision.ending:
@@ -219,7 +246,7 @@ class Reconciler:
         if self._pods.get(key) is not pod:
             raise Conflict(409, "the pod has changed")
         # The version makes sure that a pod is not moved just as it is being bound.
-        patch: Json = {"metadata": {"resourceVersion": self._pods.version(key), **wanted._asdict()}}
+        patch: Json = {"metadata": {"resourceVersion": self._pods.version(key), **wanted.metadata}}
         if is_gated(pod):
             patch["spec"] = {"schedulingGates": [{"$patch": "delete", "name": marks.GATE}]}
         try:

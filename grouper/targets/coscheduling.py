@@ -1,36 +1,73 @@
-"""The coscheduling plugin of scheduler-plugins, which keeps one number."""
+"""The coscheduling plugin of scheduler-plugins. Its PodGroup holds one minimum, and it counts all pods alike."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
-from grouper.api import Object
-from grouper.decision.policy import ValueWithOrigin, labelled_queue
+from grouper.api import Gang, Object
 from grouper.model.decision import Decision, DesiredGroup
-from grouper.targets.base import PodPatch, Writer, group_kind
-from grouper.targets.flat import flatten, lost_choice, lost_order, lost_terms
+from grouper.model.flat import flatten
+from grouper.model.groups import SHAPE, GroupResource, group_kind, present
+from grouper.model.origins import ValueWithOrigin
+from grouper.model.target import PodPatch, Target, option
+from grouper.targets.losses import lost_choice, lost_order, lost_policy
 from kubeio.resources import Json
 
 GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
 
 
-class Coscheduling(Writer):
-    name = "coscheduling"
-    max_name_length = 63
+class CoschedulingPodGroups(GroupResource):
     kind = group_kind("scheduling.x-k8s.io", "v1alpha1")
-    managed_fields = {"shape": ("minMember",)}
+    managed_fields = {
+        SHAPE: ("minMember",),
+        "minimum resources": ("minResources",),
+        "timeout": ("scheduleTimeoutSeconds",),
+    }
+    optional_fields = ("minimum resources", "timeout")
+
+    def spec(self, desired: DesiredGroup) -> Json:
+        return {"minMember": max(flatten(desired.gang).minimum, 1)}
+
+
+@dataclass(frozen=True, eq=False)
+class Coscheduling(Target):
+    scheduler_name: str = option(
+        "",
+        "--coscheduling-scheduler-name",
+        "coscheduling.schedulerName",
+        "The schedulerName of the pods that the coscheduling plugin places. Empty turns its groups off.",
+    )
+
+    name = "coscheduling"
+    max_name_length = 63  # pods name their group in a label
+
+    @cached_property
+    def groups(self) -> GroupResource:
+        return CoschedulingPodGroups()
 
     def group_of(self, pod: Object) -> str | None:
         return pod.labels.get(GROUP_LABEL) or None
 
-    def queue(self, decision: Decision, source: Object) -> ValueWithOrigin:
-        return labelled_queue(decision, source, self.settings) or ("", "unset")
+    def membership(self, decision: Decision, leaf: str | None) -> PodPatch:
+        return PodPatch({GROUP_LABEL: decision.variant.desired.name})
 
-    def membership(self, name: str, leaf: str | None) -> PodPatch:  # noqa: ARG002
-        return PodPatch({GROUP_LABEL: name}, {})
+    def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin:
+        """It has no queues. One that is named is still looked up, so that the author is told that it is dropped."""
+        return (
+            (gang.stated.queue, f"the spec of {source}") if gang.stated.queue else super().queue(decision, source, gang)
+        )
 
-    def spec(self, desired: DesiredGroup) -> Json:
-        return {"minMember": max(flatten(desired.gang).minimum, 1)}
+    def stated_priority(self, source: Object, gang: Gang) -> ValueWithOrigin | None:
+        return (gang.stated.priority, f"the spec of {source}") if gang.stated.priority else None
+
+    def adjust(self, decision: Decision, desired: DesiredGroup) -> DesiredGroup:
+        stated, policy = desired.gang.stated, desired.policy
+        if policy.priority and policy.priority == decision.pod.text("spec.priorityClassName"):
+            policy, decision.origins["priority"] = policy._replace(priority=""), "each pod's own"
+        own_fields = present(minResources=dict(stated.min_resources), scheduleTimeoutSeconds=stated.timeout_seconds)
+        return desired._replace(policy=policy, spec_fields=own_fields)
 
     def losses(self, desired: DesiredGroup) -> Iterator[str]:
         gang, policy, flat = desired.gang, desired.policy, flatten(desired.gang)
@@ -44,6 +81,6 @@ class Coscheduling(Writer):
             yield "has no topology, so the placement is dropped"
         if policy.queue:
             yield f"has no queues, so {policy.queue} is dropped"
-        if policy.priority != gang.default_priority:
+        if policy.priority:
             yield f"uses each pod's own priority, so the group's ({policy.priority}) is dropped"
-        yield from lost_terms(policy)
+        yield from lost_policy(policy)

@@ -1,78 +1,41 @@
-"""KAI Scheduler, whose PodGroup holds all of a gang."""
+"""KAI Scheduler. Its PodGroup holds all of a gang, and its own grouper may have been here before podmuster."""
 
 from __future__ import annotations
 
-from typing import ClassVar
+from dataclasses import dataclass
+from functools import cached_property
 
 from grouper import marks
-from grouper.api import POD_GROUP, Group, Kind, Object, Subgroup, Topology, keys
-from grouper.decision.policy import ValueWithOrigin, labelled_queue, project_queue
-from grouper.decision.queues import QueueRules
-from grouper.model.decision import Decision, DesiredGroup
-from grouper.targets.base import PodPatch, Writer, group_kind, present
+from grouper.api import POD_GROUP, Gang, Group, InvalidWorkload, Kind, Object, Subgroup, Topology, keys
+from grouper.model.decision import Decision, DesiredGroup, Problem
+from grouper.model.groups import SHAPE, GroupResource, group_kind, present
+from grouper.model.origins import ValueWithOrigin, label_origin, queue_from_label
+from grouper.model.queues import QueueRules
+from grouper.model.reads import Get, Reader
+from grouper.model.target import PodPatch, Target, UngroupedPod, option
+from grouper.targets.kai_takeover import STALENESS, KaiGrouper, top_owner_annotation
+from kubeio.errors import Forbidden, NotServed
 from kubeio.resources import Json
 
-DEFAULT_QUEUE = "default-queue"
 TOPOLOGY = Kind("kai.scheduler", "v1alpha1", "Topology", plural="topologies", fields=("spec.levels",))
+QUEUE = Kind("scheduling.run.ai", "v2", "Queue", plural="queues", fields=("spec.parentQueue",))
 
 
-class Kai(Writer):
-    name = "KAI"
-    succeeds_kai = True
-    evicts_short_groups = True
-    ties_stages_by_affinity = True
+class KaiPodGroups(GroupResource):
     kind = group_kind(POD_GROUP.group, POD_GROUP.version)
-    queues: ClassVar[QueueRules] = QueueRules(
-        Kind("scheduling.run.ai", "v2", "Queue", plural="queues", fields=("spec.parentQueue",)),
-        installer="KAI Scheduler",
-        parent_field="parentQueue",
-        has_node_pools=True,
-    )
     managed_fields = {
-        "shape": ("minMember", "minSubGroup", "subGroups"),
+        SHAPE: ("minMember", "minSubGroup", "subGroups"),
         "priority": ("priorityClassName",),
         "preemptibility": ("preemptibility",),
         "preemption delay": ("preemptionDelay",),
-        "staleness grace period": ("stalenessGracePeriod",),
+        STALENESS: ("stalenessGracePeriod",),
         "topology": ("topologyConstraint",),
     }
-
-    @property
-    def kinds(self) -> list[Kind]:
-        return [*super().kinds, TOPOLOGY]
-
-    def group_of(self, pod: Object) -> str | None:
-        return pod.annotations.get(keys.GROUP_NAME)
-
-    def leaves_alone(self, pod: Object) -> str | None:
-        current = self.group_of(pod)
-        if current is None or pod.owner_references or current == Group.usual_name(pod):
-            return None
-        # Under admission a marked pod is a copy. A stored one that does not own its group has been orphaned.
-        if self.is_marked(pod) and (not pod.uid or marks.OWN_GROUP in pod.annotations):
-            return None
-        return f"it has no owner and names the group {current!r} itself"
-
-    def queue(self, decision: Decision, source: Object) -> ValueWithOrigin:
-        return (
-            labelled_queue(decision, source, self.settings)
-            or project_queue(decision, source, self.settings)
-            or (DEFAULT_QUEUE, "the default")
-        )
-
-    def membership(self, name: str, leaf: str | None) -> PodPatch:
-        return PodPatch({keys.SUBGROUP_NAME: leaf} if leaf else {}, {keys.GROUP_NAME: name})
-
-    def leaf_of(self, pod: Object, decided: str | None) -> str | None:  # noqa: ARG002
-        return pod.labels.get(keys.SUBGROUP_NAME)
-
-    def leaf_minimums(self, stored: Object) -> dict[str, int]:
-        subgroups = stored.parts("spec.subGroups")
-        parents = {each.text("parent") for each in subgroups}
-        return {name: each.integer("minMember", 0) for each in subgroups if (name := each.text("name")) not in parents}
-
-    def states(self, aspect: str, spec: Json) -> bool:
-        return aspect != "topology" or "topology" in spec["topologyConstraint"]
+    minimum_fields = ("minMember", "minSubGroup")
+    queue_field = "queue"
+    evicts_short_groups = True
+    needs_leaf = True
+    needs_affinity_between_stages = True
 
     def spec(self, desired: DesiredGroup) -> Json:
         gang, policy = desired.gang, desired.policy
@@ -86,6 +49,86 @@ class Kai(Writer):
             preemptionDelay=policy.preemption_delay,
             stalenessGracePeriod=policy.staleness_grace_period,
         ) | {"topologyConstraint": _constraint(policy.topology)}
+
+    def annotations(self, desired: DesiredGroup) -> dict[str, str]:
+        return top_owner_annotation(desired.source) | dict(desired.annotations)
+
+    def owns(self, entry: str, spec: Json, stored: Object) -> bool:
+        return entry != "topology" or "topology" in spec["topologyConstraint"]
+
+    def leaf_of(self, pod: Object, decided: str | None) -> str | None:
+        return pod.labels.get(keys.SUBGROUP_NAME)
+
+    def leaf_minimums(self, stored: Object) -> dict[str, int]:
+        subgroups = stored.parts("spec.subGroups")
+        parents = {each.text("parent") for each in subgroups}
+        return {name: each.integer("minMember", 0) for each in subgroups if (name := each.text("name")) not in parents}
+
+    def node_label(self, topology: Topology, reader: Reader) -> str | Problem:
+        """A level is a node label, or an alias that the Topology gives one."""
+        try:
+            stored = reader.get(Get(TOPOLOGY.gvk, "", topology.name))
+            for level in stored.parts("spec.levels") if stored else ():
+                if topology.required in (level.text("nodeLabel"), level.text("alias")):
+                    return level.text("nodeLabel")
+        except (Forbidden, NotServed, InvalidWorkload) as error:
+            cause = f"Topology {topology.name} cannot be read ({error}); grant what `podmuster rbac` prints"
+        else:
+            cause = f"there is no Topology {topology.name} with the level {topology.required}; create it"
+        return Problem("TopologyNotEnforced", cause)
+
+
+@dataclass(frozen=True, eq=False)
+class Kai(Target):
+    scheduler_name: str = option(
+        "kai-scheduler",
+        "--scheduler-name",
+        "schedulerName",
+        "The schedulerName of KAI's pods. Empty turns KAI's groups and GPU sharing off.",
+    )
+
+    name = "KAI"
+    ungrouped_pod = UngroupedPod.WAITS
+    queues = QueueRules(QUEUE, installer="KAI Scheduler", parent_field="parentQueue", has_node_pools=True)
+    default_queue = "default-queue"
+    has_default_priorities = True
+    uses_binder = True
+    reads = (TOPOLOGY,)
+    predecessor = KaiGrouper()
+
+    @cached_property
+    def groups(self) -> GroupResource:
+        return KaiPodGroups()
+
+    def group_of(self, pod: Object) -> str | None:
+        return pod.annotations.get(keys.GROUP_NAME)
+
+    def membership(self, decision: Decision, leaf: str | None) -> PodPatch:
+        return PodPatch({keys.SUBGROUP_NAME: leaf} if leaf else {}, {keys.GROUP_NAME: decision.variant.desired.name})
+
+    def leaves_alone(self, pod: Object) -> str | None:
+        """As in KAI's own grouper, only a pod without an owner may choose its group."""
+        current = self.group_of(pod)
+        if current is None or pod.owner_references or current == Group.usual_name(pod):
+            return None
+        # A pod that arrives at admission with our mark is a copy of another pod, and needs a group of its own. A stored
+        # one that has our mark and does not own its group was orphaned by its workload, and stays where it is.
+        if self.is_marked(pod) and (not pod.uid or marks.OWN_GROUP in pod.annotations):
+            return None
+        return f"it has no owner and names the group {current!r} itself"
+
+    def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin:
+        labelled = queue_from_label(self.queue_label, decision, source)
+        return labelled or self._project_queue(decision, source) or (self.default_queue, "the default")
+
+    def _project_queue(self, decision: Decision, source: Object) -> ValueWithOrigin | None:
+        holder = source if "project" in source.labels else decision.pod
+        if not (project := holder.labels.get("project")):
+            return None
+        origin = label_origin("project", holder, decision)
+        if (pool := decision.pod.labels.get(self.settings.node_pool_label)) is not None:
+            return f"{project}-{pool}", f"{origin} and the pod's node pool"
+        return project, origin
 
 
 def _subgroup(subgroup: Subgroup) -> Json:

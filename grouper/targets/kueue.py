@@ -1,28 +1,48 @@
-"""Kueue, which rations quota beside any scheduler. It has no group object: a pod group is keys on its pods."""
+"""Kueue, which rations quota beside any scheduler. It has no group resource: a pod group is keys on its pods."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from grouper import marks
 from grouper.api import Gang, Kind, Object
-from grouper.decision.policy import ValueWithOrigin
-from grouper.decision.queues import QueueRules
-from grouper.model.decision import Decision, Outcome, Problem
-from grouper.targets.base import PodPatch, Target
-from grouper.targets.flat import flatten
+from grouper.model.decision import Decision, DesiredGroup, Problem
+from grouper.model.flat import flatten
+from grouper.model.origins import UNSET, ValueWithOrigin, first_label
+from grouper.model.queues import QueueRules
+from grouper.model.reads import Reader
+from grouper.model.target import Declined, Joining, PodPatch, Target, option
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+WORKLOAD_LABELS = (QUEUE_LABEL, "kueue.x-k8s.io/priority-class", "kueue.x-k8s.io/max-exec-time-seconds")
+"""What authors put on a workload for Kueue. For a pod group, Kueue reads them from the pods."""
 GROUP_NAME = "kueue.x-k8s.io/pod-group-name"
 TOTAL_ANNOTATION = "kueue.x-k8s.io/pod-group-total-count"
+
 CHOSEN = f"{marks.PREFIX}kueue-group"
+"""Pod annotation: the pod group that podmuster chose. The usual mark is left to the pod's scheduler."""
+OPT_IN = f"{marks.PREFIX}kueue-pod-groups"
 
 LOCAL_QUEUE = Kind(
     "kueue.x-k8s.io", "*", "LocalQueue", plural="localqueues", fields=("spec.stopPolicy", "status.conditions")
 )
+DEFAULT_INTEGRATIONS = (
+    "Job.batch",
+    "JobSet.jobset.x-k8s.io",
+    "MPIJob.kubeflow.org",
+    "TrainJob.trainer.kubeflow.org",
+    "RayJob.ray.io",
+    "RayCluster.ray.io",
+    "RayService.ray.io",
+    "AppWrapper.workload.codeflare.dev",
+    "Deployment.apps",
+    "StatefulSet.apps",
+    "LeaderWorkerSet.leaderworkerset.x-k8s.io",
+)
 
 
-def _inactive(queue: Object) -> str | None:
+def _why_inactive(queue: Object) -> str | None:
     if (policy := queue.text("spec.stopPolicy")) in ("Hold", "HoldAndDrain"):
         return f"its stopPolicy is {policy}"
     for condition in queue.parts("status.conditions"):
@@ -31,20 +51,29 @@ def _inactive(queue: Object) -> str | None:
     return "Kueue has not marked it Active"
 
 
-LOCAL_QUEUES = QueueRules(LOCAL_QUEUE, installer="Kueue", inactive=_inactive)
-
-
-def local_queue(decision: Decision) -> ValueWithOrigin:
-    """The outermost label wins, as it does where Kueue manages the workload."""
-    for holder in (*reversed(decision.chain), decision.pod):
-        if name := holder.labels.get(QUEUE_LABEL):
-            return name, f"label {QUEUE_LABEL} on {decision.named(holder)}"
-    return "", "unset"
-
-
+@dataclass(frozen=True, eq=False)
 class Kueue(Target):
+    pod_groups: bool = option(
+        False, "--kueue-pod-groups", "kueue.podGroups", f"Make Kueue pod groups, in namespaces labelled {OPT_IN}=true."
+    )
+    managed_kinds: tuple[str, ...] = option(
+        DEFAULT_INTEGRATIONS,
+        "--kueue-managed-kinds",
+        "kueue.managedKinds",
+        "Each Kind.group that Kueue admits as a whole. The default is the default integrations of Kueue v0.19.",
+    )
+
     name = "Kueue"
+    enabled_by = "pod_groups"
+    namespace_labels = {OPT_IN: "true"}
+    joining = Joining.AT_CREATION  # Kueue's webhook must see the keys, to add its gate
     max_name_length = 63
+    queues = QueueRules(LOCAL_QUEUE, installer="Kueue", namespaced=True, why_inactive=_why_inactive)
+    rations_all_pods = True
+
+    @property
+    def queue_label(self) -> str:
+        return QUEUE_LABEL
 
     def group_of(self, pod: Object) -> str | None:
         return pod.annotations.get(GROUP_NAME) or pod.labels.get(GROUP_NAME) or None
@@ -52,49 +81,49 @@ class Kueue(Target):
     def is_marked(self, pod: Object) -> bool:
         return pod.annotations.get(CHOSEN, "") == self.group_of(pod)
 
-    def queue(self, decision: Decision, source: Object) -> ValueWithOrigin:  # noqa: ARG002
-        return local_queue(decision)
+    def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin:
+        return _outermost_label(QUEUE_LABEL, decision) or UNSET
 
-    def place(self, decision: Decision) -> tuple[PodPatch | None, list[Problem]]:
-        """The pod's keys, and what its author should hear. If it gets none, the decision is changed to say why."""
-        problems = []
-        if not local_queue(decision)[0]:
-            why = f"neither the pod nor an owner has the label {QUEUE_LABEL}"
-        elif managed := self._managed_ancestor(decision):
-            why = f"Kueue manages {managed} itself"
-        elif isinstance(keys := self._keys(decision), Problem):
-            why, problems = keys.message, [keys]
-        else:
-            return keys, list(self.losses(decision))
-        decision.outcome, decision.reason = Outcome.SKIPPED, why
-        return None, problems
+    def declines(self, decision: Decision, reader: Reader) -> Declined | None:
+        if not _outermost_label(QUEUE_LABEL, decision):
+            return Declined(f"neither the pod nor an owner has the label {QUEUE_LABEL}")
+        for owner in decision.chain:
+            if f"{owner.kind}.{owner.gvk.group}" in self.managed_kinds:
+                return Declined(f"Kueue manages {owner} itself")
+        if decision.desired and (decision.desired.gang.total or _stands_alone(decision)):
+            return None
+        why = _why_no_total(decision.workload, decision.desired.gang) if decision.desired else decision.reason
+        problem = Problem("NoKueuePodGroup", f"no Kueue pod group is made: {why}")
+        return Declined(problem.message, [problem])
 
-    def _managed_ancestor(self, decision: Decision) -> Object | None:
-        """An owner that Kueue admits as a whole, so that its pods must get no keys."""
-        managed = self.settings.kueue_managed_kinds
-        return next((owner for owner in decision.chain if f"{owner.kind}.{owner.gvk.group}" in managed), None)
+    def membership(self, decision: Decision, leaf: str | None) -> PodPatch:
+        desired = decision.variant.desired
+        labels = {key: found[0] for key in WORKLOAD_LABELS if (found := _outermost_label(key, decision))}
+        if _stands_alone(decision):
+            return PodPatch(labels)
+        annotations = {TOTAL_ANNOTATION: str(desired.gang.total), CHOSEN: desired.name}
+        return PodPatch(labels | {GROUP_NAME: desired.name}, annotations)
 
-    def _keys(self, decision: Decision) -> PodPatch | Problem:
-        queue, desired = local_queue(decision)[0], decision.desired
-        if desired is None:
-            return _no_group(decision.reason)
-        if (decision.group and decision.group.per_pod) or (desired.owner is decision.pod and desired.gang.total):
-            return PodPatch({QUEUE_LABEL: queue}, {})  # a pod on its own needs no group
-        if not desired.gang.total:
-            why = "its size is not fixed, or its pods do not all start at once, and Kueue deletes surplus pods"
-            return _no_group(f"{decision.workload} has no total: {why}")
-        return PodPatch(
-            {QUEUE_LABEL: queue, GROUP_NAME: desired.name},
-            {TOTAL_ANNOTATION: str(desired.gang.total), CHOSEN: desired.name},
-        )
+    def pod_patch(self, decision: Decision, leaf: str | None) -> PodPatch:
+        return self.membership(decision, leaf)
 
-    def losses(self, decision: Decision) -> Iterator[Problem]:
-        gang = decision.desired.gang if decision.desired else Gang()
-        if (minimum := flatten(gang).minimum) < (gang.total or 0):
-            yield Problem(
-                "GangReduced", f"Kueue has no minimum, so it needs quota for {gang.total} pods, not {minimum}"
-            )
+    def losses(self, desired: DesiredGroup) -> Iterator[str]:
+        if (minimum := flatten(desired.gang).minimum) < (desired.gang.total or 0):
+            yield f"has no minimum, so it needs quota for {desired.gang.total} pods, not {minimum}"
 
 
-def _no_group(why: str) -> Problem:
-    return Problem("NoKueuePodGroup", f"no Kueue pod group is made: {why}")
+def _outermost_label(key: str, decision: Decision) -> ValueWithOrigin | None:
+    """The outermost object wins, as it does where Kueue manages the workload."""
+    return first_label(key, (*reversed(decision.chain), decision.pod), decision)
+
+
+def _stands_alone(decision: Decision) -> bool:
+    """Kueue admits a single pod without a pod group."""
+    desired, group = decision.variant.desired, decision.variant.group
+    return group.per_pod or (desired.owner is decision.pod and bool(desired.gang.total))
+
+
+def _why_no_total(workload: Object, gang: Gang) -> str:
+    if gang.is_staged:
+        return f"{workload} creates its pods in stages, and Kueue would hold the first until the last exists"
+    return f"the number of pods of {workload} is not fixed, and Kueue deletes surplus pods"

@@ -1,26 +1,28 @@
-"""Which writers are on."""
+"""The one list of targets. Their flags, RBAC, webhooks and chart values are all generated from it."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
+from grouper.model.target import Target
 from grouper.settings import GrouperSettings
-from grouper.targets.base import Writer
 from grouper.targets.coscheduling import Coscheduling
 from grouper.targets.kai import Kai
+from grouper.targets.kueue import Kueue
 from grouper.targets.volcano import Volcano
-from kubeio.errors import ConfigurationError
+
+TARGETS: list[type[Target]] = [Kai, Volcano, Coscheduling, Kueue]
+"""The first one is enabled by default, and is the one that the plugin test kit writes for."""
+
+TargetOptions = Mapping[str, Mapping[str, Any]]
+"""By the target's key, and then by the option's field."""
 
 
-def writers(settings: GrouperSettings) -> dict[str, Writer]:
-    """By scheduler name. An empty name turns a writer off."""
-    named: list[tuple[str, Writer]] = [
-        (settings.scheduler_name, Kai(settings)),
-        (settings.volcano_scheduler_name, Volcano(settings)),
-        (settings.coscheduling_scheduler_name, Coscheduling(settings)),
-    ]
-    chosen: dict[str, Writer] = {}
-    for scheduler, writer in named:
-        if scheduler and (rival := chosen.setdefault(scheduler, writer)) is not writer:
-            raise ConfigurationError(
-                f"{rival.name} and {writer.name} both have the scheduler name {scheduler}; change one"
-            )
-    return chosen
+def configured(settings: GrouperSettings, options: TargetOptions | None = None) -> list[Target]:
+    """Every target, enabled or not. Unknown options are ignored, as a newer grouper may have published them."""
+    targets = []
+    for target in TARGETS:
+        given = (options or {}).get(target.key(), {})
+        targets.append(target(settings, **{name: given[name] for name in given.keys() & target.options().keys()}))
+    return targets

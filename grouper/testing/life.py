@@ -11,13 +11,12 @@ from grouper.model.decision import Decision
 from grouper.plan.group_plan import GroupPlan, current_variants
 from grouper.plan.members import MemberSet
 from grouper.reconcile.membership import MembershipIndex
-from grouper.targets.kai import Kai
 from grouper.testing.moment import checked, decider_for, linked
 from kubeio.resources import Json, key_of, patched
 
 
 class Life:
-    """After each call the groups are as the reconciler would leave them under KAI. Pods are named by their names."""
+    """After each call the groups are as the reconciler would leave them under the default scheduler."""
 
     def __init__(
         self, plugin: Plugin, *chain: Json, cluster: Iterable[Json] = (), settings: api.Settings | None = None
@@ -29,7 +28,7 @@ class Life:
         """The pods that the webhook gated, until the reconciler had written their group."""
         self._plugin = plugin
         self._decider = decider_for(plugin, settings)
-        self._writer = Kai(self._decider.settings)
+        self._target = self._decider.targets[0]
         self._chain = linked(*chain)
         self._objects = {_identity(each): each for each in (*self._chain, *cluster)}
         self._plans: dict[str, GroupPlan] = {}
@@ -41,7 +40,7 @@ class Life:
             new, *between, _ = linked(member, *via, self._chain[0])
             self._objects |= {_identity(each): self._objects.get(_identity(each), each) for each in between}
             decision = self._decide(new, self._snapshot())
-            plan = GroupPlan(self._writer, [MemberSet.of_new_pod(decision)], self._stored(decision))
+            plan = GroupPlan(self._target, [MemberSet.of_new_pod(decision, self._target)], self._stored(decision))
             self.gated += [decision.pod.name] if plan.gates(decision) else []
             self._objects[_identity(new)] = new
         self._reconcile()
@@ -68,7 +67,8 @@ class Life:
 
     def minimums(self, group: str | None = None) -> dict[str | None, int]:
         """By listed leaf, or `{None: n}` for a group that has none. Name the group if there are several."""
-        stored = self._writer.minimums(self._decider.hub.project(self.pod_groups[self._named(group)]))
+        assert self._target.groups
+        stored = self._target.groups.minimums(self._decider.hub.project(self.pod_groups[self._named(group)]))
         leaves: list[tuple[str | None, int]] = list((stored.leaves or {}).items())
         return dict(leaves or [(None, stored.total)])
 
@@ -91,7 +91,7 @@ class Life:
         return Snapshot(self._decider.hub, [*self._objects.values(), *self.pod_groups.values()])
 
     def _decide(self, pod: Json, reader: Snapshot) -> Decision:
-        return checked(self._decider.decide(self._decider.hub.project(pod), self._writer, reader), self._plugin)
+        return checked(self._decider.decide(self._decider.hub.project(pod), self._target, reader), self._plugin)
 
     def _stored(self, decision: Decision) -> api.Object | None:
         found = self.pod_groups.get(decision.variant.desired.name)
@@ -100,7 +100,7 @@ class Life:
     def _reconcile(self) -> None:
         """Twice, as a write to a pod or a group has them looked at again."""
         for _ in range(2):
-            reader, index, decisions = self._snapshot(), MembershipIndex(self._writer), {}
+            reader, index, decisions = self._snapshot(), MembershipIndex(self._target), {}
             for (kind, _), raw in self._objects.items():
                 if (
                     kind == "Pod"
@@ -112,12 +112,12 @@ class Life:
             self._plans = {name: self._write(name, state.sets, reader) for (_, name), state in index.groups.items()}
             for key, decision in decisions.items():
                 wanted = self._plans[index.pods[key].group[1]].pod_patch(decision)
-                self._objects["Pod", key[1]] = patched(self._objects["Pod", key[1]], {"metadata": wanted._asdict()})
+                self._objects["Pod", key[1]] = patched(self._objects["Pod", key[1]], {"metadata": wanted.metadata})
 
     def _write(self, name: str, sets: list[MemberSet], reader: Snapshot) -> GroupPlan:
         stored = self.pod_groups.get(name)
-        remaining = self._decider.remaining(current_variants(sets)[0], self._writer, reader)
-        plan = GroupPlan(self._writer, sets, self._decider.hub.project(stored) if stored else None, remaining)
+        remaining = self._decider.remaining(current_variants(sets)[0], self._target, reader)
+        plan = GroupPlan(self._target, sets, self._decider.hub.project(stored) if stored else None, remaining)
         self.pod_groups[name] = patched(stored, plan.update.patch) if stored else plan.manifest
         return plan
 

@@ -14,12 +14,15 @@ from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
 from grouper.hub import BUILT_IN, Registration, installed
 from grouper.model.decision import Decision, Outcome
+from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import MemberSet
 from grouper.preview import Preview, identified, reference_to
 from grouper.settings import GrouperSettings
-from grouper.targets.kai import Kai
+from grouper.targets import registry
 from kubeio.resources import Json
+
+_DEFAULT_SCHEDULER = registry.configured(GrouperSettings())[0].scheduler_name
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Grouped:
     queue: str
     priority: str
     pod_group: Json
-    """As it would be written for KAI, if this were its first pod."""
+    """As it would be written for the default scheduler, if this were its first pod."""
 
     @property
     def min_member(self) -> int | None:
@@ -62,7 +65,7 @@ def pod(
     **spec: Any,
 ) -> Json:
     return obj(
-        "v1", "Pod", name, labels=labels, annotations=annotations, spec={"schedulerName": "kai-scheduler", **spec}
+        "v1", "Pod", name, labels=labels, annotations=annotations, spec={"schedulerName": _DEFAULT_SCHEDULER, **spec}
     )
 
 
@@ -81,15 +84,15 @@ def group(
     member, *owners = linked(pod or _default_pod(), *chain)
     decider = decider_for(plugin, settings)
     reader = Snapshot(decider.hub, [*owners, *cluster])
-    writer = Kai(decider.settings)
-    return _grouped(decider.decide(decider.hub.project(member), writer, reader), plugin, writer)
+    target = decider.targets[0]
+    return _grouped(decider.decide(decider.hub.project(member), target, reader), plugin, target)
 
 
 def preview(plugin: Plugin, *manifests: Json, settings: api.Settings | None = None) -> list[Grouped]:
     """One result for each of the plugin's sample pods, as `podmuster explain -f` gets them."""
     decider = decider_for(plugin, settings)
-    writer = Kai(decider.settings)
-    return [_grouped(each.decision, plugin, writer) for each in Preview(decider, manifests).decisions(writer)]
+    target = decider.targets[0]
+    return [_grouped(each.decision, plugin, target) for each in Preview(decider, manifests).decisions(target)]
 
 
 def rbac(plugin: Plugin) -> set[str]:
@@ -121,9 +124,8 @@ def decider_for(plugin: Plugin, settings: api.Settings | None) -> Decider:
         for each in _built_in_wrappers()
         if not any((kind.group, kind.kind) in claimed for kind in each.plugin.kinds)
     ]
-    return Decider(
-        GrouperSettings(karta=False, plugins=settings or api.Settings()), [Registration(plugin, "under test"), *others]
-    )
+    targets = registry.configured(GrouperSettings(karta=False, plugins=settings or api.Settings()))
+    return Decider(targets, [Registration(plugin, "under test"), *others])
 
 
 def checked(decision: Decision, plugin: Plugin) -> Decision:
@@ -137,7 +139,7 @@ def checked(decision: Decision, plugin: Plugin) -> Decision:
     return decision
 
 
-def _grouped(decision: Decision, plugin: Plugin, writer: Kai) -> Grouped:
+def _grouped(decision: Decision, plugin: Plugin, target: Target) -> Grouped:
     desired = checked(decision, plugin).variant.desired
-    manifest = GroupPlan(writer, [MemberSet.of_new_pod(decision)], None).manifest
+    manifest = GroupPlan(target, [MemberSet.of_new_pod(decision, target)], None).manifest
     return Grouped(desired.name, desired.gang, decision.leaf, desired.policy.queue, desired.policy.priority, manifest)

@@ -1,3 +1,5 @@
+# Written by `make generate` from hack/values.template.yaml.
+
 # Where the daemons, their Secret and their Leases go. By default, the release's namespace.
 namespace: ""
 
@@ -10,6 +12,23 @@ image:
 
 # The schedulerName of KAI's pods. Empty turns KAI's groups and GPU sharing off.
 schedulerName: kai-scheduler
+volcano:
+  # The schedulerName of Volcano's pods. Empty turns Volcano's groups off.
+  schedulerName: ""
+  # The name of Volcano's HyperNode tier for each topology level that workloads require.
+  topologyTiers: {}
+  # Write minResources on Volcano's groups. Turn it off if Volcano's resourcequota plugin counts pods twice.
+  minResources: true
+coscheduling:
+  # The schedulerName of the pods that the coscheduling plugin places. Empty turns its groups off.
+  schedulerName: ""
+kueue:
+  # Make Kueue pod groups, in namespaces labelled podmuster.io/kueue-pod-groups=true.
+  podGroups: false
+  # Each Kind.group that Kueue admits as a whole. The default is the default integrations of Kueue v0.19. An empty list
+  # means the default.
+  managedKinds: []
+
 gpuResourceName: nvidia.com/gpu
 logLevel: info
 
@@ -24,28 +43,16 @@ gpuSharing:
   # The RuntimeClass of sharing pods. Empty sets none.
   runtimeClassName: nvidia
 
-volcano:
-  schedulerName: ""  # empty is off
-  # The HyperNode tier name for each topology level.
-  topologyTiers: {}
-coscheduling:
-  schedulerName: ""  # empty is off
-kueue:
-  # Make pod groups, in namespaces labelled podmuster.io/kueue-pod-groups=true.
-  podGroups: false
-  # Each Kind.group that Kueue admits as a whole. Empty means Kueue's default integrations.
-  managedKinds: []
-
 webhook:
   serviceName: podmuster-webhook
   secretName: podmuster-webhook-tls
-  # self: podmuster keeps a CA and a leaf in the Secret.
+  # self: podmuster keeps a CA and a serving certificate in the Secret.
   # certManager: a Certificate from the issuer below fills the Secret, and cert-manager injects the CA.
   # mounted: you keep tls.crt and tls.key in the Secret, and give the CA in caBundle.
   certificates: self
   issuerRef: {}
   caBundle: ""  # PEM
-  # What an outage does to new Volcano, coscheduling and Kueue pods: Ignore lets them in alone, Fail refuses them.
+  # What an outage does to a new pod that its scheduler would start without a group: Ignore admits it, Fail refuses it.
   gangFailurePolicy: Ignore
   # Pods here, like those in podmuster's own namespace, reach no webhook.
   exemptNamespaces: [kube-system]

@@ -15,6 +15,7 @@ from grouper.api import (
     Topology,
     Workload,
     current_group,
+    has_own_group,
     parse_integer,
     plugin,
 )
@@ -71,10 +72,13 @@ def _revision(workload: Workload, pod: Object) -> Group:
 
 def _is_legacy(workload: Workload, revision: Object, pod: Object) -> bool:
     """Whether the revision's pods already have a group each."""
-    # A pod that is settled in either form need not look at its siblings, whose every change would ask it again.
+    # A pod that reads its siblings is decided again whenever one of them changes, which takes time with the square
+    # of their number. So a pod that has a group answers from that.
     if pod.uid and (current := current_group(pod)):
-        if current == Group.usual_name(revision):
+        if current == workload.stored_name(Group.usual_name(revision)):
             return False
+        if has_own_group(pod):
+            return True
         if (own := workload.cluster.get(POD_GROUP, current)) and any(r["uid"] == pod.uid for r in own.owner_references):
             return True
     names: set[str] = set()

@@ -11,6 +11,7 @@ from grouper.api import (
     Object,
     Remaining,
     Sample,
+    StatedPolicy,
     Subgroup,
     Topology,
     Workload,
@@ -19,7 +20,8 @@ from grouper.api import (
     plugin,
 )
 
-MIN_AVAILABLE = "spec.runPolicy.schedulingPolicy.minAvailable"
+POLICY = "spec.runPolicy.schedulingPolicy"
+MIN_AVAILABLE = f"{POLICY}.minAvailable"
 ELASTIC_MINIMUM = "spec.elasticPolicy.minReplicas"
 ELASTIC_KINDS = ("PyTorchJob", "PaddleJob")
 STATUSES = "status.replicaStatuses"
@@ -38,7 +40,7 @@ WORKER_TEMPLATE = "spec.pytorchReplicaSpecs.Worker.template"
 
 
 def _kind(kind: str, plural: str, *fields: str, version: str = "v1") -> Kind:
-    fields = MIN_AVAILABLE, f"{ROLES[kind]}.*.replicas", *fields
+    fields = POLICY, f"{ROLES[kind]}.*.replicas", *fields
     return Kind(
         "kubeflow.org", version, kind, plural=plural, fields=fields, progress_fields=[f"{STATUSES}.*.succeeded"]
     )
@@ -65,6 +67,13 @@ def _minimum(job: Object) -> int:
     return job.integer(ELASTIC_MINIMUM, replicas) if job.kind in ELASTIC_KINDS else replicas
 
 
+def _stated(job: Object) -> StatedPolicy:
+    policy = job.part(POLICY)
+    resources = tuple((name, str(amount)) for name, amount in sorted(policy.part("minResources").data.items()))
+    timeout = policy.integer("scheduleTimeoutSeconds", None)
+    return StatedPolicy(policy.text("queue"), policy.text("priorityClass"), resources, timeout)
+
+
 def _total(job: Object) -> int | None:
     """Only a job that states no smaller minimum is known not to be elastic."""
     is_elastic = job.has("spec.elasticPolicy") if job.kind in ELASTIC_KINDS else False
@@ -81,7 +90,7 @@ def _total(job: Object) -> int | None:
 def training_job(workload: Workload) -> Gang:
     job = workload.owner
     elastic = job.kind == "TFJob" and job.flag("spec.enableDynamicWorker")
-    return Gang(_minimum(job), total=None if elastic else _total(job))
+    return Gang(_minimum(job), total=None if elastic else _total(job), stated=_stated(job))
 
 
 @plugin(
@@ -92,8 +101,8 @@ def training_job(workload: Workload) -> Gang:
 def mpi_job(workload: Workload) -> Gang:
     job = workload.owner
     if job.text("spec.launcherCreationPolicy") == "WaitForWorkersReady" and (workers := _replicas(job).get("worker")):
-        return Gang(_minimum(job), upfront=workers)
-    return Gang(_minimum(job), total=_total(job))
+        return Gang(_minimum(job), upfront=workers, stated=_stated(job))
+    return Gang(_minimum(job), total=_total(job), stated=_stated(job))
 
 
 @plugin(_kind("PyTorchJob", "pytorchjobs", "spec.elasticPolicy", f"{WORKER_TEMPLATE}.metadata.annotations"))
@@ -104,7 +113,7 @@ def pytorch_job(workload: Workload) -> Gang:
     subgroups = [Subgroup("master", masters)] if masters else []
     if "worker" in counts:
         subgroups += _workers(workload, counts["worker"], needed=max(minimum - masters, 0))
-    return Gang(minimum, subgroups=subgroups, total=_total(job))
+    return Gang(minimum, subgroups=subgroups, total=_total(job), stated=_stated(job))
 
 
 @training_job.remaining

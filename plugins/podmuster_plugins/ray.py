@@ -108,7 +108,7 @@ def _starts_beside_another(workload: Workload, cluster: Object, pod: Object) -> 
 
     The service's status changes when the new cluster takes over, so a cluster that has begun keeps to its pods' group.
     """
-    own, current = Group.usual_name(cluster), current_group(pod) if pod.uid else None
+    own, current = workload.stored_name(Group.usual_name(cluster)), current_group(pod) if pod.uid else None
     is_beside = workload.owner.text(FIELDS["RayService"][0]) not in ("", cluster.name)
     # A pod that is settled need not look at its siblings, whose every change would have it decided again.
     if current == own or (current and (pod.text("spec.nodeName") or not is_beside)):

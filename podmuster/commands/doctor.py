@@ -10,12 +10,12 @@ from typing import Any
 import click
 from rich.text import Text
 
-from podmuster import flags, grouping_flags, logs, reservation_flags
+from podmuster import binder_flags, flags, grouper_flags, logs
 from podmuster.connection import connected
-from podmuster.inspect.deployed import installation
 from podmuster.inspect.doctor.checkup import examine
 from podmuster.inspect.doctor.findings import Expected, Finding
 from podmuster.inspect.doctor.takeover import dry_run
+from podmuster.published import Published, read_published
 from podmuster.terminal import console
 
 STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
@@ -25,20 +25,22 @@ STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 @click.option("--takeover", is_flag=True, help="List what would differ if podmuster replaced KAI now. It only reads.")
 @flags.kubeconfig
 @flags.output
-@flags.own_namespace
-@grouping_flags.grouping
-@grouping_flags.sharing
-@grouping_flags.certificates
-@reservation_flags.reservations
+@grouper_flags.namespace
+@binder_flags.scheduler_name
+@grouper_flags.grouping
+@grouper_flags.sharing
+@grouper_flags.certificates
+@binder_flags.reservation_identity
+@binder_flags.evictions
 @click.pass_context
-def doctor(context: click.Context, /, **given: Any) -> int:
-    """Check an installation. Flags that are not given are taken from its Deployments.
+def doctor(context: click.Context, /, *, takeover: bool, kubeconfig: str | None, output: str, **_: object) -> int:
+    """Check an installation. Flags that are not given are taken from the settings that its daemons publish.
 
     It exits with 1 if a check fails.
     """
     logs.configure(level="error")
-    findings = asyncio.run(_look(context))
-    if given["output"] == "json":
+    findings = asyncio.run(_look(context, kubeconfig, takeover=takeover))
+    if output == "json":
         click.echo(json.dumps({"findings": [asdict(finding) for finding in findings]}, indent=2))
     else:
         terminal = console()
@@ -54,14 +56,30 @@ def doctor(context: click.Context, /, **given: Any) -> int:
     return int(any(finding.level == "fail" for finding in findings))
 
 
-async def _look(context: click.Context) -> list[Finding]:
-    async with connected(context.params["kubeconfig"]) as client:
-        found = await installation(client, context)
-        given = found.flags
-        decider, binder = grouping_flags.decider_from(given), reservation_flags.binder_settings(given)
-        if given["takeover"]:
-            return await dry_run(client, decider, binder)
-        secret = None if given["webhook_cert_dir"] else given["webhook_secret_name"]
-        components = set(found.deployments) or ({"grouper", "binder"} if given["scheduler_name"] else {"grouper"})
-        sharing = grouping_flags.sharing_from(given)
-        return await examine(Expected(client, decider, sharing, binder.reservations, secret, components))
+async def _look(context: click.Context, kubeconfig: str | None, *, takeover: bool) -> list[Finding]:
+    async with connected(kubeconfig) as client:
+        grouper = await read_published(client, "grouper", grouper_flags.DEFAULTS)
+        binder = await read_published(client, "binder", binder_flags.DEFAULTS)
+        config = flags.settings_from(context, grouper.settings)
+        binder_settings = flags.settings_from(context, binder.settings)
+        if takeover:  # podmuster is not installed yet, so it is no news that nothing is published
+            return await dry_run(client, config.decider(), binder_settings)
+        daemons: dict[str, Published[Any]] = {"grouper": grouper, "binder": binder}
+        components = {name for name, each in daemons.items() if each.is_installed}
+        components = components or ({"grouper", "binder"} if config.binder_scheduler else {"grouper"})
+        findings = [_settings_finding(name, each) for name, each in daemons.items() if name in components]
+        expected = Expected(
+            client,
+            config.decider(),
+            config.sharing,
+            binder_settings.reservations,
+            config.webhook.own_secret,
+            components,
+        )
+        return [*findings, *await examine(expected)]
+
+
+def _settings_finding(daemon: str, published: Published[Any]) -> Finding:
+    if published.problem:
+        return Finding("warn", "settings", published.problem, f"meanwhile, give this command the {daemon}'s flags")
+    return Finding("ok", "settings", f"the {daemon}, version {published.version}, has published its settings")

@@ -4,35 +4,38 @@ from __future__ import annotations
 
 import asyncio
 import json
-from typing import Any
 
 import click
 
-from podmuster import flags, logs, reservation_flags
+from binder.occupancy import SharedGpu, shared_gpus
+from binder.state import read_state
+from podmuster import binder_flags, flags, logs
 from podmuster.connection import connected
-from podmuster.inspect.deployed import installation
-from podmuster.inspect.gpus import SharedGpu, draw, read_state, shared_gpus
+from podmuster.inspect.gpus import draw
+from podmuster.published import read_published
 from podmuster.terminal import console
 
 
 @click.command()
 @flags.kubeconfig
 @flags.output
-@flags.scheduler_name
-@reservation_flags.reservations
+@binder_flags.scheduler_name
+@binder_flags.reservation_identity
 @click.pass_context
-def gpus(context: click.Context, /, **given: Any) -> None:
+def gpus(context: click.Context, /, *, kubeconfig: str | None, output: str, **_: object) -> None:
     """Show each node's shared GPUs: who holds which share, what is free, and what is unhealthy."""
     logs.configure(level="error")
-    found = asyncio.run(_look(context))
-    if given["output"] == "json":
+    found = asyncio.run(_look(context, kubeconfig))
+    if output == "json":
         click.echo(json.dumps({"gpus": [gpu.as_json() for gpu in found]}, indent=2))
     else:
         console().print(draw(found))
 
 
-async def _look(context: click.Context) -> list[SharedGpu]:
-    async with connected(context.params["kubeconfig"]) as client:
-        settings = reservation_flags.binder_settings((await installation(client, context)).flags)
-        async with read_state(client, settings) as view:
-            return shared_gpus(view)
+async def _look(context: click.Context, kubeconfig: str | None) -> list[SharedGpu]:
+    async with connected(kubeconfig) as client:
+        published = await read_published(client, "binder", binder_flags.DEFAULTS)
+        if published.problem:
+            click.echo(f"podmuster: {published.problem}", err=True)
+        async with read_state(client, flags.settings_from(context, published.settings)) as state:
+            return shared_gpus(state)

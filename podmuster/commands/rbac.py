@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from typing import Any
 
 import click
 import yaml
@@ -11,25 +10,27 @@ import yaml
 from grouper.hub import Hub
 from kubeio.discovery import Discovery
 from kubeio.errors import ConfigurationError
-from podmuster import flags, grouping_flags, logs, reservation_flags, roles
+from podmuster import binder_flags, flags, grouper_flags, logs, roles
 from podmuster.connection import connected
 
 
 @click.command()
 @flags.kubeconfig
-@flags.own_namespace
+@grouper_flags.namespace
 @click.option(
     "--plugin-rules", is_flag=True, help="Print only the rules that plugins need, for the chart's grouper.extraRules."
 )
-@grouping_flags.grouping
-@grouping_flags.certificates
-@reservation_flags.reservations
-def rbac(**given: Any) -> None:
+@grouper_flags.grouping
+@grouper_flags.certificates
+@binder_flags.reservation_identity
+@click.pass_context
+def rbac(context: click.Context, /, *, kubeconfig: str | None, plugin_rules: bool, **_: object) -> None:
     """Print the roles that the installed plugins and these flags need."""
     logs.configure(level="warning")
-    decider = grouping_flags.decider_from(given)
-    plurals = plurals_for(decider.hub, given["kubeconfig"])
-    if given["plugin_rules"]:
+    config = flags.settings_from(context, grouper_flags.DEFAULTS)
+    decider = config.decider()
+    plurals = plurals_for(decider.hub, kubeconfig)
+    if plugin_rules:
         click.echo(
             yaml.safe_dump(
                 roles.read_rules(roles.declared_kinds(decider.hub), plurals), default_flow_style=None, width=110
@@ -37,10 +38,10 @@ def rbac(**given: Any) -> None:
             nl=False,
         )
         return
-    objects = roles.grouper_objects(
-        decider, None if given["webhook_cert_dir"] else given["webhook_secret_name"], plurals
+    objects = roles.grouper_objects(decider, config.webhook.own_secret, plurals)
+    objects += roles.binder_objects(
+        decider.settings.namespace, flags.settings_from(context, binder_flags.DEFAULTS).reservations
     )
-    objects += roles.binder_objects(decider.settings.namespace, reservation_flags.binder_settings(given).reservations)
     click.echo(yaml.safe_dump_all(objects, sort_keys=False, default_flow_style=None, width=110), nl=False)
 
 

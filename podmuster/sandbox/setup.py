@@ -14,14 +14,13 @@ import aiohttp
 from binder.settings import ReservationSettings
 from grouper import hub
 from grouper.admission.hooks import configurations
-from grouper.decision.decide import Decider
 from grouper.preview import reference_to
-from grouper.settings import GrouperSettings
 from kubeio.client import Client
 from kubeio.discovery import Discovery
 from kubeio.errors import AlreadyExists, ApiError, NotServed
 from kubeio.resources import Gvk, Json
 from podmuster import roles
+from podmuster.grouper_config import GrouperConfig
 from podmuster.sandbox.control_plane import ControlPlane, free_port, until
 from podmuster.sandbox.crds import scheduler_crds, workload_crds
 
@@ -68,8 +67,9 @@ def manifest(api_version: str, kind: str, name: str, **fields: object) -> Json:
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
 
 
-async def install(client: Client, settings: GrouperSettings | None = None) -> None:
-    decider, reservations = Decider(settings or GrouperSettings(), hub.installed()), ReservationSettings()
+async def install(client: Client, config: GrouperConfig | None = None) -> None:
+    config = config or GrouperConfig()
+    decider, reservations = config.decider(), ReservationSettings()
     # A plugin may leave its plural to the cluster. Here we make the CRD, so we choose it.
     plurals = {kind: kind.plural or f"{kind.kind.lower()}s" for kind in roles.declared_kinds(decider.hub)}
     kinds = [replace(kind, plural=plural) for kind, plural in plurals.items()]
@@ -80,7 +80,7 @@ async def install(client: Client, settings: GrouperSettings | None = None) -> No
         *(manifest("scheduling.k8s.io/v1", "PriorityClass", name, value=value) for name, value in PRIORITIES.items()),
         *(manifest("scheduling.run.ai/v2", "Queue", name, spec=spec) for name, spec in queues.items()),
         manifest("node.k8s.io/v1", "RuntimeClass", "nvidia", handler="nvidia"),
-        *roles.grouper_objects(decider, "podmuster-webhook-tls", plurals),
+        *roles.grouper_objects(decider, config.webhook.secret_name, plurals),
         *roles.binder_objects(NAMESPACE, reservations),
         # Empty, as the shipped role lets the grouper update its configurations but not create any.
         *configurations([], decider.settings, lambda _: {}).values(),

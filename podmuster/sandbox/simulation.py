@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from binder import keys
 from binder.containers import annotations_of, is_fractional, slots
 from binder.model import BIND_REQUESTS, Pod, Request
-from binder.quantities import parse_count, parse_quantity
+from binder.quantities import parse_count
 from binder.settings import ReservationSettings
 from binder.shares import share
 from grouper.api import POD_GROUP, Gang, Subgroup
@@ -20,6 +20,7 @@ from grouper.plan.waiting import has_quorum
 from kubeio.cache import Cache
 from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import ApiError, Conflict, NotFound
+from kubeio.quantities import parse_quantity
 from kubeio.resources import NODES, PODS, Json, Key, Resource, key_of
 from kubeio.tasks import running, together
 from kubeio.workqueue import WorkQueue

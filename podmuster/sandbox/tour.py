@@ -9,16 +9,15 @@ from rich.padding import Padding
 from rich.text import Text
 
 from binder.containers import maps_of
+from binder.occupancy import shared_gpus
 from binder.settings import BinderSettings, ReservationSettings
-from grouper import hub
+from binder.state import read_state
 from grouper.api import keys
-from grouper.decision.decide import Decider
-from grouper.settings import GrouperSettings
 from kubeio.client import Client
 from kubeio.errors import ConfigurationError
-from kubeio.resources import CONFIG_MAPS, PODS, Json, key_of
+from kubeio.resources import CONFIG_MAPS, DEPLOYMENTS, PODS, Json, key_of
+from podmuster.grouper_config import GrouperConfig
 from podmuster.inspect import gpus
-from podmuster.inspect.deployed import DEPLOYMENTS
 from podmuster.inspect.explain import drawing
 from podmuster.inspect.explain.explanation import Explanation
 from podmuster.inspect.explain.live import Explainer
@@ -36,7 +35,7 @@ class Tour:
         self._plane = plane
         self._client = client
         self._terminal = terminal
-        self._decider = Decider(GrouperSettings(), hub.installed())
+        self._decider = GrouperConfig().decider()
 
     async def run(self) -> None:
         await self._inference_graph()
@@ -104,8 +103,8 @@ class Tour:
     async def _shared_gpu(self) -> None:
         (deployment,) = await self._apply("5. Four pods at 0.25 share one GPU", "shared-gpu")
         pods = await self._running("quarters", 4)
-        async with gpus.read_state(self._client, BinderSettings()) as view:
-            shared = gpus.shared_gpus(view)
+        async with read_state(self._client, BinderSettings()) as view:
+            shared = shared_gpus(view)
         self._terminal.print(Padding(gpus.draw(shared), (0, 0, 0, 3), expand=False))
         self._expect(
             "one reservation holds one GPU, and it is full",

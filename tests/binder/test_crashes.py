@@ -87,7 +87,7 @@ async def bind_with_a_crash(admin, proxy, submit, after):
                 restarted = True
                 await stage.start()
             await storage.play_volume_controllers(stage.space)
-            assert (
+            return (
                 await stage.status(member)
                 and stage.binder.at_rest
                 and not stage.has_stopped

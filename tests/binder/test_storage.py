@@ -5,7 +5,7 @@ from binder.settings import Steps
 from binder.steps import volume_rules as rules
 from binder.steps.base import BindFailed
 from tests.support import storage
-from tests.support.cluster import annotations_of, eventually, name_of, uid_of
+from tests.support.cluster import annotations_of, eventually, eventually_passes, name_of, uid_of
 from tests.support.objects import pod
 from tests.support.storage import add_volume, claim, mounting, play_volume_controllers, storage_class, volume
 
@@ -85,7 +85,7 @@ async def test_one_volume_is_not_offered_to_two_claims(stage):
         await play_volume_controllers(stage.space)
         assert sorted([(await stage.status(each)).get("phase", "") for each in pods]) == ["Failed", "Succeeded"]
 
-    await eventually(one_each)
+    await eventually_passes(one_each)
 
 
 @pytest.mark.parametrize(("timeout", "words"), [(3600, "turned down the node"), (0.2, "not bound in 0.2 s")])

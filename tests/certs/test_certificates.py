@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from grouper.admission.hooks import CONFIGURATION
 from kubeio.resources import MUTATING_WEBHOOKS, SECRETS, VALIDATING_WEBHOOKS
-from tests.support.cluster import Space, eventually
+from tests.support.cluster import Space, eventually, eventually_passes
 from tests.support.grouping import group_name
 from tests.support.objects import pod
 from webhook_certs import serving
@@ -94,7 +94,7 @@ async def test_harm_is_repaired_with_the_same_ca(admin, space, start_grouper, ha
                 assert {each["clientConfig"].get("caBundle") for each in hooks} == {secret["data"]["ca.crt"]}
             assert group_name(await space.create(pod(), dryRun="All"))
 
-        await eventually(repaired)
+        await eventually_passes(repaired)
         assert await handshake(
             grouper.port, base64.b64decode(secret["data"]["ca.crt"]), "podmuster-webhook.podmuster.svc"
         )

@@ -139,7 +139,7 @@ async def test_explain_gives_what_is_stored_when_members_disagree(space, start_g
     told = json.loads((await as_admin("explain", f"pod/{second}", "-n", space.namespace, "-o", "json")).stdout)
     assert [each["spec"] for each in told["podGroups"]] == [(await grouped(space, member))["spec"]]
     assert [note for note in told["groups"][0]["notes"] if "disagree" in note or "differs" in note] == [
-        "its pods disagree on its priority; it keeps what it has while any asks for that"
+        "its pods disagree on its priority; a value stays until no pod requests it"
     ]
 
 
@@ -167,7 +167,8 @@ async def test_doctor_passes_a_sound_installation_and_gives_a_remedy_for_each_fa
 ):
     async with start_grouper("--gpu-sharing-enabled"):
         sound = await as_admin("doctor", "-o", "json", "--gpu-sharing-enabled")
-    assert (sound.returncode, troubles(sound)) == (0, {})
+    (only,) = troubles(sound).values()  # no binder runs here
+    assert (sound.returncode, only["level"], "the binder's settings are not known" in only["text"]) == (0, "warn", True)
     template = {
         "metadata": {"labels": {"app": "binder"}},
         "spec": {"containers": [{"name": "a", "image": "kai-scheduler/binder:v1"}]},
@@ -185,7 +186,7 @@ async def test_doctor_passes_a_sound_installation_and_gives_a_remedy_for_each_fa
     for words in (
         "the plugin grove",
         "without a group",
-        "leaf is missing",
+        "serving certificate is missing",
         "RuntimeClass none",
         "Namespace gone",
         "KAI's binder still runs",
@@ -229,7 +230,7 @@ async def test_a_takeover_is_rehearsed_with_read_rights_only(plane, admin, stage
 async def test_the_sandbox_prints_its_kubeconfig_and_cleans_up_on_ctrl_c(plane):
     sandbox = plane.spawn("sandbox", podmuster("sandbox"))
     printed = await eventually(
-        lambda: re.search(r"KUBECONFIG=(\S+)\s+alias kubectl=(\S+)", plane.log("sandbox").read_text()) or False, 120
+        lambda: re.search(r"KUBECONFIG=(\S+)\s+alias kubectl=(\S+)", plane.log("sandbox").read_text()), 120
     )
     assert "team-a" in (await run(printed[2], "--kubeconfig", printed[1], "get", "queues.scheduling.run.ai")).stdout
     children = psutil.Process(sandbox.pid).children()

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import sysconfig
+import zipfile
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,11 +15,12 @@ import yaml
 from binder.settings import ReservationSettings
 from grouper.admission.grouping import grouping_hooks
 from grouper.admission.hooks import CONFIGURATION, configurations
-from hack.generate import CHART, generated, helm_program
-from kubeio.resources import MUTATING_WEBHOOKS, NAMESPACES, PODS, SECRETS, VALIDATING_WEBHOOKS, Gvk
-from podmuster import grouping_flags, roles
+from hack.chart import CHART
+from hack.generate import generated, helm_program
+from kubeio.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, NAMESPACES, PODS, SECRETS, VALIDATING_WEBHOOKS, Gvk
+from podmuster import grouper_flags, roles
 from podmuster.commands.grouper import grouper
-from podmuster.inspect.deployed import DEPLOYMENTS
+from podmuster.flags import settings_from
 from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import control_plane, free_port
@@ -40,7 +42,7 @@ VALUES = {
         "gpuSharing": {"enabled": True, "blockVisibleDevices": True},
         "volcano": {"schedulerName": "volcano", "topologyTiers": {"rack": "leaf"}},
         "coscheduling": {"schedulerName": "coscheduler"},
-        "kueue": {"podGroups": True},
+        "kueue": {"podGroups": True, "managedKinds": ["Job.batch", "JobSet.jobset.x-k8s.io"]},
         "webhook": {
             "serviceName": "hooks",
             "secretName": "keys",
@@ -115,18 +117,18 @@ async def test_the_charts_roles_and_webhooks_are_those_that_its_arguments_need(h
     await run(helm, "lint", "--strict", CHART, "-f", "-", stdin=json.dumps(values), check=True)
     objects = await rendered(helm, values)
     by_name = {(each["kind"], each["metadata"]["name"]): each for each in objects}
-    given = grouper.make_context("grouper", arguments_of(by_name["Deployment", roles.GROUPER])[1:]).params
-    decider = grouping_flags.decider_from(given)
-    settings, secret = decider.settings, None if given["webhook_cert_dir"] else given["webhook_secret_name"]
+    context = grouper.make_context("grouper", arguments_of(by_name["Deployment", roles.GROUPER])[1:])
+    config = settings_from(context, grouper_flags.DEFAULTS)
+    decider, settings, secret = config.decider(), config.grouping, config.webhook.own_secret
     assert rights(objects) == rights(
         roles.grouper_objects(decider, secret) + roles.binder_objects(settings.namespace, ReservationSettings())
     )
     fail_closed = values.get("webhook", {}).get("gangFailurePolicy") == "Fail"
     hooks = [
-        *sharing_hooks(settings.scheduler_name, grouping_flags.sharing_from(given)),
+        *sharing_hooks(config.binder_scheduler, config.sharing),
         *grouping_hooks(decider, fail_closed=fail_closed),
     ]
-    service = {"namespace": settings.namespace, "name": given["webhook_service_name"]}
+    service = {"namespace": settings.namespace, "name": config.webhook.service_name}
     for wanted in configurations(
         [hook for hook, _ in hooks], settings, lambda hook: {"service": service | {"path": hook.path}}
     ).values():
@@ -166,7 +168,7 @@ async def test_alerts_name_only_metrics_that_exist():
 
 
 def test_the_shipped_role_reads_every_kind_between_a_pod_and_a_registered_kind():
-    decider = grouping_flags.decider_from(grouper.make_context("grouper", []).params)
+    decider = grouper_flags.DEFAULTS.decider()
     readable = {(kind.group, kind.kind) for kind in roles.declared_kinds(decider.hub)} | {("", "Pod")}
     granted = {
         (rule["apiGroups"][0], each)
@@ -190,6 +192,28 @@ async def test_the_demo_works_from_the_wheel(installed_bin):
         "Simulated:",
     ):
         assert words in result.stdout
+
+
+async def test_the_wheel_lives_beside_a_users_own_folder_called_plugins(installed_bin, tmp_path):
+    (wheel,) = installed_bin.parent.glob("wheels/podmuster-*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        top_level = {name.partition("/")[0] for name in archive.namelist() if ".dist-info/" not in name}
+    assert top_level == {"binder", "grouper", "kubeio", "podmuster", "podmuster_plugins", "webhook_certs"}
+    (tmp_path / "plugins").mkdir()
+    for name in ("mine.py", "__init__.py"):
+        (tmp_path / "plugins" / name).touch()
+        await run(installed_bin / "python", "-c", "import plugins.mine", cwd=tmp_path, check=True)
+    listed = await run(installed_bin / "python", "-m", "podmuster", "plugins", cwd=tmp_path, check=True)
+    assert "JobSet" in listed.stdout
+
+
+async def test_the_chart_renders_with_the_values_of_an_earlier_release(helm):
+    """`helm upgrade --reuse-values` leaves out the defaults of values that are new."""
+    objects = await rendered(helm, {"volcano": {"schedulerName": "volcano", "minResources": None}})
+    (deployment,) = (
+        each for each in objects if (each["kind"], each["metadata"]["name"]) == ("Deployment", roles.GROUPER)
+    )
+    assert [each for each in arguments_of(deployment) if "volcano" in each] == ["--volcano-scheduler-name=volcano"]
 
 
 async def test_the_example_plugin_is_listed_tested_and_previewed(installed_bin):

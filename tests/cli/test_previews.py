@@ -5,20 +5,16 @@ import json
 import pytest
 import yaml
 
-from grouper.decision.decide import Decider
-from grouper.settings import GrouperSettings
-from grouper.targets.coscheduling import Coscheduling
-from grouper.targets.volcano import Volcano
 from kubeio.errors import ConfigurationError
 from podmuster.inspect.explain import manifests
 from podmuster.inspect.explain.explanation import from_manifests
 from podmuster.sandbox.session import EXAMPLES
 from tests.support.cases import CASES, recorded_form, substituted
 from tests.support.commands import cli
-from tests.support.deciding import installed
+from tests.support.deciding import decider_with, target_of
 from tests.support.objects import QUEUE, pod, pytorch, workload
 
-DECIDER = Decider(GrouperSettings(), installed())
+DECIDER = decider_with()
 UNPATCHED = [case for case in CASES if not case.has_patch]
 SHOWN = ("minMember", "minSubGroup", "subGroups", "topologyConstraint", "queue")
 FIT = workload("PyTorchJob", "fit", pytorch(2))
@@ -76,17 +72,17 @@ def fewest(spec, parent=None, needed=None):
     return sum(sizes[:needed])
 
 
-@pytest.mark.parametrize("writer", [Volcano, Coscheduling])
+@pytest.mark.parametrize("target", ["volcano", "coscheduling"])
 @pytest.mark.parametrize(
     "case", [case for case in UNPATCHED if "legacy" not in case.name and "external" not in case.name], ids=repr
 )
-def test_other_schedulers_get_the_same_total_or_a_warning(case, writer):
+def test_other_schedulers_get_the_same_total_or_a_warning(case, target):
     unbound = [
         each | {"spec": each["spec"] | {"nodeName": ""}} if "nodeName" in each.get("spec", {}) else each
         for each in case.documents
     ]
     for_kai = previewed(case, unbound)[1]
-    explanation, groups = previewed(case, unbound, writer(DECIDER.settings))
+    explanation, groups = previewed(case, unbound, target_of(DECIDER, target))
     for kai, other, told in zip(for_kai, groups, explanation.groups, strict=True):
         total = max(kai["spec"].get("minMember", 0), fewest(kai["spec"], None, kai["spec"].get("minSubGroup")))
         assert other["spec"]["minMember"] == total or any(
@@ -100,6 +96,9 @@ def test_other_schedulers_get_the_same_total_or_a_warning(case, writer):
     [
         TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
         TEXT.encode("utf-16"),
+        json.dumps(FIT).encode("utf-16"),
+        json.dumps(FIT).encode("utf-8-sig"),
+        f"{TEXT}---\n".encode("utf-8-sig") + TEXT.encode("utf-8-sig"),
         f"---\n# only a comment\n---\n{TEXT}...\n".encode(),
         TEXT.replace("replicas: 2", "replicas: 2.0").encode(),
         json.dumps(FIT, indent="\t").encode(),
@@ -115,7 +114,7 @@ def test_other_schedulers_get_the_same_total_or_a_warning(case, writer):
         ).encode(),
         TEXT.replace("  name: fit", "  <<: {name: fit}\n  labels: null").encode(),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_it_reads_what_kubectl_reads(tmp_path, content):
     (tmp_path / "fit.yaml").write_bytes(content)
@@ -162,6 +161,12 @@ def test_a_broken_file_gives_its_line_and_the_cause(tmp_path, content, words):
         manifests.read_manifests([str(tmp_path / "bad.yaml")])
 
 
+def test_a_file_in_another_encoding_is_named_as_such(tmp_path):
+    (tmp_path / "fit.yaml").write_bytes(f"{TEXT}# für uns\n".encode("latin-1"))
+    with pytest.raises(ConfigurationError, match=r"line 11: .*save the file as UTF-8"):
+        manifests.read_manifests([str(tmp_path / "fit.yaml")])
+
+
 def test_a_kind_in_the_wrong_case_is_not_passed_over():
     explanation = from_manifests(DECIDER, [FIT | {"kind": "PytorchJob"}], "default", None)
     assert (explanation.failed, explanation.ungrouped[0].reason) == (
@@ -200,7 +205,7 @@ async def test_the_command_draws_the_gang_and_says_what_it_assumed():
         "needs 3 pods",
         "worker  needs 2 pods",
         "gold  from label priorityClassName on PyTorchJob/fit",
-        "taken to exist: gold",
+        "assumed to exist: gold",
     ):
         assert words in result.stdout
 

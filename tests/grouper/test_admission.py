@@ -14,7 +14,7 @@ from kubeio.resources import EVENTS
 from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.sandbox.session import EXAMPLES
 from podmuster.sandbox.simulation import POD_GROUPS
-from tests.support.cluster import Space, annotations_of, eventually, labels_of, name_of, uid_of
+from tests.support.cluster import Space, annotations_of, eventually, eventually_passes, labels_of, name_of, uid_of
 from tests.support.grouping import group_name, grouped, leaf, sweep, tree, usual_name
 from tests.support.objects import QUEUE, job_labels, pod, pytorch, replicated_job, role, workload
 from webhook_certs.pki import new_authority, new_leaf
@@ -207,7 +207,7 @@ async def test_a_forged_review_leaves_no_lasting_change(admin, space, start_grou
         async def only_the_real_group_is_left():
             assert await space.list(POD_GROUPS) == [group]
 
-        await eventually(only_the_real_group_is_left)
+        await eventually_passes(only_the_real_group_is_left)
         assert await elsewhere.list(POD_GROUPS) == []
 
 

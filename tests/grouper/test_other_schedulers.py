@@ -1,9 +1,10 @@
 import pytest
 
+from grouper.decision.decide import Decider
 from kubeio.errors import ApiError
 from tests.support.cluster import Space, annotations_of, eventually, labels_of, name_of
 from tests.support.commands import cli
-from tests.support.grouping import COSCHEDULING_GROUPS, VOLCANO_GROUPS, group_name, sweep, usual_name
+from tests.support.grouping import COSCHEDULING_GROUPS, VOLCANO_GROUPS, group_name, grouped, is_gated, sweep, usual_name
 from tests.support.objects import pod, pytorch, role, workload
 
 ALL = "--volcano-scheduler-name=volcano", "--coscheduling-scheduler-name=coscheduler"
@@ -11,6 +12,7 @@ VOLCANO_NAME, COSCHEDULING_NAME = "scheduling.k8s.io/group-name", "scheduling.x-
 LOCAL, KUEUE_NAME, TOTAL = (
     f"kueue.x-k8s.io/{key}" for key in ("queue-name", "pod-group-name", "pod-group-total-count")
 )
+BESIDE_THE_QUEUE = {"kueue.x-k8s.io/priority-class": "urgent", "kueue.x-k8s.io/max-exec-time-seconds": "60"}
 ACTIVE = {"status": {"conditions": [{"type": "Active", "status": "True"}]}}
 
 
@@ -29,7 +31,6 @@ async def test_one_process_serves_each_scheduler_and_follows_the_owner(space, st
             "minMember": 4,
             "minTaskMember": {"master": 1, "worker": 3},
             "queue": "default",
-            "priorityClassName": "train",
         }
         assert (await space.get(COSCHEDULING_GROUPS, labels_of(flat)[COSCHEDULING_NAME]))["spec"] == {"minMember": 4}
         assert "counts all pods alike" in await space.warning(job, "GangReduced")
@@ -52,6 +53,45 @@ async def test_a_pod_that_cannot_be_finished_is_gated_until_it_can(space, start_
             return now["spec"]["schedulingGates"] == [theirs] and now
 
         assert ("podmuster.io/group" in annotations_of(await eventually(lifted))) == ("spec" in repair)
+
+
+async def test_one_schedulers_missing_crd_keeps_only_its_own_pods_waiting(space, proxy, start_grouper, logged):
+    missing = proxy.add("/apis/scheduling.x-k8s.io", status=404, body="404 page not found")
+    async with start_grouper(*ALL):  # which waits until the grouper is ready
+        job = await space.create(workload("PyTorchJob", "fit", pytorch(2)))
+        waiting, served = await space.create_all(pod(job, scheduler=each) for each in ("coscheduler", "kai-scheduler"))
+        await grouped(space, served, minMember=3)
+        assert is_gated(waiting)
+        assert any(line["event"] == "cache.failing" and "x-k8s.io" in line["resource"] for line in logged)
+        missing.times = 0
+
+        async def is_free():
+            return not is_gated(await space.read(waiting))
+
+        await eventually(is_free)
+        assert len(await space.list(COSCHEDULING_GROUPS)) == 1
+
+
+@pytest.mark.parametrize("scheduler", ["kai-scheduler", "volcano", "coscheduler"])
+@pytest.mark.parametrize("as_a_gang", ["true", "false"])
+async def test_binding_one_knative_pod_decides_no_sibling_again(
+    space, start_grouper, monkeypatch, scheduler, as_a_gang
+):
+    name = "a-revision-whose-name-is-too-long-for-a-label"
+    async with start_grouper(*ALL, f"--knative-gang-schedule={as_a_gang}") as grouper:
+        revision = await space.create(workload("Revision", name, owner=await space.create(workload("Service", "a"))))
+        labels = {"serving.knative.dev/revision": name}
+        first, *_ = await space.create_all(pod(revision, scheduler=scheduler, labels=labels) for _ in range(5))
+        await grouper.rest()
+        decided, decide = [], Decider.decide
+        monkeypatch.setattr(
+            Decider,
+            "decide",
+            lambda self, one, *more, **named: decided.append(one.name) or decide(self, one, *more, **named),
+        )
+        await space.bind(first)
+        await grouper.rest()
+    assert set(decided) == {name_of(first)}
 
 
 @pytest.mark.parametrize("status", [403, 500])
@@ -90,7 +130,7 @@ async def test_what_an_operator_made_is_left_alone(space, start_grouper):
 
 async def test_kueue_pod_groups_are_made_only_where_they_are_safe(plane, admin, space, start_grouper, logged):
     async def admitted(where, kind, name, spec):
-        owner = await where.create(workload(kind, name, spec, labels={LOCAL: "quota"}))
+        owner = await where.create(workload(kind, name, spec, labels={LOCAL: "quota", **BESIDE_THE_QUEUE}))
         return owner, await where.create(pod(owner, scheduler="default-scheduler", labels=role("worker")))
 
     opted_in = await Space.fresh(admin, **{"podmuster.io/kueue-pod-groups": "true"})
@@ -102,6 +142,7 @@ async def test_kueue_pod_groups_are_made_only_where_they_are_safe(plane, admin, 
             usual_name(owner),
             "4",
         )
+        assert BESIDE_THE_QUEUE.items() <= labels_of(fixed).items()
         explained = await cli(
             "explain", f"pod/{name_of(fixed)}", "-n", opted_in.namespace, "--kubeconfig", plane.admin_kubeconfig
         )

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from grouper.cluster import remembered
+from grouper.cluster import unwatched
 from grouper.reconcile import reconciler
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds
@@ -134,7 +134,7 @@ async def test_a_driver_on_another_scheduler_still_owns_the_group(space, start_g
 
 
 async def test_an_undeclared_kind_is_read_by_name_and_still_followed(space, proxy, start_grouper, monkeypatch):
-    monkeypatch.setattr(remembered, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(unwatched, "IDLE_SECONDS", 0)
     async with start_grouper():
         owner = await space.create(workload("Simulation", "run"))
         member = await space.create(pod(owner))

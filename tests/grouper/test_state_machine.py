@@ -19,8 +19,7 @@ from grouper.app import Grouper
 from grouper.decision.decide import Decider
 from grouper.plan import life
 from grouper.plan.group_plan import GroupPlan
-from grouper.settings import GrouperSettings
-from grouper.targets.kai import Kai
+from grouper.targets.kai import KaiPodGroups
 from kubeio.client import connect
 from kubeio.resources import PODS
 from kubeio.tasks import running
@@ -28,7 +27,7 @@ from podmuster import roles
 from podmuster.sandbox.setup import account_token
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import Space, eventually, name_of
-from tests.support.deciding import installed
+from tests.support.deciding import decider_with
 from tests.support.grouping import RunningGrouper, leaf, sweep, usual_name
 from tests.support.life_model import Job, SchedulersView
 from tests.support.objects import job_labels, pod, replicated_job, workload
@@ -71,7 +70,7 @@ class Life(RuleBasedStateMachine):
     async def start_grouper(self):
         client = await self.process.enter_async_context(connect(self.proxy.credentials(self.token)))
         self.grouper = RunningGrouper(self.admin, port=None)
-        app = self.grouper.app = Grouper(client, Decider(GrouperSettings(karta=False, queue_check="off"), installed()))
+        app = self.grouper.app = Grouper(client, decider_with(karta=False, queue_check="off"))
         await self.process.enter_async_context(running(app.observe(), app.reconcile(client)))
         await eventually(lambda: app.store.ready)
 
@@ -290,7 +289,7 @@ def test_the_invariants_hold(plane):
     [
         (GroupPlan, "gates", lambda *_: False, "all or nothing"),
         (Decider, "remaining", lambda *_: {}, "only pods that can exist"),
-        (Kai, "evicts_short_groups", False, "no eviction"),
+        (KaiPodGroups, "evicts_short_groups", False, "no eviction"),
         (life._Leaf, "is_starting", True, "what fits is added"),
     ],
     ids=["no pod is gated", "ended pods are counted", "a waiting stage is not protected", "growth is asked for whole"],

@@ -127,7 +127,7 @@ async def test_a_leader_that_cannot_renew_stops_first_and_can_write_no_more(plan
     leaders = {}
     async with connect(proxy.credentials(plane.token)) as client:
         tasks = [candidate(client, space, leaders, "first")]
-        deposed = await eventually(lambda: leaders.get("first", False))
+        deposed = await eventually(lambda: leaders.get("first"))
         tasks.append(candidate(admin, space, leaders, "second"))
         proxy.add("/leases", status=500)
         await eventually(lambda: "second" in leaders)
@@ -140,11 +140,13 @@ async def test_a_leader_that_cannot_renew_stops_first_and_can_write_no_more(plan
 
 
 @given(st.text(max_size=300), st.text(max_size=300))
-def test_fitted_names_are_valid_stable_and_distinct(one, other):
+def test_fitted_names_are_valid_and_stable_and_differ_for_texts_that_both_need_fitting(one, other):
     for fit, is_valid in ((names.fit_label, names.is_dns_label), (names.fit_subdomain, names.is_dns_subdomain)):
         assert is_valid(fit(one))
-        assert fit(fit(one)) == fit(one)
-        assert (fit(one) == fit(other)) == (one == other)
+        assert (fit(one) == one) == is_valid(one)
+        # A valid text is left as it is, so it can equal what an invalid one is turned into.
+        if one != other and is_valid(one) == is_valid(other):
+            assert fit(one) != fit(other)
 
 
 @pytest.mark.parametrize("text", ["a\n", "é", "A", "-a", "a" * 64, ""])

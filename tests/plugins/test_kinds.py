@@ -4,6 +4,7 @@ import pytest
 
 from grouper import api
 from grouper.model.decision import Outcome
+from grouper.targets.kai_takeover import top_owner_annotation
 from tests.support.deciding import decide, installed, shape
 from tests.support.objects import QUEUE, job_labels, pod, pytorch, replicated_job, role, workload
 
@@ -257,7 +258,9 @@ def test_knative_can_be_told_to_give_each_pod_a_group():
     [("42", '"42"'), ("yes", '"yes"'), ("1e3", '"1e3"'), ("2030-01-02", '"2030-01-02"'), ("a-1", "a-1")],
 )
 def test_the_top_owner_is_described_in_yaml_that_reads_back(name, written):
-    described = decide(member=pod(name=name, uid="u-1")).desired.annotations["kai.scheduler/top-owner-metadata"]
+    described = top_owner_annotation(decide(member=pod(name=name, uid="u-1")).desired.source)[
+        "kai.scheduler/top-owner-metadata"
+    ]
     assert described == f'name: {written}\nuid: u-1\ngroup: ""\nversion: v1\nkind: Pod\n'
 
 

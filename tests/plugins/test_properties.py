@@ -8,19 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grouper.cluster.snapshot import Snapshot
-from grouper.decision.decide import Decider
 from grouper.decision.plugin_call import PluginFault
 from grouper.model.decision import Outcome
+from grouper.plan.members import Counts
 from grouper.preview import identified, reference_to
-from grouper.settings import GrouperSettings
-from grouper.targets.kai import Kai
 from kubeio.names import is_dns_subdomain
 from tests.support.cases import CASES, substituted
-from tests.support.deciding import decide, installed
+from tests.support.deciding import decide, decider_with, installed, target_of
 from tests.support.objects import pod, workload
 
-DECIDER = Decider(GrouperSettings(karta=False), installed())
-KAI = Kai(DECIDER.settings)
+DECIDER = decider_with(karta=False)
+KAI = target_of(DECIDER, "kai")
 PLUGINS = [each.plugin for each in installed() if each.plugin.gang_of]
 ANY_JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-2, 12) | st.integers() | st.floats(allow_nan=False) | st.text(max_size=8),
@@ -99,7 +97,7 @@ def test_any_json_gives_an_acceptable_gang_or_a_clear_error(scene, data):
     for decision in decisions(scene):
         assert not isinstance(decision.error, PluginFault) or "would refuse" in decision.reason, decision.reason
         if decision.desired:
-            assert_acceptable(KAI.render(decision.desired))
+            assert_acceptable(KAI.groups.render(decision.desired, Counts().facts, None))
         else:
             assert decision.reason
 
@@ -118,7 +116,10 @@ def test_bare_wrappers_change_no_gang(scene, kinds):
             inner["metadata"]["ownerReferences"], inner = [reference_to(outer)], outer  # noqa: PLW2901
     for old, new in zip(before, decisions(wrapped), strict=True):
         if old.desired:
-            assert (KAI.render(new.desired), new.leaf) == (KAI.render(old.desired), old.leaf)
+            assert (KAI.groups.render(new.desired, Counts().facts, None), new.leaf) == (
+                KAI.groups.render(old.desired, Counts().facts, None),
+                old.leaf,
+            )
 
 
 @settings(max_examples=200)
@@ -130,7 +131,7 @@ def test_a_second_admission_changes_nothing_but_a_coined_name(scene, data):
     passes = []
     for coin in ("first", "second"):
         with contextlib.closing(Snapshot(DECIDER.hub, rest)) as reader:
-            decision = DECIDER.decide(DECIDER.hub.project(member), KAI, reader, coin=coin.lower)
+            decision = DECIDER.decide(DECIDER.hub.project(member), KAI, reader, suffix=coin.lower)
         if decision.desired:
             for field, entries in KAI.marks(decision.desired, decision.pod, decision.leaf)._asdict().items():
                 member["metadata"][field] = member["metadata"].get(field, {}) | entries
@@ -172,6 +173,6 @@ def test_names_are_valid_stable_and_distinct(names, plugin):
 
 def test_a_coined_name_differs_for_each_pod_and_is_valid_for_any_generate_name():
     long = pod(generateName="a." * 126)
-    names = {decide(member=long, admitting=True, coin=coin).desired.name for coin in ("a" * 36, "b" * 36)}
+    names = {decide(member=long, admitting=True, suffix=coin).desired.name for coin in ("a" * 36, "b" * 36)}
     assert len(names) == 2 and all(map(is_dns_subdomain, names))
     assert decide(member=long).outcome is Outcome.GROUPED

@@ -103,7 +103,7 @@ class Stage:
                     if cache._project(each)
                 }
                 assert stored == {key: cache.version(key) for key in cache.keys()}
-            assert self.binder.at_rest and not self.events.busy
+            return self.binder.at_rest and not self.events.busy
 
         await self.soon(caught_up)
 
@@ -126,7 +126,7 @@ class Stage:
 
     async def reservation(self, group):
         async def made():
-            return await self.reservations(group) or False
+            return await self.reservations(group)
 
         return (await eventually(made))[0]
 
@@ -150,7 +150,7 @@ class Stage:
         """The request's status, once it has one."""
 
         async def answered():
-            return await self.status(pod) or False
+            return await self.status(pod)
 
         status = await self.soon(answered)
         assert status["phase"] == phase, status

@@ -13,20 +13,36 @@ from podmuster.sandbox.setup import create_all, manifest
 PATIENCE = int(os.environ.get("PODMUSTER_TEST_PATIENCE", "60"))
 
 
-async def eventually(check, seconds=PATIENCE):
-    """The first true result of `check`, which may be async. A failed assertion in it counts as not yet."""
+async def eventually(probe, seconds=PATIENCE):
+    """The first true result of `probe`, which may be async. None is not true. A failed assertion counts as not yet."""
+
+    async def is_true():
+        result = await _result_of(probe)
+        assert result, f"the condition stayed {result!r}"
+        return result
+
+    return await _retried(is_true, seconds)
+
+
+async def eventually_passes(check, seconds=PATIENCE):
+    """Waits until the assertions in `check`, which may be async, all hold."""
+    await _retried(check, seconds)
+
+
+async def _retried(check, seconds):
     deadline = time.monotonic() + seconds
     while True:
         try:
-            result = check()
-            result = await result if inspect.isawaitable(result) else result
-            assert result is None or result, "the condition stayed false"
+            return await _result_of(check)
         except AssertionError:
             if time.monotonic() > deadline:
                 raise
             await asyncio.sleep(0.02)
-        else:
-            return result
+
+
+async def _result_of(check):
+    result = check()
+    return await result if inspect.isawaitable(result) else result
 
 
 def name_of(obj):
@@ -100,6 +116,6 @@ class Space:
 
     async def warning(self, about, reason):
         async def said():
-            return (await self.events(about)).get(reason, False)
+            return (await self.events(about)).get(reason)
 
         return await eventually(said)

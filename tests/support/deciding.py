@@ -9,23 +9,34 @@ from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
 from grouper.preview import identified, reference_to
 from grouper.settings import GrouperSettings
-from grouper.targets.kai import Kai
+from grouper.targets import registry
 from tests.support.objects import pod
 
 installed = cache(hub.installed)
 
 
-def decide(*chain, member=None, cluster=(), target=Kai, admitting=False, coin="coin", **settings):
+def decider_with(options=None, **settings):
+    """`options` is the targets' own, by key."""
+    return Decider(registry.configured(GrouperSettings(**settings), options), installed())
+
+
+def target_of(decider, key):
+    return next(each for each in decider.targets if each.key() == key)
+
+
+def decide(*chain, member=None, cluster=(), target="kai", admitting=False, suffix="suffix", **settings):
     """`chain` is the pod's owners, nearest first."""
     linked = [identified(each, "default") for each in (member or pod(name="member"), *chain)]
     for owned, owner in itertools.pairwise(linked):
         owned["metadata"]["ownerReferences"] = [reference_to(owner)]
     if admitting:
         del linked[0]["metadata"]["uid"]
-    decider = Decider(GrouperSettings(**settings), installed())
+    decider = decider_with(**settings)
     others = (identified(each, "default") for each in cluster)
     with contextlib.closing(Snapshot(decider.hub, [*linked[1:], *others])) as reader:
-        return decider.decide(decider.hub.project(linked[0]), target(decider.settings), reader, coin=lambda: coin)
+        return decider.decide(
+            decider.hub.project(linked[0]), target_of(decider, target), reader, new_suffix=lambda: suffix
+        )
 
 
 def shape(decision):

@@ -8,15 +8,17 @@ from grouper.admission.hooks import CONFIGURATION
 from grouper.app import Grouper
 from kubeio.client import connect
 from kubeio.errors import ApiError
-from kubeio.resources import MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS, Gvk, Resource
+from kubeio.resources import CONFIG_MAPS, MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS, Gvk, Resource
 from kubeio.tasks import running
-from podmuster import grouping_flags, roles
+from podmuster import daemon_flags, grouper_flags, roles
 from podmuster.commands import grouper as command
 from podmuster.daemon import Daemon
+from podmuster.flags import settings_from
+from podmuster.published import config_map_of
 from podmuster.sandbox.control_plane import free_port
 from podmuster.sandbox.setup import account_token, is_admitting, webhook_at
 from podmuster.sandbox.simulation import POD_GROUPS
-from tests.support.cluster import Space, annotations_of, eventually, labels_of, name_of
+from tests.support.cluster import Space, annotations_of, eventually, eventually_passes, labels_of, name_of
 from tests.support.objects import pod, workload
 
 VOLCANO_GROUPS = Resource(Gvk("scheduling.volcano.sh", "v1beta1", "PodGroup"), "podgroups")
@@ -77,14 +79,15 @@ class RunningGrouper:
                     assert versions == {key: cache.version(key) for key in cache.keys()}
             assert not self.app.busy
 
-        await eventually(caught_up)
+        await eventually_passes(caught_up)
 
 
 @contextlib.asynccontextmanager
 async def running_grouper(admin, proxy, *flags, scheduler="kai-scheduler", probe=True):
     grouper = RunningGrouper(admin, free_port())
-    given = command.grouper.make_context("grouper", [*webhook_at(grouper.port), "--drain-seconds=0", *flags]).params
-    daemon = Daemon("grouper", given)
+    context = command.grouper.make_context("grouper", [*webhook_at(grouper.port), "--drain-seconds=0", *flags])
+    config = settings_from(context, grouper_flags.DEFAULTS)
+    daemon = Daemon("grouper", settings_from(context, daemon_flags.DEFAULTS))
 
     def noted(*arguments):
         grouper.app = Grouper(*arguments)
@@ -93,16 +96,19 @@ async def running_grouper(admin, proxy, *flags, scheduler="kai-scheduler", probe
     try:
         with mock.patch.object(command, "Grouper", noted):
             async with connect(proxy.credentials(await account_token(admin, roles.GROUPER))) as client:
-                async with running(command.serve(daemon, grouping_flags.decider_from(given), client)):
+                async with running(command.serve(daemon, config, config.decider(), client)):
                     await eventually(lambda: daemon.is_ready())  # noqa: PLW0108 - it is replaced once the daemon has started
                     if probe:
+                        await eventually(lambda: _has_published(admin))
                         await eventually(lambda: is_admitting(admin, scheduler))
-                        await eventually(
-                            lambda: _is_guarding(admin, "kai-scheduler" if given["scheduler_name"] else None)
-                        )
+                        await eventually(lambda: _is_guarding(admin, config.binder_scheduler or None))
                     yield grouper
     finally:
         await asyncio.shield(unregister(admin))
+
+
+async def _has_published(admin):
+    return (await admin.get(CONFIG_MAPS, config_map_of("grouper"))).get("data")
 
 
 async def _is_guarding(admin, scheduler):
@@ -120,6 +126,7 @@ async def _probe(admin, annotations):
 
 async def unregister(admin):
     """Or the fail-closed entries would refuse the next test's pods."""
+    await admin.patch(CONFIG_MAPS, config_map_of("grouper"), {"data": None})
     for resource in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
         await admin.patch(resource, ("", CONFIGURATION), {"webhooks": None})
 

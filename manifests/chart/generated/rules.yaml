@@ -9,33 +9,6 @@ grouper:
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
   verbs: [get, list, watch]
-kai:
-- apiGroups: [scheduling.run.ai]
-  resources: [podgroups]
-  verbs: [get, list, watch, create, patch, delete]
-- apiGroups: [kai.scheduler]
-  resources: [topologies]
-  verbs: [get, list, watch]
-kaiQueues:
-- apiGroups: [scheduling.run.ai]
-  resources: [queues]
-  verbs: [get, list, watch]
-volcano:
-- apiGroups: [scheduling.volcano.sh]
-  resources: [podgroups]
-  verbs: [get, list, watch, create, patch, delete]
-volcanoQueues:
-- apiGroups: [scheduling.volcano.sh]
-  resources: [queues]
-  verbs: [get, list, watch]
-coscheduling:
-- apiGroups: [scheduling.x-k8s.io]
-  resources: [podgroups]
-  verbs: [get, list, watch, create, patch, delete]
-localQueues:
-- apiGroups: [kueue.x-k8s.io]
-  resources: [localqueues]
-  verbs: [get, list, watch]
 karta:
 - apiGroups: [run.ai]
   resources: [kartas]

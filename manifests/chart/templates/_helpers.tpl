@@ -19,6 +19,41 @@ app.kubernetes.io/component: {{ . }}
 {{- join "," $pairs }}
 {{- end }}
 
+{{/*
+The targets of generated/targets.yaml, as JSON, each with what the values make of it: enabled, scheduler and args.
+binderScheduler is the schedulerName of the pods that the binder binds.
+*/}}
+{{- define "podmuster.targets" -}}
+{{- $result := .Files.Get "generated/targets.yaml" | fromYaml }}
+{{- $_ := set $result "binderScheduler" "" }}
+{{- range $target := $result.targets }}
+  {{- $given := dict }}
+  {{- $args := list }}
+  {{- range $option := $target.options }}
+    {{- $value := $.Values }}
+    {{- range splitList "." $option.value }}{{ $value = index ($value | default dict) . }}{{ end }}
+    {{- $_ := set $given $option.name $value }}
+    {{- /* An empty map or list means the default. So does a value that `helm upgrade --reuse-values` left out. */}}
+    {{- if or (kindIs "string" $value) (kindIs "bool" $value) }}
+      {{- $args = append $args (printf "%s=%v" $option.flag $value) }}
+    {{- else if $value }}
+      {{- $text := kindIs "map" $value | ternary "podmuster.pairs" "podmuster.list" }}
+      {{- $args = append $args (printf "%s=%s" $option.flag (include $text $value)) }}
+    {{- end }}
+  {{- end }}
+  {{- $_ := set $target "args" $args }}
+  {{- $_ := set $target "enabled" (not (empty (index $given $target.enabledBy))) }}
+  {{- $_ := set $target "scheduler" ($given.scheduler_name | default "") }}
+  {{- if $target.usesBinder }}{{ $_ := set $result "binderScheduler" $target.scheduler }}{{ end }}
+{{- end }}
+{{- toJson $result }}
+{{- end }}
+
+{{/* A list as a,b. */}}
+{{- define "podmuster.list" -}}
+{{ join "," . }}
+{{- end }}
+
 {{- define "podmuster.podSecurity" -}}
 {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}
 {{- end }}
@@ -73,7 +108,6 @@ spec:
             - {{ .name }}
             - --leader-elect
             - --namespace={{ include "podmuster.namespace" .root }}
-            - --scheduler-name={{ .root.Values.schedulerName }}
             - --gpu-resource-name={{ .root.Values.gpuResourceName }}
             - --log-level={{ .root.Values.logLevel }}
             {{- range concat .args $values.extraArgs }}
@@ -106,7 +140,7 @@ spec:
       {{- end }}
 {{- end }}
 
-{{/* A role and its binding. Takes name, namespace (empty for a ClusterRole), account, accountNamespace and rules. */}}
+{{/* A role and its binding. Takes name, namespace (empty for a ClusterRole), rules, and a group or else account and accountNamespace. */}}
 {{- define "podmuster.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 ---
@@ -131,5 +165,9 @@ metadata:
   {{- end }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name }}}
 subjects:
+  {{- if .group }}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote .group }}}
+  {{- else }}
   - {kind: ServiceAccount, name: {{ .account }}, namespace: {{ .accountNamespace }}}
+  {{- end }}
 {{- end }}

@@ -5,6 +5,7 @@
   "hamicore" (dict "enabled" .Values.gpuSharing.hami)
 }}
 {{- $args := list
+  (printf "--scheduler-name=%s" (include "podmuster.targets" . | fromJson).binderScheduler)
   (printf "--evict-unreserved=%t" .Values.binder.evictUnreserved)
   (printf "--plugins=%s" (toJson $plugins))
   (printf "--runtime-class-name=%s" $reservation.runtimeClassName)

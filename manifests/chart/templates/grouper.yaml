@@ -16,17 +16,13 @@
   (printf "--block-nvidia-visible-devices=%t" $sharing.blockVisibleDevices)
   (printf "--hami-core-enabled=%t" $sharing.hami)
   (printf "--gpu-fraction-runtime-class-name=%s" $sharing.runtimeClassName)
-  (printf "--kueue-pod-groups=%t" .Values.kueue.podGroups)
 }}
+{{- range (include "podmuster.targets" . | fromJson).targets }}{{ $args = concat $args .args }}{{ end }}
 {{- range $flag, $value := dict
   "pod-label-selector" (include "podmuster.pairs" $grouper.podLabelSelector)
   "namespace-label-selector" (include "podmuster.pairs" $grouper.namespaceLabelSelector)
   "default-priorities-configmap-name" $grouper.defaultsConfigMap.name
   "default-priorities-configmap-namespace" (and $grouper.defaultsConfigMap.name ($grouper.defaultsConfigMap.namespace | default $namespace))
-  "volcano-scheduler-name" .Values.volcano.schedulerName
-  "volcano-topology-tiers" (include "podmuster.pairs" .Values.volcano.topologyTiers)
-  "coscheduling-scheduler-name" .Values.coscheduling.schedulerName
-  "kueue-managed-kinds" (join "," .Values.kueue.managedKinds)
   "webhook-cert-dir" (ternary "" "/etc/podmuster/tls" (eq $webhook.certificates "self"))
   "webhook-client-ca-file" (and $webhook.clientCAConfigMap "/etc/podmuster/client-ca/ca.crt")
   "webhook-client-name" $webhook.clientName

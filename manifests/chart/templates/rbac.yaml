@@ -18,17 +18,15 @@ metadata:
 {{- $ownCertificates := eq .Values.webhook.certificates "self" }}
 {{- $cluster := $rules.grouper }}
 {{- range $feature, $isOn := dict
-  "kai" .Values.schedulerName
-  "kaiQueues" (and .Values.schedulerName $checksQueues)
-  "volcano" .Values.volcano.schedulerName
-  "volcanoQueues" (and .Values.volcano.schedulerName $checksQueues)
-  "coscheduling" .Values.coscheduling.schedulerName
-  "localQueues" $checksQueues
   "karta" $grouper.kartaFallback
   "namespaces" $grouper.namespaceLabelSelector
   "certificates" $ownCertificates
 }}
 {{- if $isOn }}{{ $cluster = concat $cluster (index $rules $feature) }}{{ end }}
+{{- end }}
+{{- range (include "podmuster.targets" . | fromJson).targets }}
+{{- if .enabled }}{{ $cluster = concat $cluster .rules }}{{ end }}
+{{- if and $checksQueues (or .enabled .rationsAllPods) }}{{ $cluster = concat $cluster .queueRules }}{{ end }}
 {{- end }}
 {{- include "podmuster.grant" (merge (dict "name" "podmuster-grouper" "rules" (concat $cluster $rules.plugins $grouper.extraRules)) $account) }}
 {{- $local := $rules.grouperLease }}

@@ -51,12 +51,12 @@ metadata:
 {{- if .Values.grouper.enabled }}
 {{- $blocking := .Values.gpuSharing.blockVisibleDevices }}
 {{- $conditions := index (.Files.Get "generated/conditions.yaml" | fromYaml) (ternary "blocking" "plain" $blocking) }}
-{{- $sharing := dict "root" . "scheduler" .Values.schedulerName "failurePolicy" "Fail" "sideEffects" "None" }}
-{{- $grouping := dict "root" . "reinvocation" "Never" "sideEffects" "NoneOnDryRun" "failurePolicy" .Values.webhook.gangFailurePolicy
-  "podLabels" .Values.grouper.podLabelSelector "namespaceLabels" .Values.grouper.namespaceLabelSelector }}
+{{- $targets := include "podmuster.targets" . | fromJson }}
+{{- $sharing := dict "root" . "scheduler" $targets.binderScheduler "failurePolicy" "Fail" "sideEffects" "None" }}
+{{- $grouping := dict "root" . "reinvocation" "Never" "sideEffects" "NoneOnDryRun" "podLabels" .Values.grouper.podLabelSelector }}
 {{- include "podmuster.configuration" (dict "root" . "kind" "Mutating") }}
 webhooks:
-{{- with .Values.schedulerName }}
+{{- if $targets.binderScheduler }}
 {{- $byFlag := regexMatch "--gpu-sharing-enabled|--block-nvidia-visible-devices" (join " " $.Values.grouper.extraArgs) }}
 {{- if or $.Values.gpuSharing.enabled $.Values.gpuSharing.alwaysRegister $blocking $byFlag }}
 {{- include "podmuster.webhook" (merge (dict "name" "share-gpu" "reinvocation" "Never" "conditions" $conditions.mutation) $sharing) }}
@@ -64,20 +64,17 @@ webhooks:
 {{- if $blocking }}
 {{- include "podmuster.webhook" (merge (dict "name" "hide-gpus" "reinvocation" "IfNeeded") $sharing) }}
 {{- end }}
-{{- include "podmuster.webhook" (merge (dict "name" "group-kai" "scheduler" . "failurePolicy" "Ignore") $grouping) }}
 {{- end }}
-{{- with .Values.volcano.schedulerName }}
-{{- include "podmuster.webhook" (merge (dict "name" "group-volcano" "scheduler" .) $grouping) }}
+{{- range $targets.targets }}
+{{- if .enabled }}
+{{- $failurePolicy := ternary $.Values.webhook.gangFailurePolicy "Ignore" .startsUngroupedPods }}
+{{- $namespaceLabels := merge (dict) .namespaceLabels $.Values.grouper.namespaceLabelSelector }}
+{{- include "podmuster.webhook" (merge (dict "name" (printf "group-%s" .key) "scheduler" .scheduler "failurePolicy" $failurePolicy "namespaceLabels" $namespaceLabels) $grouping) }}
 {{- end }}
-{{- with .Values.coscheduling.schedulerName }}
-{{- include "podmuster.webhook" (merge (dict "name" "group-coscheduling" "scheduler" .) $grouping) }}
-{{- end }}
-{{- if .Values.kueue.podGroups }}
-{{- include "podmuster.webhook" (merge (dict "name" "group-kueue" "namespaceLabels" (dict "podmuster.io/kueue-pod-groups" "true")) $grouping) }}
 {{- end }}
 ---
 {{ include "podmuster.configuration" (dict "root" . "kind" "Validating") }}
-{{- if .Values.schedulerName }}
+{{- if $targets.binderScheduler }}
 webhooks:
 {{- include "podmuster.webhook" (merge (dict "name" "check-sharing" "conditions" $conditions.validation) $sharing) }}
 {{- end }}

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from grouper.api import Object
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
-from grouper.decision.queues import QueueUse
-from grouper.targets.kai import DEFAULT_QUEUE
+from grouper.model.queues import QueueUse
+from grouper.model.target import Predecessor
 from kubeio.errors import ApiError
-from kubeio.resources import MUTATING_WEBHOOKS, NAMESPACES, Gvk, Resource
-from podmuster.inspect.deployed import DEPLOYMENTS
+from kubeio.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, NAMESPACES, Gvk, Resource, key_of
 from podmuster.inspect.doctor.crds import check_crds
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 from podmuster.inspect.doctor.rbac import check_rbac
@@ -19,12 +19,13 @@ from podmuster.inspect.doctor.webhook import check_certificates, check_webhook
 
 RUNTIME_CLASSES = Resource(Gvk("node.k8s.io", "v1", "RuntimeClass"), "runtimeclasses", namespaced=False)
 SERVICE_ACCOUNTS = Resource(Gvk("", "v1", "ServiceAccount"), "serviceaccounts")
-KAI_ADMISSION = "mutating-kai-admission"
-KAI_COMPONENTS = {"pod-grouper": "grouper", "podgrouper": "grouper", "binder": "binder"}
 
 
 async def examine(expected: Expected) -> list[Finding]:
-    checks: dict[str, Callable[[Expected], Findings]] = {"CRDs": check_crds, "RBAC": check_rbac, "KAI": _rivals}
+    checks: dict[str, Callable[[Expected], Findings]] = {"CRDs": check_crds, "RBAC": check_rbac}
+    for target in expected.decider.targets:
+        if target.predecessor:
+            checks[target.name] = partial(_replaced_components, target.name, target.predecessor)
     if "grouper" in expected.components:
         checks |= {"webhook": check_webhook, "certificate": check_certificates, "queue": _default_queues}
     checks["GPU sharing"] = _sharing
@@ -41,13 +42,13 @@ async def examine(expected: Expected) -> list[Finding]:
 async def _default_queues(expected: Expected) -> Findings:
     store = Store(expected.client, expected.decider, watch=False)
     reader = CachedReader(store, Object({"apiVersion": "v1", "kind": "Pod", "metadata": {}}))
-    for writer in expected.decider.writers.values():
-        if writer.queues:
-            use = QueueUse(writer.queues, "default", DEFAULT_QUEUE if writer.succeeds_kai else "default")
+    for target in expected.decider.enabled:
+        if target.queues and target.default_queue:
+            use = QueueUse(target.queues, "default", target.default_queue)
             if problem := await reader.check_queue(use):
                 yield Finding("warn", "queue", problem.message, "or give every workload a queue label")
             else:
-                yield Finding("ok", "queue", f"{writer.name}'s default queue, {use.name}, takes work")
+                yield Finding("ok", "queue", f"{target.name}'s default queue, {use.name}, exists and is open")
 
 
 async def _sharing(expected: Expected) -> Findings:
@@ -68,26 +69,16 @@ async def _sharing(expected: Expected) -> Findings:
             yield Finding("fail", "GPU sharing", f"the {resource.gvk.kind} {name} does not exist", remedy)
 
 
-async def _rivals(expected: Expected) -> Findings:
+async def _replaced_components(name: str, predecessor: Predecessor, expected: Expected) -> Findings:
     found = False
     for deployment in await expected.client.list(DEPLOYMENTS):
-        metadata = deployment["metadata"]
-        images = [each["image"] for each in deployment["spec"]["template"]["spec"]["containers"]]
-        names = {image.rpartition("/")[2].partition("@")[0].partition(":")[0] for image in images}
-        is_kai = "kai" in " ".join([metadata["namespace"], *images]).lower()
-        doubled = {KAI_COMPONENTS.get(name) for name in (metadata["name"], *names)} & expected.components
-        if is_kai and doubled and deployment["spec"].get("replicas", 1):
-            found, name = True, f"{metadata['namespace']}/{metadata['name']}"
-            yield Finding(
-                "fail",
-                "KAI",
-                f"KAI's {doubled.pop()} still runs, as {name}",
-                "turn it off in KAI's chart (docs/moving-from-kai.md)",
-            )
-    if "grouper" in expected.components and await expected.client.get(MUTATING_WEBHOOKS, ("", KAI_ADMISSION)):
+        component = predecessor.component_of(deployment)
+        if component in expected.components and deployment["spec"].get("replicas", 1):
+            found, where = True, "/".join(key_of(deployment))
+            yield Finding("fail", name, f"{name}'s {component} still runs, as {where}", predecessor.how_to_turn_off)
+    configuration = "", predecessor.webhook_configuration
+    if "grouper" in expected.components and await expected.client.get(MUTATING_WEBHOOKS, configuration):
         found = True
-        yield Finding(
-            "warn", "KAI", "KAI's pod admission is still registered", "turn it off too (docs/moving-from-kai.md)"
-        )
+        yield Finding("warn", name, f"{name}'s pod admission is still registered", predecessor.how_to_turn_off)
     if not found:
-        yield Finding("ok", "KAI", "none of the components that podmuster replaces is running")
+        yield Finding("ok", name, "none of the components that podmuster replaces is running")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from binder.model import BIND_REQUESTS
-from grouper.targets.kueue import LOCAL_QUEUE
 from kubeio.discovery import Discovery
 from kubeio.errors import NotServed
 from kubeio.resources import Gvk, Json, Resource
@@ -18,14 +17,15 @@ CRDS = Resource(
 
 async def check_crds(expected: Expected) -> Findings:
     wanted: list[tuple[Gvk, bool, Iterable[str], str]] = []
-    for writer in expected.decider.writers.values() if "grouper" in expected.components else ():
-        fields = [f"spec.{field}" for fields in writer.managed_fields.values() for field in fields]
-        wanted.append((writer.kind.gvk, True, fields, writer.name))
-        wanted += [(writer.queues.kind.gvk, False, (), writer.name)] if writer.queues else []
+    for target in expected.decider.enabled if "grouper" in expected.components else ():
+        if groups := target.groups:
+            fields = [f"spec.{field}" for fields in groups.managed_fields.values() for field in fields]
+            wanted.append((groups.kind.gvk, True, fields, target.name))
+        if target.queues:
+            wanted.append((target.queues.kind.gvk, target.queues.namespaced, (), target.name))
     if "binder" in expected.components:
-        wanted.append((BIND_REQUESTS.gvk, True, ("status.phase", "status.reason", "status.failedAttempts"), "KAI"))
-    if expected.decider.settings.kueue_pod_groups:
-        wanted.append((LOCAL_QUEUE.gvk, True, (), "Kueue"))
+        installer = next(target.name for target in expected.decider.targets if target.uses_binder)
+        wanted.append((BIND_REQUESTS.gvk, True, ("status.phase", "status.reason", "status.failedAttempts"), installer))
     for each in wanted:
         yield await _crd(expected, *each)
 

@@ -5,30 +5,30 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
+from binder.forecast import forecast_first_sync
 from binder.settings import BinderSettings
-from binder.state import ClusterState
-from binder.sync import surplus
+from binder.state import ClusterState, read_state
 from grouper import marks
 from grouper.cluster.planner import Planner, choose_leaf_in_winning_shape
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
 from grouper.decision.decide import Decider
 from grouper.model.decision import Decision, Outcome
+from grouper.model.groups import SHAPE
+from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.life import Limit
 from grouper.reconcile.membership import MembershipIndex
-from grouper.targets.base import Writer
 from kubeio.client import Client
 from kubeio.tasks import running
 from podmuster.inspect.doctor.findings import Finding
-from podmuster.inspect.gpus import read_state
 
 
 async def dry_run(client: Client, decider: Decider, binder: BinderSettings) -> list[Finding]:
     store, findings = Store(client, decider), []
     async with running(store.run()):
-        for writer in decider.writers.values():
-            findings += await _grouping(store, writer)
+        for target in decider.reconciled:
+            findings += await _grouping(store, target)
     async with read_state(client, binder) as cluster:
         first_sync = list(_first_sync(cluster))
         findings += first_sync or [
@@ -37,24 +37,24 @@ async def dry_run(client: Client, decider: Decider, binder: BinderSettings) -> l
     return findings
 
 
-async def _grouping(store: Store, writer: Writer) -> list[Finding]:
-    pods, groups = store.pods(writer), store.groups(writer)
+async def _grouping(store: Store, target: Target) -> list[Finding]:
+    pods, groups = store.pods(target), store.groups(target)
     for cache in (pods, groups):
         await cache.first_fill()
-    index, decisions = MembershipIndex(writer), {}
+    index, decisions = MembershipIndex(target), {}
     for key, pod in list(pods.items()):
         if not (pod.finished or pod.terminating):
-            decisions[key] = await CachedReader(store, pod).decide(writer)
+            decisions[key] = await CachedReader(store, pod).decide(target)
         index.record(key, pod, decisions.get(key))
     plans = {
-        key: await Planner(store, writer).plan(state.sets) for key, state in index.groups.items() if state.is_wanted
+        key: await Planner(store, target).plan(state.sets) for key, state in index.groups.items() if state.is_wanted
     }
     findings = [finding for key, plan in plans.items() for finding in _group_findings(f"group {'/'.join(key)}", plan)]
     for key, decision in decisions.items():
         if plan := plans[index.pods[key].group] if decision.desired else None:
             await choose_leaf_in_winning_shape(decision, plan, CachedReader(store, decision.pod))
-        findings += _pod_findings(decision, writer, plan)
-    same = f"{len(decisions)} pods in {len(plans)} {writer.name} groups; {len(findings)} differences"
+        findings += _pod_findings(decision, target, plan)
+    same = f"{len(decisions)} pods in {len(plans)} {target.name} groups; {len(findings)} differences"
     return [*findings, Finding("ok", "grouping", same)]
 
 
@@ -66,7 +66,7 @@ def _group_findings(about: str, plan: GroupPlan) -> Iterator[Finding]:
     if held := plan.update.held:
         text = f"podmuster's rules give it another {' and '.join(held)}, which is not written while it runs"
         yield Finding("warn", about, text, "nothing; `podmuster explain` shows the difference")
-    if Limit.GROWING in plan.progress.limits.values() and "shape" not in held:
+    if Limit.GROWING in plan.progress.limits.values() and SHAPE not in held:
         text = "podmuster's rules give it a larger minimum, which is not written until that many pods run"
         yield Finding("warn", about, text, "nothing")
     if changes := list(_changes(plan.stored.data, plan.update.patch)):
@@ -82,8 +82,8 @@ def _changes(stored: object, patch: dict[str, object], path: str = "") -> Iterat
             yield f"{path}{field} from {json.dumps(old)[:80]} to {json.dumps(new)[:80]}"
 
 
-def _pod_findings(decision: Decision, writer: Writer, plan: GroupPlan | None) -> Iterator[Finding]:
-    pod, current = decision.pod, writer.group_of(decision.pod)
+def _pod_findings(decision: Decision, target: Target, plan: GroupPlan | None) -> Iterator[Finding]:
+    pod, current = decision.pod, target.group_of(decision.pod)
     about = f"pod {pod.namespace}/{pod.name}"
     for problem in decision.problems:
         yield Finding("warn", about, problem.message)
@@ -97,26 +97,24 @@ def _pod_findings(decision: Decision, writer: Writer, plan: GroupPlan | None) ->
         yield Finding("warn", about, f"cannot be grouped, and would be left as it is: {decision.reason}")
     elif decision.desired and current != decision.desired.name:
         yield Finding("warn", about, f"would go from the group {current or '(none)'} to {decision.desired.name}")
-    elif plan and (leaf := plan.leaf_for(decision.leaf)) not in (None, writer.leaf_of(pod, leaf)):
+    elif plan and (leaf := plan.leaf_for(decision.leaf)) not in (None, plan.resource.leaf_of(pod, leaf)):
         yield Finding("warn", about, f"would be put in the subgroup {leaf}")
 
 
-def _first_sync(cluster: ClusterState) -> Iterator[Finding]:
-    settings = cluster.settings
-    unreserved = {
-        group: pods
-        for group in cluster.all_groups()
-        if (pods := [pod for pod in cluster.unreserved_pods(group) if pod.scheduler == settings.scheduler_name])
-    }
-    for group in cluster.all_groups():
-        for reservation, cause in surplus(cluster, group):
-            yield Finding("warn", f"reservation {reservation}", f"would be deleted as {cause}")
-            if cause == "failed" and len(cluster.reservations(group)) == 1:
-                unreserved[group] = [pod for pod in cluster.consumers(group) if pod.phase == "Running"]
-    fate = "would be deleted" if len(unreserved) < settings.mass_loss else "would raise the mass-loss alarm"
-    remedy = "check --resource-reservation-namespace, or start with --evict-unreserved=false"
-    for group, pods in unreserved.items():
+def _first_sync(state: ClusterState) -> Iterator[Finding]:
+    forecast = forecast_first_sync(state)
+    for reservation, cause in forecast.deleted_reservations:
+        yield Finding("warn", f"reservation {reservation}", f"would be deleted as {cause}")
+    remedy = "check --resource-reservation-namespace"
+    if not state.settings.evict_unreserved:
+        fate = "would be reported"
+    elif forecast.is_mass_loss:
+        fate = "would raise the mass-loss alarm"
+    else:
+        fate, remedy = "would be deleted", f"{remedy}, or start with --evict-unreserved=false"
+    for group, pods in forecast.unreserved_pods.items():
         for pod in pods:
-            yield Finding("fail", f"pod {pod}", f"{fate}: its GPU group {group!r} has no working reservation", remedy)
-    for pod in filter(cluster.has_stray_labels, cluster.pods.values()):
+            text = f"{fate}: its GPU group {group!r} has no working reservation"
+            yield Finding("fail" if state.settings.evict_unreserved else "warn", f"pod {pod}", text, remedy)
+    for pod in forecast.pods_with_stray_labels:
         yield Finding("warn", f"pod {pod}", "has no BindRequest, so its GPU group labels and ConfigMaps would go")

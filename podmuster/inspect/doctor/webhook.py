@@ -9,7 +9,7 @@ from cryptography import x509
 
 from grouper.admission.hooks import CONFIGURATION
 from grouper.api import Object
-from grouper.targets.base import Writer
+from grouper.model.target import Target
 from kubeio.errors import ApiError
 from kubeio.resources import MUTATING_WEBHOOKS, NAMESPACES, PODS, SECRETS, VALIDATING_WEBHOOKS
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
@@ -33,11 +33,11 @@ async def check_webhook(expected: Expected) -> Findings:
         yield Finding(
             "warn", "webhook", "no namespace is in scope, so it was not tried", "see --namespace-label-selector"
         )
-    for scheduler, writer in expected.decider.writers.items() if in_scope else ():
-        yield await _dry_run(expected, in_scope[0], scheduler, writer)
+    for scheduler, target in expected.decider.by_scheduler.items() if in_scope else ():
+        yield await _dry_run(expected, in_scope[0], scheduler, target)
 
 
-async def _dry_run(expected: Expected, namespace: str, scheduler: str, writer: Writer) -> Finding:
+async def _dry_run(expected: Expected, namespace: str, scheduler: str, target: Target) -> Finding:
     restricted = {
         "allowPrivilegeEscalation": False,
         "runAsNonRoot": True,
@@ -60,7 +60,7 @@ async def _dry_run(expected: Expected, namespace: str, scheduler: str, writer: W
         if "failed calling webhook" not in str(error):
             raise
         return Finding("fail", "webhook", f"a dry run for {scheduler} failed: {error}", remedy)
-    if writer.is_marked(Object(made)):
+    if target.is_marked(Object(made)):
         return Finding("ok", "webhook", f"a dry run in {namespace} gave a pod of {scheduler} its group")
     return Finding("fail", "webhook", f"a dry run in {namespace} left a pod of {scheduler} without a group", remedy)
 
@@ -75,7 +75,7 @@ async def check_certificates(expected: Expected) -> Findings:
     if expected.secret:
         secret = await expected.client.get(SECRETS, (expected.decider.settings.namespace, expected.secret))
         data = (secret or {}).get("data", {})
-        pems["the leaf"] = data.get("tls.crt", "")
+        pems["the serving certificate"] = data.get("tls.crt", "")
         if data and not all(holds(each, base64.b64decode(data.get("ca.crt", ""))) for each in configurations):
             yield Finding("fail", "certificate", f"caBundle is not the one in the Secret {expected.secret}", remedy)
     for name, pem in pems.items():
@@ -90,6 +90,6 @@ async def check_certificates(expected: Expected) -> Findings:
             yield Finding(
                 "warn" if left > timedelta() else "fail",
                 "certificate",
-                f"{name} runs out on {expires:%Y-%m-%d}",
+                f"{name} expires on {expires:%Y-%m-%d}",
                 remedy,
             )

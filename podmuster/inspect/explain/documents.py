@@ -1,11 +1,11 @@
-"""Turns YAML or JSON text into the values that kubectl would send, within limits of size and depth."""
+"""Turns YAML or JSON into the values that kubectl would send, within limits of size and depth."""
 
 from __future__ import annotations
 
 import codecs
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
@@ -14,7 +14,8 @@ from kubeio.resources import Json
 
 MAX_VALUES = 1_000_000  # with every alias written out
 MAX_DEPTH = 100
-_BYTE_ORDER_MARKS = ((codecs.BOM_UTF8, "utf-8-sig"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
+
+_NEXT_OBJECT = re.compile(r"\s*(?=\{)")
 
 
 class BadManifest(Exception):
@@ -48,41 +49,27 @@ def _whole(number: float) -> float:
     return int(number) if number.is_integer() else number
 
 
-def documents_in(text: str) -> Iterable[tuple[int, Any]]:
+def documents_in(content: bytes) -> Iterator[tuple[int, Any]]:
     """Each with the line on which it starts."""
-    as_json = _json_documents(text) if text.lstrip().startswith("{") else None
-    return _yaml_documents(text) if as_json is None else as_json
-
-
-def decoded(content: bytes) -> str:
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if content.startswith(mark)), "utf-8")
-    try:
-        # Files that were joined with `cat` have a byte order mark each.
-        return content.decode(encoding).replace("\n\ufeff", "\n")
-    except UnicodeDecodeError as error:
-        raise BadManifest(
-            content.count(b"\n", 0, error.start) + 1, "the text is not UTF-8; save it as UTF-8"
-        ) from error
-
-
-def _json_documents(text: str) -> list[tuple[int, Any]] | None:
-    """None if the text may be YAML in flow style."""
-    decoder, blank = json.JSONDecoder(parse_float=lambda digits: _whole(float(digits))), re.compile(r"\s*")
-    documents, position, line = [], 0, 1
-    while (start := blank.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", position, start)
-        try:
-            document, position = decoder.raw_decode(text, start)
-        except json.JSONDecodeError:
-            return None
-        except (RecursionError, ValueError) as error:
-            raise BadManifest(
-                line, f"it is nested deeper than {MAX_DEPTH} levels, or holds an endless number"
-            ) from error
+    content = content.replace(b"\n" + codecs.BOM_UTF8, b"\n")  # files that were joined with `cat` have one each
+    for line, document in _json_documents(content) or _yaml_documents(content):
         _check_depth(document, line)
-        documents.append((line, document))
-        line += text.count("\n", start, position)
-    return documents
+        yield line, document
+
+
+def _json_documents(content: bytes) -> list[tuple[int, Any]]:
+    """JSON objects one after another, as `jq` prints them, are no YAML. Empty if the content is anything else."""
+    decoder, documents, line = json.JSONDecoder(parse_float=lambda digits: _whole(float(digits))), [], 1
+    try:
+        text, end = content.decode("utf-8-sig"), 0
+        while opening := _NEXT_OBJECT.match(text, end):
+            line += text.count("\n", end, opening.end())
+            document, end = decoder.raw_decode(text, opening.end())
+            documents.append((line, document))
+            line += text.count("\n", opening.end(), end)
+    except (ValueError, RecursionError):
+        return []
+    return [] if text[end:].strip() else documents
 
 
 def _check_depth(document: object, line: int) -> None:
@@ -96,17 +83,15 @@ def _check_depth(document: object, line: int) -> None:
         raise BadManifest(line, f"it is nested deeper than {MAX_DEPTH} levels")
 
 
-def _yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
+def _yaml_documents(content: bytes) -> Iterator[tuple[int, Any]]:
     line = 1
     try:
-        _check_size(text)
-        loader = _Loader(text)
+        _check_size(content)
+        loader = _Loader(content)
         while loader.check_node():
             node = loader.get_node()
             line = node.start_mark.line + 1
-            document = loader.construct_document(node)
-            _check_depth(document, line)
-            yield line, document
+            yield line, loader.construct_document(node)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         context = (
@@ -117,18 +102,18 @@ def _yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
         raise BadManifest(mark.line + 1 if mark else line, f"{error.problem}{context}; correct the syntax") from error
     except yaml.reader.ReaderError as error:
         raise BadManifest(
-            text.encode().count(b"\n", 0, error.position) + 1, f"{error.reason}; save the file as UTF-8"
+            content.count(b"\n", 0, error.position) + 1, f"{error.reason}; save the file as UTF-8"
         ) from error
     except (ValueError, TypeError, LookupError, RecursionError) as error:
         raise BadManifest(line, f"a value in this document cannot be read: {error}") from error
 
 
-def _check_size(text: str) -> None:
-    """Counts what the text comes to with its aliases written out, before anything is built."""
+def _check_size(content: bytes) -> None:
+    """A few nested aliases can fill all memory, and deep nesting crashes libyaml. So this counts before it builds."""
     total = 0
     sizes: dict[str, int] = {}
     open_since: list[tuple[str | None, int]] = []
-    for event in yaml.parse(text, _Loader):
+    for event in yaml.parse(content, _Loader):
         line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in open_since):

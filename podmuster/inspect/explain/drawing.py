@@ -104,7 +104,7 @@ def _notes_on_stages(plan: GroupPlan) -> Iterator[str]:
     desired = plan.winner.desired
     if any(plan.domains_for(leaves[0].name) for leaves in desired.gang.stages.values()):
         yield "its pods get required pod affinity, so that the required topology level holds across stages"
-    if not plan.writer.evicts_short_groups:
+    if not plan.resource.evicts_short_groups:
         return
     period = desired.policy.staleness_grace_period
     if desired.gang.is_staged and period and not period.startswith("-"):

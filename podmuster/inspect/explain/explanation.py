@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from grouper.decision.checks import queue_checks
 from grouper.decision.decide import Decider
 from grouper.model.decision import Decision, DesiredGroup, Outcome
+from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
-from grouper.plan.members import MemberSet
+from grouper.plan.members import Counts, MemberSet
 from grouper.plan.waiting import Wait
 from grouper.preview import Preview
 from grouper.reconcile.membership import MembershipIndex
-from grouper.targets.base import Target, Writer
-from grouper.targets.kueue import Kueue
 from kubeio.resources import Json
 
 _SPEC_FIELDS = {
@@ -34,7 +33,7 @@ class GroupExplanation:
     decisions: list[Decision]
     """Of its members."""
     plan: GroupPlan | None = None
-    """None for Kueue, and for a group whose pods have all ended."""
+    """None under a target without a group resource, and for a group whose pods have all ended."""
     stored: Json | None = None
     present: Counter[str | None] | None = None
     """Live members by leaf. None in a preview."""
@@ -74,13 +73,10 @@ class GroupExplanation:
     def written(self) -> Json | None:
         if self.plan:
             return self.plan.planned
-        return self.target.render(self.desired) if isinstance(self.target, Writer) else None
+        return self.target.groups.render(self.desired, Counts().facts, None) if self.target.groups else None
 
     @property
     def dropped(self) -> list[str]:
-        if isinstance(self.target, Kueue):
-            return [problem.message for problem in self.target.losses(self.decision)]
-        assert isinstance(self.target, Writer)
         return [problem.message for problem in self.target.loss_problems(self.desired)]
 
     def note(self, *texts: str) -> None:
@@ -109,8 +105,11 @@ class Explanation:
         group.note(*(problem.message for problem in queue_checks(decision, target).conflicts))
         return group
 
+    @property
+    def decisions(self) -> list[Decision]:
+        return [*(decision for group in self.groups for decision in group.decisions), *self.ungrouped]
+
     def as_json(self) -> Json:
-        decisions = [*(decision for group in self.groups for decision in group.decisions), *self.ungrouped]
         return {
             "podGroups": [written for group in self.groups if (written := group.written)],
             "groups": [
@@ -127,7 +126,7 @@ class Explanation:
                 }
                 for group in self.groups
             ],
-            "pods": [{"outcome": decision.outcome, **decision.log_fields()} for decision in decisions],
+            "pods": [{"outcome": decision.outcome, **decision.log_fields()} for decision in self.decisions],
             "notes": self.notes,
         }
 
@@ -138,39 +137,37 @@ def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, 
     for each in preview.decisions(target):
         decision = each.decision
         samples |= {decision.pod.uid} if each.is_sample else set()
-        said = _kueue_keys(decision, each.target) if isinstance(each.target, Kueue) and decision.desired else ""
         if group := explanation.add(decision, each.target):
-            group.note(each.caveat, said)
+            group.note(each.caveat, "" if group.target.groups else _pod_keys(decision, group.target))
             if each.is_sample and decision.group and decision.group.per_pod:
                 group.note("each pod gets a group like this, of its own")
         elif decision.outcome is Outcome.INVALID or (decision.outcome is Outcome.WAITING and not each.is_sample):
             explanation.failed = True
     for group in explanation.groups:
-        if isinstance(group.target, Writer):
+        if group.target.groups:
             group.plan = _first_plan(group.decisions, samples, group.target, preview)
     if explanation.groups:
-        explanation.notes.append("Names hold stand-ins for uids that the manifests lack, and no queue was checked.")
-    if preview.assumed_classes:
-        explanation.notes.append(f"These PriorityClasses are taken to exist: {', '.join(preview.assumed_classes)}.")
-    if preview.ignored:
         explanation.notes.append(
-            f"Passed over, as they make no pods that a plugin knows of: {', '.join(preview.ignored)}."
+            "The UIDs in names are placeholders, unless the manifests have them. No queue was checked."
         )
+    if preview.assumed_classes:
+        explanation.notes.append(f"These PriorityClasses are assumed to exist: {', '.join(preview.assumed_classes)}.")
+    if preview.ignored:
+        explanation.notes.append(f"Ignored, because no plugin knows them to make pods: {', '.join(preview.ignored)}.")
     return explanation
 
 
-def _first_plan(decisions: list[Decision], samples: set[str], writer: Writer, preview: Preview) -> GroupPlan:
+def _first_plan(decisions: list[Decision], samples: set[str], target: Target, preview: Preview) -> GroupPlan:
     """A sample stands for pods of any stage, and not for one that exists. Without real pods this is the first write."""
-    index = MembershipIndex(writer)
+    index = MembershipIndex(target)
     for decision in decisions:
         if decision.pod.uid not in samples:
             index.record((decision.pod.namespace, decision.pod.name), decision.pod, decision)
     sets = next((state.sets for state in index.groups.values() if state.is_wanted), [MemberSet(decisions[0].variant)])
-    return GroupPlan(writer, sets, None, preview.remaining(decisions[0].variant, writer))
+    return GroupPlan(target, sets, None, preview.remaining(decisions[0].variant, target))
 
 
-def _kueue_keys(decision: Decision, kueue: Kueue) -> str:
-    if (keys := kueue.place(decision)[0]) is None:
-        decision.desired = None  # so that no group is drawn
-        return ""
-    return "each pod gets " + ", ".join(f"{key}={value}" for key, value in (keys.labels | keys.annotations).items())
+def _pod_keys(decision: Decision, target: Target) -> str:
+    patch = target.pod_patch(decision, decision.leaf)
+    keys = patch.labels | patch.annotations | {f"spec.{field}": value for field, value in patch.spec.items()}
+    return "each pod gets " + ", ".join(f"{key}={value}" for key, value in keys.items())

@@ -15,11 +15,10 @@ from grouper.cluster.store import Store
 from grouper.decision.checks import queue_checks
 from grouper.decision.decide import Decider
 from grouper.model.decision import Decision, Outcome
+from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.waiting import ABOUT_THE_GROUP, WaitReason, missing_members
 from grouper.reconcile.membership import MembershipIndex
-from grouper.targets.base import Target, Writer
-from grouper.targets.kueue import Kueue
 from kubeio.client import Client
 from kubeio.errors import ApiError
 from kubeio.resources import EVENTS, PODS, Json
@@ -41,18 +40,18 @@ class Explainer:
             everyone = await self._decide_all()
             uid, name = subject["metadata"]["uid"], subject["metadata"]["name"]
             asked = [
-                (decision, writer)
-                for decision, writer in everyone
+                (decision, target)
+                for decision, target in everyone
                 if uid in _uids(decision)
-                or (subject["kind"] == "PodGroup" and writer and writer.group_of(decision.pod) == name)
+                or (subject["kind"] == "PodGroup" and target and target.group_of(decision.pod) == name)
             ]
             if not asked:
                 return await self._without_pods(subject)
             names = {decision.desired.name for decision, _ in asked if decision.desired}
             siblings = [each for each in everyone if each[0].desired and each[0].desired.name in names]
             explanation = Explanation()
-            for decision, writer in {id(each[0]): each for each in (*asked, *siblings)}.values():
-                explanation.add(decision, writer)
+            for decision, target in {id(each[0]): each for each in (*asked, *siblings)}.values():
+                explanation.add(decision, target)
             explanation.failed = any(
                 decision.outcome in (Outcome.INVALID, Outcome.WAITING) for decision in explanation.ungrouped
             )
@@ -65,16 +64,17 @@ class Explainer:
     async def _decide_all(self) -> list[tuple[Decision, Target | None]]:
         self._pods = {raw["metadata"]["uid"]: raw for raw in await self._client.list(PODS, self._namespace)}
         decided: list[tuple[Decision, Target | None]] = []
-        kueue = Kueue(self._decider.settings)
         for raw in self._pods.values():
             pod = self._decider.hub.project(raw)
-            if is_in_kueue := kueue.is_marked(pod):
-                decided.append((await CachedReader(self._store, pod).decide(kueue), kueue))
-            if writer := self._decider.writers.get(pod.text("spec.schedulerName")):
-                self._store.pods(writer).absorb(raw)
-                decided.append((await CachedReader(self._store, pod).decide(writer), writer))
-            elif not is_in_kueue:
-                served = ", ".join(self._decider.writers)
+            scheduler = self._decider.by_scheduler.get(pod.text("spec.schedulerName"))
+            # A quota system takes pods of any scheduler, so only its mark tells that it has grouped this one.
+            targets = [each for each in self._decider.targets if each.rations_all_pods and each.is_marked(pod)]
+            if scheduler and scheduler.groups:
+                self._store.pods(scheduler).absorb(raw)
+            targets += [scheduler] if scheduler else []
+            decided += [(await CachedReader(self._store, pod).decide(target), target) for target in targets]
+            if not targets:
+                served = ", ".join(self._decider.by_scheduler)
                 reason = f"its scheduler is {pod.text('spec.schedulerName')}; set spec.schedulerName to one of {served}"
                 decided.append((Decision(pod, Outcome.SKIPPED, reason), None))
         return decided
@@ -107,7 +107,7 @@ class Explainer:
         self, group: GroupExplanation, everyone: list[tuple[Decision, Target | None]], requests: dict[str, Request]
     ) -> None:
         target = group.target
-        if isinstance(target, Writer):
+        if target.groups:
             await self._plan(group, target, [decision for decision, each in everyone if each is target])
         pending = [each for each in group.live if not each.pod.text("spec.nodeName")]
         group.present = Counter(each.leaf for each in group.live)
@@ -134,17 +134,17 @@ class Explainer:
             details.append(f"{target.name}, which has said nothing of it yet; see whether it runs")
         group.waiting += details
 
-    async def _plan(self, group: GroupExplanation, writer: Writer, everyone: list[Decision]) -> None:
+    async def _plan(self, group: GroupExplanation, target: Target, everyone: list[Decision]) -> None:
         """As the reconciler would: from all the pods of the group, also those that are in it by an older rule."""
         key = group.desired.namespace, group.desired.name
-        group.stored = await self._store.groups(writer).refresh(key)
-        index, own = MembershipIndex(writer), {id(each) for each in group.decisions}
+        group.stored = await self._store.groups(target).refresh(key)
+        index, own = MembershipIndex(target), {id(each) for each in group.decisions}
         for decision in everyone:
-            if id(decision) in own or (decision.desired is None and writer.group_of(decision.pod) == key[1]):
+            if id(decision) in own or (decision.desired is None and target.group_of(decision.pod) == key[1]):
                 index.record((key[0], decision.pod.name), decision.pod, decision)
         if key not in index.groups or not index.groups[key].is_wanted:
             return
-        planner = Planner(self._store, writer)
+        planner = Planner(self._store, target)
         plan = group.plan = await planner.plan(index.groups[key].sets)
         for decision in group.decisions:
             await choose_leaf_in_winning_shape(decision, plan, CachedReader(self._store, decision.pod))
@@ -155,8 +155,8 @@ class Explainer:
         assert decision.desired
         if target.group_of(pod) != decision.desired.name:
             yield "the grouper, which has not marked the pod; see whether it runs, with `podmuster doctor`"
-        if decision.desired.gang.subgroups and decision.leaf is None and target.succeeds_kai:
-            yield "a leaf: KAI places no pod that fits none of the subgroups; correct the pod's role labels"
+        if decision.desired.gang.subgroups and decision.leaf is None and target.groups and target.groups.needs_leaf:
+            yield f"a subgroup: {target.name} places no pod that is in none; correct the pod's role labels"
         for gate in pod.parts("spec.schedulingGates"):
             who = (
                 "the grouper lifts once the group is written"
@@ -182,9 +182,9 @@ def _differences(plan: GroupPlan) -> Iterator[str]:
     """Between the stored group and what its pods ask for."""
     update, queue = plan.update, plan.queue.name
     if update.held:
-        yield f"KAI made this running group, so its {' and '.join(update.held)} stays as stored, not as shown"
+        yield f"{plan.target.name} made this running group, so its {' and '.join(update.held)} stays as it is stored"
     if update.conflicts:
-        yield f"its pods disagree on its {' and '.join(update.conflicts)}; it keeps what it has while any asks for that"
+        yield f"its pods disagree on its {' and '.join(update.conflicts)}; a value stays until no pod requests it"
     if update.patch.get("spec"):
         yield f"the stored group differs in {', '.join(update.patch['spec'])}; see whether the grouper runs"
     if plan.is_foreign:

@@ -13,7 +13,7 @@ import msgspec
 
 from kubeio.errors import ConfigurationError
 from kubeio.resources import Json, patched
-from podmuster.inspect.explain.documents import BadManifest, decoded, documents_in
+from podmuster.inspect.explain.documents import BadManifest, documents_in
 
 MAX_FILE_BYTES = 8 << 20
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -71,9 +71,8 @@ def merged(objects: Iterable[Json]) -> list[Json]:
 
 
 def parse(content: bytes) -> Iterator[Json]:
-    text = decoded(content)
-    for line, document in documents_in(text):
-        yield from _objects(document, line, text)
+    for line, document in documents_in(content):
+        yield from _objects(document, line, content)
 
 
 def _contents(source: str, *, recursive: bool) -> Iterator[tuple[str, bytes]]:
@@ -104,14 +103,14 @@ def _bounded(stream: BinaryIO, name: str) -> bytes:
     return content
 
 
-def _objects(document: Any, line: int, text: str) -> Iterator[Json]:
+def _objects(document: Any, line: int, content: bytes) -> Iterator[Json]:
     if document is None:
         return
     if isinstance(document, dict) and str(document.get("kind")).endswith("List") and "items" in document:
         implied = {"apiVersion": document.get("apiVersion"), "kind": str(document["kind"]).removesuffix("List") or None}
         items = document["items"] or []
         for item in items if isinstance(items, list) else [items]:
-            yield from _objects(implied | item if isinstance(item, dict) else item, line, text)
+            yield from _objects(implied | item if isinstance(item, dict) else item, line, content)
         return
     try:
         shape = msgspec.convert(document, _Manifest)
@@ -124,16 +123,17 @@ def _objects(document: Any, line: int, text: str) -> Iterator[Json]:
     name = shape.metadata.name or shape.metadata.generate_name or ""
     for field, value in (("apiVersion", shape.api_version), ("kind", shape.kind), ("name", name)):
         if not _SPELLINGS[field].fullmatch(value):
-            raise BadManifest(_line_of(value, text, line), f"{value[:80]!r} is not a valid {field}; correct it")
+            raise BadManifest(_line_of(value, content, line), f"{value[:80]!r} is not a valid {field}; correct it")
     for field in ("labels", "annotations"):
         for key, value in (document["metadata"].get(field) or {}).items():
             if not isinstance(value, str | None):
                 problem = f"metadata.{field}[{key}] of {shape.kind} {shape.metadata.name} is {json.dumps(value)[:60]}"
-                raise BadManifest(_line_of(key, text, line), f"{problem}, which is not a string; put it in quotes")
+                raise BadManifest(_line_of(key, content, line), f"{problem}, which is not a string; put it in quotes")
     if (shape.api_version, shape.kind) == ("v1", "Pod") and not isinstance(document.get("spec", {}), dict):
         raise BadManifest(line, f"the spec of the Pod {shape.metadata.name} is not an object")
     yield document
 
 
-def _line_of(key: str, text: str, start: int) -> int:
-    return next((number for number, line in enumerate(text.split("\n")[start - 1 :], start) if key in line), start)
+def _line_of(key: str, content: bytes, start: int) -> int:
+    lines = enumerate(content.split(b"\n")[start - 1 :], start)
+    return next((number for number, line in lines if key.encode(errors="replace") in line), start)

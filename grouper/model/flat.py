@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from grouper.api import Gang, Subgroup
-from grouper.model.decision import SchedulingPolicy
 
 
 class Choice(NamedTuple):
@@ -57,24 +56,3 @@ def _fewest(gang: Gang, parent: str | None, needed: int | None, notes: Flat | No
             if notes and option.min_member:
                 notes.required[option.name] = option.min_member
     return sum(sorted(sizes)[:needed])
-
-
-def lost_order(flat: Flat) -> Iterator[str]:
-    if flat.postponed:
-        yield f"cannot gang the subgroups that start later ({', '.join(flat.postponed[:3])}); only the first ones wait"
-
-
-def lost_choice(choice: Choice) -> str:
-    where = f" of {choice.parent}" if choice.parent else ""
-    return f"cannot ask for any {choice.needed} of {len(choice.options)} subgroups{where}; it counts the smallest"
-
-
-def lost_terms(policy: SchedulingPolicy) -> Iterator[str]:
-    """Of the policy that only KAI has."""
-    lost = {
-        "preemptibility": policy.preemptibility,
-        "preemption delay": policy.preemption_delay,
-        "staleness grace period": policy.staleness_grace_period,
-    }
-    if names := [name for name, value in lost.items() if value]:
-        yield f"has no field for the {' or '.join(names)}, which is dropped"

@@ -1,15 +1,17 @@
 import pytest
 
 from grouper.api import Gang, Subgroup, Topology
+from grouper.cluster.snapshot import Snapshot
+from grouper.model.flat import flatten
+from grouper.preview import identified
 from grouper.settings import GrouperSettings
 from grouper.targets.coscheduling import Coscheduling
-from grouper.targets.flat import flatten
 from grouper.targets.volcano import Volcano
 from kubeio.names import is_label_value
-from tests.support.deciding import decide
+from tests.support.deciding import decide, decider_with, target_of
 from tests.support.objects import QUEUE, pod, workload
 
-BARE = decide(target=Volcano).desired
+BARE = decide(target="volcano").desired
 RACK = Topology("fabric", required="rack")
 
 
@@ -32,9 +34,9 @@ def test_the_fewest_pods_of_a_tree(gang, minimum, required):
     assert flatten(gang)[:2] == (minimum, required)
 
 
-def written(writer, gang, **policy):
+def written(target, gang, **policy):
     desired = BARE._replace(gang=gang, policy=BARE.policy._replace(**policy))
-    return writer.spec(desired), list(writer.losses(desired))
+    return target.groups.spec(desired), list(target.losses(desired))
 
 
 def test_volcano_keeps_any_k_of_n_equal_leaves_and_says_when_it_cannot():
@@ -47,7 +49,7 @@ def test_volcano_keeps_any_k_of_n_equal_leaves_and_says_when_it_cannot():
 
 def test_volcano_needs_a_tier_for_each_required_level():
     gang = Gang(2, subgroups=[Subgroup("a", 2, topology=RACK), Subgroup("spare", 0)])
-    spec, losses = written(Volcano(GrouperSettings(volcano_topology_tiers={"rack": "leaf"})), gang, topology=RACK)
+    spec, losses = written(Volcano(GrouperSettings(), topology_tiers={"rack": "leaf"}), gang, topology=RACK)
     assert (
         spec["networkTopology"]
         == spec["subGroupPolicy"][0]["networkTopology"]
@@ -64,11 +66,12 @@ def test_volcano_needs_a_tier_for_each_required_level():
     [
         ({}, "default"),
         ({"labels": {QUEUE: "a"}}, "a"),
+        ({"labels": {QUEUE: "a", "volcano.sh/queue-name": "c"}}, "c"),
         ({"labels": {QUEUE: "a"}, "annotations": {"scheduling.volcano.sh/queue-name": "b"}}, "b"),
     ],
 )
 def test_volcanos_queue(metadata, queue):
-    assert decide(workload("Job", "fit"), member=pod(**metadata), target=Volcano).desired.policy.queue == queue
+    assert decide(workload("Job", "fit"), member=pod(**metadata), target="volcano").desired.policy.queue == queue
 
 
 def test_coscheduling_warns_of_each_part_that_it_drops():
@@ -81,4 +84,16 @@ def test_coscheduling_warns_of_each_part_that_it_drops():
     assert spec == {"minMember": 1}
     for words, loss in zip(["minimum of 0", "alike", "topology", "queues", "preemptibility"], losses, strict=True):
         assert words in loss
-    assert is_label_value(decide(workload("Workflow", "w" * 253), target=Coscheduling).desired.name)
+    assert is_label_value(decide(workload("Workflow", "w" * 253), target="coscheduling").desired.name)
+
+
+@pytest.mark.parametrize("order", [["kai", "volcano"], ["volcano", "kai"]])
+def test_what_one_target_sees_of_old_groups_does_not_shape_anothers_gang(order):
+    decider = decider_with()
+    cluster = identified(
+        workload("RayCluster", "ray", {"workerGroupSpecs": [{"groupName": "w", "replicas": 1}]}), "default"
+    )
+    flat = identified(workload("PodGroup", f"pg-ray-{cluster['metadata']['uid']}", {"minMember": 2}), "default")
+    snapshot, member = Snapshot(decider.hub, [cluster, flat]), decider.hub.project(identified(pod(cluster), "default"))
+    leaves = {key: decider.decide(member, target_of(decider, key), snapshot).desired.gang.leaves for key in order}
+    assert leaves == {"kai": set(), "volcano": {"headgroup", "w"}}

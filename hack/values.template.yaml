@@ -1,0 +1,100 @@
+# Where the daemons, their Secret and their Leases go. By default, the release's namespace.
+namespace: ""
+
+image:
+  # Build it from the Dockerfile, and push it where the cluster can pull it.
+  repository: podmuster
+  tag: ""  # by default, the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+${targets}
+
+gpuResourceName: ${grouper.sharing.gpu_resource}
+logLevel: ${daemon.log_level}
+
+gpuSharing:
+  enabled: ${grouper.sharing.enabled}
+  # Register the share-gpu webhook while sharing is off too, so that the grouper's flag alone can turn sharing on.
+  # It costs the API server a little on every new pod.
+  alwaysRegister: false
+  blockVisibleDevices: ${grouper.sharing.block_visible_devices}
+  hami: ${grouper.sharing.hami}
+  cdi: ${binder.steps.cdi}
+  # The RuntimeClass of sharing pods. Empty sets none.
+  runtimeClassName: ${grouper.sharing.runtime_class}
+
+webhook:
+  serviceName: ${grouper.webhook.service_name}
+  secretName: ${grouper.webhook.secret_name}
+  # self: podmuster keeps a CA and a serving certificate in the Secret.
+  # certManager: a Certificate from the issuer below fills the Secret, and cert-manager injects the CA.
+  # mounted: you keep tls.crt and tls.key in the Secret, and give the CA in caBundle.
+  certificates: self
+  issuerRef: {}
+  caBundle: ""  # PEM
+  # What an outage does to a new pod that its scheduler would start without a group: Ignore admits it, Fail refuses it.
+  gangFailurePolicy: ${grouper.webhook.gang_failure_policy}
+  # Pods here, like those in podmuster's own namespace, reach no webhook.
+  exemptNamespaces: ${grouper.grouping.exempt_namespaces}
+  # Accept only callers with a certificate from the CA in this ConfigMap's ca.crt, and with this common name if given.
+  clientCAConfigMap: ""
+  clientName: ""
+
+grouper:
+  enabled: true
+  replicas: 2
+  queueCheck: ${grouper.grouping.queue_check}  # warn, deny or "off"
+  queueLabelKey: ${grouper.grouping.queue_label}
+  nodePoolLabelKey: ${grouper.grouping.node_pool_label}
+  kartaFallback: ${grouper.grouping.karta}
+  knativeGangSchedule: ${grouper.grouping.plugins.knative_gang_schedule}
+  podLabelSelector: {}
+  namespaceLabelSelector: {}
+  defaultsConfigMap: {name: "", namespace: ""}
+  # Rules for third-party plugins (podmuster rbac --plugin-rules), for kinds that a Karta describes, and for other
+  # owners that the walk should see.
+  extraRules: []
+  extraArgs: []
+  # Enough for 20,000 pods (docs/performance.md). There is no CPU limit: throttling would delay every pod's creation.
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
+binder:
+  enabled: true
+  replicas: 2
+  evictUnreserved: ${binder.evict_unreserved}
+  reservation:
+    namespace: ${binder.reservations.namespace}
+    serviceAccount: ${binder.reservations.service_account}
+    appLabel: ${binder.reservations.app_label}
+    # Create the namespace and the service account if they are missing. Uninstalling keeps them, as running pods
+    # depend on the reservations there.
+    createMissing: true
+    runtimeClassName: ""
+    timeoutSeconds: ${binder.reservations.timeout}
+    resources:
+      requests: {cpu: 10m, memory: 16Mi}
+      limits: {memory: 128Mi}
+  extraArgs: []
+  resources:
+    requests: {cpu: 100m, memory: 96Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
+networkPolicy:
+  # Lets only these addresses reach the webhook port. Give those that the API server's calls come from.
+  enabled: false
+  apiServerCIDRs: []
+
+monitoring:
+  # Both need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  labels: {}

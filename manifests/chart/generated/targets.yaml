@@ -1,0 +1,66 @@
+# Written by `make generate`. Do not edit.
+targets:
+- key: kai
+  options:
+  - {name: scheduler_name, flag: --scheduler-name, value: schedulerName}
+  enabledBy: scheduler_name
+  namespaceLabels: {}
+  startsUngroupedPods: false
+  usesBinder: true
+  rationsAllPods: false
+  rules:
+  - apiGroups: [scheduling.run.ai]
+    resources: [podgroups]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [kai.scheduler]
+    resources: [topologies]
+    verbs: [get, list, watch]
+  queueRules:
+  - apiGroups: [scheduling.run.ai]
+    resources: [queues]
+    verbs: [get, list, watch]
+- key: volcano
+  options:
+  - {name: scheduler_name, flag: --volcano-scheduler-name, value: volcano.schedulerName}
+  - {name: topology_tiers, flag: --volcano-topology-tiers, value: volcano.topologyTiers}
+  - {name: min_resources, flag: --volcano-min-resources, value: volcano.minResources}
+  enabledBy: scheduler_name
+  namespaceLabels: {}
+  startsUngroupedPods: true
+  usesBinder: false
+  rationsAllPods: false
+  rules:
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [get, list, watch, create, patch, delete]
+  queueRules:
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues]
+    verbs: [get, list, watch]
+- key: coscheduling
+  options:
+  - {name: scheduler_name, flag: --coscheduling-scheduler-name, value: coscheduling.schedulerName}
+  enabledBy: scheduler_name
+  namespaceLabels: {}
+  startsUngroupedPods: true
+  usesBinder: false
+  rationsAllPods: false
+  rules:
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [get, list, watch, create, patch, delete]
+  queueRules: []
+- key: kueue
+  options:
+  - {name: pod_groups, flag: --kueue-pod-groups, value: kueue.podGroups}
+  - {name: managed_kinds, flag: --kueue-managed-kinds, value: kueue.managedKinds}
+  enabledBy: pod_groups
+  namespaceLabels: {podmuster.io/kueue-pod-groups: 'true'}
+  startsUngroupedPods: true
+  usesBinder: false
+  rationsAllPods: true
+  rules: []
+  queueRules:
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [localqueues]
+    verbs: [get, list, watch]

@@ -1,0 +1,69 @@
+"""A target that is added to the registry gets its flags, RBAC, webhook, reconciler and `explain` with no other edit."""
+
+import ast
+import re
+import sys
+
+import yaml
+
+from grouper.targets import registry
+from kubeio.resources import PODS
+from podmuster.sandbox import setup
+from podmuster.sandbox.control_plane import control_plane, free_port
+from podmuster.sandbox.crds import crd, workload_crds
+from tests.support.cluster import Space, eventually, name_of
+from tests.support.commands import ROOT, run
+from tests.support.deciding import installed
+from tests.support.grouping import usual_name
+from tests.support.objects import pod, pytorch, role, workload
+from tests.support.toy_target import Flocks
+
+TOY = sys.executable, "-m", "tests.support.toy_target"
+FLAGS = "--toy-scheduler-name=toy", "--scheduler-name=", "--queue-check=off"
+
+
+async def test_a_toy_target_sets_a_spec_field_at_creation_under_the_roles_that_it_prints():
+    async with control_plane() as (plane, admin):
+        space, flocks = Space(admin, "default"), Flocks().resource
+        kinds = [kind for each in installed() for kind in each.plugin.kinds if kind.kind == "PyTorchJob"]
+        await setup.install_crds(admin, [crd("toy.example", "Flock", "flocks", ["v1"]), *workload_crds(kinds)])
+        roles = yaml.safe_load_all((await run(*TOY, "rbac", *FLAGS, cwd=ROOT, check=True)).stdout)
+        namespaces = (setup.manifest("v1", "Namespace", name) for name in ("podmuster", "kai-resource-reservation"))
+        configurations = (
+            setup.manifest("admissionregistration.k8s.io/v1", f"{kind}WebhookConfiguration", "admission.podmuster.io")
+            for kind in ("Mutating", "Validating")
+        )
+        await setup.create_all(admin, [*namespaces, *roles, *configurations])
+        job = await space.create(workload("PyTorchJob", "fit", pytorch(2)))
+        missed = await space.create(pod(job, scheduler="toy", labels=role("master")))
+
+        kubeconfig = plane.kubeconfig("toy", await setup.account_token(admin, "podmuster-grouper"))
+        launcher = ["env", f"PYTHONPATH={ROOT}", *TOY, "grouper", *FLAGS, *setup.webhook_at(free_port())]
+        await setup.start_daemon(plane, "grouper", launcher, kubeconfig)
+        await eventually(lambda: setup.is_admitting(admin, "toy"))
+        member = await space.create(pod(job, scheduler="toy", labels=role("worker")))
+        assert member["spec"]["subdomain"] == usual_name(job)
+        assert (await space.get(flocks, usual_name(job)))["spec"] == {"birds": 3}
+
+        await space.patch(job, {"spec": pytorch(4)})
+
+        async def has_grown():
+            return (await space.get(flocks, usual_name(job)))["spec"] == {"birds": 5}
+
+        await eventually(has_grown)
+        assert "create the pod again" in await space.warning(missed, "PodGrouperWarning")
+        assert "annotations" not in (await space.get(PODS, name_of(missed)))["metadata"]
+        told = await run(*TOY, "explain", f"pod/{name_of(member)}", "--kubeconfig", plane.admin_kubeconfig, cwd=ROOT)
+        assert "for Toy, as toy.example/v1 Flock" in told.stdout
+
+
+def test_no_code_of_the_grouper_outside_the_targets_names_one():
+    """import-linter checks the imports. This finds what it cannot see: a name in an identifier, or in a comparison."""
+    names = re.compile("|".join(rf"(?<![a-z]){each.key()}(?![a-z])" for each in registry.TARGETS), re.IGNORECASE)
+    found = []
+    for file in (each for package in ("grouper", "podmuster") for each in (ROOT / package).rglob("*.py")):
+        for node in () if "targets" in file.parts else ast.walk(ast.parse(file.read_text())):
+            words = [getattr(node, field, None) for field in ("id", "attr", "arg", "name")]
+            words += [ast.unparse(node)] if isinstance(node, ast.Compare) else []
+            found += [f"{file.name}: {word}" for word in words if isinstance(word, str) and names.search(word)]
+    assert found == []

@@ -1,0 +1,61 @@
+"""A program that was written against a release must keep working. surface.txt lists what the last release offered."""
+
+from pathlib import Path
+
+import pytest
+
+from podmuster import binder_flags, daemon_flags, grouper_flags
+from podmuster.commands.binder import binder
+from podmuster.commands.explain import explain
+from podmuster.commands.grouper import grouper
+from podmuster.flag_types import Address
+from podmuster.flags import settings_from, value_at
+from tests.support.surface import surface
+
+
+def test_nothing_that_was_released_has_gone():
+    released, offered = Path(__file__).with_name("surface.txt").read_text().splitlines(), set(surface())
+    assert len(released) > 500
+    assert [line for line in released if line not in offered] == []
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments", "path", "value"),
+    [
+        (grouper, [], "target_options.kai.scheduler_name", "kai-scheduler"),
+        (grouper, ["--scheduler-name="], "target_options.kai.scheduler_name", ""),
+        (
+            grouper,
+            ["--volcano-topology-tiers", "a=b,c=d"],
+            "target_options.volcano.topology_tiers",
+            {"a": "b", "c": "d"},
+        ),
+        (grouper, ["--kueue-managed-kinds="], "target_options.kueue.managed_kinds", ()),
+        (grouper, ["--generic-karta-fallback", "false"], "grouping.karta", False),
+        (grouper, ["--plugin-setting=a=b=c", "--plugin-setting=d="], "grouping.plugins.extra", {"a": "b=c", "d": ""}),
+        (grouper, ["--namespace=gangs"], "grouping.namespace", "gangs"),
+        (grouper, ["--gpu-pod-runtime-class-name=old"], "sharing.runtime_class", "old"),
+        (
+            grouper,
+            ["--gpu-fraction-runtime-class-name=", "--gpu-pod-runtime-class-name=old"],
+            "sharing.runtime_class",
+            "",
+        ),
+        (grouper, ["--webhook-bind-address=[::1]:1"], "webhook.bind_address", Address("::1", 1)),
+        (explain, ["--kueue-pod-groups", "pod/a"], "target_options.kueue.pod_groups", True),
+        (explain, ["--kueue-pod-groups", "false", "pod/a"], "target_options.kueue.pod_groups", False),
+        (binder, [], "reservations.timeout", 40),
+        (binder, ["--max-concurrent-reconciles=5"], "workers", 5),
+        (binder, ['--plugins={"gpusharing": {"arguments": {"cdiEnabled": "true"}}}'], "steps.cdi", True),
+        (binder, ["--resource-reservation-pod-resources=null"], "reservations.resources", {}),
+    ],
+)
+def test_a_flag_means_what_it_did(command, arguments, path, value):
+    defaults = binder_flags.DEFAULTS if command is binder else grouper_flags.DEFAULTS
+    assert value_at(settings_from(command.make_context(command.name, arguments), defaults), path) == value
+
+
+def test_a_flag_that_two_settings_share_fills_both():
+    context = grouper.make_context("grouper", ["--namespace=gangs", "--metrics-bind-address=0"])
+    daemon = settings_from(context, daemon_flags.DEFAULTS)
+    assert (daemon.namespace, daemon.metrics_address, daemon.probe_address) == ("gangs", None, Address("", 8081))
