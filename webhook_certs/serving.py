@@ -14,7 +14,9 @@ from prometheus_client import Gauge
 from kubeio.errors import ConfigurationError
 
 EXPIRY = Gauge(
-    "podmuster_certificate_expiry_timestamp_seconds", "When the served leaf, or the CA, runs out.", ["certificate"]
+    "podmuster_certificate_expiry_timestamp_seconds",
+    "When the serving certificate (leaf) or the CA expires.",
+    ["certificate"],
 )
 MOUNT_POLL_SECONDS = 5.0
 
