@@ -13,6 +13,8 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
+from podmuster.flag_types import Address
+
 S = TypeVar("S")
 Decorator = Callable[[Any], Any]
 
@@ -77,6 +79,8 @@ def _as_typed(value: object) -> object:
         return ",".join(value) or None
     if isinstance(value, float):
         return f"{value:g}"
+    if isinstance(value, Address):
+        return str(value)
     return None if value in ({}, "") else value
 
 

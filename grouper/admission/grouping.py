@@ -85,27 +85,29 @@ class Grouping:
             return Verdict(patch, warnings=[_unfinished(pod, target, error)], unfinished=True)
 
         # A refusal must come before the group is created. A warning need not delay that, so it is looked for later.
-        problems = await self._check_queues(reader, decision, target, admission) if self._denies else []
+        plan = self._plan(decision, target) if decision.desired else None
+        problems = await self._check_queues(reader, decision, target, plan, admission) if self._denies else []
         if self._denies and (refusal := self._refusal(review, decision, problems)):
             return refusal
-        if decision.desired:
-            verdict = await self._join_group(reader, decision, target, review, admission)
+        if plan:
+            verdict = await self._join_group(reader, decision, plan, review, admission)
         else:
             verdict = _ungrouped(decision, target, review)
         if not self._denies:
-            problems = await self._check_queues(reader, decision, target, admission)
+            problems = await self._check_queues(reader, decision, target, plan, admission)
 
         if decision.outcome is not Outcome.WAITING:
             losses = target.loss_problems(decision.desired) if decision.desired else []
             problems = [*decision.problems, *problems, *losses]
         if not (target.groups or review.dry_run):  # no reconciler follows these pods, so the events come from here
             report.warn(self._events, decision.workload, problems)
-        return replace(verdict, warnings=[*verdict.warnings, *(problem.message for problem in problems)])
+        warnings = [problem.message for problem in problems]
+        return replace(verdict, warnings=[*verdict.warnings, *warnings]) if warnings else verdict
 
     async def _join_group(
-        self, reader: CachedReader, decision: Decision, target: Target, review: Review, admission: Admission
+        self, reader: CachedReader, decision: Decision, plan: GroupPlan, review: Review, admission: Admission
     ) -> Verdict:
-        plan = self._plan(decision, target)
+        target = plan.target
         try:
             if target.groups and plan.stored is None and _may_create(review, decision):
                 async with asyncio.timeout_at(admission.deadline):
@@ -132,7 +134,7 @@ class Grouping:
         return GroupPlan(target, [MemberSet.of_new_pod(decision, target)], stored)
 
     def _with_siblings(self, decision: Decision, plan: GroupPlan) -> GroupPlan:
-        pods = self._store.members(plan.target, *_key(decision))
+        pods = self._store.pods_naming(plan.target, *_key(decision))
         members = (Member.of(pod, plan.resource.leaf_of(pod, None), plan.target) for pod in pods)
         return replace(plan, sets=[*plan.sets, MemberSet(None, Counter(filter(None, members)))])
 
@@ -156,17 +158,16 @@ class Grouping:
         if isinstance(terms, Problem):
             return terms
         own = admission.whole_pod()["spec"].get("affinity") or {}
-        siblings = self._store.members(plan.target, *_key(decision)) if own.get("podAffinity") else ()
+        siblings = self._store.pods_naming(plan.target, *_key(decision)) if own.get("podAffinity") else ()
         running = [each for each in siblings if each.text("spec.nodeName") and not (each.finished or each.terminating)]
         wanted = affinity.with_terms(own, terms, running)
         return wanted if isinstance(wanted, Problem) else {"affinity": wanted}
 
     async def _check_queues(
-        self, reader: CachedReader, decision: Decision, target: Target, admission: Admission
+        self, reader: CachedReader, decision: Decision, target: Target, plan: GroupPlan | None, admission: Admission
     ) -> list[Problem]:
         if not self._denies:
             admission.deadline = min(admission.deadline, asyncio.get_running_loop().time() + QUEUE_WARNING_SECONDS)
-        plan = self._plan(decision, target) if decision.desired else None
         with contextlib.suppress(TimeoutError):
             # A pod with a corrected label must not be refused for the queue that its group is about to leave.
             if plan and await is_queue_unusable(plan, reader):
@@ -201,7 +202,7 @@ def _key(decision: Decision) -> Key:
 def _may_create(review: Review, decision: Decision) -> bool:
     """A group that the pod itself will own is left to the reconciler, so a refused pod leaves nothing behind."""
     variant = decision.variant
-    return bool(variant.desired.owner.uid) and not (review.dry_run or variant.ending)
+    return bool(variant.desired.owner.uid) and not (review.dry_run or variant.owner_is_terminating)
 
 
 def _ungrouped(decision: Decision, target: Target, review: Review) -> Verdict:

@@ -70,7 +70,7 @@ async def is_queue_unusable(plan: GroupPlan, reader: CachedReader) -> bool:
     return problem is not None and problem.reason in UNUSABLE
 
 
-async def choose_leaf_in_winning_shape(decision: Decision, plan: GroupPlan, reader: CachedReader) -> None:
-    """When the pods of a group disagree on its shape, each one's leaf is chosen within the shape that won."""
+async def reassign_leaf_for_winner(decision: Decision, plan: GroupPlan, reader: CachedReader) -> None:
+    """If the pod asked for other subgroups than the group has, set `decision.leaf` to one of those that it has."""
     if plan.has_other_shape(decision):
         decision.leaf = (await reader.decide(plan.target, group_params=plan.winner.group)).leaf

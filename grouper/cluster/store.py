@@ -98,7 +98,7 @@ class Store:
     def groups(self, target: Target) -> Cache[Object]:
         return self._groups[target]
 
-    def members(self, target: Target, namespace: str, group: str) -> list[Object]:
+    def pods_naming(self, target: Target, namespace: str, group: str) -> list[Object]:
         """The pods that name a group, finished ones too."""
         return self._members[target][namespace, group]
 

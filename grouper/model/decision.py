@@ -79,11 +79,11 @@ class Variant(NamedTuple):
     """What selected the plugin."""
     workload: Object
     """What warnings are about."""
-    ending: bool
+    owner_is_terminating: bool
     """An owner is being deleted, so these pods are about to be."""
 
     def agrees_with(self, other: Variant) -> bool:
-        same_life = (self.ending, self.group.attempt) == (other.ending, other.group.attempt)
+        same_life = (self.owner_is_terminating, self.group.attempt) == (other.owner_is_terminating, other.group.attempt)
         return same_life and self.desired.agrees_with(other.desired)
 
 
@@ -114,6 +114,7 @@ class Decision:
     problems: list[Problem] = field(default_factory=list)
     error: Exception | None = None
     """What `reason` was taken from."""
+    _variant: Variant | None = field(default=None, repr=False, compare=False)
 
     @property
     def workload(self) -> Object:
@@ -121,20 +122,25 @@ class Decision:
         return self.chain[-1] if self.chain else self.pod
 
     @property
-    def ending(self) -> bool:
+    def owner_is_terminating(self) -> bool:
         """Whether an owner is on its way out, and the pod most likely with it."""
         return any(owner.terminating for owner in self.chain)
 
     @property
     def variant(self) -> Variant:
         """Only for a pod that is grouped."""
+        if self._variant and self._variant.desired is self.desired:
+            return self._variant
         assert self.desired
         assert self.group
         assert self.match
         assert self.owner
         # A group of the pod's own goes with the pod, so it is safe to make while the workload is being deleted.
-        ending = self.desired.owner is not self.pod and (self.ending or self.desired.owner.terminating)
-        return Variant(self.desired, self.group, self.match.plugin, self.owner, self.workload, ending)
+        terminating = self.desired.owner is not self.pod and (
+            self.owner_is_terminating or self.desired.owner.terminating
+        )
+        self._variant = Variant(self.desired, self.group, self.match.plugin, self.owner, self.workload, terminating)
+        return self._variant
 
     def named(self, holder: Object) -> str:
         """How messages name the pod or one of its owners."""

@@ -32,8 +32,8 @@ def current_variants(sets: Sequence[MemberSet]) -> list[Variant]:
     variants = [each.variant for each in sets if each.variant]
     if len(variants) == 1:
         return variants
-    newest = max((not each.ending, each.group.attempt) for each in variants)
-    return [each for each in variants if (not each.ending, each.group.attempt) == newest]
+    newest = max((not each.owner_is_terminating, each.group.attempt) for each in variants)
+    return [each for each in variants if (not each.owner_is_terminating, each.group.attempt) == newest]
 
 
 @dataclass(frozen=True)
@@ -133,12 +133,12 @@ class GroupPlan:
         return self.earlier_baseline or merge.baseline(self._manifests[0], self.resource)
 
     @property
-    def ends_hold(self) -> bool:
+    def takes_our_shape(self) -> bool:
         """Whether this plan gives an adopted group our shape, after that was held back."""
         return self.stored is not None and SHAPE in merge.held_fields(self.stored).keys() - self.update.held.keys()
 
     @property
-    def follows_members(self) -> bool:
+    def replan_on_member_change(self) -> bool:
         """Whether a pod that is created, bound or deleted could change this plan, though it asks for nothing new."""
         now, contested = self.progress, len(self.sets) > 1
         in_transition = now.limits or now.starting or self.baseline is not None
@@ -155,7 +155,7 @@ class GroupPlan:
                 found.append(Wait(WaitReason.NO_GROUP, "its PodGroup, which does not exist"))
             elif self.update.patch.get("spec", {}).keys() & self.resource.managed_fields[SHAPE]:
                 found.append(Wait(WaitReason.GROUP_OUT_OF_DATE, "its PodGroup, which has other minimums"))
-            if self.keeps_gates:
+            if self.waits_for_earlier_attempt:
                 found.append(Wait(WaitReason.EARLIER_ATTEMPT, "the pods of the attempt before, to be deleted"))
         return [*found, *waits_of_pods(self.progress, self.counts)]
 
@@ -210,7 +210,7 @@ class GroupPlan:
         )
 
     @property
-    def keeps_gates(self) -> bool:
+    def waits_for_earlier_attempt(self) -> bool:
         """The scheduler would count the live pods of an earlier attempt, and start too few new ones beside them."""
         attempt = self.variants[0].group.attempt
         return any(each.variant and each.variant.group.attempt < attempt for each in self.sets)

@@ -34,13 +34,17 @@ class Member(NamedTuple):
             return cls(None, "succeeded")
         if pod.finished or pod.terminating:
             return None
-        spec = pod.data["spec"]
-        requests = tuple(sorted(pod_requests(spec).items())) if resource and resource.uses_requests else ()
-        if not spec.get("nodeName"):
+        requests = _requests(pod, target)
+        if not pod.data["spec"].get("nodeName"):
             return cls(leaf, requests=requests)
         if resource is None or target.group_of(pod) is None:  # it was created with a node, and is about to be patched
             return cls(leaf, "bound", leaf, requests=requests)
         return cls(leaf, "bound", resource.leaf_of(pod, leaf), not target.is_marked(pod), requests)
+
+
+def _requests(pod: Object, target: Target) -> Requests:
+    is_needed = target.groups is not None and target.groups.uses_requests
+    return tuple(sorted(pod_requests(pod.data["spec"]).items())) if is_needed else ()
 
 
 @dataclass(slots=True, eq=False)
@@ -53,8 +57,9 @@ class MemberSet:
 
     @classmethod
     def of_new_pod(cls, decision: Decision, target: Target) -> MemberSet:
-        member = Member.of(decision.pod, decision.leaf, target) or Member(decision.leaf)
-        return cls(decision.variant, Counter([Member(decision.leaf, requests=member.requests)]))
+        members: Counter[Member] = Counter()
+        members[Member(decision.leaf, requests=_requests(decision.pod, target))] = 1
+        return cls(decision.variant, members)
 
 
 class Counts:

@@ -35,7 +35,10 @@ class GroupWriter:
         self._empty_since: dict[Key, float] = {}
 
     async def apply(self, key: Key, plan: GroupPlan, *, existed: bool) -> bool:
-        """Write the plan, and say whether the stored group now is as planned. `existed` is whether it ever did."""
+        """Write the plan. True if members may now be marked; False if nothing was created, or an update must follow.
+
+        existed: the group has been stored before, so its owner is checked before it is created again.
+        """
         self._empty_since.pop(key, None)
         try:
             if plan.stored:
@@ -58,7 +61,7 @@ class GroupWriter:
         stored, empty_since = self._groups.get(key), self._empty_since.pop(key, time.monotonic())
         if stored is None or not may_be_deleted(stored):
             return None
-        has_pods = bool(self._store.members(self._target, *key))
+        has_pods = bool(self._store.pods_naming(self._target, *key))
         if marks.PROVISIONAL in stored.annotations:
             if has_pods:  # they finished before we saw them
                 await self._patch(key, {"metadata": {"annotations": {marks.PROVISIONAL: None}}})
@@ -66,7 +69,8 @@ class GroupWriter:
             left = PROVISIONAL_SECONDS - age(stored.text("metadata.creationTimestamp"))
             cause = "no pod that it was made for was ever stored"
         elif has_pods:
-            return EMPTY_SECONDS  # finished and terminating pods are nobody's members, so their deletion wakes no group
+            # Only finished or terminating pods name it. They are not members, so no event comes when they are deleted.
+            return EMPTY_SECONDS
         else:
             self._empty_since[key] = empty_since
             left, cause = empty_since + EMPTY_SECONDS - time.monotonic(), "its last pod has gone"
@@ -82,13 +86,13 @@ class GroupWriter:
 
     async def _create(self, key: Key, plan: GroupPlan, *, existed: bool) -> bool:
         owner = plan.winner.desired.owner
-        if plan.winner.ending or (existed and await self._is_going(owner, key[0])):
+        if plan.winner.owner_is_terminating or (existed and await self._is_gone_or_terminating(owner, key[0])):
             return False
         self._groups.absorb(await self._client.create(self._groups.resource, plan.manifest))
         self._written("create", key, owner=str(owner))
         return len(plan.variants) == 1  # a disagreement is settled, and reported, by the update that follows
 
-    async def _is_going(self, owner: Object, namespace: str) -> bool:
+    async def _is_gone_or_terminating(self, owner: Object, namespace: str) -> bool:
         """The garbage collector may have taken the group for an owner whose end no cache shows yet."""
         answer = await self._store.read_live(Get(owner.gvk, namespace, owner.name), urgent=False)
         if isinstance(answer, ApiError):
@@ -116,7 +120,7 @@ class GroupWriter:
         self._groups.absorb(await self._client.patch(self._groups.resource, key, patch | {"metadata": metadata}))
 
     def _log_update(self, key: Key, before: Object, plan: GroupPlan) -> None:
-        patch, held = plan.update.patch, plan.update.held
+        patch, held = plan.update.patch, plan.update.held  # held: the fields of an adopted group that stay as they are
         spec = patch.get("spec", {})
         changed = [*spec, *(f"metadata.{part}" for part in patch.get("metadata", ()))]
         self._written("update", key, changed=changed, **({"held": sorted(held)} if held else {}))

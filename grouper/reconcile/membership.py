@@ -6,7 +6,8 @@ Pods are decided one at a time, and each group is planned from the sum of those 
 - A group is not planned while a pod that is in it, or names it, waits for a decision. Otherwise a change to an owner
   would be written for half of its pods, and then written back.
 - `GroupState.revision` grows with each change that could alter the plan. `applied` is the revision of the last plan
-  that was written, so a pod whose `since` is at most that has been planned with, and its gate may be lifted.
+  that was written, so a pod whose `since` is at most that has been planned with. Its gate may then be lifted,
+  unless the group `waits_for_earlier_attempt`.
 """
 
 from __future__ import annotations
@@ -26,17 +27,25 @@ from kubeio.resources import Key
 
 @dataclass(slots=True)
 class GroupState:
+    """What the reconciler knows of one group, between plans."""
+
     sets: list[MemberSet] = field(default_factory=list)
+    """Its members, by the variant that they ask for."""
     revision: int = 0
     applied: int = -1
     stored: Object | None = None
     """The version of the group that the last plan left behind."""
     winner: Variant | None = None
     contested: bool = False
-    follows_members: bool = True
-    keeps_gates: bool = False
+    """In the last plan, its members asked for more than one variant."""
+    replan_on_member_change: bool = True
+    """False while the plan is the same whichever members exist or are bound. Always true for a staged gang."""
+    waits_for_earlier_attempt: bool = False
+    """The workload has restarted, and old pods still exist. The scheduler would count them, so new ones stay gated."""
     baseline: Mapping[str, str] | None = None
+    """For an adopted group that runs: digests of our values when we first met it. See `GroupPlan.baseline`."""
     existed: bool = False
+    """The group has been stored at some time. If it is missing now, its owner may be gone too."""
     logged: object = None
     """What the log last said of its stages."""
     waiting_pods: set[Key] | None = None
@@ -62,9 +71,14 @@ class GroupState:
         contested = len(plan.variants) > 1
         has_new_winner = plan.winner is not self.winner and (contested or self.contested)
         self.applied, self.stored, self.existed, self.contested = revision, stored, True, contested
-        self.winner, self.keeps_gates, self.baseline = plan.winner, plan.keeps_gates, plan.baseline
-        self.follows_members = plan.follows_members
-        return has_new_winner or plan.ends_hold or plan.resource.queue_field in plan.update.patch.get("spec", ())
+        self.winner, self.waits_for_earlier_attempt, self.baseline = (
+            plan.winner,
+            plan.waits_for_earlier_attempt,
+            plan.baseline,
+        )
+        self.replan_on_member_change = plan.replan_on_member_change
+        has_new_queue = plan.resource.queue_field in plan.update.patch.get("spec", ())
+        return has_new_winner or has_new_queue or plan.takes_our_shape
 
     def add_waiting_pod(self, pod: Key) -> None:
         self.waiting_pods = self.waiting_pods or set()
@@ -127,7 +141,8 @@ class MembershipIndex:
         name = variant.desired.name if variant else self._target.group_of(pod)
         if not name or (member := Member.of(pod, leaf, self._target)) is None:
             return None
-        # Without a variant, a pod counts only if the scheduler counts it and it is here to stay.
+        # A pod may name a group and ask for nothing, as after opting out. If it is bound, the scheduler counts it,
+        # so the plan must too. If it is unbound, or its owner cannot be read or has gone, it is left out.
         if variant is None and (member.state == "pending" or (decision and decision.outcome is Outcome.WAITING)):
             return None
         group = pod.namespace, name
@@ -138,7 +153,7 @@ class MembershipIndex:
             state.invalidate()
         joined.members[member] += 1
         asks_the_same = old is not None and old.set is joined and old.member.leaf == member.leaf
-        if state.follows_members and not (old and asks_the_same and old.member == member):
+        if state.replan_on_member_change and not (old and asks_the_same and old.member == member):
             state.invalidate()
         return Membership(group, joined, member, old.since if old and asks_the_same else state.revision)
 
@@ -149,7 +164,7 @@ class MembershipIndex:
             del members[old.member]
         if not members:
             state.sets.remove(old.set)
-        if not members or (state.follows_members and not (new and new.set is old.set)):
+        if not members or (state.replan_on_member_change and not (new and new.set is old.set)):
             state.invalidate()
         if not state.sets:
             del self.groups[old.group]

@@ -1,7 +1,7 @@
 """The leader's control loop for one target. docs/concepts.md explains the words that it uses.
 
-The webhook sees each pod once, and only ever creates groups. This loop does everything after that. It has two work
-queues, and they meet in the `MembershipIndex`:
+The webhook marks each new pod and may create its group, but never updates or deletes one. This loop does everything
+after that. It has two work queues, and they meet in the `MembershipIndex`:
 
 - `_reconcile_pod` decides which group and subgroup a pod belongs in, and records that in the index.
 - `_reconcile_group` plans a group from all its recorded members, and writes it if the stored one differs.
@@ -13,10 +13,10 @@ When a JobSet's second stage appears, this is what happens:
    The group has not been planned with this pod yet, so the pod is put on the group's waiting list, and stays gated.
 3. `_reconcile_group` builds a `GroupPlan`. The stage now has a live pod, so the plan lists all of the stage's subgroups
    at full size. `GroupWriter` writes that in one patch, and the waiting pods are queued again.
-4. `_reconcile_pod` now finds the pod planned for, and `_finish` lifts its gate. Pods of the stage that are created
-   after the write need no gate. The scheduler places them all together, or none.
+4. `_reconcile_pod` now finds the pod planned for, and `_mark_and_ungate` lifts its gate. Pods of the stage that are
+   created after the write need no gate. The scheduler places them all together, or none.
 5. Each bind is a watch event too. After the last one, the plan drops the setting that had kept the scheduler from
-   evicting the first stage while the second one waited.
+   evicting the first stage while the second one waited. (If the workload has its own setting, that stands throughout.)
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ import time
 
 from grouper import marks, report
 from grouper.api import POD, Object
-from grouper.cluster.planner import Planner, choose_leaf_in_winning_shape
+from grouper.cluster.planner import Planner, reassign_leaf_for_winner
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
 from grouper.decision.checks import queue_checks
@@ -83,6 +83,10 @@ class Reconciler:
             await together(self._pod_queue.run(), self._group_queue.run())
 
     def changed(self, read: Read, *, only_progress: bool) -> None:
+        """The store calls this for each watch event, with each lookup (`read`) whose answer may have changed.
+
+        only_progress: just a count of ended pods changed. That can alter a plan, but no pod's decision.
+        """
         for group in self._group_reads.readers(read):
             if state := self._index.groups.get(group):
                 state.invalidate()
@@ -91,7 +95,7 @@ class Reconciler:
             return
         for pod in self._pod_reads.readers(read):
             self._invalidate_pod(pod)
-        if isinstance(read, Get) and not read.whole:
+        if isinstance(read, Get) and not read.whole:  # a `whole` read is Karta's second copy of the same object
             key = read.namespace, read.name
             if read.gvk == POD.gvk:
                 self._invalidate_pod(key)
@@ -118,7 +122,7 @@ class Reconciler:
 
     async def _plan_and_write(self, key: Key, state: GroupState) -> None:
         # Until the new plan says otherwise, any change to a member must count, or it could be lost during a wait.
-        state.follows_members = True
+        state.replan_on_member_change = True
         revision, planner = state.revision, Planner(self._store, self._target)
         plan = await planner.plan(state.snapshot(), state.baseline)
         self._group_reads.replace(key, planner.reads)
@@ -141,7 +145,7 @@ class Reconciler:
         state.logged = report.log_progress(plan, state.logged)
         waiting = state.take_waiting_pods()
         if affects_all:
-            waiting |= {(pod.namespace, pod.name) for pod in self._store.members(self._target, *key)}
+            waiting |= {(pod.namespace, pod.name) for pod in self._store.pods_naming(self._target, *key)}
         for pod in waiting:
             self._pod_queue.add(pod)
 
@@ -156,7 +160,7 @@ class Reconciler:
         try:
             decision = await reader.decide(self._target)
         except ApiError as error:
-            if self._has_waited(key, "unreadable"):
+            if self._note_stuck_and_check_overdue(key, "unreadable"):
                 report.warn(
                     self._events, pod, [Problem(report.CANNOT_GROUP, f"the pod cannot be grouped yet: {error}")]
                 )
@@ -175,10 +179,10 @@ class Reconciler:
         membership = self._index.pods[key]
         state = self._index.groups[membership.group]
         is_planned_for = membership.since <= state.applied
-        if state.winner and is_planned_for and not state.keeps_gates:
-            await self._finish(key, decision, self._as_stored(membership.group, state.winner), reader)
-        elif plan := self._if_in_place(decision, membership.group, state):
-            await self._finish(key, decision, plan, reader)
+        if state.winner and is_planned_for and not state.waits_for_earlier_attempt:
+            await self._mark_and_ungate(key, decision, self._stored_plan(membership.group, state.winner), reader)
+        elif plan := self._stored_plan_if_already_marked(decision, membership.group, state):
+            await self._mark_and_ungate(key, decision, plan, reader)
         else:
             state.add_waiting_pod(key)
 
@@ -186,15 +190,15 @@ class Reconciler:
         is_fixed = self._target.joining is Joining.AT_CREATION
         return is_fixed and decision.desired is not None and self._target.group_of(decision.pod) is None
 
-    def _as_stored(self, group: Key, variant: Variant) -> GroupPlan:
-        """A plan for the questions about one pod, which need only the winning variant and the stored group."""
+    def _stored_plan(self, group: Key, variant: Variant) -> GroupPlan:
+        """Never written. It answers questions about one pod, from the winning variant and the stored group."""
         return GroupPlan(self._target, [MemberSet(variant)], self._groups.get(group))
 
-    def _if_in_place(self, decision: Decision, group: Key, state: GroupState) -> GroupPlan | None:
-        """Most pods need nothing of the next plan, as after admission or a restart. This saves deciding them twice."""
+    def _stored_plan_if_already_marked(self, decision: Decision, group: Key, state: GroupState) -> GroupPlan | None:
+        """None unless the pod's marks and queue match. Most do, and need not wait for a plan and be decided twice."""
         if len(state.sets) > 1 or is_gated(decision.pod):
             return None
-        plan = self._as_stored(group, decision.variant)
+        plan = self._stored_plan(group, decision.variant)
         return plan if plan.stored_queue in plan.desired_queues and not plan.needs_patch(decision) else None
 
     def _record(self, key: Key, pod: Object | None, decision: Decision | None) -> None:
@@ -203,11 +207,11 @@ class Reconciler:
             if self._index.is_complete(group) and not (state and state.is_applied(self._groups.get(group))):
                 self._group_queue.add(group)
 
-    async def _finish(self, key: Key, decision: Decision, plan: GroupPlan, reader: CachedReader) -> None:
-        """Mark the pod and lift its gate, and then look at what could still keep it waiting."""
+    async def _mark_and_ungate(self, key: Key, decision: Decision, plan: GroupPlan, reader: CachedReader) -> None:
+        """Patch the pod if it needs that. Then warn of problems with its queue, and of settings that are dropped."""
         assert decision.desired
         target, reads = self._target, reader.reads
-        await choose_leaf_in_winning_shape(decision, plan, reader)
+        await reassign_leaf_for_winner(decision, plan, reader)
         if is_gated(decision.pod) or plan.needs_patch(decision):
             await self._patch(key, decision.pod, plan.pod_patch(decision))
             report.log_decision(decision, target, "reconcile")
@@ -227,16 +231,17 @@ class Reconciler:
             return
         if self._stuck.get(key, ("",))[0] != decision.reason:
             report.log_decision(decision, self._target, "reconcile")
-        if not self._has_waited(key, decision.reason) and decision.outcome is Outcome.WAITING:
+        if not self._note_stuck_and_check_overdue(key, decision.reason) and decision.outcome is Outcome.WAITING:
             self._pod_queue.add_after(key, PATIENCE_SECONDS)
-        elif not decision.ending:
+        elif not decision.owner_is_terminating:
             problem = Problem(report.CANNOT_GROUP, decision.reason)
             report.warn(self._events, decision.workload, [problem, *decision.problems])
             report.warn(self._events, decision.pod, [problem])
         if decision.error and isinstance(decision.error.__cause__, JqOverrun):
             self._pod_queue.add_after(key, BAN_SECONDS)
 
-    def _has_waited(self, key: Key, reason: str) -> bool:
+    def _note_stuck_and_check_overdue(self, key: Key, reason: str) -> bool:
+        """Starts the clock if `reason` is new. The margin lets a retry after `PATIENCE_SECONDS` count."""
         now = time.monotonic()
         if self._stuck.get(key, ("",))[0] != reason:
             self._stuck[key] = reason, now

@@ -9,7 +9,7 @@ from binder.forecast import forecast_first_sync
 from binder.settings import BinderSettings
 from binder.state import ClusterState, read_state
 from grouper import marks
-from grouper.cluster.planner import Planner, choose_leaf_in_winning_shape
+from grouper.cluster.planner import Planner, reassign_leaf_for_winner
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
 from grouper.decision.decide import Decider
@@ -52,7 +52,7 @@ async def _grouping(store: Store, target: Target) -> list[Finding]:
     findings = [finding for key, plan in plans.items() for finding in _group_findings(f"group {'/'.join(key)}", plan)]
     for key, decision in decisions.items():
         if plan := plans[index.pods[key].group] if decision.desired else None:
-            await choose_leaf_in_winning_shape(decision, plan, CachedReader(store, decision.pod))
+            await reassign_leaf_for_winner(decision, plan, CachedReader(store, decision.pod))
         findings += _pod_findings(decision, target, plan)
     same = f"{len(decisions)} pods in {len(plans)} {target.name} groups; {len(findings)} differences"
     return [*findings, Finding("ok", "grouping", same)]
@@ -60,7 +60,7 @@ async def _grouping(store: Store, target: Target) -> list[Finding]:
 
 def _group_findings(about: str, plan: GroupPlan) -> Iterator[Finding]:
     if plan.stored is None:
-        if not plan.winner.ending:
+        if not plan.winner.owner_is_terminating:
             yield Finding("warn", about, "would be created")
         return
     if held := plan.update.held:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from binder.model import BIND_REQUESTS, Request
 from grouper import marks, report
 from grouper.api import Gang
-from grouper.cluster.planner import Planner, choose_leaf_in_winning_shape
+from grouper.cluster.planner import Planner, reassign_leaf_for_winner
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
 from grouper.decision.checks import queue_checks
@@ -147,7 +147,7 @@ class Explainer:
         planner = Planner(self._store, target)
         plan = group.plan = await planner.plan(index.groups[key].sets)
         for decision in group.decisions:
-            await choose_leaf_in_winning_shape(decision, plan, CachedReader(self._store, decision.pod))
+            await reassign_leaf_for_winner(decision, plan, CachedReader(self._store, decision.pod))
         group.note(*(problem.message for problem in planner.problems), *_differences(plan))
 
     def _pod_waits(self, decision: Decision, target: Target, request: Request | None) -> Iterator[str]:
