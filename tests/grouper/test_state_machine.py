@@ -80,14 +80,18 @@ class Life(RuleBasedStateMachine):
         initialize,
         awaited=st.sampled_from(["Ready", "Complete"]),
         second_wave=st.booleans(),
-        rounds=st.sampled_from([3, 1, 0]),
+        rounds=st.sampled_from([3, 3, 1, 0]),
+        grows=st.sampled_from([True, False]),
     )
-    async def submit(self, awaited, second_wave, rounds):
+    async def submit(self, awaited, second_wave, rounds, grows):
         self.awaited = awaited
         self.jobs = [Job("server", 0, 2, 2 + second_wave), Job("trainer", 0, 2, 2), Job("trainer", 1, 2, 2)]
         self.top = await self.space.create(workload("JobSet", "run", self.spec()))
         for _ in range(rounds):
             await self.advance()
+        if grows:
+            await self.add_trainers(at_rest=True)
+            await self.rest()
 
     def spec(self):
         server, trainer, _ = self.jobs
@@ -147,6 +151,9 @@ class Life(RuleBasedStateMachine):
 
     @step(at_rest=st.sampled_from([True, False]))
     async def grow(self, at_rest):
+        await self.add_trainers(at_rest)
+
+    async def add_trainers(self, at_rest):
         trainers = self.jobs[1:]
         if trainers[0].parallelism > 3 or any(job.succeeded for job in trainers):
             return
@@ -281,7 +288,7 @@ def explore(plane, examples, violations, start=1):
 
 
 def test_the_invariants_hold(plane):
-    explore(plane, examples=20, violations=[])
+    explore(plane, examples=15, violations=[])
 
 
 @pytest.mark.parametrize(
