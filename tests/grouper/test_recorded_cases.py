@@ -45,8 +45,8 @@ async def test_every_recorded_case(admin, start_grouper, subtests):
             real, admitted = await play(case, space, grouper)
             pods, groups = await space.list(PODS), await space.list(POD_GROUPS)
             await sweep(space)
-            # A group of a pod's own gets a coined name, as the pod has no uid at admission.
-            coined = {
+            # A group of a pod's own gets a generated name, as the pod has no uid at admission.
+            generated = {
                 name_of(group): f"pg-{owner['name']}-{owner['uid']}"
                 for group in groups
                 for owner in group["metadata"].get("ownerReferences", ())
@@ -57,6 +57,6 @@ async def test_every_recorded_case(admin, start_grouper, subtests):
                 "podGroups": {name_of(group): recorded_form(group) for group in groups},
             }
             with subtests.test(case.name):
-                assert substituted(seen, coined | {"NAMESPACE": "NAMESPACE"}) == substituted(case.expected, real)
+                assert substituted(seen, generated | {"NAMESPACE": "NAMESPACE"}) == substituted(case.expected, real)
                 if case.name not in NOT_AT_ADMISSION:
                     assert {name: place(pod) for name, pod in admitted.items()} == seen["pods"]

@@ -124,18 +124,18 @@ def test_bare_wrappers_change_no_gang(scene, kinds):
 
 @settings(max_examples=200)
 @given(scenes, st.data())
-def test_a_second_admission_changes_nothing_but_a_coined_name(scene, data):
+def test_a_second_admission_changes_nothing_but_a_generated_name(scene, data):
     member = copy.deepcopy(data.draw(st.sampled_from([each for each in scene if each["kind"] == "Pod"])))
     rest = [each for each in scene if each["metadata"]["uid"] != member["metadata"]["uid"]]
     del member["metadata"]["uid"]
     passes = []
-    for coin in ("first", "second"):
+    for suffix in ("first", "second"):
         with contextlib.closing(Snapshot(DECIDER.hub, rest)) as reader:
-            decision = DECIDER.decide(DECIDER.hub.project(member), KAI, reader, suffix=coin.lower)
+            decision = DECIDER.decide(DECIDER.hub.project(member), KAI, reader, new_suffix=suffix.lower)
         if decision.desired:
-            for field, entries in KAI.marks(decision.desired, decision.pod, decision.leaf)._asdict().items():
+            for field, entries in KAI.pod_patch(decision, decision.leaf).metadata.items():
                 member["metadata"][field] = member["metadata"].get(field, {}) | entries
-        passes.append(substituted(member, {f"-{coin}": "-COIN"}))
+        passes.append(substituted(member, {f"-{suffix}": "-SUFFIX"}))
     assert passes[0] == passes[1]
 
 
@@ -171,8 +171,8 @@ def test_names_are_valid_stable_and_distinct(names, plugin):
     assert len(set(named)) == len(named)
 
 
-def test_a_coined_name_differs_for_each_pod_and_is_valid_for_any_generate_name():
+def test_a_generated_name_differs_for_each_pod_and_is_valid_for_any_generate_name():
     long = pod(generateName="a." * 126)
-    names = {decide(member=long, admitting=True, suffix=coin).desired.name for coin in ("a" * 36, "b" * 36)}
+    names = {decide(member=long, admitting=True, suffix=suffix).desired.name for suffix in ("a" * 36, "b" * 36)}
     assert len(names) == 2 and all(map(is_dns_subdomain, names))
     assert decide(member=long).outcome is Outcome.GROUPED
