@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from importlib.metadata import EntryPoint, entry_points
 from types import ModuleType
 from typing import NamedTuple
@@ -21,6 +22,8 @@ NAMESPACE = Kind("", "v1", "Namespace", plural="namespaces", fields=())
 DEFAULTS = Kind("", "defaults", "ConfigMap", plural="configmaps", fields=("data.types",))
 """The one ConfigMap of per-kind defaults. Its made-up version gives it a watch of its own, under a narrow role."""
 KARTA = Kind("run.ai", "v1alpha1", "Karta", plural="kartas")
+_REPLICAS = ("spec.replicas",)
+"""What tells the size of a gang that an annotation asks for, in a kind whose rules are not known."""
 
 
 class Registration(NamedTuple):
@@ -41,7 +44,9 @@ def _default(_: Workload) -> Gang:
     return Gang()
 
 
-DEFAULT = Match(Plugin("default", (), _default, whole_chain=True, default_group=True), "default")
+DEFAULT = Match(
+    Plugin("default", (), _default, whole_chain=True, default_group=True, gang_by_annotation=True), "default"
+)
 
 ALONE = Match(Plugin("default", (), _default, group_of=lambda *_: Group(per_pod=True), default_group=True), "default")
 """A group of one for each pod."""
@@ -60,6 +65,11 @@ class Hub:
         }
         declared = [POD, *core_kinds, *(kind for each in self.registrations for kind in each.plugin.declared)]
         self._declared = {(kind.group, kind.kind) for kind in declared}
+        declared += [
+            replace(kind, progress_fields=_REPLICAS)
+            for plugin, _ in self.registrations
+            for kind in (plugin.kinds if plugin.gang_by_annotation else ())
+        ]
         paths: dict[tuple[str, str], list[str]] = {}
         for kind in (*declared, DEFAULTS):
             paths.setdefault((kind.group, kind.kind), []).extend(kind.fields)
@@ -72,7 +82,7 @@ class Hub:
         for kind in declared:
             paths[kind.group, kind.kind].extend(kind.progress_fields)
         self._kept: Mapping[tuple[str, str], Kept] = {kind: tree(fields) for kind, fields in paths.items()}
-        self._metadata_only = tree(())
+        self._of_other_kinds = tree(_REPLICAS)
 
     def match(self, gvk: Gvk) -> Match | None:
         return self._matches.get(gvk) or self._matches.get(Gvk(gvk.group, ANY_VERSION, gvk.kind))
@@ -87,7 +97,7 @@ class Hub:
 
     def shape(self, gvk: Gvk) -> Shape:
         """As little as a decoder can pass on for `project`. Only a pod's parts are known to be objects."""
-        kept = self._kept.get((gvk.group, gvk.kind), self._metadata_only)
+        kept = self._kept.get((gvk.group, gvk.kind), self._of_other_kinds)
         if kept is None or "*" in kept or not (metadata := kept["metadata"]) or "*" in metadata:
             return WHOLE
         parts: dict[str, Iterable[str] | None] = dict.fromkeys(kept.keys() - {"apiVersion", "kind"})
@@ -100,7 +110,7 @@ class Hub:
     def project(self, raw: Json) -> Object:
         """The one projection that the webhook, the caches, `explain` and the test kit all use."""
         kind = raw["apiVersion"].rpartition("/")[0], raw["kind"]
-        kept = self._kept.get(kind, self._metadata_only)
+        kept = self._kept.get(kind, self._of_other_kinds)
         phase = (raw.get("status") or {}).get("phase") if kind == ("", "Pod") else None
         finished = phase in ("Succeeded", "Failed")
         return Object(project(raw, kept), kept, finished=finished, succeeded=phase == "Succeeded")

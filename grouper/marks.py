@@ -26,5 +26,11 @@ STARTING = "podmuster.io/starting"
 DELETE_WHEN_EMPTY = "podmuster.io/delete-when-empty"
 """Group annotation: the group is deleted soon after its last pod."""
 
+ASKED = "podmuster.io/asked"
+"""Group annotation: the number of pods that the workload's annotation asks for, which applies while it has none."""
+
+PARTS = "podmuster.io/parts"
+"""Group annotation of a gang across workloads: its roles, those of each owner, and whether it has started."""
+
 TOPOLOGY_DOMAIN = "podmuster.io/topology-domain"
 """Pod label, with `-N` added for a subgroup N levels down: the pods that must share a required topology level."""

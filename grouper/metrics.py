@@ -1,6 +1,6 @@
 """What the grouper counts."""
 
-from prometheus_client import Counter, Histogram
+from prometheus_client import Counter, Gauge, Histogram
 
 ADMISSION_SECONDS = Histogram(
     "podmuster_admission_duration_seconds",
@@ -21,3 +21,25 @@ DECISIONS = Counter(
 WALKS_CUT_SHORT = Counter("podmuster_walks_cut_short_total", "Logged decisions whose owner walk ended at a 403.")
 QUEUE_PROBLEMS = Counter("podmuster_queue_problems_total", "Warning events about queues, by their reason.", ["reason"])
 GROUP_WRITES = Counter("podmuster_group_writes_total", "Groups created, updated or deleted.", ["target", "action"])
+GANGS_WAITING = Gauge(
+    "podmuster_gangs_waiting",
+    "Gangs with a pod that has no node, from the leader. "
+    "The reason is Queue, Members, Gated, NoGroup, Placement or Surplus.",
+    ["target", "queue", "reason"],
+)
+GANG_OLDEST_WAIT = Gauge(
+    "podmuster_gang_oldest_wait_seconds",
+    "The age of the oldest pod without a node in those gangs.",
+    ["target", "queue", "reason"],
+)
+GANG_START_SECONDS = Histogram(
+    "podmuster_gang_start_seconds",
+    "Time from a gang's first pod until its minimum has nodes, to the second, from the leader.",
+    ["target", "queue"],
+    buckets=(2, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600),
+)
+GANGS_SHORT = Gauge(
+    "podmuster_gangs_short",
+    "Gangs that have some pods on nodes, but fewer than their minimum, from the leader.",
+    ["target", "queue"],
+)

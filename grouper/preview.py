@@ -5,16 +5,20 @@ from __future__ import annotations
 import contextlib
 import itertools
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from grouper.api import POD, Fields, InvalidWorkload, NotYet, Plugin, Sample
+from grouper.api import POD, Fields, InvalidWorkload, NotYet, Object, Plugin, Sample
 from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
-from grouper.decision.plugin_call import PluginFault
+from grouper.decision.plugin_call import PluginCall, PluginFault
+from grouper.decision.walk import MAX_DEPTH
 from grouper.hub import DEFAULT, KARTA, whole
-from grouper.model.decision import Decision, Outcome, Variant
+from grouper.model.decision import Decision, Outcome
 from grouper.model.target import Target
+from grouper.plan.group_plan import GroupPlan
+from grouper.plan.inputs import plan_group
+from grouper.plan.members import MemberSet
 from kubeio.resources import Json, key_of
 
 _UIDS = uuid.UUID("7c1b6f0e-52a3-4d0c-9f57-6f6d75737465")
@@ -60,6 +64,13 @@ class Preview:
         self._sample_numbers = itertools.count()
         self.ignored: list[str] = []
         """Top-level objects that are not workloads, as far as can be told."""
+        self.templates: list[str] = []
+        """Objects that hold pod templates for others to use, and make no pods themselves."""
+        registered = (plugin for plugin, _ in decider.hub.registrations)
+        self._template_kinds = {(kind.group, kind.kind) for plugin in registered for kind in plugin.templates}
+        for raw in manifests:  # a template that names no namespace may be cluster-scoped, so it is found from any
+            if (raw["apiVersion"].rpartition("/")[0], raw["kind"]) in self._template_kinds:
+                self._whole_snapshot.add(identified(raw, ""))
 
     @property
     def assumed_classes(self) -> list[str]:
@@ -76,11 +87,9 @@ class Preview:
                     found += self._sample(raw, target, ())
         return found
 
-    def remaining(self, variant: Variant, target: Target) -> Mapping[str | None, int]:
+    def plan(self, target: Target, sets: Sequence[MemberSet]) -> GroupPlan:
         """Manifests that were read from a cluster have a status, which tells of the pods that have ended."""
-        with contextlib.suppress(InvalidWorkload, NotYet, PluginFault):
-            return self._decider.remaining(variant, target, self._snapshot)
-        return {}
+        return plan_group(self._decider, target, sets, None, self._snapshot)
 
     def _decide(self, pod: Json, target: Target | None, sample: Sample | None = None) -> Previewed:
         projected, served = self._snapshot.add(pod), self._decider.by_scheduler
@@ -112,14 +121,12 @@ class Preview:
             for each in below:
                 yield from self._sample(each, target, (*above, owner.uid))
         elif match and match.plugin.gang_of is None:
+            if not inner and not self._has_pods(owner.uid, set()):
+                yield from self._unwrap(raw, match.plugin, unplaced, target, above)
             for each in inner:
                 yield from self._sample(each, target, (*above, owner.uid))
-            if not inner and not self._has_pods(owner.uid, set()):
-                unplaced.outcome = Outcome.WAITING
-                unplaced.reason = (
-                    f"{owner} only wraps a workload, and only its operator will know which; add that to the file"
-                )
-                yield Previewed(unplaced, target, is_sample=True)
+        elif not match and (owner.gvk.group, owner.kind) in self._template_kinds:
+            self.templates.append(str(owner))
         elif self._has_pods(owner.uid, set()):
             return
         elif not match and (meant := self._decider.hub.misspelt(owner.gvk)):
@@ -129,6 +136,34 @@ class Preview:
             yield from self._ask_for_samples(raw, (match or DEFAULT).plugin, unplaced, target)
         else:
             self.ignored.append(str(owner))
+
+    def _unwrap(
+        self, raw: Json, plugin: Plugin, unplaced: Decision, target: Target | None, above: tuple[str, ...]
+    ) -> Iterator[Previewed]:
+        """For a wrapper whose workload is not among the manifests. Its plugin may know what that would be."""
+        owner = unplaced.pod
+        try:
+            contents = [_below(raw, each) for each in self._call(plugin, owner, target).contents()]
+            if not contents:
+                raise NotYet(
+                    f"{owner} only wraps a workload, and only its operator will know which; add that to the file"
+                )
+            if len(above) == MAX_DEPTH:
+                raise owner.invalid("spec", f"is below {MAX_DEPTH} other wrappers; shorten the chain")
+        except (InvalidWorkload, NotYet, PluginFault) as error:
+            yield _unplaced(unplaced, error, target)
+            return
+        for each in contents:
+            self._whole_snapshot.add(each)
+            self._snapshot.add(each)
+            if _is_pod(each):
+                yield self._decide(each, target, Sample())
+            elif _has_containers(each) or self._decider.hub.match(whole(each).gvk):
+                yield from self._sample(each, target, (*above, owner.uid))
+
+    def _call(self, plugin: Plugin, owner: Object, target: Target | None) -> PluginCall:
+        chosen = target or self._decider.targets[0]
+        return self._decider.call(plugin, [owner], owner.namespace, chosen, self._whole_snapshot)
 
     def _has_gang(self, raw: Json, seen: set[str]) -> bool:
         """Whether this object, or one below it, has an unknown owner above it looked through."""
@@ -140,16 +175,11 @@ class Preview:
         return self._decider.has_gang([owner], self._snapshot) or any(self._has_gang(each, seen) for each in below)
 
     def _ask_for_samples(self, raw: Json, plugin: Plugin, unplaced: Decision, target: Target | None) -> list[Previewed]:
-        owner = unplaced.pod
-        call = self._decider.call(
-            plugin, [owner], owner.namespace, target or self._decider.targets[0], self._whole_snapshot
-        )
+        call = self._call(plugin, unplaced.pod, target)
         try:
             return [self._decide(self._pod_for(sample, raw), target, sample) for sample in call.samples()]
         except (InvalidWorkload, NotYet, PluginFault) as error:
-            unplaced.outcome = Outcome.WAITING if isinstance(error, NotYet) else Outcome.INVALID
-            unplaced.reason = str(error)
-            return [Previewed(unplaced, target, is_sample=True)]
+            return [_unplaced(unplaced, error, target)]
 
     def _pod_for(self, sample: Sample, owner: Json) -> Json:
         namespace = owner["metadata"]["namespace"]
@@ -157,8 +187,7 @@ class Preview:
             self._snapshot.add(identified(_checked(other), namespace))
         name = sample.name or f"{owner['metadata']['name']}-{next(self._sample_numbers):05}"
         for between in reversed(sample.via):
-            metadata = _checked(between)["metadata"] | {"ownerReferences": [reference_to(owner)]}
-            self._snapshot.add(owner := identified(between | {"metadata": metadata}, namespace))
+            self._snapshot.add(owner := _below(owner, between))
         template = sample.template or Fields({})
         metadata = {
             "name": name,
@@ -175,9 +204,25 @@ class Preview:
         return any(_is_pod(raw) or self._has_pods(raw["metadata"]["uid"], seen) for raw in below)
 
 
+def _unplaced(decision: Decision, error: Exception, target: Target | None) -> Previewed:
+    decision.outcome, decision.reason = Outcome.WAITING if isinstance(error, NotYet) else Outcome.INVALID, str(error)
+    return Previewed(decision, target, is_sample=True)
+
+
+def _below(owner: Json, made_up: Json) -> Json:
+    """The object as the owner's operator would create it."""
+    namespace = owner["metadata"]["namespace"]
+    metadata = (_checked(made_up).get("metadata") or {}) | {"ownerReferences": [reference_to(owner)]}
+    return identified(made_up | {"metadata": metadata | {"namespace": namespace}}, namespace)
+
+
 def _checked(made_up: Json) -> Json:
     """A plugin builds these from templates, whose metadata neither an API server nor the reader has looked at."""
-    fields = Fields(made_up, where=f"the template of its {made_up['kind']}: ")
+    fields = Fields(made_up, where=f"the template of its {made_up.get('kind', 'workload')}: ")
+    for field in ("apiVersion", "kind"):
+        fields.text(field, required=True)
+    fields.part("spec")
+    fields.part("status")
     for field in ("labels", "annotations"):
         fields.strings(f"metadata.{field}")
     for field in ("name", "generateName", "namespace", "uid"):

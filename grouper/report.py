@@ -15,7 +15,6 @@ from grouper.plan.waiting import ABOUT_THE_GROUP
 from kubeio.events import Recorder, Subject
 
 COMPONENT = "pod-grouper"
-CANNOT_GROUP = "PodGrouperWarning"
 
 log = structlog.get_logger()
 

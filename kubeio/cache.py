@@ -13,7 +13,7 @@ import asyncio
 import contextlib
 import operator
 import time
-from collections.abc import Callable, Hashable, ItemsView, Iterable, KeysView, ValuesView
+from collections.abc import Callable, Hashable, ItemsView, Iterable, Iterator, KeysView, ValuesView
 from typing import Generic, TypeVar
 
 import structlog
@@ -120,6 +120,15 @@ class Cache(Generic[T]):
     def on_change(self, handler: Handler[T]) -> None:
         self._handlers.append(handler)
 
+    @contextlib.contextmanager
+    def observed_by(self, handler: Handler[T]) -> Iterator[None]:
+        """As `on_change`, for a handler that ends before the cache does."""
+        self._handlers.append(handler)
+        try:
+            yield
+        finally:
+            self._handlers.remove(handler)
+
     def absorb(self, raw: Json) -> None:
         """Take in a reply, unless the watch is past it. The object must be one that the watch will report."""
         if _version(raw) > _number(self._position):
@@ -132,6 +141,13 @@ class Cache(Generic[T]):
         if key in self._stamps and self._stamps[key][0] == uid:
             self._deleted.add(uid)
             self._set(key, None)
+
+    async def fill(self) -> None:
+        """List once, in place of `run`, for a caller that needs no updates."""
+        try:
+            await self._list()
+        except ApiError as error:
+            self._note(error)
 
     async def first_fill(self) -> None:
         """For callers that cannot wait for ever: raises why the first list failed, if it did."""

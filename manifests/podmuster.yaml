@@ -64,8 +64,9 @@ rules:
   - {"apiGroups":["kueue.x-k8s.io"],"resources":["localqueues"],"verbs":["get","list","watch"]}
   - {"apiGroups":["amlarc.azureml.com"],"resources":["amljobs"],"verbs":["get","list","watch"]}
   - {"apiGroups":["apps"],"resources":["deployments","replicasets","statefulsets"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["apps.kruise.io"],"resources":["clonesets"],"verbs":["get","list","watch"]}
   - {"apiGroups":["apps.nvidia.com"],"resources":["nimpipelines","nimservices"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["argoproj.io"],"resources":["cronworkflows","workflows"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["argoproj.io"],"resources":["cronworkflows","rollouts","workflows"],"verbs":["get","list","watch"]}
   - {"apiGroups":["batch"],"resources":["cronjobs","jobs"],"verbs":["get","list","watch"]}
   - {"apiGroups":["disaggregatedset.x-k8s.io"],"resources":["disaggregatedsets"],"verbs":["get","list","watch"]}
   - {"apiGroups":["egx.nvidia.io"],"resources":["spotrequests"],"verbs":["get","list","watch"]}

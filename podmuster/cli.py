@@ -10,7 +10,7 @@ import click
 
 from kubeio.errors import ApiError, ConfigurationError
 
-COMMANDS = ("demo", "sandbox", "explain", "doctor", "gpus", "plugins", "rbac", "grouper", "binder", "agent")
+COMMANDS = ("demo", "sandbox", "explain", "gangs", "doctor", "gpus", "plugins", "rbac", "grouper", "binder", "agent")
 
 
 class _Commands(click.Group):
@@ -35,9 +35,13 @@ def podmuster() -> None:
     """Puts pods into gangs as they are created, and binds pods to shares of a GPU."""
 
 
-def main() -> NoReturn:
+def kubectl_plugin() -> NoReturn:
+    main("kubectl podmuster")
+
+
+def main(name: str = "podmuster") -> NoReturn:
     try:
-        sys.exit(podmuster.main(prog_name="podmuster", standalone_mode=False) or 0)
+        sys.exit(podmuster.main(prog_name=name, standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(2)

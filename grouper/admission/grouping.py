@@ -32,6 +32,7 @@ from grouper.plan import affinity
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import Member, MemberSet
 from grouper.plan.merge import provisional
+from grouper.plan.parts import conflict_with
 from kubeio.client import Client
 from kubeio.errors import AlreadyExists, ApiError
 from kubeio.events import Recorder
@@ -125,13 +126,25 @@ class Grouping:
                 report.warn(self._events, decision.workload, [spec])
         else:
             pod_patch.spec |= spec
+        if decision.replaces_group and not review.dry_run:  # once the pod is stored, the name that it had is gone
+            report.warn(self._events, decision.workload, [decision.replaces_group])
+        decision.problems += self._conflicts_with_other_parts(decision, plan)
         _log(decision, target, review, **({"gated": True} if gate else {}))
         return Verdict(_patch(decision.pod, pod_patch, gate=gate))
 
     def _plan(self, decision: Decision, target: Target) -> GroupPlan:
         """With this pod as the only member. Counting its siblings for each pod would cost the square of a gang."""
         stored = self._store.groups(target).get(_key(decision)) if target.groups else None
-        return GroupPlan(target, [MemberSet.of_new_pod(decision, target)], stored)
+        return GroupPlan(target, [MemberSet.of_new_pod(decision, target)], stored, demand=decision.demand)
+
+    def _conflicts_with_other_parts(self, decision: Decision, plan: GroupPlan) -> list[Problem]:
+        """Only for the admission warning. A group without live pods may be of an earlier run, and tells nothing."""
+        if not (decision.variant.desired.part and plan.target.groups):
+            return []
+        problem = conflict_with(decision.variant, plan.stored, plan.target)
+        if problem and all(pod.finished for pod in self._store.pods_naming(plan.target, *_key(decision))):
+            problem = conflict_with(decision.variant, None, plan.target)
+        return [problem] if problem else []
 
     def _with_siblings(self, decision: Decision, plan: GroupPlan) -> GroupPlan:
         pods = self._store.pods_naming(plan.target, *_key(decision))
@@ -200,9 +213,14 @@ def _key(decision: Decision) -> Key:
 
 
 def _may_create(review: Review, decision: Decision) -> bool:
-    """A group that the pod itself will own is left to the reconciler, so a refused pod leaves nothing behind."""
+    """A group that the pod itself will own is left to the reconciler, so a refused pod leaves nothing behind.
+
+    So is that of a gang across workloads, which must be made from all its parts.
+    """
     variant = decision.variant
-    return bool(variant.desired.owner.uid) and not (review.dry_run or variant.owner_is_terminating)
+    return bool(variant.desired.owner.uid) and not (
+        review.dry_run or variant.owner_is_terminating or variant.desired.part
+    )
 
 
 def _ungrouped(decision: Decision, target: Target, review: Review) -> Verdict:

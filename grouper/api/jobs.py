@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from grouper.api.objects import Object, parse_integer
 
 _FINAL_CONDITIONS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
@@ -15,7 +17,7 @@ def pods_remaining(job: Object) -> int | None:
     conditions = job.parts("status.conditions")
     if any(each.text("type") in _FINAL_CONDITIONS and each.text("status") == "True" for each in conditions):
         return 0
-    ended = job.integer("status.succeeded", 0) + _count_indexes(job.text("status.failedIndexes"))
+    ended = job.integer("status.succeeded", 0) + sum(map(len, index_ranges(job, "failedIndexes")))
     if not ended:
         return None
     if not job.has("spec.completions"):
@@ -23,10 +25,8 @@ def pods_remaining(job: Object) -> int | None:
     return max(min(job.integer("spec.parallelism", 1), job.integer("spec.completions") - ended), 0)
 
 
-def _count_indexes(intervals: str) -> int:
-    """`1,3-5` holds four indexes."""
-    count = 0
-    for interval in filter(None, intervals.split(",")):
+def index_ranges(job: Object, field: str) -> Iterator[range]:
+    """The indexes in a field of the Job's status, such as `1,3-5`."""
+    for interval in filter(None, job.text(f"status.{field}").split(",")):
         first, _, last = interval.partition("-")
-        count += (parse_integer(last or first) or 0) - (parse_integer(first) or 0) + 1
-    return count
+        yield range(parse_integer(first) or 0, (parse_integer(last or first) or 0) + 1)

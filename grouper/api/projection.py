@@ -13,7 +13,8 @@ MAX_SHARED_LENGTH = 64
 METADATA = tuple(
     f"metadata.{field}"
     for field in (
-        *("name", "generateName", "namespace", "uid", "labels", "annotations", "deletionTimestamp"),
+        *("name", "generateName", "namespace", "uid", "labels", "annotations"),
+        *("creationTimestamp", "deletionTimestamp"),
         *(f"ownerReferences.{part}" for part in ("apiVersion", "kind", "name", "uid", "controller")),
     )
 )

@@ -83,6 +83,7 @@ Remaining = Mapping[str | None, int | None]
 
 RemainingQuestion = Callable[[Workload, Gang], Remaining]
 SampleQuestion = Callable[[Workload], Iterable[Sample]]
+ContentsQuestion = Callable[[Workload], Iterable[Json]]
 
 
 def _one_group(_workload: Workload, _pod: Object) -> Group:
@@ -115,6 +116,10 @@ class Plugin:
     samples_of: SampleQuestion = _from_template
     remaining_of: RemainingQuestion | None = None
     default_group: bool = False
+    gang_by_annotation: bool = False
+    annotations: tuple[str, ...] = ()
+    contents_of: ContentsQuestion | None = None
+    templates: tuple[Kind, ...] = ()
 
     def group(self, question: GroupQuestion) -> GroupQuestion:
         """Decorates the function that says which group a pod is in. Without one, the top owner has one group."""
@@ -139,6 +144,11 @@ class Plugin:
         self.samples_of = question
         return question
 
+    def contents(self, question: ContentsQuestion) -> ContentsQuestion:
+        """Decorates a wrapper's function that gives the manifests which its operator would create, for a preview."""
+        self.contents_of = question
+        return question
+
     @property
     def declared(self) -> tuple[Kind, ...]:
         return *self.kinds, *self.through, *self.reads
@@ -149,7 +159,7 @@ class Plugin:
 
     @cached_property
     def _declared_names(self) -> frozenset[tuple[str, str]]:
-        return frozenset((kind.group, kind.kind) for kind in self.declared)
+        return frozenset((kind.group, kind.kind) for kind in (*self.declared, *self.templates))
 
 
 def plugin(
@@ -160,6 +170,8 @@ def plugin(
     whole_chain: bool = False,
     overrides: bool = False,
     default_group: bool = False,
+    gang_by_annotation: bool = False,
+    annotations: Iterable[str] = (),
 ) -> Callable[[GangQuestion], Plugin]:
     """Turn a function that gives a workload's Gang into the plugin for `kinds`.
 
@@ -169,6 +181,8 @@ def plugin(
     whole_chain: take priority, preemptibility and durations from every owner, nearest first, not only the source.
     overrides: replace the built-in plugin for these kinds.
     default_group: it gives no more than an unknown kind gets, so an unknown owner above it is not looked through.
+    gang_by_annotation: its pods need no gang, so a workload may ask for one with `podmuster.io/min-member`.
+    annotations: the aliases of that annotation which it reads from the workload itself, with a meaning of its own.
     """
     _check(kinds)
 
@@ -183,15 +197,22 @@ def plugin(
             whole_chain=whole_chain,
             overrides=overrides,
             default_group=default_group,
+            gang_by_annotation=gang_by_annotation,
+            annotations=tuple(annotations),
         )
 
     return declare
 
 
-def wrapper(name: str, *kinds: Kind, through: Iterable[Kind] = (), overrides: bool = False) -> Plugin:
-    """A plugin for kinds that only wrap a workload: the hub hands their metadata down and looks again."""
+def wrapper(
+    name: str, *kinds: Kind, through: Iterable[Kind] = (), overrides: bool = False, templates: Iterable[Kind] = ()
+) -> Plugin:
+    """A plugin for kinds that only wrap a workload: the hub hands their metadata down and looks again.
+
+    templates: the kinds that `contents` looks up. They make no pods themselves, and the grouper never reads them.
+    """
     _check(kinds)
-    return Plugin(name, kinds, None, through=tuple(through), overrides=overrides)
+    return Plugin(name, kinds, None, through=tuple(through), overrides=overrides, templates=tuple(templates))
 
 
 def _check(kinds: tuple[object, ...]) -> None:

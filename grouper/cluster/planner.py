@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
-from grouper import report
-from grouper.api import InvalidWorkload, NotYet
+from grouper.api import Object
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
 from grouper.decision.checks import queue_use
-from grouper.decision.plugin_call import PluginFault
 from grouper.decision.queues import UNUSABLE
-from grouper.model.decision import Decision, Problem, Variant
+from grouper.model.decision import Decision, Problem
 from grouper.model.reads import Read
 from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan, current_variants
+from grouper.plan.idle import idle_patch
+from grouper.plan.inputs import plan_group
 from grouper.plan.members import MemberSet
-from kubeio.errors import Forbidden, NotServed
+from kubeio.resources import Json
 
 
 class Planner:
@@ -26,21 +27,27 @@ class Planner:
     def __init__(self, store: Store, target: Target) -> None:
         self.reads: set[Read] = set()
         """What the plan rests on, besides its members and the stored group."""
-        self.problems: list[Problem] = []
         self._store = store
         self._target = target
 
     async def plan(self, sets: Sequence[MemberSet], baseline: Mapping[str, str] | None = None) -> GroupPlan:
         variant = current_variants(sets)[0]
         key = variant.desired.namespace, variant.desired.name
-        reader = CachedReader(self._store, variant.owner)
-        plan = GroupPlan(self._target, sets, self._store.groups(self._target).get(key), earlier_baseline=baseline)
-        if await is_queue_unusable(plan, reader):
-            plan = replace(plan, queue_unusable=True)
+        reader, stored = CachedReader(self._store, variant.owner), self._store.groups(self._target).get(key)
+        plan = await reader.answer(lambda: plan_group(self._store.decider, self._target, sets, stored, reader))
         self.reads |= reader.reads
-        if variant.plugin.remaining_of:
-            plan = replace(plan, remaining=await self._remaining(variant, reader))
-        return plan
+        is_unusable = await is_queue_unusable(plan, reader)
+        self.reads |= reader.reads
+        return replace(plan, queue_unusable=is_unusable, earlier_baseline=baseline) if is_unusable or baseline else plan
+
+    async def idle_patch(self, stored: Object) -> Json:
+        """For the group of an annotated gang that no pod asks for."""
+        reader, pods = CachedReader(self._store, stored), partial(self._store.pods_naming, self._target)
+        patch = await reader.answer(
+            lambda: idle_patch(stored, pods(stored.namespace, stored.name), self._target, reader)
+        )
+        self.reads |= reader.reads
+        return patch
 
     async def check_queue(self, plan: GroupPlan) -> list[Problem]:
         """What is wrong with the plan's queue. The queue is added to `reads`."""
@@ -49,16 +56,6 @@ class Planner:
         problem = use and await reader.check_queue(use)
         self.reads |= reader.reads
         return [problem] if problem else []
-
-    async def _remaining(self, variant: Variant, reader: CachedReader) -> Mapping[str | None, int]:
-        try:
-            return await reader.answer(lambda: self._store.decider.remaining(variant, self._target, reader))
-        except (InvalidWorkload, NotYet, PluginFault, Forbidden, NotServed) as error:
-            message = f"the pods that have ended cannot be counted, so the last ones may wait for them: {error}"
-            self.problems.append(Problem(report.CANNOT_GROUP, message))
-            return {}
-        finally:
-            self.reads |= reader.reads
 
 
 async def is_queue_unusable(plan: GroupPlan, reader: CachedReader) -> bool:

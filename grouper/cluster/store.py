@@ -102,6 +102,13 @@ class Store:
         """The pods that name a group, finished ones too."""
         return self._members[target][namespace, group]
 
+    def take_pods(self, pods: Iterable[Json]) -> None:
+        """For a store that does not watch: answer from these, which must be all the pods of one namespace."""
+        for raw in pods:
+            self._kind_caches[POD.gvk, False].absorb(raw)
+        for cache in self._pods.values():
+            cache.filled.set()
+
     def is_group(self, gvk: Gvk) -> bool:
         return gvk in self._group_kinds
 

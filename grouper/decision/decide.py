@@ -9,16 +9,19 @@ from functools import lru_cache
 
 from grouper import marks
 from grouper.api import POD, Gang, Group, InvalidWorkload, NotYet, Object, Plugin, keys
+from grouper.decision.annotated import IGNORED, GangAnnotations, has_gang_keys
 from grouper.decision.defaults import defaults_for
+from grouper.decision.demand import COUNTED_KINDS, latest
 from grouper.decision.metadata import group_metadata
 from grouper.decision.plugin_call import GangCache, PluginCall, PluginFault
 from grouper.decision.policy import PolicyRules, class_exists
 from grouper.decision.walk import Skip, skip_if_opted_out, walk
 from grouper.hub import ALONE, DEFAULT, KARTA, NAMESPACE, PRIORITY_CLASS, Hub, Match, Registration
 from grouper.karta.lookup import karta_for
-from grouper.model.decision import Decision, DesiredGroup, Outcome, Variant
+from grouper.model.decision import Decision, DesiredGroup, Outcome, Problem, Variant
 from grouper.model.queues import QueueUse
 from grouper.model.reads import Get, PluginView, Reader, Search
+from grouper.model.requests import GANG_LABEL
 from grouper.model.target import Joining, Target
 from kubeio.errors import ConfigurationError, Forbidden, NotServed
 from kubeio.names import fit_subdomain
@@ -42,7 +45,7 @@ class Decider:
         self._hidden_kinds = {
             target: [gvk for other, gvk in predecessors.items() if other is not target] for target in targets
         }
-        core = [PRIORITY_CLASS, KARTA, *([NAMESPACE] if self.settings.namespace_selector else [])]
+        core = [PRIORITY_CLASS, KARTA, *COUNTED_KINDS, *([NAMESPACE] if self.settings.namespace_selector else [])]
         core += [kind for target in (*self.enabled, *self._quota_systems) for kind in target.kinds]
         self.hub = Hub(registrations, core, [field for target in self.enabled for field in target.pod_fields])
         self._gangs: GangCache = GangCache(1024)
@@ -89,9 +92,8 @@ class Decider:
         desired = variant.desired
         if variant.plugin.remaining_of is None:
             return {}
-        # Pods are not decided again when only an owner's progress changes, so their copies of it may be old.
-        owner = _latest(variant.owner, desired.namespace, reader)
-        source = variant.group.source and _latest(variant.group.source, desired.namespace, reader)
+        owner = latest(variant.owner, desired.namespace, reader)
+        source = variant.group.source and latest(variant.group.source, desired.namespace, reader)
         call = self.call(variant.plugin, [owner], desired.namespace, target, reader)
         return call.remaining(replace(variant.group, source=source), desired.gang)
 
@@ -128,22 +130,34 @@ class Decider:
         group = call.group(pod)
         if group_params:
             group = replace(group, params=group_params.params)
-        decision.group = group
         source = group.source or owners[-1]
-        owner = pod if group.per_pod or (source.gvk == POD.gvk and source.uid == pod.uid) else source
-        name = fit_subdomain(group.name or _name_after(owner, pod, target, reader, new_suffix), target.max_name_length)
-        if pod.uid and target.group_of(pod) not in (None, name):
-            _keep_in_place(decision, target, reader)
+        settings = annotated = None
+        if match is not ALONE and not decision.stays_flat and has_gang_keys((*owners, pod), target):
+            settings = GangAnnotations(decision, match.plugin, group, owners, target)
+            annotated = settings.annotated_group()
+        if annotated:
+            is_block = bool(annotated.request and annotated.request.ordinals)
+            decision.group = Group(group.source, annotated.name, params=group.params, delete_when_empty=is_block)
+            owner = annotated.owner
+        else:
+            decision.group, owner = group, pod if group.per_pod else source
+        owner = pod if owner.gvk == POD.gvk and owner.uid == pod.uid else owner
+        name = decision.group.name or _name_after(owner, pod, target, reader, new_suffix)
+        name = fit_subdomain(name, target.max_name_length)
+        if target.group_of(pod) not in (None, name):
+            _check_move(decision, target, reader)
         gang = call.gang(group, self._gangs)
-        decision.leaf = call.leaf(pod, group, gang)
-        if gang.subgroups and decision.leaf is None:
+        decision.leaf = None if annotated else call.leaf(pod, group, gang)
+        if gang.subgroups and decision.leaf is None and not annotated:
             decision.notes.append("the pod fits no leaf of its gang")
         rules = PolicyRules(decision, source, owners if match.plugin.whole_chain else [source], target, reader)
         policy = rules.policy(gang)
         labels, annotations = group_metadata(source, gang.inherits, pod, self.settings.node_pool_label)
-        if group.delete_when_empty:
+        if decision.group.delete_when_empty:
             annotations = {**annotations, marks.DELETE_WHEN_EMPTY: "true"}
         desired = DesiredGroup(pod.namespace, name, owner, gang, policy, labels, annotations, source)
+        if settings and annotated:
+            desired = settings.applied(annotated, desired, reader)
         decision.desired = target.adjust(decision, desired)
 
     def _look_up(self, decision: Decision, target: Target, reader: Reader) -> tuple[Match, list[Object]]:
@@ -229,11 +243,6 @@ def _handed_down(wrapper: Object, inner: Object, defaults: tuple[tuple[str, str]
     )
 
 
-def _latest(known: Object, namespace: str, reader: Reader) -> Object:
-    found = reader.get(Get(known.gvk, namespace, known.name), uid=known.uid, confirm=False)
-    return found if found and found.uid == known.uid else known
-
-
 def _name_after(owner: Object, pod: Object, target: Target, reader: Reader, new_suffix: NewSuffix) -> str:
     if not owner.uid:
         return f"pg-{(owner.name or owner.generate_name).rstrip('-.')[:200]}-{new_suffix()}"
@@ -244,6 +253,21 @@ def _name_after(owner: Object, pod: Object, target: Target, reader: Reader, new_
         if group is None or any(reference["uid"] == owner.uid for reference in group.owner_references):
             return generated
     return Group.usual_name(owner)
+
+
+def _check_move(decision: Decision, target: Target, reader: Reader) -> None:
+    """For a pod that names another group than the rules give it. Warns if its author may have chosen that one."""
+    pod, current = decision.pod, target.group_of(decision.pod) or ""
+    if pod.uid:
+        _keep_in_place(decision, target, reader)
+    if target.is_marked(pod) or not current:
+        return
+    group = target.stored_group(reader, pod.namespace, current) if pod.uid else None
+    if not (group and group.owner_references):  # else an earlier grouper put it there
+        remedy = f'to keep it, add the annotation {keys.SKIP}: "true"; to gang several workloads, use {GANG_LABEL}'
+        message = f"the pod names the group {current[:253]!r}, and podmuster replaces that with its own; {remedy}"
+        decision.replaces_group = Problem(IGNORED, message)
+        decision.problems.append(decision.replaces_group)
 
 
 def _keep_in_place(decision: Decision, target: Target, reader: Reader) -> None:

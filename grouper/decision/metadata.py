@@ -7,6 +7,8 @@ from functools import lru_cache
 
 from grouper import marks
 from grouper.api import Object, keys
+from grouper.model.requests import GANG_LABEL
+from grouper.settings import GrouperSettings
 
 USER = "user"
 
@@ -17,6 +19,12 @@ def group_metadata(
     """The maps are shared between groups, so nobody may change them."""
     from_pod = tuple((key, pod.labels[key]) for key in (USER, node_pool_label) if key in pod.labels)
     return _metadata(source, inherits, from_pod, pod.annotations.get(USER))
+
+
+def part_labels(labels: Mapping[str, str], gang: str, settings: GrouperSettings) -> Mapping[str, str]:
+    """A gang across workloads takes only the labels that schedulers read. The rest describe one part, not the gang."""
+    kept = USER, settings.queue_label, settings.node_pool_label
+    return {GANG_LABEL: gang} | {key: labels[key] for key in kept if key in labels}
 
 
 @lru_cache(maxsize=1024)

@@ -12,6 +12,7 @@ from grouper.decision.validity import faults
 from grouper.model.reads import PluginView, Read
 from grouper.model.target import Target
 from kubeio.errors import ApiError
+from kubeio.resources import Json
 
 GangCache = LRUCache[Hashable, tuple[Gang, dict[Read, object]]]
 _UNANSWERED = Group()
@@ -82,6 +83,11 @@ class PluginCall:
     def samples(self) -> list[Sample]:
         with _PluginErrors(self.plugin):
             return list(self.plugin.samples_of(self._workload(self.chain, _UNANSWERED)))
+
+    def contents(self) -> list[Json]:
+        with _PluginErrors(self.plugin):
+            question = self.plugin.contents_of
+            return list(question(self._workload(self.chain, _UNANSWERED))) if question else []
 
     def _workload(self, chain: Sequence[Object], group: Group) -> Workload:
         return Workload(self.owner, chain, self.view, self.target.settings.plugins, group, self.target.max_name_length)

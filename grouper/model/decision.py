@@ -11,6 +11,10 @@ from typing import Any, NamedTuple
 from grouper.api import Gang, Group, Object, Plugin, Topology
 from grouper.hub import Match
 from grouper.model.queues import QueueUse
+from grouper.model.requests import Demand, GangRequest, Part
+
+CANNOT_GROUP = "PodGrouperWarning"
+"""The reason of a warning that has no better one."""
 
 FIRST_STAGE = "at the start"
 """What users read for the stage None."""
@@ -58,15 +62,23 @@ class DesiredGroup(NamedTuple):
     """What it is named after and takes its metadata from. That is also its owner, unless the pod is."""
     spec_fields: Mapping[str, Any] = MappingProxyType({})
     """Fields that only this target's group has, as the workload's author stated them."""
+    request: GangRequest | None = None
+    """If an annotation asks for the gang. `gang` then has the number that was asked, which may be too many."""
+    part: Part | None = None
+    """If the gang has several workloads. `owner` is then the one that this pod belongs to."""
+
+    @property
+    def is_annotated(self) -> bool:
+        return self.request is not None or self.part is not None
 
     def agrees_with(self, other: DesiredGroup) -> bool:
         """Objects compare by identity, and siblings may hold different versions of one owner, so `==` is too strict."""
-        return self._compared() == other._compared()
+        return self.owner.uid == other.owner.uid and self._compared() == other._compared()
 
     def _compared(self) -> tuple[object, ...]:
-        gang, owner = self.gang, self.owner
-        shape = gang.min_member, gang.min_subgroups, gang.upfront, gang.subgroups
-        return self.name, owner.uid, owner.gvk, shape, self.policy, self.labels, self.annotations, self.spec_fields
+        gang = self.gang
+        shape = gang.min_member, gang.min_subgroups, gang.upfront, gang.subgroups, self.request, self.part
+        return self.name, self.owner.gvk, shape, self.policy, self.labels, self.annotations, self.spec_fields
 
 
 class Variant(NamedTuple):
@@ -106,6 +118,10 @@ class Decision:
     declined: DesiredGroup | None = None
     """What the pod would have got, if the target had not declined it. It is only logged."""
     leaf: str | None = None
+    demand: Demand = field(default_factory=Demand)
+    """For a gang that an annotation asks for: what the workload wanted when the pod was decided."""
+    replaces_group: Problem | None = None
+    """The warning for a pod that came with the name of another group. It is among `problems` too."""
     quota_queues: list[tuple[str, QueueUse]] = field(default_factory=list)
     """The queues that the pod names in quota systems which apply beside any scheduler, each with its label's key."""
     origins: dict[str, str] = field(default_factory=dict)
@@ -158,9 +174,13 @@ class Decision:
         if desired := self.desired or self.declined:
             gang, policy = desired.gang, desired.policy
             fields |= {"group": desired.name, "subgroup": self.leaf}
-            fields |= (
-                {"min_subgroups": gang.min_subgroups} if gang.min_member is None else {"min_member": gang.min_member}
-            )
+            if desired.request:
+                request = desired.request
+                fields |= {"min_member": self.demand.target(request.asked), "min_member_from": request.origin}
+            elif gang.min_member is None:
+                fields |= {"min_subgroups": gang.min_subgroups}
+            else:
+                fields |= {"min_member": gang.min_member}
             if len(gang.stages) > 1:
                 fields["gang_stage"] = gang.stage_of(self.leaf) or FIRST_STAGE
             fields |= {"queue": policy.queue, "queue_from": self.origins["queue"]}

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from grouper import marks
-from grouper.api import Kind, Object, Topology, keys
+from grouper.api import Gang, Kind, Object, Topology, keys
 from grouper.model.decision import DesiredGroup, Problem
 from grouper.model.reads import Reader
 from kubeio.resources import Json, Resource
@@ -107,6 +107,22 @@ class GroupResource(ABC):
         """The node label behind a topology's required level, or why it is not known."""
         return topology.required
 
+    def stored_gang(self, stored: Object) -> Gang:
+        """What a stored group asks for, whoever wrote it. It may be malformed."""
+        return Gang(stored.integer(f"spec.{self.minimum_fields[0]}", 0))
+
+    def named_leaf(self, pod: Object) -> str | None:
+        """The leaf of `stored_gang` that the pod names."""
+        return self.leaf_of(pod, None)
+
+    def source_of(self, stored: Object) -> str:
+        """`Kind/name` of the workload, if the group records one apart from its owner."""
+        return ""
+
+    def idle_spec(self, minimum: int | None = None) -> Json:
+        """A merge patch for a group that has no subgroups or no pods. None leaves its minimum as it is."""
+        return present(**{self.minimum_fields[0]: minimum})
+
     # The rest follows from the above.
 
     @property
@@ -121,7 +137,6 @@ class GroupResource(ABC):
         return stored.text(f"spec.{self.queue_field}") if self.queue_field else ""
 
     def render(self, desired: DesiredGroup, members: MemberFacts, stored: Object | None) -> Json:
-        owner = desired.owner
         return {
             "apiVersion": self.kind.gvk.api_version,
             "kind": self.kind.kind,
@@ -130,9 +145,7 @@ class GroupResource(ABC):
                 "namespace": desired.namespace,
                 "labels": {**desired.labels, marks.MANAGED: "true"},
                 "annotations": self.annotations(desired),
-                "ownerReferences": [
-                    {"apiVersion": owner.gvk.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
-                ],
+                "ownerReferences": [reference_to(desired.owner)],
             },
             "spec": {**self.spec(desired), **self.spec_from_members(desired, members, stored), **desired.spec_fields},
         }
@@ -144,8 +157,12 @@ def _minimums(resource: GroupResource, stored: Object) -> Minimums:
     return Minimums(total, resource.leaf_minimums(stored), marks.STARTING in stored.annotations)
 
 
+def reference_to(owner: Object) -> Json:
+    return {"apiVersion": owner.gvk.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
+
+
 def group_kind(group: str, version: str, kind: str = "PodGroup", plural: str = "podgroups") -> Kind:
-    return Kind(group, version, kind, plural=plural, fields=("spec", "metadata.creationTimestamp"))
+    return Kind(group, version, kind, plural=plural, fields=("spec",))
 
 
 def present(**fields: object) -> Json:

@@ -9,6 +9,9 @@ from grouper.api import POD, POD_GROUP, Kind, Object, Plugin, UndeclaredRead
 from kubeio.resources import Gvk
 
 Path = tuple[str, ...]
+"""Through a list it takes the first element."""
+
+OWNER_UID: Path = ("metadata", "ownerReferences", "uid")
 
 
 class Get(NamedTuple):
@@ -60,6 +63,7 @@ def values_at(candidate: Object, paths: tuple[Path, ...]) -> tuple[str, ...] | N
     for path in paths:
         value: Any = candidate.data
         for field in path:
+            value = value[0] if value and isinstance(value, list) else value
             value = value.get(field) if isinstance(value, dict) else None
         if not isinstance(value, str):
             return None

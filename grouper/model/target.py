@@ -11,10 +11,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from grouper import marks
 from grouper.api import Gang, Kind, Object
+from grouper.model import requests
 from grouper.model.decision import Decision, DesiredGroup, Problem
 from grouper.model.groups import GroupResource
 from grouper.model.origins import UNSET, ValueWithOrigin, queue_from_label
@@ -48,6 +50,8 @@ class PodPatch:
     annotations: dict[str, str] = field(default_factory=dict)
     spec: Json = field(default_factory=dict)
     """Top-level fields of the pod's spec. A spec is immutable, so only the webhook sets them."""
+    stale_labels: Sequence[str] = ()
+    """What a stored pod must lose as it moves to another group."""
 
     @property
     def metadata(self) -> dict[str, dict[str, str]]:
@@ -129,6 +133,8 @@ class Target(ABC):
     reads: ClassVar[Sequence[Kind]] = ()
     """The kinds that it reads besides its groups and queues."""
     predecessor: ClassVar[Predecessor | None] = None
+    min_member_aliases: ClassVar[Sequence[str]] = ()
+    """Its own annotations that mean what `podmuster.io/min-member` does."""
 
     @property
     def groups(self) -> GroupResource | None:
@@ -182,6 +188,10 @@ class Target(ABC):
         """As `leaves_alone`, once the owners are known. `decision.desired` is None if no gang could be found."""
         return None
 
+    def stated_size(self, pod: Object) -> int | None:
+        """For a target without a group resource: how many pods the group needs, as this member states it."""
+        return None
+
     def placeholder(self) -> PodPatch:
         """For a gated pod whose group is not known yet: whatever keeps other controllers from grouping it meanwhile."""
         return PodPatch()
@@ -198,7 +208,7 @@ class Target(ABC):
     def pod_patch(self, decision: Decision, leaf: str | None) -> PodPatch:
         """The membership, and the mark that `is_marked` reads."""
         desired, patch = decision.variant.desired, self.membership(decision, leaf)
-        if desired.owner.uid == decision.pod.uid:
+        if desired.owner.uid == decision.pod.uid and not desired.part:
             patch.annotations[marks.OWN_GROUP] = f"{desired.namespace}/{desired.name}"
         else:
             patch.annotations[marks.GROUPED] = desired.name
@@ -233,6 +243,19 @@ class Target(ABC):
         """A scheduling gate helps only where a reconciler can group the pod later, and then lift it."""
         can_finish_later = self.groups is not None and self.joining is Joining.UNTIL_BOUND
         return can_finish_later and self.ungrouped_pod is UngroupedPod.STARTS_ALONE
+
+    @cached_property
+    def min_member_keys(self) -> tuple[str, ...]:
+        """In the order in which they count."""
+        return requests.MIN_MEMBER, *requests.MIN_MEMBER_ALIASES, *self.min_member_aliases
+
+    @cached_property
+    def gang_annotations(self) -> frozenset[str]:
+        return frozenset((*self.min_member_keys, requests.GANG_SIZE, requests.GANG_ROLES))
+
+    def stored_queue(self, group: Object) -> QueueChoice:
+        assert self.groups
+        return QueueChoice(self.groups.queue_of(group), group.labels.get(self.settings.node_pool_label))
 
     def queue_choice(self, desired: DesiredGroup) -> QueueChoice:
         name = desired.policy.queue if self.queues else ""

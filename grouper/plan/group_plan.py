@@ -12,14 +12,16 @@ from functools import cached_property
 
 from grouper import marks
 from grouper.api import POD, Object
-from grouper.model.decision import Decision, Variant
+from grouper.model.decision import Decision, DesiredGroup, Problem, Variant
 from grouper.model.groups import SHAPE, GroupResource, Minimums
 from grouper.model.queues import QueueChoice
+from grouper.model.requests import Demand
 from grouper.model.target import PodPatch, Target
 from grouper.plan import merge
 from grouper.plan.affinity import Domain, domains_of
-from grouper.plan.life import Progress, progress, understated_stages
+from grouper.plan.life import Progress, progress, requested_progress, understated_stages
 from grouper.plan.members import Counts, MemberSet
+from grouper.plan.parts import Parts
 from grouper.plan.waiting import Wait, WaitReason, waits_of_pods
 from kubeio.resources import Json, patched
 
@@ -48,6 +50,12 @@ class GroupPlan:
     """The stored group's queue does not exist, or not in its node pool."""
     earlier_baseline: Mapping[str, str] | None = None
     """The `baseline` of the last plan for this group."""
+    demand: Demand = field(default_factory=Demand)
+    """For a gang that an annotation asks of one workload: how many pods that workload wants."""
+    parts: Parts | None = None
+    """For a gang across workloads. The webhook leaves it out, as it writes no such group."""
+    warnings: Sequence[tuple[Object, Problem]] = ()
+    """What was found on the way to this plan, each with the workload that it is about."""
 
     # The group
 
@@ -84,6 +92,9 @@ class GroupPlan:
         """How the stored group must change."""
         if self.stored is None or self.stored.terminating or self.is_foreign:
             return merge.Update()
+        if self.parts and not self.parts.sets:
+            is_same = self.parts.record == self.stored.annotations.get(marks.PARTS)
+            return merge.Update({} if is_same else {"metadata": {"annotations": {marks.PARTS: self.parts.record}}})
         moves = self._follows_queue and self.queue != self.stored_queue
         if self._is_written_once and not moves:
             return merge.Update()
@@ -107,11 +118,7 @@ class GroupPlan:
 
     @cached_property
     def stored_queue(self) -> QueueChoice | None:
-        if self.stored is None:
-            return None
-        return QueueChoice(
-            self.resource.queue_of(self.stored), self.stored.labels.get(self.target.settings.node_pool_label)
-        )
+        return self.target.stored_queue(self.stored) if self.stored else None
 
     @cached_property
     def desired_queues(self) -> list[QueueChoice]:
@@ -143,13 +150,14 @@ class GroupPlan:
         now, contested = self.progress, len(self.sets) > 1
         in_transition = now.limits or now.starting or self.baseline is not None
         needs_requests = self.resource.uses_requests and not self.counts.bound
-        is_staged = self.winner.desired.gang.is_staged
-        return bool(is_staged or in_transition or contested or needs_requests or self.queue_unusable)
+        follows_pods = self.winner.desired.gang.is_staged or self.winner.desired.is_annotated
+        return bool(follows_pods or in_transition or contested or needs_requests or self.queue_unusable)
 
     @cached_property
     def waiting(self) -> list[Wait]:
         """Why pods have no node, or are still to come."""
-        found = []
+        refusals = filter(None, self.parts.refused.values()) if self.parts else ()
+        found = [Wait(WaitReason.CONFLICT, f"a correction: {problem.message}") for problem in refusals]
         if self.counts.live.total() > self.counts.bound.total():
             if self.stored is None:
                 found.append(Wait(WaitReason.NO_GROUP, "its PodGroup, which does not exist"))
@@ -164,7 +172,7 @@ class GroupPlan:
     def has_other_shape(self, decision: Decision) -> bool:
         """Whether the pod asked for another shape, so that its leaf must be chosen again within the winner's."""
         assert decision.desired
-        return decision.desired.gang.subgroups != self.winner.desired.gang.subgroups
+        return not decision.desired.part and decision.desired.gang.subgroups != self.winner.desired.gang.subgroups
 
     def leaf_for(self, leaf: str | None) -> str | None:
         """An adopted, running group keeps its old subgroups. A pod that names another is ignored, so it names none."""
@@ -194,12 +202,17 @@ class GroupPlan:
         """Whether a new pod must be gated until the reconciler has planned with it, or part of its stage could start.
 
         The reconciler may be lowering a minimum just now, unseen by the webhook's cache. So pods that can follow such
-        a write are gated whatever is stored: those of a restart, and those of a leaf with up-front pods.
+        a write are gated whatever is stored: those of a restart, and those of a leaf with up-front pods. So are
+        the pods of a gang across workloads, which only the reconciler can compare with the other parts.
         """
         assert decision.desired
         assert decision.group
         if self.target.groups is None:
             return False
+        if decision.desired.part:
+            return True
+        if request := decision.desired.request:
+            return self.stored is not None and self._stored_minimums.total < decision.demand.target(request.asked)
         gang = decision.desired.gang
         node = gang.by_name.get(decision.leaf) or gang
         several_follow = node.upfront is not None and (node.min_member or 0) - node.upfront > 1
@@ -227,8 +240,15 @@ class GroupPlan:
 
     @cached_property
     def _progress(self) -> list[Progress]:
+        return [self._progress_of(each.desired) for each in self.variants]
+
+    def _progress_of(self, desired: DesiredGroup) -> Progress:
         stored = self._stored_minimums if self.stored else None
-        return [progress(each.desired.gang, self.counts, self.remaining, stored) for each in self.variants]
+        if desired.request:
+            return requested_progress(desired.request.asked, self.demand, self.counts, stored)
+        if self.parts and self.parts.roles:
+            return progress(self.parts.gang, self.counts, self.parts.remaining, stored, follows_binds=True)
+        return progress(desired.gang, self.counts, self.remaining, stored)
 
     @cached_property
     def _manifests(self) -> list[Json]:
@@ -236,11 +256,21 @@ class GroupPlan:
 
     def _render(self, variant: Variant, now: Progress) -> Json:
         desired = variant.desired._replace(gang=now.gang)
-        if now.starting and self.resource.evicts_short_groups:
-            desired = desired._replace(annotations={**desired.annotations, marks.STARTING: "true"})
-            if self.counts.bound and not desired.policy.staleness_grace_period:
-                desired = desired._replace(policy=desired.policy._replace(staleness_grace_period=NEVER_STALE))
-        return self.resource.render(desired, self.counts.facts, self.stored)
+        evicts = self.resource.evicts_short_groups
+        is_starting = evicts and now.starting and not desired.is_annotated
+        # The controllers of annotated gangs know of no gang. A Job, for one, takes its time to replace a failed pod.
+        is_spared = (evicts and desired.is_annotated) or (is_starting and self.counts.bound)
+        if is_spared and not desired.policy.staleness_grace_period:
+            desired = desired._replace(policy=desired.policy._replace(staleness_grace_period=NEVER_STALE))
+        manifest = self.resource.render(desired, self.counts.facts, self.stored)
+        metadata = manifest["metadata"]
+        if is_starting:
+            metadata["annotations"][marks.STARTING] = "true"
+        if desired.request:
+            metadata["annotations"][marks.ASKED] = str(desired.request.asked)
+        if self.parts:
+            metadata["annotations"][marks.PARTS], metadata["ownerReferences"] = self.parts.record, self.parts.owners
+        return manifest
 
     @property
     def _winner(self) -> int:
@@ -261,7 +291,7 @@ class GroupPlan:
         owner = self.variants[0].desired.owner
         is_bare = owner.gvk == POD.gvk and not owner.owner_references and self.counts.live.total() == 1
         is_its_own = any(reference["uid"] == owner.uid for reference in self.stored.owner_references)
-        return is_bare and is_its_own and marks.PROVISIONAL not in self.stored.annotations
+        return is_bare and is_its_own and not self.parts and marks.PROVISIONAL not in self.stored.annotations
 
     @property
     def _hold(self) -> Mapping[str, str] | None:

@@ -25,6 +25,7 @@ from grouper.api import Gang, Subgroup
 from grouper.model.decision import FIRST_STAGE
 from grouper.model.flat import flatten
 from grouper.model.groups import Minimums
+from grouper.model.requests import Demand
 from grouper.plan.members import Counts
 
 
@@ -49,6 +50,7 @@ class Limit(StrEnum):
     UPFRONT = "the rest are created once these run"
     ENDED = "the rest have ended"
     GROWING = "the rest are added as they fit"
+    ROLLING = "other pods of the workload run, so these start one by one"
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,28 @@ class _Leaf(NamedTuple):
         return follows_upfront or (self.restarts_alone and self.live > 0 and not self.bound)
 
 
-def progress(gang: Gang, counts: Counts, remaining: Mapping[str | None, int], stored: Minimums | None) -> Progress:
-    """`stored` is None if the group does not exist."""
+def requested_progress(asked: int, demand: Demand, counts: Counts, stored: Minimums | None) -> Progress:
+    """For a gang that an annotation asks of one workload."""
+    target, bound = demand.target(asked, counts.live.total(), counts.bound.total()), counts.bound.total()
+    # A rolling update frees room for a few new pods at a time, and waits for those to be Ready before it goes on.
+    is_rolling = demand.runs_elsewhere and not bound and demand.wanted != 0 and target > 1
+    now = progress(Gang(1 if is_rolling else target), counts, {}, stored, follows_binds=True)
+    return replace(now, limits={None: Limit.ROLLING}) if is_rolling else now
+
+
+def progress(
+    gang: Gang,
+    counts: Counts,
+    remaining: Mapping[str | None, int],
+    stored: Minimums | None,
+    *,
+    follows_binds: bool = False,
+) -> Progress:
+    """`stored` is None if the group does not exist.
+
+    follows_binds: under rule 4, raise a minimum with each pod that is bound, and not only with the last. That costs
+        more writes, and is safe only in a group that is never evicted for being short.
+    """
     live_stages = {gang.stage_of(leaf) for leaf in counts.live} or {gang.stage_of(None)}
     bound_stages = {gang.stage_of(leaf) for leaf in counts.bound}
     minimums: dict[str | None, int] = {}
@@ -94,7 +116,7 @@ def progress(gang: Gang, counts: Counts, remaining: Mapping[str | None, int], st
             if minimum > leaf.bound:
                 if stage in bound_stages and not leaf.is_starting:
                     if before is not None and minimum > before:
-                        minimum, limit = before, Limit.GROWING
+                        minimum, limit = max(before, leaf.bound if follows_binds else 0), Limit.GROWING
                 else:
                     # A lost pod's replacement looks like a leaf that restarts, so that one needs the rise to tell.
                     begins |= gang.is_staged or before is None

@@ -19,6 +19,9 @@ from kubeio.resources import Json
 
 T = TypeVar("T")
 
+_PLANNED_MARKS = (marks.STARTING, marks.DELETE_WHEN_EMPTY, marks.ASKED, marks.PARTS)
+"""Unlike a workload's annotations, these are removed from the group when the plan no longer has them."""
+
 
 class _FirstWrite(msgspec.Struct):
     """What the webhook chose, so that a correction replaces that and nothing that anyone has written since."""
@@ -55,12 +58,12 @@ def baseline(desired: Json, resource: GroupResource) -> dict[str, str]:
 
 
 def held_fields(stored: Object) -> Mapping[str, str]:
-    return _read(stored, marks.HELD, dict[str, str]) or {}
+    return read_mark(stored, marks.HELD, dict[str, str]) or {}
 
 
 def has_provisional_queue(stored: Object, resource: GroupResource) -> bool:
     """Whether the queue is still the one that the webhook chose, before later webhooks had their say."""
-    first_write = _read(stored, marks.PROVISIONAL, _FirstWrite)
+    first_write = read_mark(stored, marks.PROVISIONAL, _FirstWrite)
     return first_write is not None and first_write.queue == resource.queue_of(stored)
 
 
@@ -78,7 +81,7 @@ def update(
     rules and not from the workload, so it is left alone. One that arises later is the author's doing, and is written.
     """
     result = Update()
-    first_write = _read(stored, marks.PROVISIONAL, _FirstWrite)
+    first_write = read_mark(stored, marks.PROVISIONAL, _FirstWrite)
     spec = _plan_spec(stored, [group["spec"] for group in desired], resource, hold or {}, first_write, result)
     metadata = _plan_metadata(stored, [group["metadata"] for group in desired], settings, first_write, result)
     if move_to:
@@ -139,7 +142,7 @@ def _plan_metadata(
         if settings.queue_label in stored.labels:
             labels.pop(settings.queue_label, None)
     own = {marks.PROVISIONAL: None, marks.HELD: json.dumps(result.held, sort_keys=True) if result.held else None}
-    own |= {key: desired[result.winner]["annotations"].get(key) for key in (marks.STARTING, marks.DELETE_WHEN_EMPTY)}
+    own |= {key: desired[result.winner]["annotations"].get(key) for key in _PLANNED_MARKS}
     annotations = {key: value for key, value in annotations.items() if key not in own}
     annotations |= {key: value for key, value in own.items() if stored.annotations.get(key) != value}
     changes: Json = {"labels": labels, "annotations": annotations}
@@ -186,7 +189,7 @@ def _merge_patch(old: Json, new: Json) -> Json:
     return patch
 
 
-def _read(stored: Object, key: str, shape: type[T]) -> T | None:
+def read_mark(stored: Object, key: str, shape: type[T]) -> T | None:
     try:
         return msgspec.json.decode(stored.annotations[key], type=shape) if key in stored.annotations else None
     except ValueError:

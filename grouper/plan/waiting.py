@@ -19,6 +19,11 @@ class WaitReason(StrEnum):
     MEMBERS = "Members"
     PLACEMENT = "Placement"
     NEXT_STAGE = "NextStage"
+    CONFLICT = "Conflict"
+    QUEUE = "Queue"
+    GATED = "Gated"
+    SURPLUS = "Surplus"
+    BELOW_MINIMUM = "BelowMinimum"
 
 
 ABOUT_THE_GROUP = (WaitReason.NO_GROUP, WaitReason.GROUP_OUT_OF_DATE)
@@ -45,18 +50,24 @@ def has_quorum(gang: Gang, present: Counter[str | None]) -> bool:
     return present.total() >= (gang.min_member or 0) and is_met(None, gang.min_subgroups)
 
 
+def shortfall(gang: Gang, present: Counter[str | None]) -> str:
+    """What a gang without a quorum lacks."""
+    short = [
+        f"{each.name} has {present[each.name]} of {each.min_member}"
+        for each in gang.subgroups
+        if present[each.name] < (each.min_member or 0)
+    ]
+    return ", ".join(short[:5]) + (", ..." if short[5:] else "") or f"it has {present.total()} of {gang.min_member}"
+
+
 def missing_members(gang: Gang, present: Counter[str | None]) -> Iterator[Wait]:
     if not has_quorum(gang, present):
-        short = [
-            f"{each.name} has {present[each.name]} of {each.min_member}"
-            for each in gang.subgroups
-            if present[each.name] < (each.min_member or 0)
-        ]
-        listed = (
-            ", ".join(short[:5]) + (", ..." if short[5:] else "") or f"it has {present.total()} of {gang.min_member}"
-        )
         advice = "see the workload's events for why they are not created"
-        yield Wait(WaitReason.MEMBERS, f"more members: {listed}; {advice}")
+        yield Wait(WaitReason.MEMBERS, f"more members: {shortfall(gang, present)}; {advice}")
+
+
+def pods_text(count: int) -> str:
+    return f"{count} pod{'' if count == 1 else 's'}"
 
 
 def waits_of_pods(now: Progress, counts: Counts) -> Iterator[Wait]:
@@ -72,7 +83,6 @@ def waits_of_pods(now: Progress, counts: Counts) -> Iterator[Wait]:
 
 
 def _placement(now: Progress, pending: int) -> Wait:
-    pods = f"{pending} pod{'' if pending == 1 else 's'}"
     waiting = [stage.name for stage in now.stages if stage.state is StageState.WAITING]
     which = f" that come {', and '.join(waiting)}" if waiting and len(now.stages) > 1 else ""
-    return Wait(WaitReason.PLACEMENT, f"the scheduler, to place {pods}{which}")
+    return Wait(WaitReason.PLACEMENT, f"the scheduler, to place {pods_text(pending)}{which}")

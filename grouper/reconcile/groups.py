@@ -9,7 +9,7 @@ import structlog
 from grouper import marks, metrics, report
 from grouper.api import Object
 from grouper.cluster.store import Store
-from grouper.model.decision import Problem
+from grouper.model.decision import CANNOT_GROUP, Problem
 from grouper.model.reads import Get
 from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
@@ -44,6 +44,10 @@ class GroupWriter:
             if plan.stored:
                 await self._update(key, plan.stored, plan)
                 return True
+            if plan.parts and not plan.parts.sets:
+                return True  # every part was refused, so there is nothing to create
+            if plan.parts and plan.parts.obsolete:
+                await self._delete_obsolete(key, plan.parts.obsolete)
             return await self._create(key, plan, existed=existed)
         except (AlreadyExists, Conflict, NotFound) as race:
             await self._groups.refresh(key)
@@ -52,9 +56,19 @@ class GroupWriter:
             if "NamespaceTerminating" in error.causes:
                 return False
             if not error.transient:
-                problem = Problem(report.CANNOT_GROUP, f"the cluster refuses the PodGroup {key[1]}: {error}")
+                problem = Problem(CANNOT_GROUP, f"the cluster refuses the PodGroup {key[1]}: {error}")
                 report.warn(self._events, plan.winner.workload, [problem])
             raise
+
+    async def patch_idle(self, key: Key, stored: Object, patch: Json) -> None:
+        if self._groups.get(key) is not stored:
+            raise Conflict(409, "the group has changed")
+        try:
+            await self._patch(key, patch)
+        except (Conflict, NotFound) as race:
+            await self._groups.refresh(key)
+            raise Conflict(409, str(race)) from race
+        self._written("update", key, changed=_changed_fields(patch), cause="no pod asks for it")
 
     async def delete_if_unused(self, key: Key) -> float | None:
         """For a group that no live pod asks for. Returns the seconds after which to look again, if there is need."""
@@ -92,6 +106,13 @@ class GroupWriter:
         self._written("create", key, owner=str(owner))
         return len(plan.variants) == 1  # a disagreement is settled, and reported, by the update that follows
 
+    async def _delete_obsolete(self, key: Key, stored: Object) -> None:
+        version = self._groups.version(key) if self._groups.get(key) is stored else None
+        if not (version and await self._client.delete(self._groups.resource, key, stored.uid, version=version)):
+            raise Conflict(409, "the group has changed")
+        self._groups.forget(key, stored.uid)
+        self._written("delete", key, cause="its parts have ended, and a new one has come")
+
     async def _is_gone_or_terminating(self, owner: Object, namespace: str) -> bool:
         """The garbage collector may have taken the group for an owner whose end no cache shows yet."""
         answer = await self._store.read_live(Get(owner.gvk, namespace, owner.name), urgent=False)
@@ -122,8 +143,7 @@ class GroupWriter:
     def _log_update(self, key: Key, before: Object, plan: GroupPlan) -> None:
         patch, held = plan.update.patch, plan.update.held  # held: the fields of an adopted group that stay as they are
         spec = patch.get("spec", {})
-        changed = [*spec, *(f"metadata.{part}" for part in patch.get("metadata", ()))]
-        self._written("update", key, changed=changed, **({"held": sorted(held)} if held else {}))
+        self._written("update", key, changed=_changed_fields(patch), **({"held": sorted(held)} if held else {}))
         own_period = plan.winner.desired.policy.staleness_grace_period
         at_risk = plan.progress.starting and plan.resource.evicts_short_groups and own_period[:1] not in ("", "-")
         risk = f"the workload's staleness grace period is {own_period}, so a stage that waits longer gets it evicted"
@@ -144,6 +164,10 @@ class GroupWriter:
     def _written(self, action: str, key: Key, **fields: object) -> None:
         metrics.GROUP_WRITES.labels(self._target.name, action).inc()
         log.info(f"group.{action}d", target=self._target.name, namespace=key[0], group=key[1], **fields)
+
+
+def _changed_fields(patch: Json) -> list[str]:
+    return [*patch.get("spec", ()), *(f"metadata.{part}" for part in patch.get("metadata", ()))]
 
 
 def may_be_deleted(group: Object) -> bool:

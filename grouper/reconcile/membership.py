@@ -7,7 +7,7 @@ Pods are decided one at a time, and each group is planned from the sum of those 
   would be written for half of its pods, and then written back.
 - `GroupState.revision` grows with each change that could alter the plan. `applied` is the revision of the last plan
   that was written, so a pod whose `since` is at most that has been planned with. Its gate may then be lifted,
-  unless the group `waits_for_earlier_attempt`.
+  unless the group `keeps_gated` such pods.
 """
 
 from __future__ import annotations
@@ -18,10 +18,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from grouper.api import Object
-from grouper.model.decision import Decision, Outcome, Variant
+from grouper.model.decision import Decision, DesiredGroup, Outcome, Problem, Variant
 from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import Member, MemberSet
+from grouper.plan.parts import part_key
 from kubeio.resources import Key
 
 
@@ -42,6 +43,8 @@ class GroupState:
     """False while the plan is the same whichever members exist or are bound. Always true for a staged gang."""
     waits_for_earlier_attempt: bool = False
     """The workload has restarted, and old pods still exist. The scheduler would count them, so new ones stay gated."""
+    refused_parts: Mapping[tuple[str, str], Problem | None] | None = None
+    """In a gang across workloads: why each part may not join, by its uid and role. Its pods stay gated."""
     baseline: Mapping[str, str] | None = None
     """For an adopted group that runs: digests of our values when we first met it. See `GroupPlan.baseline`."""
     existed: bool = False
@@ -54,6 +57,12 @@ class GroupState:
     @property
     def is_wanted(self) -> bool:
         return any(each.variant for each in self.sets)
+
+    def keeps_gated(self, desired: DesiredGroup) -> bool:
+        return self.waits_for_earlier_attempt or part_key(desired) in (self.refused_parts or ())
+
+    def refusal_of(self, desired: DesiredGroup) -> Problem | None:
+        return (self.refused_parts or {}).get(part_key(desired))
 
     def is_applied(self, stored: Object | None) -> bool:
         return self.applied == self.revision and self.stored is stored
@@ -76,6 +85,7 @@ class GroupState:
             plan.waits_for_earlier_attempt,
             plan.baseline,
         )
+        self.refused_parts = plan.parts.refused if plan.parts else None
         self.replan_on_member_change = plan.replan_on_member_change
         has_new_queue = plan.resource.queue_field in plan.update.patch.get("spec", ())
         return has_new_winner or has_new_queue or plan.takes_our_shape

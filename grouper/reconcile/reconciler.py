@@ -31,14 +31,16 @@ from grouper.cluster.store import Store
 from grouper.decision.checks import queue_checks
 from grouper.karta.pool import BAN_SECONDS
 from grouper.karta.worker import JqOverrun
-from grouper.model.decision import Decision, Outcome, Problem, Variant
+from grouper.model.decision import CANNOT_GROUP, Decision, Outcome, Problem, Variant
 from grouper.model.reads import Get, Read
 from grouper.model.target import Joining, PodPatch, Target, is_gated
 from grouper.plan.group_plan import GroupPlan
+from grouper.plan.idle import is_annotated
 from grouper.plan.members import MemberSet
 from grouper.reconcile.dependencies import Dependencies
 from grouper.reconcile.groups import GroupWriter, may_be_deleted
 from grouper.reconcile.membership import GroupState, MembershipIndex
+from grouper.reconcile.monitor import GangMonitor
 from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.events import Recorder
@@ -48,6 +50,8 @@ from kubeio.workqueue import WorkQueue
 
 PATIENCE_SECONDS = 5.0
 """How long something may be missing before its author is warned. Until then it is most likely a harmless race."""
+REPEAT_SECONDS = 900.0
+"""A pod that stays stuck is warned of this often. Otherwise the cause would expire with its event."""
 
 
 class Reconciler:
@@ -78,9 +82,10 @@ class Reconciler:
             for key in self._pods.keys():
                 self._invalidate_pod(key)
             for key, group in self._groups.items():
-                if may_be_deleted(group):
+                if may_be_deleted(group) or is_annotated(group):
                     self._group_queue.add(key)
-            await together(self._pod_queue.run(), self._group_queue.run())
+            monitor = GangMonitor(self._store, self._target, self._index, self._events)
+            await together(self._pod_queue.run(), self._group_queue.run(), monitor.run())
 
     def changed(self, read: Read, *, only_progress: bool) -> None:
         """The store calls this for each watch event, with each lookup (`read`) whose answer may have changed.
@@ -114,11 +119,22 @@ class Reconciler:
             return  # the last of its pods to be decided queues it again
         state = self._index.groups.get(key)
         if state is None or not state.is_wanted:
-            self._group_reads.replace(key, ())
-            if (seconds := await self._group_writer.delete_if_unused(key)) is not None:
-                self._group_queue.add_after(key, seconds)
+            await self._tend_unwanted(key, has_members=state is not None)
         elif not state.is_applied(self._groups.get(key)):
             await self._plan_and_write(key, state)
+
+    async def _tend_unwanted(self, key: Key, *, has_members: bool) -> None:
+        """No pod asks for this group. It may still have members, which are bound in it by an earlier decision."""
+        stored, planner = self._groups.get(key), Planner(self._store, self._target)
+        if stored and is_annotated(stored) and not self._pods.problem:
+            patch = await planner.idle_patch(stored)
+            # Live pods that are no members have an owner which cannot be read just now, so nothing is known of them.
+            live = (not (pod.finished or pod.terminating) for pod in self._store.pods_naming(self._target, *key))
+            if patch and (has_members or not any(live)):
+                await self._group_writer.patch_idle(key, stored, patch)
+        self._group_reads.replace(key, planner.reads)
+        if (seconds := await self._group_writer.delete_if_unused(key)) is not None:
+            self._group_queue.add_after(key, seconds)
 
     async def _plan_and_write(self, key: Key, state: GroupState) -> None:
         # Until the new plan says otherwise, any change to a member must count, or it could be lost during a wait.
@@ -128,7 +144,8 @@ class Reconciler:
         self._group_reads.replace(key, planner.reads)
         if state.revision != revision or not self._index.is_complete(key):
             return  # it changed during a live read, and is queued again
-        report.warn(self._events, plan.winner.workload, planner.problems)
+        for workload, problem in plan.warnings:
+            report.warn(self._events, workload, [problem])
         state.existed |= plan.stored is not None
         try:
             if not await self._group_writer.apply(key, plan, existed=state.existed):
@@ -144,6 +161,9 @@ class Reconciler:
         affects_all = state.record_applied(plan, revision, written)
         state.logged = report.log_progress(plan, state.logged)
         waiting = state.take_waiting_pods()
+        if affects_all and plan.parts:  # parts that were refused may agree with what has just been written
+            state.invalidate()
+            self._group_queue.add(key)
         if affects_all:
             waiting |= {(pod.namespace, pod.name) for pod in self._store.pods_naming(self._target, *key)}
         for pod in waiting:
@@ -161,9 +181,7 @@ class Reconciler:
             decision = await reader.decide(self._target)
         except ApiError as error:
             if self._note_stuck_and_check_overdue(key, "unreadable"):
-                report.warn(
-                    self._events, pod, [Problem(report.CANNOT_GROUP, f"the pod cannot be grouped yet: {error}")]
-                )
+                report.warn(self._events, pod, [Problem(CANNOT_GROUP, f"the pod cannot be grouped yet: {error}")])
             raise
         if self._pods.get(key) is not pod:
             return  # it changed during a live read, and is queued again
@@ -179,12 +197,15 @@ class Reconciler:
         membership = self._index.pods[key]
         state = self._index.groups[membership.group]
         is_planned_for = membership.since <= state.applied
-        if state.winner and is_planned_for and not state.waits_for_earlier_attempt:
+        if state.winner and is_planned_for and not state.keeps_gated(decision.desired):
             await self._mark_and_ungate(key, decision, self._stored_plan(membership.group, state.winner), reader)
         elif plan := self._stored_plan_if_already_marked(decision, membership.group, state):
             await self._mark_and_ungate(key, decision, plan, reader)
         else:
             state.add_waiting_pod(key)
+            if decision.desired.part and is_planned_for:
+                report.warn(self._events, decision.workload, filter(None, [state.refusal_of(decision.desired)]))
+                self._pod_queue.add_after(key, REPEAT_SECONDS)
 
     def _is_too_late(self, decision: Decision) -> bool:
         is_fixed = self._target.joining is Joining.AT_CREATION
@@ -222,6 +243,8 @@ class Reconciler:
             reads |= reader.reads
         self._pod_reads.replace(key, reads)
         report.warn(self._events, decision.workload, problems)
+        if problems and not decision.pod.text("spec.nodeName"):
+            self._pod_queue.add_after(key, REPEAT_SECONDS)
 
     async def _leave_ungrouped(self, key: Key, decision: Decision) -> None:
         if decision.outcome is Outcome.SKIPPED:
@@ -234,9 +257,10 @@ class Reconciler:
         if not self._note_stuck_and_check_overdue(key, decision.reason) and decision.outcome is Outcome.WAITING:
             self._pod_queue.add_after(key, PATIENCE_SECONDS)
         elif not decision.owner_is_terminating:
-            problem = Problem(report.CANNOT_GROUP, decision.reason)
+            problem = Problem(CANNOT_GROUP, decision.reason)
             report.warn(self._events, decision.workload, [problem, *decision.problems])
             report.warn(self._events, decision.pod, [problem])
+            self._pod_queue.add_after(key, REPEAT_SECONDS)
         if decision.error and isinstance(decision.error.__cause__, JqOverrun):
             self._pod_queue.add_after(key, BAN_SECONDS)
 
@@ -252,6 +276,7 @@ class Reconciler:
             raise Conflict(409, "the pod has changed")
         # The version makes sure that a pod is not moved just as it is being bound.
         patch: Json = {"metadata": {"resourceVersion": self._pods.version(key), **wanted.metadata}}
+        patch["metadata"]["labels"] = dict.fromkeys(wanted.stale_labels) | wanted.labels
         if is_gated(pod):
             patch["spec"] = {"schedulingGates": [{"$patch": "delete", "name": marks.GATE}]}
         try:
@@ -261,5 +286,5 @@ class Reconciler:
             raise Conflict(409, str(race)) from race
         except ApiError as error:
             if not error.transient:
-                report.warn(self._events, pod, [Problem(report.CANNOT_GROUP, f"the pod cannot be marked: {error}")])
+                report.warn(self._events, pod, [Problem(CANNOT_GROUP, f"the pod cannot be marked: {error}")])
             raise

@@ -12,8 +12,9 @@ from grouper.model.groups import SHAPE, GroupResource, group_kind, present
 from grouper.model.origins import ValueWithOrigin, label_origin, queue_from_label
 from grouper.model.queues import QueueRules
 from grouper.model.reads import Get, Reader
-from grouper.model.target import PodPatch, Target, UngroupedPod, option
-from grouper.targets.kai_takeover import STALENESS, KaiGrouper, top_owner_annotation
+from grouper.model.requests import GANG_LABEL
+from grouper.model.target import PodPatch, Target, UngroupedPod, is_gated, option
+from grouper.targets.kai_takeover import STALENESS, KaiGrouper, top_owner_annotation, top_owner_of
 from kubeio.errors import Forbidden, NotServed
 from kubeio.resources import Json
 
@@ -64,6 +65,24 @@ class KaiPodGroups(GroupResource):
         parents = {each.text("parent") for each in subgroups}
         return {name: each.integer("minMember", 0) for each in subgroups if (name := each.text("name")) not in parents}
 
+    def stored_gang(self, stored: Object) -> Gang:
+        entries = stored.parts("spec.subGroups")
+        parents = {each.text("parent") for each in entries}
+        subgroups = [
+            Subgroup(
+                each.text("name"),
+                None if each.text("name") in parents else each.integer("minMember", 0),
+                each.integer("minSubGroup", None) if each.text("name") in parents else None,
+                each.text("parent") or None,
+            )
+            for each in entries
+        ]
+        needed = stored.integer("spec.minSubGroup", None)
+        return Gang(stored.integer("spec.minMember", 0) if needed is None else None, needed, subgroups)
+
+    def source_of(self, stored: Object) -> str:
+        return top_owner_of(stored)
+
     def node_label(self, topology: Topology, reader: Reader) -> str | Problem:
         """A level is a node label, or an alias that the Topology gives one."""
         try:
@@ -104,7 +123,12 @@ class Kai(Target):
         return pod.annotations.get(keys.GROUP_NAME)
 
     def membership(self, decision: Decision, leaf: str | None) -> PodPatch:
-        return PodPatch({keys.SUBGROUP_NAME: leaf} if leaf else {}, {keys.GROUP_NAME: decision.variant.desired.name})
+        name = decision.variant.desired.name
+        if leaf:
+            return PodPatch({keys.SUBGROUP_NAME: leaf}, {keys.GROUP_NAME: name})
+        # The scheduler sets aside a pod that names a subgroup which its new group lacks.
+        moves = self.is_marked(decision.pod) and self.group_of(decision.pod) != name
+        return PodPatch({}, {keys.GROUP_NAME: name}, stale_labels=[keys.SUBGROUP_NAME] if moves else ())
 
     def leaves_alone(self, pod: Object) -> str | None:
         """As in KAI's own grouper, only a pod without an owner may choose its group."""
@@ -113,7 +137,9 @@ class Kai(Target):
             return None
         # A pod that arrives at admission with our mark is a copy of another pod, and needs a group of its own. A stored
         # one that has our mark and does not own its group was orphaned by its workload, and stays where it is.
-        if self.is_marked(pod) and (not pod.uid or marks.OWN_GROUP in pod.annotations):
+        # That is unless it is, or was about to be, part of a gang across workloads.
+        is_ours_to_move = marks.OWN_GROUP in pod.annotations or GANG_LABEL in pod.labels or is_gated(pod)
+        if self.is_marked(pod) and (not pod.uid or is_ours_to_move):
             return None
         return f"it has no owner and names the group {current!r} itself"
 

@@ -19,6 +19,7 @@ STALENESS = "staleness grace period"
 _COMPONENTS = {"pod-grouper": "grouper", "podgrouper": "grouper", "binder": "binder"}
 _IMAGE = re.compile(r"(?:^|/)kai-scheduler/([a-z-]+)(?:[:@]|$)")
 
+_TOP_OWNER_FIELD = re.compile(r'^(kind|name): "?([^"\n]+)', re.MULTILINE)
 _PLAIN = re.compile(r"[A-Za-z0-9][-\w.]*", re.ASCII)
 _NOT_A_STRING = re.compile(
     r"y|n|yes|no|on|off|true|false|null|0x[0-9a-f_]+|0o[0-7_]+|0b[01_]+"
@@ -60,6 +61,12 @@ class KaiGrouper(Predecessor):
 def top_owner_annotation(source: Object) -> dict[str, str]:
     values = {"name": source.name, "uid": source.uid, **source.gvk._asdict()}
     return {TOP_OWNER: "".join(f"{field}: {_yaml_scalar(value)}\n" for field, value in values.items())}
+
+
+def top_owner_of(group: Object) -> str:
+    """`Kind/name`, or nothing. A YAML parser would take most of the time that a list of all groups needs."""
+    values = dict(_TOP_OWNER_FIELD.findall(group.annotations.get(TOP_OWNER, "")))
+    return f"{values['kind']}/{values['name']}" if len(values) == 2 else ""
 
 
 def _yaml_scalar(text: str) -> str:

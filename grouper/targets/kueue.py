@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from grouper import marks
-from grouper.api import Gang, Kind, Object
+from grouper.api import Gang, Kind, Object, parse_integer
 from grouper.model.decision import Decision, DesiredGroup, Problem
 from grouper.model.flat import flatten
 from grouper.model.origins import UNSET, ValueWithOrigin, first_label
@@ -81,6 +81,9 @@ class Kueue(Target):
     def is_marked(self, pod: Object) -> bool:
         return pod.annotations.get(CHOSEN, "") == self.group_of(pod)
 
+    def stated_size(self, pod: Object) -> int | None:
+        return parse_integer(pod.annotations.get(TOTAL_ANNOTATION))
+
     def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin:
         return _outermost_label(QUEUE_LABEL, decision) or UNSET
 
@@ -92,7 +95,7 @@ class Kueue(Target):
                 return Declined(f"Kueue manages {owner} itself")
         if decision.desired and (decision.desired.gang.total or _stands_alone(decision)):
             return None
-        why = _why_no_total(decision.workload, decision.desired.gang) if decision.desired else decision.reason
+        why = _why_no_total(decision.workload, decision.desired) if decision.desired else decision.reason
         problem = Problem("NoKueuePodGroup", f"no Kueue pod group is made: {why}")
         return Declined(problem.message, [problem])
 
@@ -123,7 +126,9 @@ def _stands_alone(decision: Decision) -> bool:
     return group.per_pod or (desired.owner is decision.pod and bool(desired.gang.total))
 
 
-def _why_no_total(workload: Object, gang: Gang) -> str:
-    if gang.is_staged:
+def _why_no_total(workload: Object, desired: DesiredGroup) -> str:
+    if desired.part:
+        return f"{workload} is part of the gang {desired.part.gang}, whose workloads come and go one by one"
+    if desired.gang.is_staged:
         return f"{workload} creates its pods in stages, and Kueue would hold the first until the last exists"
     return f"the number of pods of {workload} is not fixed, and Kueue deletes surplus pods"

@@ -7,17 +7,17 @@ pod alone. So whatever it would have copied into its group must be copied here, 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from grouper.api import POD, Gang, InvalidWorkload, Kind, Object, keys, parse_integer
+from grouper.api import POD, Gang, InvalidWorkload, Kind, Object, parse_integer
 from grouper.model.decision import Decision, DesiredGroup, Problem
 from grouper.model.groups import present
 from grouper.model.origins import ValueWithOrigin, first_annotation, first_label, queue_from_label
 from grouper.model.queues import QueueRules
 from grouper.model.reads import Reader, Search
 from grouper.model.target import Declined, PodPatch, Target, is_gated, option
-from grouper.targets.volcano_groups import ROLE, VolcanoPodGroups, has_one_template
+from grouper.targets.volcano_groups import ROLE, VolcanoPodGroups
 from kubeio.names import is_dns_subdomain
 from kubeio.quantities import REQUEST_FIELDS
 from kubeio.resources import Json
@@ -70,6 +70,7 @@ class Volcano(Target):
     name = "Volcano"
     queues = QueueRules(QUEUE, installer="Volcano", parent_field="parent", why_inactive=_why_inactive)
     default_queue = "default"
+    min_member_aliases = (MIN_MEMBER,)
 
     @cached_property
     def groups(self) -> VolcanoPodGroups:
@@ -121,7 +122,6 @@ class Volcano(Target):
         annotations = {key: value for key, value in owners.items() if key.startswith(OWNER_PREFIX)}
         annotations |= {key: pod.annotations[key] for key in POD_ANNOTATIONS if key in pod.annotations}
         return desired._replace(
-            gang=_with_stated_minimum(decision, desired),
             labels={**desired.labels, **labels} if labels else desired.labels,
             annotations={**desired.annotations, **annotations} if annotations else desired.annotations,
             spec_fields=present(
@@ -130,63 +130,20 @@ class Volcano(Target):
         )
 
     def declines(self, decision: Decision, reader: Reader) -> Declined | None:
-        """Volcano's controller gangs the pods of each ReplicaSet, where podmuster has a group for each pod."""
+        """Volcano's controller reads its annotation too. If it has ganged some of the workload's pods, because they
+        came before podmuster did or during an outage, neither its group nor ours could be completed by the rest."""
         pod, desired = decision.pod, decision.desired
-        if not (desired and _only_volcano_can_gang(decision, desired)):
+        if not (desired and desired.request and MIN_MEMBER in desired.owner.annotations):
             return None
-        # A pod that was left to Volcano could never complete a gang whose other pods are in our groups.
-        if self.has_placeholder(pod) or self.is_marked(pod) or self._has_grouped_sibling(pod, desired, reader):
-            decision.problems.append(_ignored(decision.chain[0], "podmuster has already grouped some of its pods"))
+        theirs = f"podgroup-{desired.owner.uid}"
+        naming = Search(POD.gvk, pod.namespace, (("metadata", "annotations", GROUP_ANNOTATION),), (theirs,))
+        has_members = any(not (each.finished or each.terminating or is_gated(each)) for each in reader.find(naming))
+        if not has_members or self.has_placeholder(pod) or self.is_marked(pod):
             return None
-        return Declined(f"{decision.chain[0]} has the annotation {MIN_MEMBER}, so Volcano's own controller gangs it")
+        return Declined(f"Volcano's own controller has ganged the other pods of {desired.owner}, by {MIN_MEMBER}")
 
     def losses(self, desired: DesiredGroup) -> Iterator[str]:
         return self.groups.losses(desired)
-
-    def _has_grouped_sibling(self, pod: Object, desired: DesiredGroup, reader: Reader) -> bool:
-        if revision := pod.labels.get("pod-template-hash"):
-            siblings = reader.find(Search.labelled(POD.gvk, pod.namespace, {"pod-template-hash": revision}))
-            return any(self.is_marked(each) and not each.finished for each in siblings)
-        return self.stored_group(reader, desired.namespace, desired.name) is not None
-
-
-def _stated_minimum(decision: Decision) -> int | None:
-    """Volcano reads it from the pod's direct owner, and only from one that has a single pod template."""
-    if not (decision.chain and has_one_template(decision.chain[0])):
-        return None
-    minimum = parse_integer(decision.chain[0].annotations.get(MIN_MEMBER))
-    return minimum if minimum is not None and minimum >= 0 else None
-
-
-def _only_volcano_can_gang(decision: Decision, desired: DesiredGroup) -> bool:
-    asks_for_one = desired.gang.min_member == 1 and not desired.gang.subgroups
-    return (_stated_minimum(decision) or 0) > 1 and asks_for_one and desired.owner.uid != decision.chain[0].uid
-
-
-def _with_stated_minimum(decision: Decision, desired: DesiredGroup) -> Gang:
-    gang = desired.gang
-    holder = next((each for each in (*decision.chain, decision.pod) if MIN_MEMBER in each.annotations), None)
-    if holder is None or _only_volcano_can_gang(decision, desired):
-        return gang
-    text, minimum = holder.annotations[MIN_MEMBER], _stated_minimum(decision)
-    if (number := parse_integer(text)) is None or number < 0:
-        why = f"it is {text[:40]!r}; set it to a number of pods"
-    elif number == gang.min_member:
-        return gang
-    elif minimum is None:
-        why = "it counts only on the Job, StatefulSet, Deployment or DaemonSet that makes the pods; move it there"
-    elif desired.owner.uid != holder.uid or gang.subgroups:
-        why = f"the gang is that of {decision.workload}"
-    elif holder.kind == "Job" and keys.MIN_MEMBER in holder.annotations:
-        why = f"{keys.MIN_MEMBER} comes first; remove one of them"
-    else:
-        return replace(gang, min_member=minimum)
-    decision.problems.append(_ignored(holder, why))
-    return gang
-
-
-def _ignored(holder: Object, why: str) -> Problem:
-    return Problem("GangSettingIgnored", f"the annotation {MIN_MEMBER} on {holder} is ignored: {why}")
 
 
 def _network_topology(decision: Decision) -> Json:

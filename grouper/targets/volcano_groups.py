@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from grouper.api import Gang, Object, Topology
+from grouper.api import Gang, Object, Subgroup, Topology
 from grouper.model.decision import DesiredGroup
 from grouper.model.flat import Choice, flatten
 from grouper.model.groups import SHAPE, GroupResource, MemberFacts, Requests, group_kind, present
@@ -67,6 +67,18 @@ class VolcanoPodGroups(GroupResource):
         if stored and has_same_minimum and (members.bound or not is_complete):
             return present(minResources=stored.part("spec.minResources").data)
         return present(minResources={name: format_quantity(each) for name, each in sorted(amounts.items()) if each})
+
+    def stored_gang(self, stored: Object) -> Gang:
+        roles = stored.part("spec.minTaskMember").data
+        leaves = [Subgroup(role, minimum) for role, minimum in roles.items()]
+        return Gang(stored.integer("spec.minMember", 0), subgroups=leaves)
+
+    def named_leaf(self, pod: Object) -> str | None:
+        return pod.annotations.get(ROLE) or pod.labels.get(ROLE)
+
+    def idle_spec(self, minimum: int | None = None) -> Json:
+        """Volcano keeps a queue's room free for a group's `minResources`, even if the group has no pods."""
+        return super().idle_spec(minimum) | {"minResources": None}
 
     def owns(self, entry: str, spec: Json, stored: Object) -> bool:
         # Earlier releases wrote KAI's default priority here, and marked the group with KAI's annotation. Removing that

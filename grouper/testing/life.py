@@ -9,6 +9,7 @@ from grouper.api import Plugin
 from grouper.cluster.snapshot import Snapshot
 from grouper.model.decision import Decision
 from grouper.plan.group_plan import GroupPlan, current_variants
+from grouper.plan.inputs import plan_group
 from grouper.plan.members import MemberSet
 from grouper.reconcile.membership import MembershipIndex
 from grouper.testing.moment import checked, decider_for, linked
@@ -116,8 +117,10 @@ class Life:
 
     def _write(self, name: str, sets: list[MemberSet], reader: Snapshot) -> GroupPlan:
         stored = self.pod_groups.get(name)
-        remaining = self._decider.remaining(current_variants(sets)[0], self._target, reader)
-        plan = GroupPlan(self._target, sets, self._decider.hub.project(stored) if stored else None, remaining)
+        # A plan turns the plugin's fault into a warning, but a test should fail with it.
+        self._decider.remaining(current_variants(sets)[0], self._target, reader)
+        projected = self._decider.hub.project(stored) if stored else None
+        plan = plan_group(self._decider, self._target, sets, projected, reader)
         self.pod_groups[name] = patched(stored, plan.update.patch) if stored else plan.manifest
         return plan
 

@@ -141,5 +141,5 @@ def checked(decision: Decision, plugin: Plugin) -> Decision:
 
 def _grouped(decision: Decision, plugin: Plugin, target: Target) -> Grouped:
     desired = checked(decision, plugin).variant.desired
-    manifest = GroupPlan(target, [MemberSet.of_new_pod(decision, target)], None).manifest
+    manifest = GroupPlan(target, [MemberSet.of_new_pod(decision, target)], None, demand=decision.demand).manifest
     return Grouped(desired.name, desired.gang, decision.leaf, desired.policy.queue, desired.policy.priority, manifest)

@@ -116,4 +116,6 @@ monitoring:
   # Both need the Prometheus Operator's CRDs.
   serviceMonitor: false
   alerts: false
+  # A ConfigMap with the label grafana_dashboard, which the sidecar of Grafana's chart loads.
+  dashboard: false
   labels: {}

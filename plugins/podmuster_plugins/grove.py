@@ -144,7 +144,7 @@ def _base_gang(clique_set: Object) -> Iterator[Sample]:
     pod_gang: dict[str, Any] = {
         "apiVersion": POD_GANG.gvk.api_version,
         "kind": POD_GANG.kind,
-        "metadata": {"name": name},
+        "metadata": {"name": name, "labels": dict(clique_set.labels)},  # Grove copies them, the queue included
         "spec": {
             "priorityClassName": template.text("priorityClassName"),
             "podgroups": [entry | {"podReferences": []} for entry in entries],

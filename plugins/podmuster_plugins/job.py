@@ -26,7 +26,7 @@ def _gang(run: Object) -> Gang:
     return Gang(run.integer_annotation(keys.MIN_MEMBER), total=completions if completions <= at_once else None)
 
 
-@plugin(JOB, reads=[POD_GROUP])
+@plugin(JOB, reads=[POD_GROUP], gang_by_annotation=True, annotations=[keys.MIN_MEMBER])
 def job(workload: Workload) -> Gang:
     return Gang() if workload.group.name else _gang(workload.owner)
 
@@ -43,7 +43,7 @@ def _legacy_or_usual(workload: Workload, pod: Object) -> Group:
     return Group()
 
 
-@plugin(CRON_JOB, through=[JOB])
+@plugin(CRON_JOB, through=[JOB], gang_by_annotation=True, annotations=[keys.MIN_MEMBER])
 def cron_job(workload: Workload) -> Gang:
     return _gang(workload.group.source or workload.owner)
 

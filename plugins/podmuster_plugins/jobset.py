@@ -44,7 +44,7 @@ JOB_SET = Kind(
 )
 
 
-@plugin(JOB_SET, through=[JOB], reads=[POD_GROUP])
+@plugin(JOB_SET, through=[JOB], reads=[POD_GROUP], annotations=[keys.MIN_MEMBER])
 def job_set(workload: Workload) -> Gang:
     owner = workload.owner
     if workload.group.params.get("legacy"):

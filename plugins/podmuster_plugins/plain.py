@@ -11,12 +11,12 @@ from grouper.api import Gang, Kind, Workload, plugin
     Kind("kubevirt.io", "v1", "VirtualMachineInstance", plural="virtualmachineinstances", fields=()),
     Kind("workspace.devfile.io", "v1alpha2", "DevWorkspace", plural="devworkspaces", fields=()),
     Kind("kubeflow.org", "v1alpha1", "ScheduledWorkflow", plural="scheduledworkflows", fields=()),
-    Kind("sparkoperator.k8s.io", "v1beta2", "SparkApplication", plural="sparkapplications", fields=()),
     Kind("tekton.dev", "v1", "PipelineRun", plural="pipelineruns", fields=()),
     Kind("tekton.dev", "v1", "TaskRun", plural="taskruns", fields=()),
     through=[Kind("kubevirt.io", "v1", "VirtualMachine", plural="virtualmachines", fields=())],
     whole_chain=True,
     default_group=True,
+    gang_by_annotation=True,
 )
 def plain(_: Workload) -> Gang:
     return Gang()

@@ -1,6 +1,9 @@
 """Kinds that only wrap a workload."""
 
-from grouper.api import Kind, wrapper
+from collections.abc import Iterator
+from typing import Any
+
+from grouper.api import Kind, Workload, wrapper
 
 
 def _kind(group: str, version: str, kind: str, plural: str) -> Kind:
@@ -14,8 +17,6 @@ dynamo = wrapper(
     _kind("nvidia.com", "*", "DynamoGraphDeployment", "dynamographdeployments"),
     _kind("nvidia.com", "*", "DynamoComponentDeployment", "dynamocomponentdeployments"),
 )
-
-train_job = wrapper("train_job", _kind("trainer.kubeflow.org", "v1alpha1", "TrainJob", "trainjobs"))
 
 argo_workflow = wrapper(
     "argo_workflow",
@@ -64,3 +65,33 @@ runai_workload = wrapper(
     _kind("run.ai", "*", "InferenceWorkload", "inferenceworkloads"),
     _kind("run.ai", "*", "DistributedInferenceWorkload", "distributedinferenceworkloads"),
 )
+
+
+@app_wrapper.contents
+def _components(workload: Workload) -> Iterator[dict[str, Any]]:
+    for component in workload.owner.parts("spec.components"):
+        yield component.part("template").data
+
+
+@disaggregated_set.contents
+def _roles(workload: Workload) -> Iterator[dict[str, Any]]:
+    """Of the first slice. The others are alike."""
+    for role in workload.owner.parts("spec.roles"):
+        metadata = role.part("metadata").data | {"name": f"{workload.owner.name}-{role.text('name', required=True)}"}
+        yield _manifest("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", metadata, role.part("spec").data)
+
+
+@ray_cron_job.contents
+def _ray_job(workload: Workload) -> Iterator[dict[str, Any]]:
+    owner = workload.owner
+    yield _manifest(owner.gvk.api_version, "RayJob", {"name": f"{owner.name}-run"}, owner.part("spec.jobTemplate").data)
+
+
+@scheduled_spark.contents
+def _application(workload: Workload) -> Iterator[dict[str, Any]]:
+    owner, metadata = workload.owner, {"name": f"{workload.owner.name}-run"}
+    yield _manifest(owner.gvk.api_version, "SparkApplication", metadata, owner.part("spec.template").data)
+
+
+def _manifest(api_version: str, kind: str, metadata: dict[str, Any], spec: dict[str, Any]) -> dict[str, Any]:
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}

@@ -70,10 +70,12 @@ def explain(
     if target and not filename:
         raise click.UsageError("--target goes with -f; in a cluster, a pod's schedulerName decides")
     if filename:
-        manifests = read_manifests(filename, recursive=recursive)
+        notes: list[str] = []
+        manifests = read_manifests(filename, recursive=recursive, notes=notes)
         decider = flags.settings_from(context, grouper_flags.DEFAULTS).decider()
         chosen = next((each for each in decider.targets if each.key() == target), None)
         explanation = from_manifests(decider, manifests, workload_namespace or "default", chosen)
+        explanation.notes += notes
     else:
         explanation = asyncio.run(_look(context, kubeconfig, "/".join(subject), workload_namespace))
     if output == "json":

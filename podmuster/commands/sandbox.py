@@ -57,6 +57,8 @@ The sandbox is ready. In another terminal:
     alias kubectl={kubectl}
     kubectl apply -f {shlex.quote(str(EXAMPLES / "job.yaml"))}
     podmuster explain job/train
+    podmuster gangs
+    curl 127.0.0.1:{plane.metrics_ports["grouper"]}/metrics
     tail -f {plane.log("grouper")} {plane.log("binder")}
 
 Ctrl-C stops it and removes everything.""")

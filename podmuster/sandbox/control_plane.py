@@ -58,6 +58,7 @@ class ControlPlane:
         self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self.token = secrets.token_hex(16)
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self.metrics_ports: dict[str, int] = {}
         self.admin_kubeconfig = self.kubeconfig("admin", self.token)
 
     def credentials(self, token: str | None = None) -> Credentials:

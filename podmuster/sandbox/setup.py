@@ -96,7 +96,7 @@ async def start_daemon(
     plane: ControlPlane, name: str, command: Sequence[object], kubeconfig: Path, port: int | None = None
 ) -> int:
     """Returns, once the daemon is ready, the port of its probes and metrics."""
-    port = port or free_port()
+    port = plane.metrics_ports[name] = port or free_port()
     addresses = [f"--{kind}-bind-address=127.0.0.1:{port}" for kind in ("metrics", "health-probe")]
     plane.spawn(name, [*command, f"--kubeconfig={kubeconfig}", *addresses])
     async with aiohttp.ClientSession() as http:

@@ -22,6 +22,8 @@ from podmuster.inspect.explain import drawing
 from podmuster.inspect.explain.explanation import Explanation
 from podmuster.inspect.explain.live import Explainer
 from podmuster.inspect.explain.manifests import read_manifests
+from podmuster.inspect.gangs.listing import GangLister
+from podmuster.inspect.gangs.table import GangTable, as_json
 from podmuster.sandbox.control_plane import ControlPlane, until
 from podmuster.sandbox.job_sets import JOB_SETS, has_condition
 from podmuster.sandbox.session import EXAMPLES
@@ -42,6 +44,7 @@ class Tour:
         await self._job()
         await self._staged_job_set()
         await self._deployment()
+        await self._stateful_set()
         await self._shared_gpu()
         self._terminal.print(
             Text("\nAll of that happened. `podmuster sandbox` leaves such a cluster running for you.", "bold")
@@ -100,8 +103,32 @@ class Tour:
             "there are 2 stored PodGroups of 1 pod each", holds=[spec["minMember"] for spec in specs] == [1, 1]
         )
 
+    async def _stateful_set(self) -> None:
+        (made,) = await self._apply(
+            "5. One annotation makes a StatefulSet a gang, which waits for room", "stateful-set"
+        )
+
+        async def is_waiting() -> list[Json]:
+            gangs = await self._gangs()
+            return gangs if gangs and (gangs[0]["has"], gangs[0]["reasonCode"]) == (4, "Placement") else []
+
+        gangs = await until("its 4 pods wait for the scheduler", is_waiting)
+        self._terminal.print(Text("   $ podmuster gangs", "dim"))
+        for line in GangTable(with_namespace=False).lines(gangs):
+            self._terminal.print(f"   {line}", soft_wrap=True)
+        self._expect("it needs all 4 pods, so none holds a GPU", holds=(gangs[0]["needs"], gangs[0]["bound"]) == (4, 0))
+        await self._finish("train", 3)
+        self._terminal.print("\n   The Job of scene 2 ends, and frees its GPUs.\n")
+        await self._show(made, "shards", pods=4, groups=1)
+
+    async def _gangs(self) -> list[Json]:
+        lister = GangLister(self._client, self._decider, NAMESPACE)
+        for cache in (lister.pods, *lister.groups.values()):
+            await cache.fill()
+        return [as_json(row) for row in await lister.rows()]
+
     async def _shared_gpu(self) -> None:
-        (deployment,) = await self._apply("5. Four pods at 0.25 share one GPU", "shared-gpu")
+        (deployment,) = await self._apply("6. Four pods at 0.25 share one GPU", "shared-gpu")
         pods = await self._running("quarters", 4)
         async with read_state(self._client, BinderSettings()) as view:
             shared = shared_gpus(view)

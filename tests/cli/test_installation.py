@@ -25,9 +25,11 @@ from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import control_plane, free_port
 from podmuster.sandbox.crds import crd, scheduler_crds
+from podmuster.sandbox.programs import control_plane_programs
 from podmuster.sandbox.simulation import bind_request, node
 from podmuster.sharing_hooks import sharing_hooks
 from tests.support.cases import CASES, pruned
+from tests.support.chart import rendered
 from tests.support.cluster import Space, eventually
 from tests.support.commands import ROOT, run
 from tests.support.grouping import grouped
@@ -55,7 +57,7 @@ VALUES = {
             "defaultsConfigMap": {"name": "kinds"},
         },
         "networkPolicy": {"enabled": True, "apiServerCIDRs": ["192.0.2.0/24"]},
-        "monitoring": {"serviceMonitor": True, "alerts": True},
+        "monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True},
     },
     "only volcano": {
         "schedulerName": "",
@@ -86,13 +88,6 @@ async def installed_bin(tmp_path_factory):
     where = await run(folder / "bin/python", "-c", "import grouper; print(grouper.__file__)", cwd=folder, check=True)
     assert Path(where.stdout.strip()).is_relative_to(folder)
     return folder / "bin"
-
-
-async def rendered(helm, values):
-    result = await run(
-        helm, "template", "podmuster", CHART, "-n", "podmuster", "-f", "-", stdin=json.dumps(values), check=True
-    )
-    return [each for each in yaml.safe_load_all(result.stdout) if each]
 
 
 def arguments_of(deployment):
@@ -188,10 +183,17 @@ async def test_the_demo_works_from_the_wheel(installed_bin):
         "WorkloadRunner/llm (wrapper) → DynamoGraphDeployment/llm",
         "llm-0-prefill  needs 2 pods, has 2",
         "the JobSet is Completed",
+        "the scheduler, to place 4 pods",
         "0% free",
         "Simulated:",
     ):
         assert words in result.stdout
+
+
+async def test_kubectl_finds_the_command_as_a_plugin(installed_bin):
+    kubectl = await control_plane_programs() / "kubectl"
+    result = await run(kubectl, "podmuster", "gangs", "--help", env={"PATH": str(installed_bin)}, check=True)
+    assert result.stdout.startswith("Usage: kubectl podmuster gangs")
 
 
 async def test_the_wheel_lives_beside_a_users_own_folder_called_plugins(installed_bin, tmp_path):

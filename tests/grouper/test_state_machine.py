@@ -4,76 +4,28 @@ The test plays the operator, the scheduler and the API server's call to the webh
 """
 
 import asyncio
-import contextlib
-import itertools
-import json
 
 import pytest
-from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.errors import Flaky
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import initialize
 
-from grouper.admission.review import parse
-from grouper.app import Grouper
 from grouper.decision.decide import Decider
 from grouper.plan import life
 from grouper.plan.group_plan import GroupPlan
 from grouper.targets.kai import KaiPodGroups
-from kubeio.client import connect
 from kubeio.resources import PODS
-from kubeio.tasks import running
-from podmuster import roles
-from podmuster.sandbox.setup import account_token
 from podmuster.sandbox.simulation import POD_GROUPS
-from tests.support.cluster import Space, eventually, name_of
-from tests.support.deciding import decider_with
-from tests.support.grouping import RunningGrouper, leaf, sweep, usual_name
+from tests.support.cluster import name_of
+from tests.support.grouping import leaf, usual_name
 from tests.support.life_model import Job, SchedulersView
+from tests.support.machine import GrouperMachine, explore, step
 from tests.support.objects import job_labels, pod, replicated_job, workload
-from tests.support.proxy import Proxy
 
 WHICH = st.integers(0, 5)
 
 
-def step(make_rule=rule, **arguments):
-    """A rule that is a coroutine. The grouper runs on during its requests, and during those of the check after it."""
-
-    def decorate(action):
-        def act(self, **values):
-            self.loop.run_until_complete(action(self, **values))
-            self.loop.run_until_complete(self.check_any_moment())
-
-        act.__name__ = action.__name__
-        return make_rule(**arguments)(act)
-
-    return decorate
-
-
-class Life(RuleBasedStateMachine):
-    def __init__(self, plane, loop, violations):
-        super().__init__()
-        self.plane, self.loop, self.violations = plane, loop, violations
-        self.stack, self.process = contextlib.AsyncExitStack(), contextlib.AsyncExitStack()
-        self.top, self.jobs, self.attempt, self.numbers = None, [], 0, itertools.count()
-        self.loop.run_until_complete(self.set_up())
-
-    async def set_up(self):
-        self.admin = (await self.stack.enter_async_context(connect(self.plane.credentials()))).urgent()
-        self.space = await Space.fresh(self.admin)
-        self.proxy = await self.stack.enter_async_context(Proxy(self.plane).serving())
-        self.token = await account_token(self.admin, roles.GROUPER)
-        self.stack.push_async_callback(sweep, self.space)
-        self.stack.push_async_callback(self.process.aclose)
-        await self.start_grouper()
-
-    async def start_grouper(self):
-        client = await self.process.enter_async_context(connect(self.proxy.credentials(self.token)))
-        self.grouper = RunningGrouper(self.admin, port=None)
-        app = self.grouper.app = Grouper(client, decider_with(karta=False, queue_check="off"))
-        await self.process.enter_async_context(running(app.observe(), app.reconcile(client)))
-        await eventually(lambda: app.store.ready)
-
+class Life(GrouperMachine):
     # The operator
 
     @step(
@@ -84,7 +36,7 @@ class Life(RuleBasedStateMachine):
         grows=st.sampled_from([True, False]),
     )
     async def submit(self, awaited, second_wave, rounds, grows):
-        self.awaited = awaited
+        self.awaited, self.attempt = awaited, 0
         self.jobs = [Job("server", 0, 2, 2 + second_wave), Job("trainer", 0, 2, 2), Job("trainer", 1, 2, 2)]
         self.top = await self.space.create(workload("JobSet", "run", self.spec()))
         for _ in range(rounds):
@@ -122,19 +74,6 @@ class Life(RuleBasedStateMachine):
             name = f"{job.leaf}-{next(self.numbers)}"
             await self.space.create(await self.admitted(pod(job.stored, name, labels=labels)))
             job.pods[name] = False
-
-    async def admitted(self, new):
-        request = {"uid": "u", "namespace": self.space.namespace, "object": new}
-        body = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
-        ((_, handler),) = self.grouper.app.webhooks()
-        new = json.loads(json.dumps(new))
-        for change in (await handler(parse(json.dumps(body).encode()))).patch:
-            *parents, last = (part.replace("~1", "/") for part in change["path"].split("/")[1:])
-            holder = new
-            for part in parents:
-                holder = holder[part]
-            holder[last] = change["value"]
-        return new
 
     @step(which=WHICH, fate=st.sampled_from(["Succeeded", "Succeeded", "Failed"]), deleted=st.booleans())
     async def end_a_pod(self, which, fate, deleted):
@@ -223,21 +162,7 @@ class Life(RuleBasedStateMachine):
     async def hold(self, what):
         self.proxy.add(f"^{what}", hold=asyncio.Event())
 
-    @step()
-    async def restart_the_grouper(self):
-        await self.process.aclose()
-        await self.start_grouper()
-
-    @step()
-    async def come_to_rest(self):
-        await self.rest()
-
     # The invariants
-
-    def require(self, holds, violation):
-        if not holds:
-            self.violations.append(violation)
-            raise AssertionError(violation)
 
     async def check_any_moment(self):
         view = await self.view()
@@ -266,29 +191,9 @@ class Life(RuleBasedStateMachine):
         self.require(view.short or not view.never_evicts or not view.bound, "protection ends: nothing is short")
         return view
 
-    def teardown(self):
-        try:
-            if self.top and not self.violations:
-                self.come_to_rest()
-        finally:
-            self.proxy.heal()
-            self.loop.run_until_complete(self.stack.aclose())
-
-
-def explore(plane, examples, violations, start=1):
-    with contextlib.closing(asyncio.new_event_loop()) as loop:
-        options = settings(
-            max_examples=examples,
-            stateful_step_count=30,
-            phases=[Phase.generate],
-            report_multiple_bugs=False,
-            derandomize=False,
-        )
-        run_state_machine_as_test(seed(start)(lambda: Life(plane, loop, violations)), settings=options)
-
 
 def test_the_invariants_hold(plane):
-    explore(plane, examples=15, violations=[])
+    explore(Life, plane, examples=15, violations=[])
 
 
 @pytest.mark.parametrize(
@@ -305,5 +210,5 @@ def test_a_grouper_that_is_broken_on_purpose_is_caught(plane, monkeypatch, owner
     monkeypatch.setattr(owner, name, broken)
     violations = []
     with pytest.raises((AssertionError, Flaky)):  # a real server never replays a run exactly
-        explore(plane, examples=300, violations=violations)
+        explore(Life, plane, examples=300, violations=violations)
     assert violations[0].startswith(f"{invariant}:")

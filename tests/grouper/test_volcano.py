@@ -33,41 +33,42 @@ def asking(**requests):
     return {"containers": [{"name": "main", "image": "none", "resources": {"limits": limits}}]}
 
 
-@pytest.mark.parametrize("kind", ["Job", "StatefulSet", "ReplicaSet"])
-def test_its_own_minimum_is_kept(kind):
-    group, problems = written(workload(kind, "a", annotations={MIN_MEMBER: "4"}))
+@pytest.mark.parametrize(
+    ("kind", "spec"),
+    [
+        ("Job", {"parallelism": 5}),
+        ("StatefulSet", {"replicas": 5, "podManagementPolicy": "Parallel"}),
+        ("ReplicaSet", {"replicas": 5}),
+    ],
+)
+def test_its_own_minimum_is_kept_and_means_nothing_to_kai(kind, spec):
+    owner = workload(kind, "a", spec, annotations={MIN_MEMBER: "4"})
+    group, problems = written(owner)
     assert (group["spec"]["minMember"], problems) == (4, [])
+    assert decide(owner).desired.gang.min_member == 1
 
 
 @pytest.mark.parametrize(
-    ("chain", "minimum", "words"),
+    ("owner", "minimum", "words"),
     [
-        ([workload("Job", "a", annotations={MIN_MEMBER: "four"})], 1, "it is 'four'; set it to a number"),
-        ([workload("Job", "a", annotations={MIN_MEMBER: "-1"})], 1, "it is '-1'"),
-        (
-            [workload("Job", "a", annotations={MIN_MEMBER: "4", "kai.scheduler/batch-min-member": "2"})],
-            2,
-            "comes first",
-        ),
-        ([workload("PyTorchJob", "a", pytorch(2), annotations={MIN_MEMBER: "2"})], 3, "move it there"),
-        ([workload("Job", "a"), workload("CronJob", "b", annotations={MIN_MEMBER: "2"})], 1, "move it there"),
+        (workload("Job", "a", annotations={MIN_MEMBER: "four"}), 1, "is 'four', and is ignored: set it to all or a"),
+        (workload("Job", "a", annotations={MIN_MEMBER: "4", "kai.scheduler/batch-min-member": "2"}), 2, "comes first"),
+        (workload("PyTorchJob", "a", pytorch(2), annotations={MIN_MEMBER: "2"}), 3, "follows from its spec"),
     ],
 )
-def test_a_minimum_that_is_not_used_is_reported(chain, minimum, words):
-    group, (problem,) = written(*chain)
+def test_a_minimum_that_is_not_used_is_reported(owner, minimum, words):
+    group, (problem,) = written(owner)
     assert (group["spec"]["minMember"], words in problem) == (minimum, True)
 
 
-def test_an_annotated_deployment_is_left_to_volcano_unless_some_of_its_pods_are_ours():
-    chain = workload("ReplicaSet", "a-1", annotations={MIN_MEMBER: "4"}), workload("Deployment", "a")
-    member = pod(name="new", labels={"pod-template-hash": "1"})
-    left = decide(*chain, member=member, target="volcano")
+def test_an_annotated_deployment_is_left_to_volcano_only_while_volcanos_own_group_has_pods():
+    annotated = {"spec": {"replicas": 4, "strategy": {"type": "Recreate"}}, "annotations": {MIN_MEMBER: "4"}}
+    chain = workload("ReplicaSet", "a-1", uid="rs", **annotated), workload("Deployment", "a", **annotated)
+    theirs = pod(name="old", annotations={GROUP: "podgroup-rs"})
+    left = decide(*chain, cluster=[theirs], target="volcano")
     assert (left.outcome, "Volcano's own controller" in left.reason) == (Outcome.SKIPPED, True)
-    marks = {GROUP: "pg-old", "podmuster.io/own-group": "default/pg-old"}
-    group, (problem,) = written(
-        *chain, member=member, cluster=[pod(name="old", labels={"pod-template-hash": "1"}, annotations=marks)]
-    )
-    assert (group["spec"]["minMember"], "already grouped" in problem) == (1, True)
+    group, problems = written(*chain, cluster=[theirs | {"status": {"phase": "Failed"}}])
+    assert (name_of(group), group["spec"]["minMember"], problems) == ("pg-a-1-rs", 4, [])
 
 
 def test_its_annotations_reach_the_group_and_kais_do_not():

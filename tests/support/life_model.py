@@ -43,6 +43,7 @@ class SchedulersView:
     def __init__(self, group, pods):
         spec = group["spec"] if group else {}
         self.minimums = {each["name"]: each["minMember"] for each in spec.get("subGroups", ()) if "minMember" in each}
+        self.minimums = self.minimums or ({None: spec.get("minMember", 0)} if group else {})
         self.never_evicts = spec.get("stalenessGracePeriod", "").startswith("-")
         # It sets aside a pod that is gated, or whose leaf is not listed.
         counted = [each for each in pods if leaf(each) in self.minimums and not each["spec"].get("schedulingGates")]

@@ -5,6 +5,8 @@ from binder.admission.settings import SharingSettings
 from grouper.preview import reference_to
 
 QUEUE = "kai.scheduler/queue"
+MIN_MEMBER, GANG_SIZE = "podmuster.io/min-member", "podmuster.io/gang-size"
+WHOLE = {MIN_MEMBER: "all"}
 CONTAINERS = [{"name": "main", "image": "none"}]
 API_VERSIONS = {
     "Job": "batch/v1",
@@ -34,6 +36,9 @@ API_VERSIONS = {
     "PodGroup": "scheduling.run.ai/v2alpha2",
     "Queue": "scheduling.run.ai/v2",
     "LocalQueue": "kueue.x-k8s.io/v1beta2",
+    "Rollout": "argoproj.io/v1alpha1",
+    "CloneSet": "apps.kruise.io/v1alpha1",
+    "SparkApplication": "sparkoperator.k8s.io/v1beta2",
     "Karta": "run.ai/v1alpha1",
     "Simulation": "example.com/v1",
 }
@@ -81,6 +86,22 @@ def replicated_job(name, replicas=1, parallelism=1, completions=None, **more):
 def job_labels(name, index=0, attempt=0):
     labels = {"replicatedjob-name": name, "job-index": index, "restart-attempt": attempt}
     return {f"jobset.sigs.k8s.io/{key}": str(value) for key, value in labels.items()}
+
+
+def parallel_set(name, replicas, spec=None, **metadata):
+    return workload(
+        "StatefulSet", name, {"replicas": replicas, "podManagementPolicy": "Parallel"} | (spec or {}), **metadata
+    )
+
+
+def sized_job(name, parallelism, spec=None, **metadata):
+    return workload("Job", name, {"parallelism": parallelism, "completions": parallelism} | (spec or {}), **metadata)
+
+
+def part(role, roles="trainer=2,store=2", **labels):
+    """The metadata of one part of the gang `run`."""
+    gang = {"podmuster.io/gang": "run", "podmuster.io/role": role, QUEUE: "team-a"}
+    return {"labels": gang | labels, "annotations": {"podmuster.io/gang-roles": roles}}
 
 
 def karta(name, kind="Simulation", replicas=".spec.size", **gang):

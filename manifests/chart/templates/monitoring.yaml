@@ -38,11 +38,22 @@ spec:
   groups:
     - name: podmuster
       rules:
+        {{- range $daemon, $cost := dict "grouper" "no group is kept up to date" "binder" "no pod is bound" }}
+        {{- if (index $.Values $daemon).enabled }}
+        # A daemon that is wholly down has no series at all, so only absent() can tell.
         - alert: PodmusterHasNoLeader
-          expr: max by (container) (podmuster_leader) == 0 or absent(podmuster_leader)
+          expr: absent(podmuster_leader{container=~"{{ $daemon }}|"} == 1)
           for: 5m
-          labels: {severity: critical}
-          annotations: {summary: "No replica reconciles or binds. See the Leases in {{ $namespace }}."}
+          labels: {severity: critical, container: {{ $daemon }}}
+          annotations:
+            summary: "The {{ $daemon }} is down or has no leader, so {{ $cost }}. See its pods and Lease in {{ $namespace }}."
+        {{- end }}
+        {{- end }}
+        - alert: PodmusterGangStaysShort
+          expr: sum by (target, queue) (podmuster_gangs_short) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations: {summary: "A gang holds nodes with fewer pods than it needs. Run podmuster gangs -A --waiting."}
         - alert: PodmusterReservationsLost
           expr: max(podmuster_reservation_mass_loss) == 1
           labels: {severity: critical}
@@ -70,4 +81,15 @@ spec:
           expr: min(podmuster_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
           labels: {severity: critical}
           annotations: {summary: "The webhook's certificate runs out within two weeks. Run podmuster doctor."}
+{{- end }}
+{{- if .Values.monitoring.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: podmuster-dashboard
+  namespace: {{ $namespace }}
+  labels: {{ merge (dict "grafana_dashboard" "1") .Values.monitoring.labels | toJson }}
+data:
+  podmuster.json: {{ .Files.Get "generated/dashboard.json" | quote }}
 {{- end }}

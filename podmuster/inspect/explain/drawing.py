@@ -12,19 +12,24 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
-from grouper.api import Gang, Subgroup, Topology
+from grouper.api import Gang, Object, Subgroup, Topology, keys
 from grouper.model.decision import Decision, Outcome
+from grouper.model.requests import ALL
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.life import Limit, Stage, StageState
-from podmuster.inspect.explain.explanation import Explanation, GroupExplanation
+from grouper.plan.parts import part_key
+from grouper.plan.waiting import pods_text
+from podmuster.inspect.explain.explanation import Explanation, GroupExplanation, StoredGroup
 
 MAX_BRANCHES = 12
 
 
 def draw(explanation: Explanation) -> RenderableType:
     parts: list[RenderableType] = [_group(group) for group in explanation.groups]
+    parts += map(_stored_group, explanation.stored_groups)
+    drawn = {id(decision) for group in explanation.stored_groups for decision in group.decisions}
     alike: dict[tuple[Outcome, str], list[Decision]] = {}
-    for decision in explanation.ungrouped:
+    for decision in (each for each in explanation.ungrouped if id(each) not in drawn):
         alike.setdefault((decision.outcome, decision.reason), []).append(decision)
     parts += map(_ungrouped, alike.values())
     spaced = [each for part in parts for each in (part, "")]
@@ -58,12 +63,17 @@ def _group(group: GroupExplanation) -> Table:
     what = f"{written['apiVersion']} {written['kind']}" if written else "keys on its pods"
     rows: list[tuple[str, RenderableType]] = [
         ("Group", Text.assemble((desired.name, "bold cyan"), (f"  for {group.target.name}, as {what}", "dim"))),
-        ("Chain", _chain(decision)),
-        ("Plugin", f"{decision.match.plugin.name} ({decision.match.how} match)"),
     ]
+    if desired.part:
+        rows.append(("Parts", Stack(*_parts(group))))
+    else:
+        rows += [("Chain", _chain(decision)), ("Plugin", f"{decision.match.plugin.name} ({decision.match.how} match)")]
+    if desired.request:
+        rows.append(("Asked by", Text(f"the {desired.request.origin}")))
     # A preview shows the full gang. A live group shows what it asks for now, and why that is less.
     now = group.plan.progress if group.plan and group.present is not None else None
-    rows.append(("Gang", _GangTree(now.gang if now else desired.gang, group.present, now.limits if now else {}).draw()))
+    full = group.plan.progress.gang if group.plan and desired.is_annotated else desired.gang
+    rows.append(("Gang", _GangTree(now.gang if now else full, group.present, now.limits if now else {}).draw()))
     if group.plan and len(stages := group.plan.progress.stages) > 1:
         rows.append(("Stages", Stack(*(_stage(each, is_live=now is not None) for each in stages[:MAX_BRANCHES]))))
     if group.present is not None:
@@ -73,24 +83,65 @@ def _group(group: GroupExplanation) -> Table:
             label = term.replace("_", " ").capitalize()
             rows.append((label, Text.assemble(shown, (f"  from {origin}", "dim"))))
     rows += [("Dropped", Text(loss, "yellow")) for loss in group.dropped]
-    rows += [("Note", Text(note)) for note in (*group.notes, *(_notes_on_stages(group.plan) if group.plan else ()))]
+    rows += [("Note", Text(note)) for note in (*group.notes, *(_notes_on_life(group.plan) if group.plan else ()))]
     rows += [("Waiting for", Text(reason, "yellow")) for reason in group.waiting]
     return _rows(*rows)
 
 
+def _parts(group: GroupExplanation) -> Iterator[Text]:
+    speakers = list({part_key(each.variant.desired): each for each in group.decisions}.values())
+    for decision in speakers[:MAX_BRANCHES]:
+        part = decision.variant.desired.part
+        yield Text.assemble(
+            _chain(decision) if decision.chain else str(decision.pod),
+            (f"  as {part.role}" if part and part.role else "", "dim"),
+        )
+    if len(speakers) > MAX_BRANCHES:
+        yield Text(f"and {len(speakers) - MAX_BRANCHES} more", "dim")
+
+
+def _stored_group(group: StoredGroup) -> Table:
+    status, stored = group.status, Object(group.stored) if group.stored else None
+    rows: list[tuple[str, RenderableType]] = [
+        ("Group", Text.assemble((group.name, "bold cyan"), (f"  for {group.target.name}, as it is stored", "dim")))
+    ]
+    if stored and stored.owner_references:
+        rows.append(
+            (
+                "Owner",
+                Text(", ".join(f"{each['kind']}/{each['name']}" for each in stored.owner_references[:MAX_BRANCHES])),
+            )
+        )
+    if status.gang:
+        rows.append(("Gang", _GangTree(status.gang, status.live, {}).draw()))
+    rows.append(("Pods", _pod_counts(status.live.total(), status.bound.total(), status.ended)))
+    if stored and (queue := group.target.stored_queue(stored).name):
+        rows.append(("Queue", Text(queue)))
+    if group.decisions:
+        rows.append(_outcome(group.decisions[0]))
+    rows += [("Note", Text(note)) for note in group.notes]
+    return _rows(*rows, *(("Waiting for", Text(reason, "yellow")) for reason in group.waiting))
+
+
+def _pod_counts(live: int, bound: int, ended: int) -> str:
+    if not live:
+        return f"{ended}, which {'has' if ended == 1 else 'have'} ended" if ended else "none"
+    return f"{live}, of which {bound} on a node" + (f", and {ended} that ended" if ended else "")
+
+
 def _pods(group: GroupExplanation) -> str:
     live, ended = group.live, len(group.decisions) - len(group.live)
+    counts = _pod_counts(len(live), sum(bool(each.pod.text("spec.nodeName")) for each in live), ended)
     if not live:
-        return f"{ended}, which {'has' if ended == 1 else 'have'} ended"
-    bound, first = sum(bool(each.pod.text("spec.nodeName")) for each in live), live[0]
-    counts = f"{len(live)}, of which {bound} on a node" + (f", and {ended} that ended" if ended else "")
+        return counts
+    first = live[0]
     if first.leaf:
         return f"{counts}; {first.pod.name} is in the subgroup {first.leaf}"
     return f"{counts}; {first.pod.name}{', ...' if live[1:] else ''}"
 
 
 def _stage(stage: Stage, *, is_live: bool) -> Text:
-    needs = f"needs {stage.needs} pod{'' if stage.needs == 1 else 's'}"
+    needs = f"needs {pods_text(stage.needs)}"
     if not is_live or stage.state is StageState.LATER:
         state = f", {stage.state}" if is_live else ""
         return Text.assemble((f"{stage.name}  ", "bold"), needs + state)
@@ -100,14 +151,22 @@ def _stage(stage: Stage, *, is_live: bool) -> Text:
     return Text.assemble((f"{stage.name}  ", "bold"), f"{needs}, {stage.bound} on a node: ", (stage.state, style))
 
 
-def _notes_on_stages(plan: GroupPlan) -> Iterator[str]:
+def _notes_on_life(plan: GroupPlan) -> Iterator[str]:
     desired = plan.winner.desired
+    if desired.request and desired.owner.kind == "Job":
+        if not desired.request.ordinals and desired.owner.integer("spec.completions", 0) > (plan.demand.wanted or ALL):
+            yield "the Job's later waves are not gangs: each pod that succeeds is followed by the next one alone"
+    elif desired.request:
+        yield "a rolling update is not a gang: new pods start in steps, beside the old ones"
     if any(plan.domains_for(leaves[0].name) for leaves in desired.gang.stages.values()):
         yield "its pods get required pod affinity, so that the required topology level holds across stages"
     if not plan.resource.evicts_short_groups:
         return
     period = desired.policy.staleness_grace_period
-    if desired.gang.is_staged and period and not period.startswith("-"):
+    if desired.is_annotated:
+        if not period:
+            yield f"if it loses pods, the rest run on and hold their GPUs; {keys.STALENESS_GRACE_PERIOD} changes that"
+    elif desired.gang.is_staged and period and not period.startswith("-"):
         yield f"a stage that waits longer than the staleness grace period ({period}) gets the running pods evicted"
     elif plan.progress.starting and plan.counts.bound:
         yield "its running pods are not evicted while others wait, but a lost one's replacement waits with those"
@@ -149,7 +208,7 @@ class _GangTree:
 def _need(pods: int | None, subgroups: int | None, present: int | None, children: int) -> Text:
     if pods is None:
         return Text(f"needs {children if subgroups is None else subgroups} of {children} subgroups")
-    needs = f"needs {pods} pod{'' if pods == 1 else 's'}"
+    needs = "needs all its pods" if pods == ALL else f"needs {pods_text(pods)}"
     return Text(needs) if present is None else Text(f"{needs}, has {present}", "green" if present >= pods else "red")
 
 
@@ -162,18 +221,20 @@ def _topology(topology: Topology) -> str:
     return f"{', '.join(levels) or 'anywhere'} of {topology.name or 'no topology'}" if any(topology) else ""
 
 
-def _ungrouped(alike: list[Decision]) -> Table:
-    decision = alike[0]
+def _outcome(decision: Decision) -> tuple[str, Text]:
     label, style = {
         Outcome.SKIPPED: ("Left alone", ""),
         Outcome.WAITING: ("Waiting for", "yellow"),
         Outcome.INVALID: ("Invalid", "red"),
     }[decision.outcome]
+    return label, Text(decision.reason, style)
+
+
+def _ungrouped(alike: list[Decision]) -> Table:
+    decision = alike[0]
     rows: list[tuple[str, RenderableType]] = [
         ("Not grouped", Text(str(decision.pod) + (f" and {len(alike) - 1} more" if alike[1:] else ""), "bold"))
     ]
     rows += [("Chain", _chain(decision))] if decision.chain else []
     rows += [("Plugin", f"{decision.match.plugin.name} ({decision.match.how} match)")] if decision.match else []
-    return _rows(
-        *rows, (label, Text(decision.reason, style)), *(("Note", Text(each.message)) for each in decision.problems)
-    )
+    return _rows(*rows, _outcome(decision), *(("Note", Text(each.message)) for each in decision.problems))

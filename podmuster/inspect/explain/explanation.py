@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 
 from grouper.decision.checks import queue_checks
 from grouper.decision.decide import Decider
+from grouper.hub import whole
 from grouper.model.decision import Decision, DesiredGroup, Outcome
 from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import Counts, MemberSet
-from grouper.plan.waiting import Wait
+from grouper.plan.status import GangStatus
+from grouper.plan.waiting import Wait, WaitReason
 from grouper.preview import Preview
 from grouper.reconcile.membership import MembershipIndex
 from kubeio.resources import Json
@@ -84,8 +86,36 @@ class GroupExplanation:
 
 
 @dataclass
+class StoredGroup:
+    """A group that none of its pods asks podmuster for, such as one that Grove or a user wrote."""
+
+    target: Target
+    name: str
+    stored: Json | None
+    status: GangStatus
+    decisions: list[Decision]
+    notes: list[str] = field(default_factory=list)
+    waiting: list[str] = field(default_factory=list)
+    waits: list[Wait] = field(default_factory=list)
+
+    def as_json(self) -> Json:
+        return {
+            "name": self.name,
+            "target": self.target.name,
+            "origins": {},
+            "present": {leaf or "": count for leaf, count in self.status.live.items()},
+            "dropped": [],
+            "notes": self.notes,
+            "stages": [],
+            "waitingFor": self.waiting,
+            "waitingReasons": [wait.reason for wait in self.waits],
+        }
+
+
+@dataclass
 class Explanation:
     groups: list[GroupExplanation] = field(default_factory=list)
+    stored_groups: list[StoredGroup] = field(default_factory=list)
     ungrouped: list[Decision] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     failed: bool = False
@@ -111,7 +141,8 @@ class Explanation:
 
     def as_json(self) -> Json:
         return {
-            "podGroups": [written for group in self.groups if (written := group.written)],
+            "podGroups": [written for group in self.groups if (written := group.written)]
+            + [whole(group.stored).data for group in self.stored_groups if group.stored],
             "groups": [
                 {
                     "name": group.decision.log_fields()["group"],
@@ -125,7 +156,8 @@ class Explanation:
                     "waitingReasons": [wait.reason for wait in group.waits],
                 }
                 for group in self.groups
-            ],
+            ]
+            + [group.as_json() for group in self.stored_groups],
             "pods": [{"outcome": decision.outcome, **decision.log_fields()} for decision in self.decisions],
             "notes": self.notes,
         }
@@ -145,13 +177,22 @@ def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, 
             explanation.failed = True
     for group in explanation.groups:
         if group.target.groups:
-            group.plan = _first_plan(group.decisions, samples, group.target, preview)
+            plan = group.plan = _first_plan(group.decisions, samples, group.target, preview)
+            group.note(*(problem.message for _, problem in plan.warnings))
+            if plan.parts:
+                group.waits = [wait for wait in plan.waiting if wait.reason is WaitReason.CONFLICT]
+                group.waits += [
+                    Wait(WaitReason.MEMBERS, f"a part that is not in the input: {text}") for text in plan.parts.unfilled
+                ]
+                group.waiting = [wait.message for wait in group.waits]
     if explanation.groups:
         explanation.notes.append(
             "The UIDs in names are placeholders, unless the manifests have them. No queue was checked."
         )
     if preview.assumed_classes:
         explanation.notes.append(f"These PriorityClasses are assumed to exist: {', '.join(preview.assumed_classes)}.")
+    if preview.templates and not explanation.decisions:
+        explanation.notes.append(f"These make no pods until a workload uses them: {', '.join(preview.templates)}.")
     if preview.ignored:
         explanation.notes.append(f"Ignored, because no plugin knows them to make pods: {', '.join(preview.ignored)}.")
     return explanation
@@ -163,8 +204,9 @@ def _first_plan(decisions: list[Decision], samples: set[str], target: Target, pr
     for decision in decisions:
         if decision.pod.uid not in samples:
             index.record((decision.pod.namespace, decision.pod.name), decision.pod, decision)
-    sets = next((state.sets for state in index.groups.values() if state.is_wanted), [MemberSet(decisions[0].variant)])
-    return GroupPlan(target, sets, None, preview.remaining(decisions[0].variant, target))
+    sets = next((state.sets for state in index.groups.values() if state.is_wanted), [])
+    sets += [MemberSet(each.variant) for each in decisions if each.pod.uid in samples and each.variant.desired.part]
+    return preview.plan(target, sets or [MemberSet(decisions[0].variant)])
 
 
 def _pod_keys(decision: Decision, target: Target) -> str:

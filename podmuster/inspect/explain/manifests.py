@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,6 +18,7 @@ from podmuster.inspect.explain.documents import BadManifest, documents_in
 
 MAX_FILE_BYTES = 8 << 20
 SUFFIXES = (".yaml", ".yml", ".json")
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 _SPELLINGS = {
     "apiVersion": re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*"),
@@ -48,15 +50,25 @@ class _Manifest(msgspec.Struct, rename="camel"):
     metadata: _Metadata
 
 
-def read_manifests(sources: Iterable[str], *, recursive: bool = False) -> list[Json]:
+def read_manifests(sources: Sequence[str], *, recursive: bool = False, notes: list[str] | None = None) -> list[Json]:
+    """`notes` is told of the files that are passed over."""
     found: list[Json] = []
     for name, content in (each for source in sources for each in _contents(source, recursive=recursive)):
+        if Path(name).name in KUSTOMIZATIONS:
+            build = f"kubectl kustomize {shlex.quote(str(Path(name).parent))} | podmuster explain -f -"
+            if Path(name) in map(Path, sources):
+                raise ConfigurationError(f"{name} is no manifest; build it first, as in: {build}")
+            if notes is not None:
+                notes.append(f"{name} was passed over, so its changes are not applied. To apply them, run: {build}")
+            continue
         try:
             found += parse(content)
         except BadManifest as error:
             raise ConfigurationError(f"{name}, line {error.line}: {error}") from error
     if not found:
-        raise ConfigurationError("there is no object in the input; give a workload's manifest")
+        raise ConfigurationError(
+            " ".join(["there is no object in the input; give a workload's manifest.", *(notes or ())]).removesuffix(".")
+        )
     return merged(found)
 
 

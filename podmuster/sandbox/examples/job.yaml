@@ -4,7 +4,7 @@ kind: Job
 metadata:
   name: train
   labels: {kai.scheduler/queue: team-b}
-  annotations: {kai.scheduler/batch-min-member: "3"}
+  annotations: {podmuster.io/min-member: all}
 spec:
   parallelism: 3
   completions: 3

@@ -1,0 +1,206 @@
+"""Keeps the metrics about gangs, and warns of a gang that has been incomplete or short for too long.
+
+It writes no group and no pod. A watch event only notes which gang changed, and those gangs are looked at once a second,
+so a burst of pods costs one look at each gang. Only gangs that wait, are short or are just starting are remembered.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from prometheus_client import Gauge
+
+from grouper import metrics, report
+from grouper.api import Object, keys
+from grouper.cluster.store import Store
+from grouper.cluster.watched import WatchedReader
+from grouper.decision.checks import queue_use
+from grouper.decision.queues import check_queue
+from grouper.model.decision import Problem, Variant
+from grouper.model.reads import Unresolved
+from grouper.model.target import Target
+from grouper.plan.status import GangStatus, status_of
+from grouper.plan.waiting import WaitReason, shortfall
+from grouper.reconcile.membership import MembershipIndex
+from kubeio.events import Recorder
+from kubeio.resources import Key
+
+TICK_SECONDS = 1.0
+RESYNC_SECONDS = 60.0
+"""A change to a queue is not announced here, so gangs that wait are looked at again this often."""
+INCOMPLETE_SECONDS = 60.0
+BELOW_MINIMUM_SECONDS = 300.0
+MAX_WARNED_PARTS = 10
+
+
+@dataclass(slots=True)
+class _Trouble:
+    queue: str
+    reason: str
+    """Empty if no pod waits."""
+    waiting_since: float
+    """As a Unix time. The other two are on the monotonic clock, so a new leader starts them again."""
+    incomplete_since: float | None
+    short_since: float | None
+    warned_at: float | None = None
+
+
+@dataclass(slots=True)
+class _Binds:
+    count: int
+    oldest_pod: float
+    last_at: float
+
+
+class GangMonitor:
+    def __init__(self, store: Store, target: Target, index: MembershipIndex, events: Recorder) -> None:
+        self._store = store
+        self._target = target
+        self._index = index
+        self._events = events
+        self._changed: set[Key] = set()
+        self._troubles: dict[Key, _Trouble] = {}
+        self._binds: dict[Key, _Binds] = {}
+        self._series: dict[Gauge, set[tuple[str, ...]]] = {}
+
+    async def run(self) -> None:
+        pods, groups = self._store.pods(self._target), self._store.groups(self._target)
+        with pods.observed_by(self._on_pod), groups.observed_by(lambda key, *_: self._changed.add(key)):
+            for key, pod in pods.items():
+                self._on_pod(key, None, pod)
+            resynced = time.monotonic()
+            try:
+                while True:
+                    await asyncio.sleep(TICK_SECONDS)
+                    if time.monotonic() - resynced > RESYNC_SECONDS:
+                        self._changed, resynced = self._changed | self._troubles.keys(), time.monotonic()
+                    await self._tick()
+            finally:
+                self._troubles = {}
+                self._publish()  # a replica that no longer leads must not be counted beside the one that does
+
+    def _on_pod(self, key: Key, old: Object | None, new: Object | None) -> None:
+        for pod in (old, new):
+            if pod and (name := self._target.group_of(pod)):
+                self._changed.add((key[0], name))
+        is_bind = old and new and new.data["spec"].get("nodeName") and not old.data["spec"].get("nodeName")
+        if new and is_bind and (name := self._target.group_of(new)):
+            created = _unix_time(new.text("metadata.creationTimestamp"))
+            before = self._binds.get((key[0], name)) or _Binds(0, created, 0)
+            self._binds[key[0], name] = _Binds(before.count + 1, min(before.oldest_pod, created), time.time())
+
+    async def _tick(self) -> None:
+        changed, self._changed = self._changed, set()
+        for number, key in enumerate(changed, 1):
+            self._look_at(key)
+            if number % 100 == 0:
+                await asyncio.sleep(0)  # admission shares the loop
+        self._publish()
+        now = time.monotonic()
+        for key, trouble in self._troubles.items():
+            is_due = _has_lasted(trouble.incomplete_since, INCOMPLETE_SECONDS, now) or _has_lasted(
+                trouble.short_since, BELOW_MINIMUM_SECONDS, now
+            )
+            if is_due and (trouble.warned_at is None or now - trouble.warned_at > RESYNC_SECONDS):
+                trouble.warned_at = now  # the recorder folds repeats, and lets one through before the last expires
+                self._warn(key, trouble, now)
+
+    def _status(self, key: Key) -> tuple[Object | None, GangStatus]:
+        stored = self._store.groups(self._target).get(key)
+        return stored, status_of(self._target, stored, self._store.pods_naming(self._target, *key))
+
+    def _look_at(self, key: Key) -> None:
+        (stored, status), before, now = self._status(key), self._troubles.pop(key, None), time.monotonic()
+        queue = self._target.stored_queue(stored).name if stored else ""
+        self._observe_start(key, status, queue)
+        if wait := status.wait(self._queue_problem(stored) if stored and status.pending else None):
+            is_incomplete = wait.reason is WaitReason.MEMBERS
+            self._troubles[key] = _Trouble(
+                queue,
+                wait.reason if status.pending else "",
+                _unix_time(status.waiting_since) if status.pending else 0,
+                ((before and before.incomplete_since) or now) if is_incomplete else None,
+                ((before and before.short_since) or now) if status.is_short else None,
+                before.warned_at if before else None,
+            )
+
+    def _observe_start(self, key: Key, status: GangStatus, queue: str) -> None:
+        """A gang starts when binds alone give it its minimum. Those beside older pods are replacements or growth."""
+        if (binds := self._binds.pop(key, None)) is None or status.bound.total() > binds.count:
+            return
+        if status.is_short:
+            self._binds[key] = binds
+        elif status.is_running or status.ended:
+            waited = max(binds.last_at - binds.oldest_pod, 0)
+            metrics.GANG_START_SECONDS.labels(self._target.name, queue).observe(waited)
+
+    def _queue_problem(self, stored: Object) -> Problem | None:
+        use = queue_use(self._target, stored.namespace, self._target.stored_queue(stored))
+        with contextlib.suppress(Unresolved):
+            return use and check_queue(use, WatchedReader(self._store))
+        return None
+
+    def _publish(self) -> None:
+        name, now = self._target.name, time.time()
+        waiting: Counter[tuple[str, ...]] = Counter()
+        short: Counter[tuple[str, ...]] = Counter()
+        oldest: dict[tuple[str, ...], float] = {}
+        for trouble in self._troubles.values():
+            if trouble.reason:
+                waiting[labels := (name, trouble.queue, trouble.reason)] += 1
+                oldest[labels] = max(oldest.get(labels, 0), now - trouble.waiting_since)
+            if trouble.short_since:
+                short[name, trouble.queue] += 1
+        for gauge, values in (
+            (metrics.GANGS_WAITING, waiting),
+            (metrics.GANG_OLDEST_WAIT, oldest),
+            (metrics.GANGS_SHORT, short),
+        ):
+            for gone in self._series.get(gauge, set()) - values.keys():
+                gauge.remove(*gone)
+            for series, value in values.items():
+                gauge.labels(*series).set(value)
+            self._series[gauge] = set(values)
+
+    def _warn(self, key: Key, trouble: _Trouble, now: float) -> None:
+        state = self._index.groups.get(key)
+        variants = [each.variant for each in state.sets if each.variant] if state else []
+        for variant in variants[:MAX_WARNED_PARTS]:
+            report.warn(self._events, variant.workload, self._problems(key, variant, trouble, now))
+
+    def _problems(self, key: Key, variant: Variant, trouble: _Trouble, now: float) -> Iterator[Problem]:
+        status, desired = self._status(key)[1], variant.desired
+        if status.gang is None or variant.owner_is_terminating:
+            return
+        if _has_lasted(trouble.incomplete_since, INCOMPLETE_SECONDS, now):
+            advice = "See the workload's events, and the namespace's ResourceQuota"
+            if desired.part:
+                advice += (
+                    ". Create any part that is missing. One that is created only after another runs, as by a Helm "
+                    "hook or an Argo step, never comes"
+                )
+            lacks = shortfall(status.gang, status.live + status.succeeded)
+            yield Problem(
+                "GangIncomplete", f"too few pods of the group {key[1]} exist for it to start: {lacks}. {advice}"
+            )
+        if desired.is_annotated and _has_lasted(trouble.short_since, BELOW_MINIMUM_SECONDS, now):
+            assert self._target.groups
+            advice = "Restart the workload if its pods work only together"
+            if self._target.groups.evicts_short_groups:
+                advice += f", or set {keys.STALENESS_GRACE_PERIOD} to have {self._target.name} evict such a gang"
+            runs = f"runs with too few pods, and holds their GPUs: {shortfall(status.gang, status.bound)}"
+            yield Problem("GangBelowMinimum", f"the group {key[1]} {runs} on a node. {advice}")
+
+
+def _has_lasted(since: float | None, seconds: float, now: float) -> bool:
+    return since is not None and now - since >= seconds
+
+
+def _unix_time(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()

@@ -1,0 +1,129 @@
+"""`podmuster gangs`"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+
+import click
+
+from kubeio.errors import ApiError
+from kubeio.resources import Json
+from kubeio.tasks import running
+from podmuster import flags, grouper_flags, logs
+from podmuster.connection import connected
+from podmuster.flag_types import LABEL
+from podmuster.inspect.gangs.listing import GangLister
+from podmuster.inspect.gangs.table import GangTable, as_json
+from podmuster.published import read_published
+
+REDRAW_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    namespace: str | None
+    """None is the kubeconfig's, and the empty one is all."""
+    queue: str | None
+    only_waiting: bool
+    watch: bool
+
+
+@click.command()
+@click.option("-n", "--namespace", type=LABEL, help="The namespace. By default the kubeconfig's, else default.")
+@click.option("-A", "--all-namespaces", is_flag=True, help="List the gangs of every namespace.")
+@click.option("--queue", metavar="NAME", help="List only the gangs of this queue.")
+@click.option("--waiting", is_flag=True, help="List only the gangs that wait for something.")
+@click.option("-w", "--watch", is_flag=True, help="Go on, and print each gang again when it changes.")
+@flags.output
+@flags.kubeconfig
+def gangs(
+    *,
+    namespace: str | None,
+    all_namespaces: bool,
+    queue: str | None,
+    waiting: bool,
+    watch: bool,
+    output: str,
+    kubeconfig: str | None,
+) -> None:
+    """List the gangs of every scheduler, and what each waits for. The longest wait is first."""
+    logs.configure(level="error")
+    wanted = _Wanted("" if all_namespaces else namespace, queue, waiting, watch)
+    asyncio.run((_print_json if output == "json" else _print_table)(_listings(kubeconfig, wanted), wanted))
+
+
+async def _print_json(listings: AsyncGenerator[list[Json]], wanted: _Wanted) -> None:
+    """A watch prints the whole list at each change, on one line."""
+    last = None
+    async with contextlib.aclosing(listings):
+        async for listed in listings:
+            if (shown := _chosen(listed, wanted)) != last:
+                click.echo(json.dumps({"gangs": (last := shown)}, indent=None if wanted.watch else 2))
+
+
+async def _print_table(listings: AsyncGenerator[list[Json]], wanted: _Wanted) -> None:
+    def identity(gang: Json) -> tuple[str, ...]:
+        return gang["target"], gang["namespace"], gang["name"] or gang["workload"]
+
+    table, before = GangTable(with_namespace=wanted.namespace == ""), dict[tuple[str, ...], Json]()
+    async with contextlib.aclosing(listings):
+        async for listed in listings:
+            everything = {identity(each): each for each in listed}
+            shown = {identity(each): each for each in _chosen(listed, wanted)}
+            news = [gang for key, gang in shown.items() if before.get(key) != gang]
+            # A gang that leaves the list is printed once more, to show what became of it.
+            gone = {"state": "deleted", "has": 0, "bound": 0, "reason": ""}
+            news += [everything.get(key) or gang | gone for key, gang in before.items() if key not in shown]
+            if not (shown or wanted.watch):
+                click.echo(f"No gang {'waits' if wanted.only_waiting else 'was found'}.", err=True)
+            elif lines := "\n".join(table.lines(news)):
+                click.echo(lines)
+            before = shown
+
+
+def _chosen(listed: list[Json], wanted: _Wanted) -> list[Json]:
+    return [
+        each for each in listed if wanted.queue in (None, each["queue"]) and (each["reason"] or not wanted.only_waiting)
+    ]
+
+
+async def _listings(kubeconfig: str | None, wanted: _Wanted) -> AsyncGenerator[list[Json]]:
+    """All the gangs, and under a watch all of them again after each change."""
+    async with connected(kubeconfig) as client:
+        config = (await read_published(client, "grouper", grouper_flags.DEFAULTS)).settings
+        lister = GangLister(
+            client, config.decider(), client.namespace if wanted.namespace is None else wanted.namespace
+        )
+        caches, changed, noted = [lister.pods, *lister.groups.values()], asyncio.Event(), 0
+        for cache in caches:
+            cache.on_change(lambda *_: changed.set())
+        async with running(*(cache.run() if wanted.watch else cache.fill() for cache in caches)):
+            await lister.pods.first_fill()
+            for cache in lister.groups.values():
+                with contextlib.suppress(ApiError):  # the lister says what a missing kind costs
+                    await cache.first_fill()
+            while True:
+                changed.clear()
+                rows = await lister.rows()
+                for note in list(lister.notes)[noted:]:
+                    click.echo(f"podmuster: {note}", err=True)
+                noted = len(lister.notes)
+                yield [as_json(row) for row in rows]
+                if not wanted.watch:
+                    return
+                await _next_change(lister, changed)
+
+
+async def _next_change(lister: GangLister, changed: asyncio.Event) -> None:
+    while True:
+        await asyncio.sleep(REDRAW_SECONDS)
+        if problem := lister.pods.problem:
+            if not problem.transient:
+                raise problem
+            lister.notes[f"the list may be out of date, as pods cannot be watched just now ({problem})"] = None
+        if problem or changed.is_set():
+            return

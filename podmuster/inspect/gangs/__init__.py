@@ -1,0 +1,1 @@
+"""`podmuster gangs`: `listing` reads the cluster, and `table` prints what it found."""

@@ -1,0 +1,155 @@
+"""Every gang of a namespace or a cluster, from one list of pods and one of each target's groups and queues.
+
+It reads no owners and runs no plugins, so its cost does not grow with the number of workloads.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from grouper import marks
+from grouper.api import Object
+from grouper.cluster.snapshot import Snapshot
+from grouper.decision.checks import queue_use
+from grouper.decision.decide import Decider
+from grouper.decision.queues import check_queue
+from grouper.model.decision import Problem
+from grouper.model.queues import QueueChoice, QueueUse
+from grouper.model.target import Target
+from grouper.plan.status import GangStatus, status_of
+from grouper.plan.waiting import Wait, WaitReason
+from kubeio.cache import Cache
+from kubeio.client import Client
+from kubeio.discovery import Discovery
+from kubeio.errors import ApiError
+from kubeio.resources import PODS, Json, Key
+from kubeio.shapes import shape
+from podmuster.inspect.pod_status import scheduler_message
+
+MAX_WORKLOADS_NAMED = 3
+
+_POD_SHAPE = shape(spec=("schedulerName", "nodeName", "schedulingGates"), status=("phase", "conditions"))
+
+
+@dataclass(slots=True)
+class GangRow:
+    target: Target
+    namespace: str
+    name: str
+    """Empty for pods that are in no group yet."""
+    workload: str
+    queue: QueueChoice
+    created: str
+    status: GangStatus
+    wait: Wait | None
+
+    @property
+    def state(self) -> str:
+        status = self.status
+        if status.live:
+            return "short" if status.is_short else "running" if status.bound else "waiting"
+        return "ended" if status.ended else "empty"
+
+
+class GangLister:
+    def __init__(self, client: Client, decider: Decider, namespace: str) -> None:
+        """An empty `namespace` is all of them. Targets that are not enabled count too, as their groups may remain."""
+        self._client, self._decider, self._namespace = client, decider, namespace
+        self._discovery = Discovery(client)
+        self.notes: dict[str, None] = {}
+        """What could not be read, and what that costs."""
+        self.pods = Cache(client, PODS, _pod, namespace=namespace, same=Object.same_as, shape=_POD_SHAPE)
+        self.groups = {
+            target: Cache(
+                client, target.groups.resource, Object, namespace=namespace, same=Object.same_as, shape=shape(spec=None)
+            )
+            for target in decider.targets
+            if target.groups
+        }
+
+    async def rows(self) -> list[GangRow]:
+        """The longest wait is first. The caches must have been filled, or have failed to."""
+        rows: list[GangRow] = []
+        for target in self._decider.targets:
+            own = list(self._rows_of(target))
+            await self._add_queue_problems(target, [row for row in own if row.status.pending])
+            rows += own
+        return sorted(rows, key=lambda row: (row.status.waiting_since or "~", not row.wait, row.namespace, row.name))
+
+    def _rows_of(self, target: Target) -> Iterator[GangRow]:
+        cache, served = self.groups.get(target), self._decider.by_scheduler
+        members: dict[Key, list[Object]] = {key: [] for key in cache.keys()} if cache else {}
+        ungrouped: dict[Key, list[Object]] = {}
+        for pod in self.pods.values():
+            spec = pod.data["spec"]
+            its_target = served.get(spec.get("schedulerName"))
+            if (name := target.group_of(pod)) and (cache is None or its_target in (None, target)):
+                members.setdefault((pod.namespace, name), []).append(pod)
+            elif its_target is target and not (spec.get("nodeName") or pod.finished or pod.terminating):
+                ungrouped.setdefault((pod.namespace, _owner_of(pod)), []).append(pod)
+        is_unreadable = cache is not None and cache.problem is not None and cache.problem.status != 404
+        if cache and is_unreadable and members:
+            cost = "so what they need and their queues are not known; ask for the right to list them"
+            self.notes[f"{target.name}'s groups cannot be read ({cache.problem}), {cost}"] = None
+        for key, pods in members.items():
+            yield _row(target, key, cache.get(key) if cache else None, pods, is_unreadable=is_unreadable)
+        for (namespace, owner), pods in ungrouped.items():
+            wait = Wait(WaitReason.NO_GROUP, f"a group; see `podmuster explain pod/{pods[0].name}`")
+            status = status_of(target, None, pods)
+            yield GangRow(target, namespace, "", owner, QueueChoice("", None), status.waiting_since, status, wait)
+
+    async def _add_queue_problems(self, target: Target, waiting: Sequence[GangRow]) -> None:
+        uses = [(row, use) for row in waiting if (use := queue_use(target, row.namespace, row.queue))]
+        if not (uses and target.queues):
+            return
+        try:
+            queues = await self._client.list(await self._discovery.resolve(target.queues.kind.gvk), self._namespace)
+        except ApiError as error:
+            self.notes[f"{target.name}'s queues were not checked, as they cannot be read ({error})"] = None
+            return
+        problems: dict[QueueUse, Problem | None] = {}
+        with contextlib.closing(Snapshot(self._decider.hub, queues, keep_whole=True)) as reader:
+            for row, use in uses:
+                if use not in problems:
+                    problems[use] = check_queue(use, reader)
+                row.wait = row.status.wait(problems[use]) if problems[use] else row.wait
+
+
+def _pod(raw: Json) -> Object:
+    phase = raw.get("status", {}).get("phase")
+    return Object(raw, finished=phase in ("Succeeded", "Failed"), succeeded=phase == "Succeeded")
+
+
+def _row(target: Target, key: Key, stored: Object | None, pods: list[Object], *, is_unreadable: bool) -> GangRow:
+    status = status_of(target, stored, pods)
+    wait = status.wait()
+    if wait and wait.reason is WaitReason.NO_GROUP and is_unreadable:
+        wait = Wait(WaitReason.PLACEMENT, "the scheduler")
+    if wait and wait.reason in (WaitReason.PLACEMENT, WaitReason.SURPLUS):
+        said = next(filter(None, (scheduler_message(pod.data) for pod in status.pending)), "")
+        wait = wait._replace(message=f"{wait.message}; the scheduler says: {said}") if said else wait
+    if stored:
+        queue, created = target.stored_queue(stored), stored.text("metadata.creationTimestamp")
+    else:
+        queue = QueueChoice("" if target.groups else pods[0].labels.get(target.queue_label, ""), None)
+        created = min(pod.text("metadata.creationTimestamp") for pod in pods)
+    return GangRow(target, *key, _workload(target, stored, pods), queue, created, status, wait)
+
+
+def _workload(target: Target, stored: Object | None, pods: list[Object]) -> str:
+    if stored and target.groups:
+        owners = [f"{each['kind']}/{each['name']}" for each in stored.owner_references]
+        if marks.PARTS in stored.annotations:
+            more = len(owners) - MAX_WORKLOADS_NAMED
+            return ",".join(owners[:MAX_WORKLOADS_NAMED]) + (f",+{more}" if more > 0 else "")
+        if source := target.groups.source_of(stored):
+            return source
+        if owners and not (pods and owners[0].startswith("Pod/")):
+            return owners[0]
+    return _owner_of(pods[0]) if pods else ""
+
+
+def _owner_of(pod: Object) -> str:
+    return next((f"{each['kind']}/{each['name']}" for each in pod.owner_references), str(pod))

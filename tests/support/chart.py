@@ -1,0 +1,15 @@
+"""The chart, as Helm renders it."""
+
+import json
+
+import yaml
+
+from hack.chart import CHART
+from tests.support.commands import run
+
+
+async def rendered(helm, values):
+    result = await run(
+        helm, "template", "podmuster", CHART, "-n", "podmuster", "-f", "-", stdin=json.dumps(values), check=True
+    )
+    return [each for each in yaml.safe_load_all(result.stdout) if each]

@@ -1,0 +1,108 @@
+"""What the grouper's state machines share: a real grouper behind a proxy, with the test calling its webhook."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+
+from hypothesis import Phase, seed, settings
+from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+
+from grouper.admission.review import parse
+from grouper.app import Grouper
+from kubeio.client import connect
+from kubeio.tasks import running
+from podmuster import roles
+from podmuster.sandbox.setup import account_token
+from tests.support.cluster import Space, eventually
+from tests.support.deciding import decider_with
+from tests.support.grouping import RunningGrouper, sweep
+from tests.support.proxy import Proxy
+
+
+def step(make_rule=rule, **arguments):
+    """A rule that is a coroutine. The grouper runs on during its requests, and during those of the check after it."""
+
+    def decorate(action):
+        def act(self, **values):
+            self.loop.run_until_complete(action(self, **values))
+            self.loop.run_until_complete(self.check_any_moment())
+
+        act.__name__ = action.__name__
+        return make_rule(**arguments)(act)
+
+    return decorate
+
+
+class GrouperMachine(RuleBasedStateMachine):
+    """A subclass gives `check_any_moment` and `rest`, and sets `top` once it has submitted something."""
+
+    def __init__(self, plane, loop, violations):
+        super().__init__()
+        self.plane, self.loop, self.violations = plane, loop, violations
+        self.stack, self.process = contextlib.AsyncExitStack(), contextlib.AsyncExitStack()
+        self.top, self.numbers = None, itertools.count()
+        self.loop.run_until_complete(self.set_up())
+
+    async def set_up(self):
+        self.admin = (await self.stack.enter_async_context(connect(self.plane.credentials()))).urgent()
+        self.space = await Space.fresh(self.admin)
+        self.proxy = await self.stack.enter_async_context(Proxy(self.plane).serving())
+        self.token = await account_token(self.admin, roles.GROUPER)
+        self.stack.push_async_callback(sweep, self.space)
+        self.stack.push_async_callback(self.process.aclose)
+        await self.start_grouper()
+
+    async def start_grouper(self):
+        client = await self.process.enter_async_context(connect(self.proxy.credentials(self.token)))
+        self.grouper = RunningGrouper(self.admin, port=None)
+        app = self.grouper.app = Grouper(client, decider_with(karta=False, queue_check="off"))
+        await self.process.enter_async_context(running(app.observe(), app.reconcile(client)))
+        await eventually(lambda: app.store.ready)
+
+    async def admitted(self, new):
+        request = {"uid": "u", "namespace": self.space.namespace, "object": new}
+        body = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+        ((_, handler),) = self.grouper.app.webhooks()
+        new = json.loads(json.dumps(new))
+        for change in (await handler(parse(json.dumps(body).encode()))).patch:
+            *parents, last = (part.replace("~1", "/") for part in change["path"].split("/")[1:])
+            holder = new
+            for part in parents:
+                holder = holder[part]
+            holder[last] = change["value"]
+        return new
+
+    @step()
+    async def restart_the_grouper(self):
+        await self.process.aclose()
+        await self.start_grouper()
+
+    @step()
+    async def come_to_rest(self):
+        await self.rest()
+
+    def require(self, holds, violation):
+        if not holds:
+            self.violations.append(violation)
+            raise AssertionError(violation)
+
+    def teardown(self):
+        try:
+            if self.top and not self.violations:
+                self.come_to_rest()
+        finally:
+            self.proxy.heal()
+            self.loop.run_until_complete(self.stack.aclose())
+
+
+def explore(machine, plane, examples, violations, start=1):
+    with contextlib.closing(asyncio.new_event_loop()) as loop:
+        options = settings(
+            max_examples=examples,
+            stateful_step_count=30,
+            phases=[Phase.generate],
+            report_multiple_bugs=False,
+            derandomize=False,
+        )
+        run_state_machine_as_test(seed(start)(lambda: machine(plane, loop, violations)), settings=options)
