@@ -21,7 +21,7 @@ from grouper.cluster.unwatched import Answer, Lookup, UnwatchedReads
 from grouper.decision.decide import Decider
 from grouper.hub import DEFAULTS, whole
 from grouper.karta.pool import ADMISSION_SECONDS, BACKGROUND_SECONDS, Pool
-from grouper.model.reads import Get, Read, Search
+from grouper.model.reads import Evaluate, Get, Read, Search
 from grouper.model.target import Target
 from kubeio.cache import Cache
 from kubeio.client import Client, Query
@@ -264,6 +264,9 @@ class Store:
     def _announce(self, reads: Iterable[Read], old: Object | None = None, new: Object | None = None) -> None:
         only_progress = old is not None and new is not None and self.decider.hub.only_progressed(old, new)
         for read in reads:
+            if (old or new) and not isinstance(read, Evaluate):
+                # An answer from before the watch began would stand in for the object once that is deleted.
+                self.unwatched.drop(read)
             # A Karta's expressions may read any field of a whole object.
             is_whole = isinstance(read, Get) and read.whole
             for listener in self._listeners:

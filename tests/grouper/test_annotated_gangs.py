@@ -1,10 +1,12 @@
 """Gangs by annotation and across workloads, and each of their warnings, on the real API server."""
 
+import asyncio
 import json
 
 import pytest
 from prometheus_client import REGISTRY
 
+from grouper.cluster import unwatched
 from grouper.reconcile import groups, monitor, reconciler
 from kubeio import events
 from kubeio.resources import EVENTS
@@ -228,6 +230,26 @@ async def test_parts_are_gated_until_listed_and_a_part_that_ends_frees_its_role(
         third, surplus = await submit(space, sized_job("third", 2, **part("trainer")), 1)
         assert "put a run id" in await space.warning(third, "GangRoleShared")
         assert await gates(space, grouper, *surplus) == [False]
+
+
+async def test_a_part_that_was_read_before_its_watch_began_is_not_counted_once_deleted(
+    admin, space, proxy, start_grouper, monkeypatch
+):
+    monkeypatch.setattr(unwatched, "FRESH_SECONDS", 3600)
+    async with start_grouper() as grouper:
+        _, stores = await submit(space, parallel_set("store", 2, **part("store")), 2)
+        proxy.add("^GET /apis/batch/v1/jobs", hold=asyncio.Event())
+        _, trainers = await submit(space, sized_job("trainer", 2, **part("trainer")), 2)
+        proxy.heal()
+        await grouper.rest()
+        await bind(space, *trainers, *stores)
+        await grouper.rest()
+        for each in trainers:
+            await space.set_phase(each, "Succeeded")
+        path = f"/apis/batch/v1/namespaces/{space.namespace}/jobs/trainer"
+        await admin.request("DELETE", path, {"propagationPolicy": "Background"})
+        await grouper.rest()
+        assert tree(await grouped(space, stores[0])) == {"store": 2, "trainer": 0}
 
 
 @pytest.mark.parametrize(

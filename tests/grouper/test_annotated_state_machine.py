@@ -215,6 +215,8 @@ class Gang(AnnotatedMachine):
                 f"/apis/batch/v1/namespaces/{self.space.namespace}/jobs/{name_of(ended.stored)}",
                 {"propagationPolicy": "Background"},
             )
+        if not self.store.wanted:
+            await self.rest()  # the gang has ended, and a grouper that missed that moment would rightly go on with it
 
     @step(replicas=st.sampled_from([0, 2, 3]))
     async def scale_the_store(self, replicas):
