@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+import os
 import time
 
 import psutil
@@ -62,10 +63,31 @@ async def churn(bench):
     return {"mib_after_each_wave": after}
 
 
+async def many_groups(bench):
+    workloads = await side_by_side(lambda n: deployment_pods(bench.space, f"many-{n}"), range(400))
+    return await group(bench, [each for members in workloads for each in members], 20_000)
+
+
 async def restart(bench):
     """20,000 pods, each with a group of its own."""
-    workloads = await side_by_side(lambda n: deployment_pods(bench.space, f"many-{n}"), range(400))
-    return await group(bench, [each for members in workloads for each in members], 20_000) | await both_daemons(bench)
+    return await many_groups(bench) | await both_daemons(bench)
+
+
+async def gangs(bench):
+    """The CPU time of five runs of `podmuster gangs` over 20,000 waiting pods, each with a group of its own."""
+    await many_groups(bench)
+    await bench.quiet()
+
+    async def cpu_seconds(*flags):
+        before = os.times()
+        await run(*podmuster("gangs", "-A", *flags, "--kubeconfig", bench.plane.admin_kubeconfig), check=True)
+        after = os.times()
+        return round(after.children_user + after.children_system - before.children_user - before.children_system, 1)
+
+    return {
+        f"{form}_cpu_seconds": sorted([await cpu_seconds(*flags) for _ in range(5)])
+        for form, flags in {"table": [], "json": ["-o", "json"]}.items()
+    }
 
 
 async def agent(bench):
@@ -87,7 +109,7 @@ async def agent(bench):
     return {"seconds_to_name_its_gpu": seconds, "mib_at_most": most >> 20, "mib_idle": process.memory_info().rss >> 20}
 
 
-SCENES = {scene.__name__: scene for scene in (large_env, one_gang, foreign, churn, restart, agent)}
+SCENES = {scene.__name__: scene for scene in (large_env, one_gang, foreign, churn, restart, gangs, agent)}
 
 
 async def main(names):

@@ -18,7 +18,7 @@ from grouper.model.target import Target
 from grouper.plan.waiting import Wait, WaitReason, has_quorum, pods_text, shortfall
 
 
-@dataclass
+@dataclass(slots=True)
 class GangStatus:
     gang: Gang | None
     """What the group asks for. None if the group is missing or cannot be read."""
@@ -28,6 +28,8 @@ class GangStatus:
     succeeded: Counter[str | None] = field(default_factory=Counter)
     """Only those that make up for a member."""
     pending: list[Object] = field(default_factory=list)
+    waiting_since: str = ""
+    """When its oldest pod without a node was created. Empty if all have one."""
     ended: int = 0
 
     @property
@@ -46,14 +48,9 @@ class GangStatus:
         """Whether it holds nodes with too few pods to do its work."""
         return bool(self.bound) and not self.is_running
 
-    @property
-    def waiting_since(self) -> str:
-        """When its oldest pod without a node was created. Empty if all have one."""
-        return min((pod.text("metadata.creationTimestamp") for pod in self.pending), default="")
-
     def wait(self, queue_problem: Problem | None = None) -> Wait | None:
         """The first thing that stands in its way."""
-        gang, present = self.gang, self.live + self.succeeded
+        gang, present = self.gang, (self.live + self.succeeded) if self.succeeded else self.live
         if not self.pending:
             if gang and self.is_short:
                 return Wait(WaitReason.BELOW_MINIMUM, f"the pods that it has lost: {shortfall(gang, present)}")
@@ -62,8 +59,8 @@ class GangStatus:
             return Wait(WaitReason.QUEUE, f"its queue: {queue_problem.message}")
         if gang and not has_quorum(gang, present):
             return Wait(WaitReason.MEMBERS, f"more members: {shortfall(gang, present)}")
-        if gates := Counter(gate.text("name") for pod in self.pending for gate in pod.parts("spec.schedulingGates")):
-            name, count = gates.most_common(1)[0]
+        if gates := [gate["name"] for pod in self.pending for gate in pod.data["spec"].get("schedulingGates") or ()]:
+            name, count = Counter(gates).most_common(1)[0]
             hint = "; see the workload's events" if name == marks.GATE else ""
             return Wait(WaitReason.GATED, f"the scheduling gate {name}, on {pods_text(count)}{hint}")
         if gang is None:
@@ -91,6 +88,8 @@ def status_of(target: Target, stored: Object | None, pods: Sequence[Object]) -> 
             status.bound[leaf] += 1
         else:
             status.pending.append(pod)
+            created = pod.data["metadata"].get("creationTimestamp") or ""
+            status.waiting_since = min(status.waiting_since or created, created)
     return status
 
 

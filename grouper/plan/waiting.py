@@ -38,16 +38,20 @@ class Wait(NamedTuple):
 
 def has_quorum(gang: Gang, present: Counter[str | None]) -> bool:
     """Whether these pods, counted by leaf, are enough for the gang to start."""
+    return present.total() >= (gang.min_member or 0) and _has_subgroups(gang, None, gang.min_subgroups, present)
 
-    def is_met(name: str | None, needed: int | None) -> bool:
-        children = gang.children.get(name, ())
-        met = (
-            is_met(each.name, each.min_subgroups) if each.min_member is None else present[each.name] >= each.min_member
-            for each in children
-        )
-        return sum(met) >= (len(children) if needed is None else needed)
 
-    return present.total() >= (gang.min_member or 0) and is_met(None, gang.min_subgroups)
+def _has_subgroups(gang: Gang, parent: str | None, needed: int | None, present: Counter[str | None]) -> bool:
+    """Whether `needed` of the parent's subgroups have their minimum. None needs them all."""
+    if not gang.subgroups:
+        return not needed
+    met = [
+        _has_subgroups(gang, each.name, each.min_subgroups, present)
+        if each.min_member is None
+        else present[each.name] >= each.min_member
+        for each in gang.children.get(parent, ())
+    ]
+    return all(met) if needed is None else sum(met) >= needed
 
 
 def shortfall(gang: Gang, present: Counter[str | None]) -> str:

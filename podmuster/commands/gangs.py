@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import json
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
@@ -93,6 +94,9 @@ def _chosen(listed: list[Json], wanted: _Wanted) -> list[Json]:
 
 async def _listings(kubeconfig: str | None, wanted: _Wanted) -> AsyncGenerator[list[Json]]:
     """All the gangs, and under a watch all of them again after each change."""
+    # On a large cluster the garbage collector would take a quarter of the time, to scan objects that are all in use.
+    # So it is off until the first listing is made, and then told to pass over what that holds.
+    gc.disable()
     async with connected(kubeconfig) as client:
         config = (await read_published(client, "grouper", grouper_flags.DEFAULTS)).settings
         lister = GangLister(
@@ -112,7 +116,11 @@ async def _listings(kubeconfig: str | None, wanted: _Wanted) -> AsyncGenerator[l
                 for note in list(lister.notes)[noted:]:
                     click.echo(f"podmuster: {note}", err=True)
                 noted = len(lister.notes)
-                yield [as_json(row) for row in rows]
+                listed = [as_json(row) for row in rows]
+                if not gc.isenabled():
+                    gc.freeze()
+                    gc.enable()
+                yield listed
                 if not wanted.watch:
                     return
                 await _next_change(lister, changed)
