@@ -162,8 +162,8 @@ class Deployment(AnnotatedMachine):
 class Gang(AnnotatedMachine):
     """A Job and a StatefulSet, and a stray part in another queue."""
 
-    @step(initialize, rounds=st.sampled_from([0, 1, 1]))
-    async def submit(self, rounds):
+    @step(initialize, rounds=st.sampled_from([0, 1, 1]), has_a_stray=st.sampled_from([False, False, True]))
+    async def submit(self, rounds, has_a_stray):
         self.group = Part("run", (), "").group_name(self.space.namespace)
         self.store = Owner(await self.space.create(parallel_set("store", 2, **part("store"))), 2)
         self.top, self.owners, self.trainer, self.stray, self.has_run = (
@@ -175,9 +175,14 @@ class Gang(AnnotatedMachine):
         )
         await self.rest()
         for _ in range(rounds):
-            await self.add_trainer()
-            await self.rest()
-            await self.place(self.group, 9)
+            await self.run_a_trainer()
+        if has_a_stray:
+            await self.add_stray()
+
+    async def run_a_trainer(self):
+        await self.add_trainer()
+        await self.rest()
+        await self.place(self.group, 9)
 
     @step()
     async def submit_a_trainer(self):
@@ -191,6 +196,9 @@ class Gang(AnnotatedMachine):
 
     @step()
     async def submit_a_stray(self):
+        await self.add_stray()
+
+    async def add_stray(self):
         if self.stray is None and self.store.wanted and self.store.pods:
             await self.rest()
             job = await self.space.create(sized_job("stray", 2, **part("trainer", **{QUEUE: "team-b"})))
@@ -200,6 +208,16 @@ class Gang(AnnotatedMachine):
 
     @step(is_deleted=st.booleans(), takes_a_store_pod=st.booleans())
     async def end_the_trainer(self, is_deleted, takes_a_store_pod):
+        await self.end_trainer(is_deleted, takes_a_store_pod)
+
+    @step()
+    async def lose_a_store_pod_after_a_trainer_has_finished(self):
+        """Single steps seldom fall into this order, and only it shows a finished part that still counts."""
+        await self.run_a_trainer()
+        await self.end_trainer(is_deleted=False, takes_a_store_pod=True)
+        await self.rest()
+
+    async def end_trainer(self, is_deleted, takes_a_store_pod):
         if not (self.trainer and len(self.trainer.bound) == 2):
             return
         await self.rest()  # so that the grouper has seen the gang start
@@ -220,6 +238,8 @@ class Gang(AnnotatedMachine):
 
     @step(replicas=st.sampled_from([0, 2, 3]))
     async def scale_the_store(self, replicas):
+        if not replicas and self.trainer and not self.trainer.bound:
+            await self.rest()  # only a listed part keeps a gang going, and the grouper finds a part by its pods
         if replicas or not self.stray:  # with no other part left, the stray would rightly found a gang of its own
             await self.resize(self.store, replicas)
             await self.rest()
@@ -240,16 +260,17 @@ class Gang(AnnotatedMachine):
 
     async def rest(self):
         await self.settle()
+        await self.check_any_moment()  # first, as a stray that was let in would also upset the count below
+        if self.stray:
+            owners = (await self.space.get(POD_GROUPS, self.group))["metadata"]["ownerReferences"]
+            is_owner = uid_of(self.stray.stored) in [each["uid"] for each in owners]
+            self.require(not is_owner, "a part in conflict waits: it is an owner of the group")
         members = [each for each in self.owners if each is not self.stray]
         self.has_run &= any(each.wanted for each in members)
         pending = sum(len(each.pods) - len(each.bound) for each in members)
         view = await self.view(self.group)
         if self.has_run or (self.trainer and self.store.wanted):
             self.require(len(view.placed(9)) == pending, f"no hang: {pending} pods wait under {view.minimums}")
-        if self.stray:
-            owners = (await self.space.get(POD_GROUPS, self.group))["metadata"]["ownerReferences"]
-            is_owner = uid_of(self.stray.stored) in [each["uid"] for each in owners]
-            self.require(not is_owner, "a part in conflict waits: it is an owner of the group")
 
 
 @pytest.mark.parametrize("machine", [Deployment, Gang])
