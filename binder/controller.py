@@ -45,7 +45,7 @@ class Controller:
 
     @property
     def at_rest(self) -> bool:
-        return self._binds.at_rest and self._reports.at_rest and not self._attempts
+        return self._binds.at_rest and self._reports.at_rest and not self._attempts and not self._retry_at
 
     async def run(self) -> None:
         cluster = self._cluster

@@ -136,6 +136,18 @@ async def test_a_retry_within_the_limit_can_succeed(stage):
     assert all(await stage.maps(member)) and condition(await stage.space.read(member)) == "True"
 
 
+async def test_the_binder_is_not_at_rest_while_a_request_waits_for_its_retry(stage):
+    await stage.start(base_delay=600, max_delay=600)
+    stage.proxy.add("/binding", status=403, times=1)
+    member = await stage.submit(pod(name="a"), backoffLimit=2)
+    await stage.space.warning(member, "BindingError")
+    await eventually(lambda: stage.binder._controller._binds.at_rest)
+    assert not stage.binder.at_rest
+
+    await stage.withdraw(member)
+    await stage.rest()
+
+
 async def test_a_binding_that_is_still_on_its_way_cannot_land_after_the_rollback(stage, admin):
     """The Binding is held up, its binder dies, and the next one gives up on the request."""
     await stage.start()
