@@ -109,10 +109,15 @@ class Stage:
 
     async def play_agent(self):
         for reservation in await self.reservations() if self.agent_answers else ():
-            if reservation["status"]["phase"] == "Pending" and keys.DEVICE_ID not in annotations_of(reservation):
+            metadata = reservation["metadata"]
+            if metadata.get("deletionGracePeriodSeconds") == 0 and not metadata.get("finalizers"):
+                # The server marks a pod and then removes it, and stops in between if its client crashes. A kubelet
+                # finishes such a deletion, so this does too.
+                await self.space.delete(reservation)
+            elif reservation["status"]["phase"] == "Pending" and keys.DEVICE_ID not in annotations_of(reservation):
                 patch = {
                     "metadata": {
-                        "uid": reservation["metadata"]["uid"],
+                        "uid": metadata["uid"],
                         "annotations": {keys.DEVICE_ID: f"GPU-{labels_of(reservation).get(keys.GROUP)}"},
                     },
                     "status": {"phase": "Running"},

@@ -6,7 +6,6 @@ This counts and compares for itself, so that a fault in the binder cannot hide h
 from dataclasses import dataclass, field
 
 from binder.model import BIND_REQUESTS
-from kubeio.errors import ApiError
 from kubeio.resources import CONFIG_MAPS, PODS, key_of
 from tests.support.binding import RESERVATIONS, condition
 from tests.support.cluster import annotations_of, labels_of, name_of, uid_of
@@ -116,20 +115,20 @@ class History:
 
     async def record(self):
         """Returns the jobs that record from now on."""
+        # The server starts to cache a custom kind at the first request for it, and refuses a watch from before that
+        # moment. A list at version 0 is served from that cache, so it returns only once the cache is there.
+        for resource in RESOURCES:
+            await self._client.request("GET", resource.path(), query={"resourceVersion": "0"})
         version = (await self._client.request("GET", "/api/v1/namespaces/default/pods"))["metadata"]["resourceVersion"]
         return [self._follow(resource, version) for resource in RESOURCES]
 
     async def _follow(self, resource, version):
         while True:
-            try:
-                async for event in self._client.watch(resource, version):
-                    if event:
-                        version = event[1]["metadata"]["resourceVersion"]
-                        if event[0] != "BOOKMARK":
-                            self._changes.append((int(version), RESOURCES.index(resource), *event))
-            except ApiError as error:
-                if error.status != 429:  # the server's answer while it fills its cache of a kind that is new to it
-                    raise
+            async for event in self._client.watch(resource, version):
+                if event:
+                    version = event[1]["metadata"]["resourceVersion"]
+                    if event[0] != "BOOKMARK":
+                        self._changes.append((int(version), RESOURCES.index(resource), *event))
 
     def has_seen(self, state, namespace):
         seen = {change[0] for change in self._changes}
