@@ -4,10 +4,8 @@ import asyncio
 import contextlib
 
 import pytest
-from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.errors import Flaky
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from binder import sync
 from binder.model import BIND_REQUESTS
@@ -19,6 +17,7 @@ from tests.support.cluster import Space, uid_of
 from tests.support.invariants import History, State, is_dead, is_live
 from tests.support.objects import pod, sharing_pod
 from tests.support.proxy import WRITES, Proxy
+from tests.support.search import assert_invariants_hold, assert_violation_is_found
 
 NAMES, GROUPS = st.sampled_from("abcd"), st.sampled_from(["one", "two"])
 
@@ -38,9 +37,9 @@ def step(**arguments):
 
 
 class Binding(RuleBasedStateMachine):
-    def __init__(self, plane, loop, violations):
+    def __init__(self, plane, loop, search):
         super().__init__()
-        self.plane, self.loop, self.violations = plane, loop, violations
+        self.plane, self.loop, self.search = plane, loop, search
         self.stack = contextlib.AsyncExitStack()
         self.background = []
         self.loop.run_until_complete(self.set_up())
@@ -54,8 +53,11 @@ class Binding(RuleBasedStateMachine):
         self.background = [asyncio.create_task(job) for job in await self.history.record()]
         await self.stage.start(eviction_delay=0, mass_loss=100)
 
-    @initialize(fractions=st.lists(st.sampled_from(["0.6", "0.3"]), min_size=2, max_size=3))
-    def begin_with_a_shared_gpu(self, fractions):
+    @initialize(fractions=st.lists(st.sampled_from(["0.6", "0.3"]), min_size=2, max_size=3), fails=st.booleans())
+    def begin_with_a_shared_gpu(self, fractions, fails):
+        if fails:  # single steps seldom lead to a share that has to be rolled back from its last step
+            self.refuse_a_binding()
+            self.schedule(name="d", fraction="0.3", groups=["two"], limit=0)
         for name, fraction in zip("abc", fractions, strict=False):
             self.schedule(name=name, fraction=fraction, groups=["one"], limit=0)
 
@@ -121,6 +123,8 @@ class Binding(RuleBasedStateMachine):
                 fault.hold.set()
 
         async def is_quiet():
+            for recorder in (each for each in self.background if each.done()):
+                recorder.result()  # raises its error, which would otherwise show only as a long wait
             await self.stage.rest()
             state = await State.read(self.admin)
             assert self.history.has_seen(state, self.space.namespace) and self.stage.binder.at_rest
@@ -132,8 +136,7 @@ class Binding(RuleBasedStateMachine):
             self.history.check()
             state.check_at_rest()
         except AssertionError as violation:
-            self.violations.append(str(violation))
-            raise
+            self.search.report(str(violation))
 
     def teardown(self):
         try:
@@ -144,20 +147,8 @@ class Binding(RuleBasedStateMachine):
             self.loop.run_until_complete(self.stack.aclose())
 
 
-def explore(plane, examples, violations):
-    with contextlib.closing(asyncio.new_event_loop()) as loop:
-        options = settings(
-            max_examples=examples,
-            stateful_step_count=30,
-            phases=[Phase.generate],
-            report_multiple_bugs=False,
-            derandomize=False,
-        )
-        run_state_machine_as_test(seed(1)(lambda: Binding(plane, loop, violations)), settings=options)
-
-
 def test_the_guarantees_hold(plane):
-    explore(plane, examples=25, violations=[])
+    assert_invariants_hold(Binding, plane, examples=25)
 
 
 async def no_undo(*_):
@@ -175,7 +166,4 @@ async def no_undo(*_):
 )
 def test_a_binder_that_is_broken_on_purpose_is_caught(plane, monkeypatch, owner, name, broken, guarantee):
     monkeypatch.setattr(owner, name, broken)
-    violations = []
-    with pytest.raises((AssertionError, Flaky)):  # a real server never replays a run exactly
-        explore(plane, examples=300, violations=violations)
-    assert violations[0].startswith(f"{guarantee}:")
+    assert_violation_is_found(Binding, plane, guarantee)

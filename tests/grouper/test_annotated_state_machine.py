@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 import pytest
 from hypothesis import strategies as st
-from hypothesis.errors import Flaky
 from hypothesis.stateful import initialize
 
 from grouper.model.requests import Demand, Part
@@ -18,8 +17,9 @@ from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import eventually, name_of, uid_of
 from tests.support.grouping import group_name, is_gated, leaf, usual_name
 from tests.support.life_model import SchedulersView
-from tests.support.machine import GrouperMachine, explore, step
+from tests.support.machine import GrouperMachine, step
 from tests.support.objects import QUEUE, WHOLE, parallel_set, part, pod, sized_job, workload
+from tests.support.search import assert_invariants_hold, assert_violation_is_found
 
 SIZES = st.sampled_from([0, 0, 2, 3, 4])
 ROOM = st.sampled_from([1, 9, 9])
@@ -90,13 +90,15 @@ class AnnotatedMachine(GrouperMachine):
 class Deployment(AnnotatedMachine):
     """`has_run` and `sizes` tell what has been since the last rest, as the grouper may know only an earlier moment."""
 
-    @step(initialize, replicas=st.sampled_from([2, 3]), runs=st.sampled_from([True, True, False]))
-    async def submit(self, replicas, runs):
+    @step(initialize, replicas=st.sampled_from([2, 3]), runs=st.sampled_from([True, True, False]), rolls=st.booleans())
+    async def submit(self, replicas, runs, rolls):
         self.top = await self.space.create(workload("Deployment", "web", annotations=WHOLE))
         self.owners, self.has_run, self.sizes = [], False, set()
         await self.add_revision(replicas)
         if runs:
             await self.run_smoothly_once()
+        if rolls:
+            await self.add_revision(2)
 
     async def add_revision(self, replicas):
         manifest = workload("ReplicaSet", f"web-{len(self.owners)}", {"replicas": replicas}, self.top)
@@ -260,7 +262,7 @@ class Gang(AnnotatedMachine):
 
     async def rest(self):
         await self.settle()
-        await self.check_any_moment()  # first, as a stray that was let in would also upset the count below
+        await self.check_any_moment()
         if self.stray:
             owners = (await self.space.get(POD_GROUPS, self.group))["metadata"]["ownerReferences"]
             is_owner = uid_of(self.stray.stored) in [each["uid"] for each in owners]
@@ -275,7 +277,7 @@ class Gang(AnnotatedMachine):
 
 @pytest.mark.parametrize("machine", [Deployment, Gang])
 def test_the_invariants_hold(plane, machine):
-    explore(machine, plane, examples=8, violations=[])
+    assert_invariants_hold(machine, plane, examples=8)
 
 
 @pytest.mark.parametrize(
@@ -290,7 +292,4 @@ def test_the_invariants_hold(plane, machine):
 )
 def test_a_grouper_that_is_broken_on_purpose_is_caught(plane, monkeypatch, machine, owner, name, broken, invariant):
     monkeypatch.setattr(owner, name, broken)
-    violations = []
-    with pytest.raises((AssertionError, Flaky)):  # a real server never replays a run exactly
-        explore(machine, plane, examples=300, violations=violations)
-    assert violations[0].startswith(f"{invariant}:")
+    assert_violation_is_found(machine, plane, invariant)

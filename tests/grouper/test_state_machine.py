@@ -7,7 +7,6 @@ import asyncio
 
 import pytest
 from hypothesis import strategies as st
-from hypothesis.errors import Flaky
 from hypothesis.stateful import initialize
 
 from grouper.decision.decide import Decider
@@ -19,8 +18,9 @@ from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import name_of
 from tests.support.grouping import leaf, usual_name
 from tests.support.life_model import Job, SchedulersView
-from tests.support.machine import GrouperMachine, explore, step
+from tests.support.machine import GrouperMachine, step
 from tests.support.objects import job_labels, pod, replicated_job, workload
+from tests.support.search import assert_invariants_hold, assert_violation_is_found
 
 WHICH = st.integers(0, 5)
 
@@ -109,6 +109,19 @@ class Life(GrouperMachine):
 
     @step(outruns_the_write=st.sampled_from([True, False]))
     async def restart_the_job_set(self, outruns_the_write):
+        await self.restart(outruns_the_write)
+
+    @step()
+    async def restart_during_a_last_wave(self):
+        """Single steps seldom fall into this order, in which new pods meet a minimum that was lowered for old ones."""
+        await self.restart(outruns_the_write=False)
+        await self.rest()
+        await self.place(9)
+        server = self.jobs[0]
+        await self.finish(server, server.bound[: server.completions - 1])
+        await self.restart(outruns_the_write=True)
+
+    async def restart(self, outruns_the_write):
         if outruns_the_write:
             await self.rest()
             self.proxy.add("^PATCH .*/podgroups", hold=asyncio.Event())
@@ -149,12 +162,14 @@ class Life(GrouperMachine):
         await self.rest()
         await self.place(9)
         if self.awaited == "Complete" and self.jobs[0].bound:
-            server = self.jobs[0]
-            for name in server.bound:
-                await self.space.set_phase(await self.space.get(PODS, name), "Succeeded")
-                del server.pods[name]
-                server.succeeded += 1
-            await self.space.patch(server.stored, {"status": {"succeeded": server.succeeded}}, "status")
+            await self.finish(self.jobs[0], self.jobs[0].bound)
+
+    async def finish(self, job, names):
+        for name in names:
+            await self.space.set_phase(await self.space.get(PODS, name), "Succeeded")
+            del job.pods[name]
+            job.succeeded += 1
+        await self.space.patch(job.stored, {"status": {"succeeded": job.succeeded}}, "status")
 
     # Trouble
 
@@ -193,7 +208,7 @@ class Life(GrouperMachine):
 
 
 def test_the_invariants_hold(plane):
-    explore(Life, plane, examples=15, violations=[])
+    assert_invariants_hold(Life, plane, examples=15)
 
 
 @pytest.mark.parametrize(
@@ -208,7 +223,4 @@ def test_the_invariants_hold(plane):
 )
 def test_a_grouper_that_is_broken_on_purpose_is_caught(plane, monkeypatch, owner, name, broken, invariant):
     monkeypatch.setattr(owner, name, broken)
-    violations = []
-    with pytest.raises((AssertionError, Flaky)):  # a real server never replays a run exactly
-        explore(Life, plane, examples=300, violations=violations)
-    assert violations[0].startswith(f"{invariant}:")
+    assert_violation_is_found(Life, plane, invariant)

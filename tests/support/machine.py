@@ -1,12 +1,10 @@
 """What the grouper's state machines share: a real grouper behind a proxy, with the test calling its webhook."""
 
-import asyncio
 import contextlib
 import itertools
 import json
 
-from hypothesis import Phase, seed, settings
-from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, rule
 
 from grouper.admission.review import parse
 from grouper.app import Grouper
@@ -37,9 +35,9 @@ def step(make_rule=rule, **arguments):
 class GrouperMachine(RuleBasedStateMachine):
     """A subclass gives `check_any_moment` and `rest`, and sets `top` once it has submitted something."""
 
-    def __init__(self, plane, loop, violations):
+    def __init__(self, plane, loop, search):
         super().__init__()
-        self.plane, self.loop, self.violations = plane, loop, violations
+        self.plane, self.loop, self.search = plane, loop, search
         self.stack, self.process = contextlib.AsyncExitStack(), contextlib.AsyncExitStack()
         self.top, self.numbers = None, itertools.count()
         self.loop.run_until_complete(self.set_up())
@@ -84,25 +82,12 @@ class GrouperMachine(RuleBasedStateMachine):
 
     def require(self, holds, violation):
         if not holds:
-            self.violations.append(violation)
-            raise AssertionError(violation)
+            self.search.report(violation)
 
     def teardown(self):
         try:
-            if self.top and not self.violations:
+            if self.top and not self.search.violations:
                 self.come_to_rest()
         finally:
             self.proxy.heal()
             self.loop.run_until_complete(self.stack.aclose())
-
-
-def explore(machine, plane, examples, violations, start=1):
-    with contextlib.closing(asyncio.new_event_loop()) as loop:
-        options = settings(
-            max_examples=examples,
-            stateful_step_count=30,
-            phases=[Phase.generate],
-            report_multiple_bugs=False,
-            derandomize=False,
-        )
-        run_state_machine_as_test(seed(start)(lambda: machine(plane, loop, violations)), settings=options)
