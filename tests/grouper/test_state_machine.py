@@ -79,12 +79,13 @@ class Life(GrouperMachine):
     async def end_a_pod(self, which, fate, deleted):
         if running_pods := [(job, name) for job in self.jobs for name in job.bound]:
             job, name = running_pods[which % len(running_pods)]
-            ended = await self.space.set_phase(await self.space.get(PODS, name), fate)
-            del job.pods[name]
-            job.grew_while_running &= bool(job.bound)
+            ended = await self.space.get(PODS, name)
             if fate == "Succeeded":
-                job.succeeded += 1
-                await self.space.patch(job.stored, {"status": {"succeeded": job.succeeded}}, "status")
+                await self.finish(job, [name])
+            else:
+                await self.space.set_phase(ended, fate)
+                del job.pods[name]
+            job.grew_while_running &= bool(job.bound)
             if deleted:
                 await self.space.delete(ended)
 
