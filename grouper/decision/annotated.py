@@ -33,6 +33,7 @@ from kubeio.names import is_label_value
 
 IGNORED, UNSAFE = "GangSettingIgnored", "NoSafeGang"
 _ORDERED = "creates each pod only when the one before is Ready; create it again with podManagementPolicy: Parallel"
+_EMPTY_IT = "scale it to 0, wait until its pods have gone, and scale it up again"
 
 
 class AnnotatedGroup(NamedTuple):
@@ -74,13 +75,19 @@ class GangAnnotations:
     owners: Sequence[Object]
     """Nearest first, up to the one that selected the plugin."""
     target: Target
+    is_shared: bool = False
+    """As `DesiredGroup.is_shared`. A setting may then change the group's minimum, but not which pods are in it."""
 
     def annotated_group(self) -> AnnotatedGroup | None:
         """None if the plugin's group stands. What is ignored is added to the decision's problems."""
         try:
-            if gang := first_label(GANG_LABEL, self._holders, self.decision):
+            gang = first_label(GANG_LABEL, self._holders, self.decision)
+            if gang is None:
+                self._ignore(self._settings(GANG_ROLES), f"it needs the label {GANG_LABEL}, which names the gang")
+            elif self.is_shared:
+                self._ignore_gang(*gang, f"{self._source} has a group that {self.target.name} made; {_EMPTY_IT}")
+            else:
                 return self._part_of(*gang)
-            self._ignore(self._settings(GANG_ROLES), f"it needs the label {GANG_LABEL}, which names the gang")
             return self._gang_of_its_own() if self.target.groups else None
         except _Unusable as unusable:
             self.decision.problems.append(unusable.problem)
@@ -127,6 +134,9 @@ class GangAnnotations:
     def _ignore(self, settings: Sequence[_Setting], why: str) -> None:
         self.decision.problems += [_Unusable(IGNORED, each, why).problem for each in settings[:1]]
 
+    def _ignore_gang(self, gang: str, origin: str, why: str) -> None:
+        self.decision.problems.append(Problem(IGNORED, f"the {origin} is {gang!r}, and is ignored: {why}"))
+
     def _is_read_by_plugin(self, setting: _Setting) -> bool:
         uids = [each.uid for each in self.owners]
         up_to_source = uids[: uids.index(self._source.uid) + 1] if self._source.uid in uids else uids
@@ -163,7 +173,7 @@ class GangAnnotations:
         # Each ReplicaSet is a gang of its own. In one group for all revisions, new pods that fit nowhere would block
         # the replacement of old ones.
         is_of_direct_owner = setting.holder is not self.owners[-1] and is_counted(self.owners[0])
-        owner = self.owners[0] if self.group.per_pod or is_of_direct_owner else self._source
+        owner = self.owners[0] if self.group.per_pod or (is_of_direct_owner and not self.is_shared) else self._source
         if asked == ALL and pods_at_once(owner) is None:
             raise _Unusable(UNSAFE, setting, f"{owner} has no spec.replicas; set it to a number of pods")
         return AnnotatedGroup(Group.usual_name(owner), owner, GangRequest(asked, setting.origin))
@@ -194,8 +204,7 @@ class GangAnnotations:
             roles, role = (("", _count(minimums[0], ALL)),), ""
         else:
             remedy = f"add the annotation {GANG_ROLES}, such as trainer=4,store=2, or {MIN_MEMBER}"
-            problem = f"the {origin} is {gang!r}, and is ignored: nothing gives the gang's size; {remedy}"
-            self.decision.problems.append(Problem(IGNORED, problem))
+            self._ignore_gang(gang, origin, f"nothing gives the gang's size; {remedy}")
             return None
         self._ignore(self._settings(GANG_SIZE), f"the workload is part of the gang {gang}; remove one of them")
         if is_ordered(self.owners[0]):

@@ -15,6 +15,7 @@ from grouper.decision.demand import COUNTED_KINDS, latest
 from grouper.decision.metadata import group_metadata
 from grouper.decision.plugin_call import GangCache, PluginCall, PluginFault
 from grouper.decision.policy import PolicyRules, class_exists
+from grouper.decision.shared_group import joins_shared_group
 from grouper.decision.walk import Skip, skip_if_opted_out, walk
 from grouper.hub import ALONE, DEFAULT, KARTA, NAMESPACE, PRIORITY_CLASS, Hub, Match, Registration
 from grouper.karta.lookup import karta_for
@@ -131,9 +132,14 @@ class Decider:
         if group_params:
             group = replace(group, params=group_params.params)
         source = group.source or owners[-1]
+        if is_shared := group.per_pod and joins_shared_group(pod, source, target, reader):
+            group = replace(group, per_pod=False)
+            decision.notes.append(
+                f"{target.name} made one group for all pods of {source}, and new ones join it while it has pods"
+            )
         settings = annotated = None
         if match is not ALONE and not decision.stays_flat and has_gang_keys((*owners, pod), target):
-            settings = GangAnnotations(decision, match.plugin, group, owners, target)
+            settings = GangAnnotations(decision, match.plugin, group, owners, target, is_shared)
             annotated = settings.annotated_group()
         if annotated:
             is_block = bool(annotated.request and annotated.request.ordinals)
@@ -155,7 +161,9 @@ class Decider:
         labels, annotations = group_metadata(source, gang.inherits, pod, self.settings.node_pool_label)
         if decision.group.delete_when_empty:
             annotations = {**annotations, marks.DELETE_WHEN_EMPTY: "true"}
-        desired = DesiredGroup(pod.namespace, name, owner, gang, policy, labels, annotations, source)
+        desired = DesiredGroup(
+            pod.namespace, name, owner, gang, policy, labels, annotations, source, is_shared=is_shared
+        )
         if settings and annotated:
             desired = settings.applied(annotated, desired, reader)
         decision.desired = target.adjust(decision, desired)

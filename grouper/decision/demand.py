@@ -125,5 +125,7 @@ def _searches_for_pods(desired: DesiredGroup, reader: Reader) -> Iterator[Search
     revisions: tuple[Object, ...] = ()
     if owner.gvk == REPLICA_SET.gvk and owner.owner_references:
         revisions = reader.find(Search(owner.gvk, namespace, (OWNER_UID,), (owner.owner_references[0]["uid"],)))
+    elif owner.gvk == DEPLOYMENT.gvk:
+        revisions = reader.find(Search(REPLICA_SET.gvk, namespace, (OWNER_UID,), (owner.uid,)))
     for uid in {owner.uid, *(each.uid for each in revisions)}:
         yield Search(POD.gvk, namespace, (OWNER_UID,), (uid,))

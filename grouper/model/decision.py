@@ -66,6 +66,8 @@ class DesiredGroup(NamedTuple):
     """If an annotation asks for the gang. `gang` then has the number that was asked, which may be too many."""
     part: Part | None = None
     """If the gang has several workloads. `owner` is then the one that this pod belongs to."""
+    is_shared: bool = False
+    """The scheduler's own grouper made it for all the pods of a workload, where our rules give each its own."""
 
     @property
     def is_annotated(self) -> bool:

@@ -100,6 +100,10 @@ class Predecessor(ABC):
     def keeps_pod(self, decision: Decision, group: Object) -> bool:
         """Whether an unbound pod stays in the group that the predecessor chose, though our rules give it another."""
 
+    def shares_group(self, workload: Object) -> bool:
+        """Whether it may have put all the pods of this workload in one group, though our rules give each its own."""
+        return False
+
     @abstractmethod
     def still_held(self, held: Mapping[str, str], *, is_short: bool, is_starting: bool) -> dict[str, str]:
         """Which entries of `GroupResource.managed_fields` stay as they are in a running group that it made."""

@@ -298,9 +298,12 @@ class GroupPlan:
         """The fields that stay as they are in an adopted, running group."""
         if self.baseline is None or self.stored is None or self.target.predecessor is None:
             return None
-        stored = self._stored_minimums
-        return self.target.predecessor.still_held(
-            merge.held_fields(self.stored) or self.baseline,
-            is_short=stored.is_short(self.counts.bound),
-            is_starting=stored.starting or any(now.starting for now in self._progress),
-        )
+        stored, held = self._stored_minimums, dict(merge.held_fields(self.stored) or self.baseline)
+        is_short = stored.is_short(self.counts.bound)
+        is_starting = stored.starting or any(now.starting for now in self._progress)
+        if any(each.desired.is_shared for each in self.variants):
+            # Both groupers take its minimum from an annotation, so a difference is the author's doing. And it is short
+            # while a rollout's new pods wait, so it then needs the grace period of a group that is starting.
+            held.pop(SHAPE, None)
+            is_starting |= is_short
+        return self.target.predecessor.still_held(held, is_short=is_short, is_starting=is_starting)

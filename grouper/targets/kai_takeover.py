@@ -52,6 +52,10 @@ class KaiGrouper(Predecessor):
         uids = {each.uid for each in (decision.pod, *decision.chain)}
         return can_start and any(reference["uid"] in uids for reference in group.owner_references)
 
+    def shares_group(self, workload: Object) -> bool:
+        """From 0.18, a Deployment has one group across its revisions."""
+        return (workload.gvk.group, workload.kind) == ("apps", "Deployment")
+
     def still_held(self, held: Mapping[str, str], *, is_short: bool, is_starting: bool) -> dict[str, str]:
         """Fields are held so that nothing is evicted, so those that would get the group evicted are not."""
         released = {SHAPE: is_short, STALENESS: is_starting}

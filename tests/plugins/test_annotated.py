@@ -13,6 +13,7 @@ from grouper.plan.life import requested_progress
 from grouper.plan.members import Counts, Member, MemberSet
 from grouper.preview import identified
 from tests.support.deciding import decide, decider_with, target_of
+from tests.support.grouping import usual_name
 from tests.support.objects import (
     GANG_SIZE,
     MIN_MEMBER,
@@ -220,3 +221,32 @@ def test_other_targets_say_what_they_cannot_hold_of_a_gang_across_workloads():
     assert any("the minimum of each subgroup is dropped" in each.message for each in losses)
     job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] = "quota"
     assert "is part of the gang run" in dict(decide(job, target="kueue").problems)["NoKueuePodGroup"]
+
+
+def beside_kais_group(*chain, phase="Running", **options):
+    """The outcome for a new pod, where KAI has made one group for the top owner, with one pod in it."""
+    name = usual_name(identified(chain[-1], "default"))
+    sibling = pod(name="sibling", annotations={"pod-group-name": name}) | {"status": {"phase": phase}}
+    return outcome(*chain, cluster=[workload("PodGroup", name), sibling], **options)
+
+
+@pytest.mark.parametrize(
+    ("chain", "options", "expected"),
+    [
+        (deployment(4), {}, ("Deployment/web", 1, [])),
+        (deployment(4, annotations={KAIS: "3"}), {}, ("Deployment/web", 3, [])),
+        (deployment(4, annotations=WHOLE), {}, ("Deployment/web", 4, [])),
+        (deployment(4), {"member": pod(name="member", annotations={KAIS: "2"})}, ("Deployment/web", 2, [])),
+        (deployment(2, annotations={KAIS: "3"}), {}, ("Deployment/web", 2, ["GangCapped"])),
+        (deployment(4, annotations={KAIS: "some"}), {}, ("Deployment/web", 1, ["GangSettingIgnored"])),
+        (deployment(4, **part("store")), {}, ("Deployment/web", 1, ["GangSettingIgnored"])),
+        (deployment(4), {"phase": "Failed"}, ("Pod/member", 1, [])),
+        (deployment(4, annotations={KAIS: "3"}), {"phase": "Failed"}, ("ReplicaSet/web-1", 3, [])),
+        (deployment(4, {}, "Rollout"), {}, ("Pod/member", 1, [])),
+        (deployment(4), {"target": "volcano"}, ("Pod/member", 1, [])),
+        (deployment(4), {"target": "coscheduling"}, ("Pod/member", 1, [])),
+    ],
+)
+def test_a_deployment_keeps_the_shared_group_that_kai_made(chain, options, expected):
+    owner, minimum, problems = beside_kais_group(*chain, **options)
+    assert (owner, minimum, list(problems)) == expected

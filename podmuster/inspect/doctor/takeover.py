@@ -54,7 +54,8 @@ async def _grouping(store: Store, target: Target) -> list[Finding]:
         if plan := plans[index.pods[key].group] if decision.desired else None:
             await reassign_leaf_for_winner(decision, plan, CachedReader(store, decision.pod))
         findings += _pod_findings(decision, target, plan)
-    same = f"{len(decisions)} pods in {len(plans)} {target.name} groups; {len(findings)} differences"
+    differences = sum(finding.level != "ok" for finding in findings)
+    same = f"{len(decisions)} pods in {len(plans)} {target.name} groups; {differences} differences"
     return [*findings, Finding("ok", "grouping", same)]
 
 
@@ -63,6 +64,9 @@ def _group_findings(about: str, plan: GroupPlan) -> Iterator[Finding]:
         if not plan.winner.owner_is_terminating:
             yield Finding("warn", about, "would be created")
         return
+    if (desired := plan.winner.desired).is_shared:
+        text = f"is shared by all pods of {desired.owner}, and new ones would join it for as long as it has pods"
+        yield Finding("ok", about, text)
     if held := plan.update.held:
         text = f"podmuster's rules give it another {' and '.join(held)}, which is not written while it runs"
         yield Finding("warn", about, text, "nothing; `podmuster explain` shows the difference")
