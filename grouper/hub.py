@@ -21,6 +21,14 @@ PRIORITY_CLASS = Kind("scheduling.k8s.io", "v1", "PriorityClass", plural="priori
 NAMESPACE = Kind("", "v1", "Namespace", plural="namespaces", fields=())
 DEFAULTS = Kind("", "defaults", "ConfigMap", plural="configmaps", fields=("data.types",))
 """The one ConfigMap of per-kind defaults. Its made-up version gives it a watch of its own, under a narrow role."""
+GROUP_CRD = Kind(
+    "apiextensions.k8s.io",
+    "groups",
+    "CustomResourceDefinition",
+    plural="customresourcedefinitions",
+    fields=("spec.versions.name", "spec.versions.schema.openAPIV3Schema.properties.spec.properties.*.enum"),
+)
+"""The CRD of a target's groups. Its version is made up for the same reason."""
 KARTA = Kind("run.ai", "v1alpha1", "Karta", plural="kartas")
 _REPLICAS = ("spec.replicas",)
 """What tells the size of a gang that an annotation asks for, in a kind whose rules are not known."""
@@ -71,7 +79,7 @@ class Hub:
             for kind in (plugin.kinds if plugin.gang_by_annotation else ())
         ]
         paths: dict[tuple[str, str], list[str]] = {}
-        for kind in (*declared, DEFAULTS):
+        for kind in (*declared, DEFAULTS, GROUP_CRD):
             paths.setdefault((kind.group, kind.kind), []).extend(kind.fields)
         paths["", "Pod"].extend(pod_fields)
         for each in self.registrations:

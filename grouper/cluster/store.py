@@ -19,7 +19,7 @@ from grouper.api import POD, Object
 from grouper.cluster.kind_cache import KindCache
 from grouper.cluster.unwatched import Answer, Lookup, UnwatchedReads
 from grouper.decision.decide import Decider
-from grouper.hub import DEFAULTS, whole
+from grouper.hub import DEFAULTS, GROUP_CRD, whole
 from grouper.karta.pool import ADMISSION_SECONDS, BACKGROUND_SECONDS, Pool
 from grouper.model.reads import Evaluate, Get, Read, Search
 from grouper.model.target import Target
@@ -29,9 +29,10 @@ from kubeio.discovery import Discovery
 from kubeio.errors import ApiError, Forbidden, NotServed
 from kubeio.names import is_label_key, is_label_value
 from kubeio.resources import ANY_VERSION, CONFIG_MAPS, PODS, Gvk, Json, Resource
-from kubeio.tasks import SingleFlight, running, wait_briefly
+from kubeio.tasks import SingleFlight, running, together, wait_briefly
 
 FILL_SECONDS = 30.0
+CRDS = Resource(GROUP_CRD.gvk._replace(version="v1"), "customresourcedefinitions", namespaced=False)
 
 Slot = tuple[Gvk, bool]
 """The key of a KindCache: its kind, and whether it keeps objects whole."""
@@ -60,7 +61,7 @@ class Store:
         self._urgent = client.urgent()
         self._watch = watch
         self._discovery = Discovery(self._urgent)
-        self._cluster_scoped: set[tuple[str, str]] = set()
+        self._cluster_scoped = {(GROUP_CRD.group, GROUP_CRD.kind)}
         self._listeners: list[Listener] = []
         self._watches: dict[Slot, asyncio.Task[None]] = {}
         self._pods = {target: self._pod_cache(target) for target in decider.reconciled}
@@ -222,6 +223,9 @@ class Store:
         """Also starts the kind's watch, if it should have one."""
         if read.gvk in self._standing_resources:
             return self._standing_resources[read.gvk]
+        if read.gvk == GROUP_CRD.gvk:
+            self._watch_group_crds()
+            return CRDS
         resource = await self._discovery.resolve(read.gvk)
         if not resource.namespaced:
             self._cluster_scoped.add((read.gvk.group, read.gvk.kind))
@@ -237,6 +241,21 @@ class Store:
             self._kind_caches[slot] = KindCache(read.gvk, [cache], self._announce, whole=is_whole)
             self._watches[slot] = asyncio.create_task(cache.run())
         return resource
+
+    def _watch_group_crds(self) -> None:
+        """Each is watched by name, which is all that the role allows."""
+        slot = GROUP_CRD.gvk, False
+        if self._watch and slot not in self._watches:
+            groups = (target.groups for target in self.decider.reconciled)
+            caches = [self._crd_cache(each.crd_name) for each in groups if each and each.semi_preemptible_field]
+            self._kind_caches[slot] = KindCache(GROUP_CRD.gvk, caches, self._announce)
+            self._watches[slot] = asyncio.create_task(together(*(cache.run() for cache in caches)))
+
+    def _crd_cache(self, name: str) -> Cache[Object]:
+        def project(raw: Json) -> Object | None:
+            return self.decider.hub.project(raw) if raw["metadata"]["name"] == name else None
+
+        return Cache(self._client, CRDS, project, query={"fieldSelector": f"metadata.name={name}"}, same=Object.same_as)
 
     def _cache(self, resource: Resource) -> Cache[Object]:
         hub = self.decider.hub

@@ -15,6 +15,7 @@ from grouper.decision.demand import COUNTED_KINDS, latest
 from grouper.decision.metadata import group_metadata
 from grouper.decision.plugin_call import GangCache, PluginCall, PluginFault
 from grouper.decision.policy import PolicyRules, class_exists
+from grouper.decision.semi_preemptible import nothing_to_reclaim
 from grouper.decision.shared_group import joins_shared_group
 from grouper.decision.walk import Skip, skip_if_opted_out, walk
 from grouper.hub import ALONE, DEFAULT, KARTA, NAMESPACE, PRIORITY_CLASS, Hub, Match, Registration
@@ -157,7 +158,7 @@ class Decider:
         if gang.subgroups and decision.leaf is None and not annotated:
             decision.notes.append("the pod fits no leaf of its gang")
         rules = PolicyRules(decision, source, owners if match.plugin.whole_chain else [source], target, reader)
-        policy = rules.policy(gang)
+        policy = rules.policy(gang, name)
         labels, annotations = group_metadata(source, gang.inherits, pod, self.settings.node_pool_label)
         if decision.group.delete_when_empty:
             annotations = {**annotations, marks.DELETE_WHEN_EMPTY: "true"}
@@ -166,6 +167,8 @@ class Decider:
         )
         if settings and annotated:
             desired = settings.applied(annotated, desired, reader)
+        if target.groups and target.groups.semi_preemptible_field:
+            decision.problems += nothing_to_reclaim(decision, desired)
         decision.desired = target.adjust(decision, desired)
 
     def _look_up(self, decision: Decision, target: Target, reader: Reader) -> tuple[Match, list[Object]]:
@@ -200,7 +203,7 @@ class Decider:
         labels = {}
         if entry.priority_name and class_exists(entry.priority_name, reader):
             labels[keys.PRIORITY] = entry.priority_name
-        if entry.preemptibility and entry.preemptibility.lower() in keys.PREEMPTIBILITY_VALUES:
+        if entry.preemptibility and entry.preemptibility.lower() in keys.ALL_PREEMPTIBILITY_VALUES:
             labels[keys.PREEMPTIBILITY] = entry.preemptibility.lower()
         return tuple((key, value) for key, value in labels.items() if key not in pod.labels)
 

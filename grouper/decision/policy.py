@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from grouper.api import Gang, Object, Topology, canonical_duration, keys
 from grouper.decision.defaults import defaults_for
+from grouper.decision.semi_preemptible import why_unsupported
 from grouper.hub import PRIORITY_CLASS
 from grouper.model.decision import Decision, Problem, SchedulingPolicy
 from grouper.model.origins import UNSET, ValueWithOrigin, label_origin
@@ -31,12 +32,12 @@ class PolicyRules:
     target: Target
     reader: Reader
 
-    def policy(self, gang: Gang) -> SchedulingPolicy:
-        """Also notes the origin of each field in the decision."""
+    def policy(self, gang: Gang, group: str) -> SchedulingPolicy:
+        """For the group of this name. Also notes the origin of each field in the decision."""
         sourced = (
             self.target.queue(self.decision, self.source, gang),
             self._priority(gang),
-            self._final(gang.preemptibility) or self._preemptibility(),
+            self._preemptibility(gang, group),
             self._final(gang.preemption_delay) or self._duration(keys.PREEMPTION_DELAY, negative=False),
             self._final(gang.staleness_grace_period) or self._duration(keys.STALENESS_GRACE_PERIOD, negative=True),
             self._topology(gang),
@@ -88,20 +89,31 @@ class PolicyRules:
                 return f"the plugin, as in {self._label(keys.PRIORITY, holder)}"
         return "the plugin"
 
-    def _preemptibility(self) -> ValueWithOrigin:
+    def _preemptibility(self, gang: Gang, group: str) -> ValueWithOrigin:
+        stated = self._stated_preemptibilities(gang)
+        value, origin = next(stated, UNSET)
+        if value == keys.SEMI_PREEMPTIBLE and (why := why_unsupported(self.decision, group, self.target, self.reader)):
+            self.decision.problems.append(Problem("GangSettingIgnored", f"{value}, from {origin}, is ignored: {why}"))
+            return next((each for each in stated if each[0] != value), UNSET)
+        return value, origin
+
+    def _stated_preemptibilities(self, gang: Gang) -> Iterator[ValueWithOrigin]:
+        """The one that counts is first."""
+        if final := self._final(gang.preemptibility):
+            yield final
         for holder in (*self.owners, self.decision.pod):
             if (value := holder.labels.get(keys.PREEMPTIBILITY)) is not None:
                 origin = self._label(keys.PREEMPTIBILITY, holder)
-                if value in keys.PREEMPTIBILITY_VALUES:
-                    return value, origin
-                self._ignore(origin, f"{value!r} is neither preemptible nor non-preemptible")
+                if value in keys.ALL_PREEMPTIBILITY_VALUES:
+                    yield value, origin
+                else:
+                    self._ignore(origin, f"{value!r} is not preemptible, non-preemptible or semi-preemptible")
         for owner in self.owners:
             value = (
                 defaults_for(owner, self.target.settings.defaults_config_map, self.reader).preemptibility or ""
             ).lower()
-            if value and value in keys.PREEMPTIBILITY_VALUES:
-                return value, f"the defaults ConfigMap's entry for {owner.kind}"
-        return UNSET
+            if value and value in keys.ALL_PREEMPTIBILITY_VALUES:
+                yield value, f"the defaults ConfigMap's entry for {owner.kind}"
 
     def _duration(self, key: str, *, negative: bool) -> ValueWithOrigin:
         for holder in (*self.owners, self.decision.pod):

@@ -73,8 +73,8 @@ def _term_faults(gang: Gang) -> Iterator[str]:
         yield f"its total {gang.total!r} is not a count"
     if not isinstance(gang.default_priority, str) or not isinstance(gang.priority, str | None):
         yield "its priority is not a string"
-    if gang.preemptibility not in (None, *keys.PREEMPTIBILITY_VALUES):
-        yield f"its preemptibility {gang.preemptibility!r} is neither preemptible nor non-preemptible"
+    if gang.preemptibility not in (None, *keys.ALL_PREEMPTIBILITY_VALUES):
+        yield f"its preemptibility {gang.preemptibility!r} is not preemptible, non-preemptible or semi-preemptible"
     for duration in (gang.preemption_delay, gang.staleness_grace_period):
         if duration not in (None, "") and not (isinstance(duration, str) and canonical_duration(duration)):
             yield f"{duration!r} is not a duration"

@@ -60,6 +60,8 @@ class GroupResource(ABC):
     minimum_fields: ClassVar[tuple[str, ...]] = ("minMember",)
     """The group's own minimums. The first one counts pods."""
     queue_field: ClassVar[str] = ""
+    semi_preemptible_field: ClassVar[str] = ""
+    """The spec field whose enum has `keys.SEMI_PREEMPTIBLE` in some versions of the CRD. The CRD is then read."""
 
     evicts_short_groups: ClassVar[bool] = False
     """The scheduler evicts a running group that stays below a minimum, unless its grace period is negative."""
@@ -129,6 +131,10 @@ class GroupResource(ABC):
     def resource(self) -> Resource:
         assert self.kind.plural
         return Resource(self.kind.gvk, self.kind.plural)
+
+    @property
+    def crd_name(self) -> str:
+        return f"{self.kind.plural}.{self.kind.group}"
 
     def minimums(self, stored: Object) -> Minimums:
         return _minimums(self, stored)

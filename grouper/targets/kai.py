@@ -34,6 +34,7 @@ class KaiPodGroups(GroupResource):
     }
     minimum_fields = ("minMember", "minSubGroup")
     queue_field = "queue"
+    semi_preemptible_field = "preemptibility"
     evicts_short_groups = True
     needs_leaf = True
     needs_affinity_between_stages = True

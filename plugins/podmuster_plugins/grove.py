@@ -43,8 +43,8 @@ def grove(workload: Workload) -> Gang:
     labels = {**clique_set.labels, **pod_gang.labels}
     annotations = {**clique_set.annotations, **pod_gang.annotations}
     preemptibility = labels.get(keys.PREEMPTIBILITY)
-    if preemptibility not in (None, *keys.PREEMPTIBILITY_VALUES):
-        remedy = "set it to preemptible or non-preemptible"
+    if preemptibility not in (None, *keys.ALL_PREEMPTIBILITY_VALUES):
+        remedy = "set it to preemptible, non-preemptible or semi-preemptible"
         raise clique_set.invalid(f"the label {keys.PREEMPTIBILITY}", f"is {preemptibility!r}; {remedy}")
     subgroups = list(_subgroups(pod_gang))
     return Gang(
