@@ -22,6 +22,11 @@ def own_pod() -> Key:
     return namespace, name
 
 
+def known_device() -> str:
+    """After a restart, the kubelet passes in the pod's annotation. So the agent outlives its right to call the API."""
+    return os.environ.get(keys.RESERVED_DEVICE, "")
+
+
 async def announce(client: Client, key: Key) -> str:
     """The pod's GPU. An annotation that is there already is never checked again."""
     pod = await client.get(PODS, key)

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import structlog
 
+from binder.cdi import DeviceNames
 from binder.controller import Controller
+from binder.evictions import Evictions
+from binder.modes import SharingMode
 from binder.reservations import Reservations
 from binder.settings import BinderSettings
 from binder.state import ClusterState
 from binder.steps.base import Step
 from binder.steps.claims import Claims
 from binder.steps.config_maps import ConfigMaps
+from binder.steps.enforcement import Enforcement
 from binder.steps.volumes import Volumes
 from binder.sync import Sync
 from kubeio.client import Client
@@ -26,11 +30,14 @@ class Binder:
     def __init__(self, client: Client, settings: BinderSettings, events: Recorder) -> None:
         self.cluster = ClusterState(client, settings)
         self._volumes = Volumes(self.cluster)
-        steps: list[Step] = [self._volumes, Claims(self.cluster), ConfigMaps(self.cluster)]
+        self._devices = DeviceNames(client, cdi=settings.steps.cdi)
+        steps: list[Step] = [self._volumes, Claims(self.cluster), ConfigMaps(self.cluster, self._devices)]
         plugins = [step for name in settings.steps.order for step in steps if step.name == name]
-        reservations = Reservations(self.cluster)
-        self._controller = Controller(self.cluster, reservations, events, plugins)
-        self._sync = Sync(self.cluster, reservations, events)
+        if settings.mode is SharingMode.NV_FRACTIONS:
+            plugins.append(Enforcement(self._devices))
+        reservations, evictions = Reservations(self.cluster), Evictions(self.cluster, events)
+        self._controller = Controller(self.cluster, reservations, evictions, events, plugins)
+        self._sync = Sync(self.cluster, reservations, evictions, events)
         self.started = False
 
     @property
@@ -38,7 +45,7 @@ class Binder:
         return self.started and self._controller.at_rest and self._sync.at_rest
 
     async def run(self) -> None:
-        async with running(self.cluster.run(), self._volumes.run()):
+        async with running(self.cluster.run(), self._volumes.run(), self._devices.run()):
             await self.cluster.filled()
             self.started = True
             log.info(

@@ -16,15 +16,19 @@ from collections.abc import Sequence
 import structlog
 
 from binder import metrics
+from binder.container_keys import memory_keys
+from binder.evictions import Evictions
 from binder.model import Pod, Request
+from binder.modes import SharingMode
 from binder.outcome import MAX_REASON_LENGTH, Outcomes, rollback_prefix
 from binder.reservations import Reservations
-from binder.settings import SHARING
+from binder.settings import SHARING, BinderSettings
 from binder.state import ClusterState
 from binder.steps.base import Attempt, BindFailed, Pass, PermanentBindError, Step
 from binder.steps.config_maps import require_maps
 from binder.steps.reserve import Reserve
 from binder.steps.share import Share, wanted_labels
+from binder.steps.vacate import Vacate
 from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.names import is_label_value
 from kubeio.resources import PODS
@@ -41,13 +45,18 @@ class Withdrawn(Exception):
 
 class Binding:
     def __init__(
-        self, cluster: ClusterState, reservations: Reservations, outcomes: Outcomes, plugins: Sequence[Step]
+        self,
+        cluster: ClusterState,
+        reservations: Reservations,
+        evictions: Evictions,
+        outcomes: Outcomes,
+        plugins: Sequence[Step],
     ) -> None:
         self._cluster = cluster
         self._outcomes = outcomes
         self._reserve = Reserve(cluster, reservations)
         self._share = Share(cluster)
-        self._steps: list[Step] = [self._reserve, self._share, *plugins]
+        self._steps: list[Step] = [Vacate(cluster, evictions), self._reserve, self._share, *plugins]
 
     async def bind(self, attempt: Attempt) -> None:
         """Returns once the pod is bound. Raises Waiting, BindFailed, Withdrawn or an ApiError."""
@@ -91,7 +100,9 @@ class Binding:
         if pod.node and _is_served(pod, request) and not attempt.repairing:
             return
         attempt.repairing = bool(pod.node)
-        if request.is_fraction and SHARING in self._cluster.settings.steps.order:
+        settings = self._cluster.settings
+        _require_understood(request, pod, settings)
+        if request.is_fraction and SHARING in settings.steps.order and settings.mode is not SharingMode.NV_FRACTIONS:
             require_maps(pod)
         node = self._cluster.nodes.get(("", request.node)) or await self._cluster.live_node(request.node)
         if node is None:
@@ -112,7 +123,7 @@ class Binding:
         body = {
             "apiVersion": "v1",
             "kind": "Binding",
-            "metadata": identity | {"annotations": request.pod_annotations},
+            "metadata": identity | {"annotations": request.pod_annotations | run.annotations},
             "target": {"kind": "Node", "name": request.node},
         }
         client = run.client.guarded(lambda: self._reserve.recheck(run.attempt))
@@ -147,7 +158,11 @@ def malformed_groups(request: Request) -> list[str]:
 
 def _checked(pod: Pod | None, request: Request) -> Pod:
     if malformed := malformed_groups(request):
-        raise PermanentBindError(f"spec.selectedGPUGroups holds the empty, malformed or repeated id {malformed[0]!r}")
+        raise PermanentBindError(f"the request holds the empty, malformed or repeated GPU group {malformed[0]!r}")
+    if request.is_fraction and not request.groups:
+        raise PermanentBindError(
+            "the request is for a fraction, and names no GPU group in any field that is known here"
+        )
     if not request.pod_uid:
         raise PermanentBindError(
             "the request has no owner reference to its pod, so there is no telling which pod it is for"
@@ -166,6 +181,22 @@ def _checked(pod: Pod | None, request: Request) -> Pod:
     elif pod.bound_message.startswith(prefix := rollback_prefix(request)):
         raise BindFailed(pod.bound_message.removeprefix(prefix))  # a rollback has begun, here or in another binder
     return pod
+
+
+def _require_understood(request: Request, pod: Pod, settings: BinderSettings) -> None:
+    """A newer scheduler may ask for more than this binder does, such as a limit that protects other pods."""
+    if values := request.unknown_values:
+        raise PermanentBindError(f"the request has the {values[0]}, which is not known here; upgrade podmuster")
+    if fields := [field for field in request.unknown_fields if field not in settings.ignored_fields]:
+        raise PermanentBindError(
+            f"the request sets spec.{fields[0]}, which is not known here; upgrade podmuster, or, if pods can do "
+            f"without it, give the binder --ignore-request-fields={','.join(fields)}"
+        )
+    if not request.is_fraction and (asked := memory_keys(pod.annotations)):
+        raise PermanentBindError(
+            f"the pod asks for a share in {asked[0]}, and the scheduler gave it none; that annotation needs "
+            "KAI Scheduler 0.18, so use gpu-memory or upgrade the scheduler"
+        )
 
 
 def _is_served(pod: Pod, request: Request) -> bool:

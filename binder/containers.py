@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from binder import keys
+from binder.container_keys import DEVICES, container_keys, memory_keys
 from kubeio.resources import Json
 
 
@@ -32,19 +33,31 @@ def slots(pod: Json) -> Iterator[Slot]:
             yield Slot(f"{mark}{position}", container)
 
 
+def ephemeral_slots(pod: Json) -> Iterator[Slot]:
+    """What `kubectl debug` adds to a running pod. These can have no resources, and never get the share."""
+    for position, container in enumerate(pod["spec"].get("ephemeralContainers") or ()):
+        yield Slot(f"e{position}", container)
+
+
 def annotations_of(pod: Json) -> dict[str, str]:
     return pod["metadata"].get("annotations") or {}
 
 
+def share_keys(annotations: Mapping[str, str]) -> list[str]:
+    """The annotations that ask for a share, whatever their values."""
+    return [key for key in (keys.FRACTION, keys.MEMORY) if key in annotations] + memory_keys(annotations)
+
+
 def is_fractional(pod: Json) -> bool:
-    return not annotations_of(pod).keys().isdisjoint((keys.FRACTION, keys.MEMORY))
+    return bool(share_keys(annotations_of(pod)))
 
 
 def fraction_slot(pod: Json) -> Slot | None:
     """The named container, else the one that is wired already, wherever a sidecar has pushed it, else the first."""
     annotations = annotations_of(pod)
-    if keys.CONTAINER in annotations:
-        return next((slot for slot in slots(pod) if slot.container.get("name") == annotations[keys.CONTAINER]), None)
+    in_keys = (each.container for each in container_keys(annotations).values() if each.suffix != DEVICES)
+    if (name := annotations.get(keys.CONTAINER, next(in_keys, None))) is not None:
+        return next((slot for slot in slots(pod) if slot.container.get("name") == name), None)
     prefix = annotations.get(keys.MAP_PREFIX, "")
     wired = (slot for slot in slots(pod) if _wired_maps(slot.container, prefix))
     return next(wired, None) or next((slot for slot in slots(pod) if slot.position == "0"), None)
@@ -56,6 +69,11 @@ def maps_of(pod: Json) -> Maps | None:
     if not prefix or not (slot := fraction_slot(pod)):
         return None
     return _wired_maps(slot.container, prefix) or Maps(f"{prefix}-{slot.position}", devices_in_main=False)
+
+
+def has_wired_maps(pod: Json) -> bool:
+    slot = fraction_slot(pod)
+    return bool(slot and _wired_maps(slot.container, annotations_of(pod).get(keys.MAP_PREFIX, "")))
 
 
 def map_name(entry: Json) -> str:

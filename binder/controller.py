@@ -9,9 +9,11 @@ import structlog
 
 from binder import keys, metrics
 from binder.binding import Binding, Withdrawn, malformed_groups
-from binder.model import BIND_REQUESTS, SUCCEEDED, Pod, Request
+from binder.evictions import Evictions
+from binder.health import device_of
+from binder.model import SUCCEEDED, Pod, Request
 from binder.outcome import Outcomes, report_malformed
-from binder.reservations import Reservations, device_of
+from binder.reservations import Reservations
 from binder.state import ClusterState
 from binder.steps.base import Attempt, BindFailed, Step, Waiting
 from kubeio.errors import ApiError, Conflict
@@ -23,18 +25,24 @@ from kubeio.workqueue import WorkQueue
 TRIES = 4
 """How many passes of one attempt may end in a passing API error before the attempt has failed."""
 REPORTERS = 4
+_BEFORE_POD_WRITES = ("checks", "vacate", "reservation")
 
 log = structlog.get_logger()
 
 
 class Controller:
     def __init__(
-        self, cluster: ClusterState, reservations: Reservations, events: Recorder, plugins: Sequence[Step]
+        self,
+        cluster: ClusterState,
+        reservations: Reservations,
+        evictions: Evictions,
+        events: Recorder,
+        plugins: Sequence[Step],
     ) -> None:
         self._cluster = cluster
         self._events = events
         self._outcomes = Outcomes(cluster, events)
-        self._binding = Binding(cluster, reservations, self._outcomes, plugins)
+        self._binding = Binding(cluster, reservations, evictions, self._outcomes, plugins)
         self._attempts: dict[Key, dict[str, Attempt]] = {}  # by pod, then by the request's uid
         self._retry_at: dict[str, float] = {}
         self._unswept: set[Key] = set()
@@ -95,9 +103,6 @@ class Controller:
         if (wait := self._retry_at.get(request.uid, 0) - time.monotonic()) > 0:
             self._binds.add_after(request.pod_key, wait)
             return
-        if request.is_fraction and not request.groups:
-            await self._send_back(request)
-            return
         attempt = self._attempts.get(request.pod_key, {}).get(request.uid) or self._begin(request)
         if attempt.bound:
             return
@@ -132,7 +137,7 @@ class Controller:
 
     def _begin(self, request: Request) -> Attempt:
         if malformed := malformed_groups(request):
-            report_malformed(self._events, request.subject, f"spec.selectedGPUGroups holds {malformed[0]!r}")
+            report_malformed(self._events, request.subject, f"its list of groups holds {malformed[0]!r}")
         attempt = self._attempts.setdefault(request.pod_key, {})[request.uid] = Attempt(request)
         return attempt
 
@@ -162,7 +167,7 @@ class Controller:
     async def _abandon(self, attempt: Attempt) -> None:
         request = attempt.request
         pod = self._cluster.pods.get(request.pod_key) or await self._cluster.live_pod(request.pod_key)
-        if pod and pod.uid == request.pod_uid and not pod.node and attempt.step not in ("checks", "reservation"):
+        if pod and pod.uid == request.pod_uid and not pod.node and attempt.step not in _BEFORE_POD_WRITES:
             await self._binding.clean_up(pod, request)
         metrics.BINDS.labels(attempt.step, "withdrawn").inc()
         log.info("bind.withdrawn", **_fields(attempt), step=attempt.step)
@@ -189,15 +194,6 @@ class Controller:
         elif self._cluster.has_stray_labels(pod) or pod.key in self._unswept:
             await self._binding.clean_up(pod, None)
         self._unswept.discard(pod.key)
-
-    async def _send_back(self, request: Request) -> None:
-        """The scheduler makes a new request, with groups, when this one is gone."""
-        reason = "the request is for a fraction and names no GPU group, so it is sent back to the scheduler"
-        await self._cluster.client.delete(BIND_REQUESTS, request.key, request.uid, version=request.version)
-        await self._cluster.live_request(request.key)
-        metrics.BINDS.labels("checks", "failed").inc()
-        log.warning("bind.failed", **_fields(Attempt(request)), step="checks", reason=reason)
-        self._outcomes.warn(request, reason)
 
 
 def _fields(attempt: Attempt) -> dict[str, object]:

@@ -1,4 +1,9 @@
-"""Running pods whose reservation is gone. Their GPU can be given away, so they are deleted, unless very many are."""
+"""Running pods whose reservation is gone or has failed. Their GPU can be given away, so they are deleted.
+
+Two kinds of loss are spared. On a cordoned node no new pod is placed, and a drain must be left to evict in its own
+order. And many reservations that vanish at once point to a wrong flag or a deleted namespace, where deleting all their
+pods would turn a mistake into an outage. A reservation that its kubelet has failed, as after a reboot, is no mistake.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +13,7 @@ from collections import deque
 import structlog
 
 from binder import metrics
+from binder.health import Health, health
 from binder.model import Pod
 from binder.state import ClusterState
 from kubeio.events import Recorder
@@ -16,6 +22,15 @@ from kubeio.resources import PODS
 RECENT_SECONDS = 30.0
 
 log = structlog.get_logger()
+
+
+def has_vanished_reservation(cluster: ClusterState, group: str) -> bool:
+    """Whether the group counts toward a mass loss: its pods run unreserved, and no kubelet or drain explains that."""
+    return any(
+        pod.scheduler == cluster.settings.scheduler_name
+        and not (cluster.failed_reservation(group, pod.node) or cluster.is_cordoned(pod.node))
+        for pod in cluster.unreserved_pods(group)
+    )
 
 
 class Evictions:
@@ -36,28 +51,50 @@ class Evictions:
         now = time.monotonic()
         since = self._unreserved_since.setdefault(group, now)
         self._publish()
-        if (left := since + self._settings.eviction_delay - now) > 0:
+        has_vanished = has_vanished_reservation(self._cluster, group)
+        if has_vanished and (left := since + self._settings.eviction_delay - now) > 0:
             return left
-        for node in {pod.node for pod in pods}:  # only the server itself can confirm that a reservation is missing
-            if any(group in self._cluster.groups_of(each) for each in await self._live_reservations(node)):
+        for node in {pod.node for pod in pods}:
+            # Only the server itself can confirm that a reservation is missing, and that no drain has just begun.
+            if await self._is_reserved(group, node):
                 pods = [pod for pod in pods if pod.node != node]
+            else:
+                await self._cluster.live_node(node)
         if pods:
             self._check_for_mass_loss()
+        has_vanished = has_vanished_reservation(self._cluster, group)
         evicted = [await self._deal_with(pod, group) for pod in pods]
-        if any(evicted):
+        if any(evicted) and has_vanished:
             self._evicted_at.append(now)
         if not pods or not self._cluster.unreserved_pods(group):
             self._clear(group)
         return None
 
-    async def _live_reservations(self, node: str) -> list[Pod]:
+    def why_spared(self, pod: Pod, group: str) -> str | None:
+        """For a pod that runs on an unreserved GPU."""
+        if pod.scheduler != self._settings.scheduler_name:
+            return f"it belongs to the scheduler {pod.scheduler}"
+        if not self._settings.evict_unreserved:
+            return "--evict-unreserved is false"
+        if self._cluster.is_cordoned(pod.node):
+            return "its node is cordoned, so no pod is placed there; it will be if the node is uncordoned"
+        if self._is_part_of_mass_loss(group):
+            return "many groups lost their reservations at once; find out why, then restart their pods"
+        return None
+
+    async def _is_reserved(self, group: str, node: str) -> bool:
         listed = await self._cluster.live_pods_on(node, self._settings.reservations.namespace)
-        return list(filter(self._cluster.is_reservation, listed))
+        holding = (each for each in filter(self._cluster.is_reservation, listed) if health(each) is not Health.FAILED)
+        return any(group in self._cluster.groups_of(each) for each in holding)
 
     async def _deal_with(self, pod: Pod, group: str) -> bool:
-        loss = f"GPU group {group!r} has no reservation pod on {pod.node}, so the GPU of this pod can be given away"
-        if spared := self._why_spared(pod):
-            reason = "ReservationsLost" if self._alarm else "GPUUnreserved"
+        if failed := self._cluster.failed_reservation(group, pod.node):
+            cause = f"The reservation pod of GPU group {group!r} has failed on {pod.node} ({failed.trouble or 'ended'})"
+        else:
+            cause = f"GPU group {group!r} has no reservation pod on {pod.node}"
+        loss = f"{cause}, so the GPU of this pod can be given away"
+        if spared := self.why_spared(pod, group):
+            reason = "ReservationsLost" if self._is_part_of_mass_loss(group) else "GPUUnreserved"
             if self._events.warning(pod.subject, reason, f"{loss}. It is not deleted, as {spared}"):
                 log.warning("pod.unreserved", namespace=pod.namespace, pod=pod.name, gpu_group=group, spared=spared)
             return False
@@ -71,27 +108,16 @@ class Evictions:
         await self._cluster.live_pod(pod.key)
         return True
 
-    def _why_spared(self, pod: Pod) -> str | None:
-        if pod.scheduler != self._settings.scheduler_name:
-            return f"it belongs to the scheduler {pod.scheduler}"
-        if not self._settings.evict_unreserved:
-            return "--evict-unreserved is false"
-        if self._alarm:
-            return "many groups lost their reservations at once; find out why, then restart their pods"
-        return None
+    def _is_part_of_mass_loss(self, group: str) -> bool:
+        return self._alarm and has_vanished_reservation(self._cluster, group)
+
+    def _vanished(self) -> int:
+        return sum(has_vanished_reservation(self._cluster, group) for group in self._unreserved_since)
 
     def _check_for_mass_loss(self) -> None:
-        """Many at once means a wrong flag or a deleted namespace, and evicting them all would make that an outage."""
         while self._evicted_at and time.monotonic() - self._evicted_at[0] > RECENT_SECONDS:
             self._evicted_at.popleft()
-        if self._alarm:
-            return
-        ours = self._settings.scheduler_name
-        unreserved = sum(
-            any(pod.scheduler == ours for pod in self._cluster.unreserved_pods(group))
-            for group in self._unreserved_since
-        )
-        if (lost := unreserved + len(self._evicted_at)) >= self._settings.mass_loss:
+        if not self._alarm and (lost := self._vanished() + len(self._evicted_at)) >= self._settings.mass_loss:
             self._alarm = True
             self._publish()
             remedy = f"check the namespace {self._settings.reservations.namespace} and the --resource-reservation flags"
@@ -99,10 +125,7 @@ class Evictions:
 
     def _clear(self, group: str) -> None:
         if self._unreserved_since.pop(group, None) is not None:
-            ours = self._settings.scheduler_name
-            if self._alarm and not any(
-                pod.scheduler == ours for each in self._unreserved_since for pod in self._cluster.unreserved_pods(each)
-            ):
+            if self._alarm and not self._vanished():
                 self._alarm = False
                 log.info("reservations.mass_loss_over")
             self._publish()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from binder.evictions import has_vanished_reservation
 from binder.model import Pod
 from binder.state import ClusterState
 from binder.sync import surplus
@@ -14,19 +15,22 @@ class Forecast(NamedTuple):
     """Each with the cause."""
     unreserved_pods: dict[str, list[Pod]]
     """The running pods that have no working reservation, by GPU group."""
-    is_mass_loss: bool
+    mass_loss: set[str]
+    """The groups among those whose pods would be spared, as they are too many."""
     pods_with_stray_labels: list[Pod]
+
+    @property
+    def is_mass_loss(self) -> bool:
+        return bool(self.mass_loss)
 
 
 def forecast_first_sync(state: ClusterState) -> Forecast:
-    deleted, unreserved = [], {}
+    deleted: list[tuple[Pod, str]] = []
+    unreserved = {}
     for group in state.all_groups():
-        doomed = list(surplus(state, group))
-        deleted += doomed
-        loses_its_only_one = [cause for _, cause in doomed] == ["failed"] and len(state.reservations(group)) == 1
-        running = (pod for pod in state.consumers(group) if pod.phase == "Running")
-        candidates = running if loses_its_only_one else state.unreserved_pods(group)
-        if pods := [pod for pod in candidates if pod.scheduler == state.settings.scheduler_name]:
+        deleted += surplus(state, group)
+        if pods := [pod for pod in state.unreserved_pods(group) if pod.scheduler == state.settings.scheduler_name]:
             unreserved[group] = pods
+    vanished = {group for group in unreserved if has_vanished_reservation(state, group)}
     stray = list(filter(state.has_stray_labels, state.pods.values()))
-    return Forecast(deleted, unreserved, len(unreserved) >= state.settings.mass_loss, stray)
+    return Forecast(deleted, unreserved, vanished if len(vanished) >= state.settings.mass_loss else set(), stray)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
 from binder import keys
-from binder.containers import Maps, maps_of
+from binder.container_keys import KAI_PREFIX, PREFIX
+from binder.containers import Maps, fraction_slot, is_fractional, maps_of
 from binder.gpu_groups import group_labels
+from binder.modes import COMPUTE_MODES, TIME_SLICING
+from binder.tolerations import Tolerations, tolerations_of
 from kubeio.events import Subject
 from kubeio.resources import Gvk, Json, Key, Resource
 
@@ -17,7 +20,22 @@ BIND_REQUESTS = Resource(Gvk("scheduling.run.ai", "v1alpha2", "BindRequest"), "b
 POD_BOUND = "PodBound"
 SUCCEEDED, FAILED = "Succeeded", "Failed"
 
-_KEPT_ANNOTATIONS = (keys.FRACTION, keys.MEMORY, keys.DEVICES, keys.DEVICE_ID, keys.RECEIVED_TYPE, keys.NUMA_PLACEMENT)
+RESOURCE_TYPES = ("Regular", "Fraction", "MigInstance")
+REQUEST_FIELDS: Mapping[str, tuple[str, ...] | None] = {
+    **dict.fromkeys(("podName", "selectedNode", "receivedResourceType", "selectedGPUGroups", "backoffLimit")),
+    **dict.fromkeys(("predictedNUMAZones", "predictedNUMAMemoryGroups")),
+    "receivedGPU": ("count", "portion"),
+    "selectedFractionalGpuGroups": ("id", "computeSharingMode"),
+    "resourceClaimAllocations": ("name", "allocation"),
+    "extendedResourceClaimAllocation": ("allocation", "deviceRequests", "containerMappings"),
+}
+"""The fields of a BindRequest's spec that the binder acts on, each with those below it, if it looks into them."""
+
+MAX_TROUBLE_LENGTH = 400
+_KEPT_ANNOTATIONS = frozenset((
+    keys.FRACTION, keys.FRACTION_LIMIT, keys.MEMORY, keys.MEMORY_LIMIT, keys.DEVICES, keys.DEVICE_ID,
+    keys.RECEIVED_TYPE, keys.NUMA_PLACEMENT, keys.NUMA_MEMORY_GROUPS,
+))  # fmt: skip
 
 
 class _Stored(msgspec.Struct, frozen=True, gc=False):
@@ -47,7 +65,10 @@ class Pod(_Stored, frozen=True, gc=False):
     node: str
     phase: str
     trouble: str
-    """What the kubelet says is wrong, if anything."""
+    """For a pod in a GPU group: what the kubelet says is wrong, if anything."""
+    is_crash_looping: bool
+    has_running_container: bool
+    has_controller: bool
     app: str
     labels: Mapping[str, str]
     """Only the group labels."""
@@ -55,7 +76,9 @@ class Pod(_Stored, frozen=True, gc=False):
     bound_status: str
     bound_message: str
     maps: Maps | None
-    tolerations: tuple[Json, ...]
+    sharing_container: str
+    tolerations: Tolerations
+    """Only of pods that share a GPU or hold one."""
     volume_claims: tuple[tuple[str, bool], ...]
     """Each claim's name, and whether it is an ephemeral volume's."""
     resource_claims: tuple[tuple[str, str], ...]
@@ -68,24 +91,30 @@ class Pod(_Stored, frozen=True, gc=False):
         labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
         bound: Json = next((each for each in status.get("conditions", ()) if each["type"] == POD_BOUND), {})
         made = {each["name"]: each.get("resourceClaimName") for each in status.get("resourceClaimStatuses", ())}
-        waiting = (
-            each.get("state", {}).get("waiting", {}).get("reason") for each in status.get("containerStatuses", ())
-        )
-        maps = maps_of(raw)
+        containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+        groups, slot = group_labels(labels), fraction_slot(raw) if is_fractional(raw) else None
         return cls(
             *_identity(raw),
             created=metadata["creationTimestamp"],
             scheduler=sys.intern(spec.get("schedulerName", "")),
             node=sys.intern(spec.get("nodeName", "")),
             phase=sys.intern(status.get("phase", "Pending")),
-            trouble=status.get("message") or status.get("reason") or next(filter(None, waiting), ""),
+            trouble=_trouble(status, containers) if groups else "",
+            is_crash_looping=any(map(_is_crash_looping, containers)),
+            has_running_container=any("running" in each.get("state", ()) for each in containers),
+            has_controller=any(each.get("controller") for each in metadata.get("ownerReferences", ())),
             app=labels.get("app", ""),
-            labels=group_labels(labels),
-            annotations={key: annotations[key] for key in _KEPT_ANNOTATIONS if key in annotations},
+            labels=groups,
+            annotations={
+                sys.intern(key): value
+                for key, value in annotations.items()
+                if key in _KEPT_ANNOTATIONS or key.startswith((PREFIX, KAI_PREFIX))
+            },
             bound_status=sys.intern(bound.get("status", "")),
             bound_message=bound.get("message", "") if bound.get("status") == "False" else "",
-            maps=maps,
-            tolerations=tuple(spec.get("tolerations", ())) if maps and not spec.get("nodeName") else (),
+            maps=maps_of(raw),
+            sharing_container=sys.intern(slot.container["name"]) if slot else "",
+            tolerations=tolerations_of(spec) if slot or groups else (),
             volume_claims=tuple(_volume_claims(metadata["name"], spec)),
             resource_claims=tuple(
                 (each["name"], each.get("resourceClaimName") or made.get(each["name"]) or "")
@@ -111,6 +140,29 @@ class Pod(_Stored, frozen=True, gc=False):
         return {"apiVersion": "v1", "kind": "Pod", "name": self.name, "uid": self.uid}
 
 
+def _trouble(status: Json, containers: list[Json]) -> str:
+    """A container's last words go before the kubelet's `CrashLoopBackOff`, which names no cause."""
+    said = [status.get("message"), status.get("reason")]
+    for container in containers:
+        ended, waiting = _last_exit(container), container.get("state", {}).get("waiting", {})
+        if ended.get("exitCode"):
+            last_line = ended.get("message", "").strip().rpartition("\n")[2]
+            said.append(last_line or f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}")
+        said.append(": ".join(filter(None, (waiting.get("reason"), waiting.get("message")))))
+    return next(filter(None, said), "")[:MAX_TROUBLE_LENGTH]
+
+
+def _last_exit(container: Json) -> Json:
+    return container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated") or {}
+
+
+def _is_crash_looping(container: Json) -> bool:
+    """One failure may be a passing one, and the kubelet restarts the container at once."""
+    state = container.get("state", {})
+    has_failed_again = state.get("terminated", {}).get("exitCode") and container.get("restartCount")
+    return bool(has_failed_again) or state.get("waiting", {}).get("reason") == "CrashLoopBackOff"
+
+
 def _volume_claims(pod_name: str, spec: Json) -> list[tuple[str, bool]]:
     claims = {}
     for volume in spec.get("volumes", ()):
@@ -127,10 +179,15 @@ class Request(_Stored, frozen=True, gc=False):
     node: str
     type: str
     portion: str
+    gpus: int
     groups: tuple[str, ...]
+    compute_modes: tuple[str, ...]
+    """One for each group."""
+    unknown_fields: tuple[str, ...]
     claim_allocations: tuple[Json, ...]
     extended_allocation: Json | None
     numa_zones: str
+    numa_memory_groups: str
     backoff_limit: int | None
     phase: str
     reason: str
@@ -141,6 +198,10 @@ class Request(_Stored, frozen=True, gc=False):
         spec, status = raw.get("spec", {}), raw.get("status", {})
         owners = raw["metadata"].get("ownerReferences", ())
         kind, zones = sys.intern(spec.get("receivedResourceType", "")), spec.get("predictedNUMAZones")
+        memory_groups = spec.get("predictedNUMAMemoryGroups")
+        # KAI 0.18 deprecated the list of bare ids, and may stop filling it.
+        groups = spec.get("selectedFractionalGpuGroups") or [{"id": each} for each in spec.get("selectedGPUGroups", ())]
+        groups = groups if kind == "Fraction" else []
         return cls(
             *_identity(raw),
             pod_name=spec.get("podName", ""),
@@ -148,10 +209,14 @@ class Request(_Stored, frozen=True, gc=False):
             node=sys.intern(spec.get("selectedNode", "")),
             type=kind,
             portion=sys.intern(spec.get("receivedGPU", {}).get("portion", "")),
-            groups=tuple(spec.get("selectedGPUGroups", ())) if kind == "Fraction" else (),
+            gpus=spec.get("receivedGPU", {}).get("count", 0),
+            groups=tuple(each.get("id", "") for each in groups),
+            compute_modes=tuple(sys.intern(each.get("computeSharingMode") or TIME_SLICING) for each in groups),
+            unknown_fields=tuple(dict.fromkeys(_unknown_fields(spec))),
             claim_allocations=tuple(spec.get("resourceClaimAllocations", ())),
             extended_allocation=spec.get("extendedResourceClaimAllocation"),
             numa_zones=_compact([{"zone": each["zone"], "amount": each["amount"]} for each in zones]) if zones else "",
+            numa_memory_groups=_compact(memory_groups) if memory_groups else "",
             backoff_limit=spec.get("backoffLimit"),
             phase=sys.intern(status.get("phase", "")),
             reason=status.get("reason", ""),
@@ -167,6 +232,18 @@ class Request(_Stored, frozen=True, gc=False):
         return self.type == "Fraction"
 
     @property
+    def takes_whole_gpus(self) -> bool:
+        return bool(self.gpus) and not self.is_fraction
+
+    def compute_mode(self, group: str) -> str:
+        return self.compute_modes[self.groups.index(group)]
+
+    @property
+    def unknown_values(self) -> list[str]:
+        types = [f"receivedResourceType {self.type!r}"] if self.type not in ("", *RESOURCE_TYPES) else []
+        return types + [f"computeSharingMode {mode!r}" for mode in self.compute_modes if mode not in COMPUTE_MODES]
+
+    @property
     def is_open(self) -> bool:
         """Whether the scheduler still waits for the pod to be bound."""
         is_dead = self.phase == FAILED and self.failed_attempts >= (self.backoff_limit or 0)
@@ -174,7 +251,8 @@ class Request(_Stored, frozen=True, gc=False):
 
     @property
     def pod_annotations(self) -> dict[str, str]:
-        return {keys.RECEIVED_TYPE: self.type} | ({keys.NUMA_PLACEMENT: self.numa_zones} if self.numa_zones else {})
+        predicted = {keys.NUMA_PLACEMENT: self.numa_zones, keys.NUMA_MEMORY_GROUPS: self.numa_memory_groups}
+        return {keys.RECEIVED_TYPE: self.type} | {key: value for key, value in predicted.items() if value}
 
     @property
     def subject(self) -> Subject:
@@ -185,6 +263,16 @@ class Request(_Stored, frozen=True, gc=False):
         return Subject("v1", "Pod", self.namespace, self.pod_name, self.pod_uid)
 
 
+def _unknown_fields(spec: Json) -> Iterator[str]:
+    """An empty field asks for nothing, so it does not count."""
+    for field, value in spec.items():
+        if value and field not in REQUEST_FIELDS:
+            yield field
+        elif value and (known := REQUEST_FIELDS[field]):
+            for part in value if isinstance(value, list) else [value]:
+                yield from (f"{field}.{name}" for name in part if part[name] and name not in known)
+
+
 def _compact(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
@@ -192,8 +280,11 @@ def _compact(value: object) -> str:
 class Node(msgspec.Struct, frozen=True, gc=False):
     name: str
     labels: Mapping[str, str]
+    uid: str
+    is_cordoned: bool = False
 
     @classmethod
     def of(cls, raw: Json) -> Node:
-        labels = raw["metadata"].get("labels", {})
-        return cls(raw["metadata"]["name"], {sys.intern(key): sys.intern(value) for key, value in labels.items()})
+        metadata = raw["metadata"]
+        labels = {sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()}
+        return cls(metadata["name"], labels, metadata["uid"], bool(raw.get("spec", {}).get("unschedulable")))

@@ -1,76 +1,89 @@
-"""Reservation pods: what one looks like, what state it is in, and its creation and deletion."""
+"""Reservation pods: what one looks like, and its creation, adoption and deletion."""
 
 from __future__ import annotations
 
-from enum import StrEnum
+import time
+from typing import NamedTuple
 
+import msgspec
 import structlog
 from cachetools import LRUCache
 
 from binder import keys, metrics
-from binder.model import Pod
+from binder.container_keys import COMPUTE_MODE, ContainerKey
+from binder.model import Node, Pod
+from binder.modes import TIME_SLICING
 from binder.settings import ReservationSettings
 from binder.state import ClusterState
-from kubeio.client import Client
-from kubeio.errors import AlreadyExists, Conflict
+from binder.tolerations import Tolerations, covering
+from kubeio.client import STRATEGIC_PATCH, Client
+from kubeio.errors import AlreadyExists, ApiError, Conflict
 from kubeio.names import digest
 from kubeio.resources import PODS, Json
-from kubeio.tasks import KeyedLock
+from kubeio.tasks import KeyedLock, backoff
+
+CONTAINER = "resource-reservation"
+COMPUTE_MODE_KEY = str(ContainerKey(CONTAINER, COMPUTE_MODE))
+"""The scheduler reads a GPU's compute mode from its reservation pod."""
+
+_VARIABLES = {
+    "POD_NAME": "metadata.name",
+    "POD_NAMESPACE": "metadata.namespace",
+    keys.RESERVED_DEVICE: f"metadata.annotations['{keys.DEVICE_ID}']",
+}
 
 log = structlog.get_logger()
 
 
-class Health(StrEnum):
-    WORKING = "working"
-    STARTING = "starting"
-    FAILED = "failed"
-    TERMINATING = "terminating"
+def compute_mode_of(reservation: Pod) -> str:
+    return reservation.annotations.get(COMPUTE_MODE_KEY) or TIME_SLICING
 
 
-def device_of(reservation: Pod) -> str:
-    return reservation.annotations.get(keys.DEVICE_ID, "")
-
-
-def health(reservation: Pod) -> Health:
-    if reservation.terminating:
-        return Health.TERMINATING
-    if not reservation.is_active or device_of(reservation) == "-1":
-        return Health.FAILED
-    return Health.WORKING if device_of(reservation) else Health.STARTING
-
-
-def manifest(node: str, group: str, tolerations: tuple[Json, ...], settings: ReservationSettings) -> Json:
+def manifest(
+    node: Node, group: str, tolerations: Tolerations, settings: ReservationSettings, compute_mode: str = TIME_SLICING
+) -> Json:
     one_gpu = {settings.gpu_resource: "1"}
     container = {
-        "name": "resource-reservation",
+        "name": CONTAINER,
         "image": "ubuntu" if settings.fake_gpus else settings.image,
         "args": ["sleep", "infinity"] if settings.fake_gpus else list(settings.args),
         "imagePullPolicy": "IfNotPresent",
-        "env": [
-            {"name": f"POD_{field.upper()}", "valueFrom": {"fieldRef": {"fieldPath": f"metadata.{field}"}}}
-            for field in ("name", "namespace")
-        ],
+        "env": [{"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}} for name, path in _VARIABLES.items()],
         "resources": {part: (settings.resources.get(part) or {}) | one_gpu for part in ("requests", "limits")},
         "securityContext": settings.container_security_context or None,
+        "terminationMessagePolicy": "FallbackToLogsOnError",  # so that the agent's error reaches the bind's reason
     }
     return {
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {
-            "name": f"gpu-reservation-{digest(f'{node}/{group}', 16)}",  # so that two binders cannot make two
+            "name": f"gpu-reservation-{digest(f'{node.name}/{group}', 16)}",  # so that two binders cannot make two
             "namespace": settings.namespace,
             "labels": {"app": settings.app_label, keys.GROUP: group},
-            "annotations": {"karpenter.sh/do-not-disrupt": "true"},
+            "annotations": {"karpenter.sh/do-not-disrupt": "true", COMPUTE_MODE_KEY: compute_mode},
+            "ownerReferences": _controlled_by(node),
         },
         "spec": {
-            "nodeName": node,
+            "nodeName": node.name,
             "serviceAccountName": settings.service_account,
-            "tolerations": tolerations,
+            "imagePullSecrets": [{"name": name} for name in settings.pull_secrets],
+            "priorityClassName": settings.priority_class or None,
+            "tolerations": msgspec.to_builtins(covering(tolerations)),
             "runtimeClassName": settings.runtime_class or None,
             "securityContext": settings.pod_security_context or None,
             "containers": [container],
         },
     }
+
+
+def _controlled_by(node: Node) -> list[Json]:
+    """`kubectl drain` refuses a node that has a pod without a controller. A static pod names its node in this way."""
+    return [{"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid, "controller": True}]
+
+
+class _Failures(NamedTuple):
+    in_a_row: int = 0
+    retry_at: float = 0.0
 
 
 class Reservations:
@@ -80,17 +93,52 @@ class Reservations:
         self.last_trouble: LRUCache[str, str] = LRUCache(1024)
         """By uid: why a reservation that we have deleted had failed, for the binds that were waiting for it."""
         self._cluster = cluster
+        # By node, as the scheduler answers each failed bind a second later with a request for a new group.
+        self._failures: LRUCache[str, _Failures] = LRUCache(8192)
 
-    async def create(self, client: Client, node: str, group: str, opener: Pod) -> Pod:
-        body = manifest(node, group, opener.tolerations, self._cluster.settings.reservations)
+    def seconds_to_back_off(self, node: str) -> float:
+        return max(self._failures.get(node, _Failures()).retry_at - time.monotonic(), 0)
+
+    def note_failure(self, node: str) -> None:
+        """Reservations that were started together, and fail together, count once."""
+        if not self.seconds_to_back_off(node):
+            settings, in_a_row = self._cluster.settings, self._failures.get(node, _Failures()).in_a_row + 1
+            delay = backoff(in_a_row, settings.base_delay, settings.max_delay)
+            self._failures[node] = _Failures(in_a_row, time.monotonic() + delay)
+            log.warning("reservation.backing_off", node=node, failures=in_a_row, retry_in=round(delay, 2))
+
+    def note_success(self, node: str) -> None:
+        self._failures.pop(node, None)
+
+    async def create(self, client: Client, node: Node, group: str, opener: Pod, compute_mode: str) -> Pod:
+        body = manifest(node, group, opener.tolerations, self._cluster.settings.reservations, compute_mode)
         try:
             made = self._cluster.absorb_pod(await client.create(PODS, body))
         except AlreadyExists as error:
             if found := await self._cluster.live_pod((body["metadata"]["namespace"], body["metadata"]["name"])):
                 return found
             raise Conflict(409, str(error)) from error
-        log.info("reservation.created", reservation=made.name, node=node, gpu_group=group, pod=str(opener))
+        except ApiError as error:
+            if not error.transient:
+                self.note_failure(node.name)
+            raise
+        log.info("reservation.created", reservation=made.name, node=node.name, gpu_group=group, pod=str(opener))
         return made
+
+    async def update(self, reservation: Pod, consumers: list[Pod]) -> None:
+        """Gives it the tolerations of pods that joined later. One from KAI or an older release is also adopted."""
+        cluster, patch = self._cluster, dict[str, Json](metadata={}, spec={})
+        # The API server lets a toleration's time limit change, but lets none be removed, not even a repeated one.
+        kept = tuple(covering([each])[0] for each in reservation.tolerations)
+        added = (each for each in covering(t for pod in consumers for t in pod.tolerations) if each not in kept)
+        if (tolerations := (*kept, *added)) != reservation.tolerations:
+            patch["spec"]["tolerations"] = msgspec.to_builtins(tolerations)
+        if not reservation.has_controller and (node := cluster.nodes.get(("", reservation.node))):
+            patch["metadata"]["ownerReferences"] = _controlled_by(node)
+        if changed := [field for part in patch.values() for field in part]:
+            patch["metadata"]["uid"] = reservation.uid
+            cluster.pods.absorb(await cluster.client.patch(PODS, reservation.key, patch, style=STRATEGIC_PATCH))
+            log.info("reservation.updated", reservation=reservation.name, node=reservation.node, fields=changed)
 
     async def delete(self, reservation: Pod, cause: str, *, unless_changed: bool = False) -> None:
         """With `unless_changed`, a reservation that has changed meanwhile, as by reporting its GPU, is kept."""

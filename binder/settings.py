@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 import msgspec
 
 from binder.keys import DEFAULT_GPU_RESOURCE
+from binder.modes import SharingMode
 from binder.quantities import parse_count
 from kubeio.errors import ConfigurationError
 from kubeio.resources import Json
 
 VOLUMES, CLAIMS, SHARING, HAMI = "volumebinding", "dynamicresources", "gpusharing", "hamicore"
-_BOOLEANS = {"1": True, "t": True, "true": True, "0": False, "f": False, "false": False}
+NV_FRACTIONS = "nvfractions"
+_BOOLEANS = {"1": True, "t": True, "true": True, "0": False, "f": False, "false": False, "auto": None}
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,10 @@ class Steps:
     order: tuple[str, ...] = (VOLUMES, CLAIMS, SHARING)
     volume_timeout: float = 120
     claim_timeout: float = 120
-    cdi: bool = False
+    cdi: bool | None = None
+    """None follows the GPU Operator's ClusterPolicy."""
     hami: bool = False
+    nv_fractions: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class ReservationSettings:
     runtime_class: str = ""
     fake_gpus: bool = False
     gpu_resource: str = DEFAULT_GPU_RESOURCE
+    pull_secrets: tuple[str, ...] = ()
+    priority_class: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,15 @@ class BinderSettings:
     eviction_delay: float = 2.0
     """How long a loss is watched first, so that many at once are seen as many."""
     sweep_seconds: float = 60.0
+    given_mode: SharingMode | None = None
+    ignored_fields: tuple[str, ...] = ()
+    """Fields of a BindRequest's spec that the binder does not know, and that need not fail a bind."""
+
+    @property
+    def mode(self) -> SharingMode:
+        """Without `--gpu-sharing-mode`, it follows from `--plugins`."""
+        by_plugins = SharingMode.HAMI_CORE if self.steps.hami else SharingMode.NON_MEMORY_ENFORCED
+        return self.given_mode or (SharingMode.NV_FRACTIONS if self.steps.nv_fractions else by_plugins)
 
 
 class _Plugin(msgspec.Struct, forbid_unknown_fields=True):
@@ -67,7 +82,8 @@ class _Plugin(msgspec.Struct, forbid_unknown_fields=True):
 _DEFAULTS = {
     VOLUMES: _Plugin(enabled=True, priority=300, arguments={"bindTimeoutSeconds": "120"}),
     CLAIMS: _Plugin(enabled=True, priority=200, arguments={"bindTimeoutSeconds": "120"}),
-    SHARING: _Plugin(enabled=True, priority=100, arguments={"cdiEnabled": "false"}),
+    SHARING: _Plugin(enabled=True, priority=100),
+    NV_FRACTIONS: _Plugin(enabled=False, priority=90),
     HAMI: _Plugin(enabled=False, priority=50),
 }
 
@@ -92,11 +108,12 @@ def parse_plugins(text: str) -> Steps:
             raise ConfigurationError(f'--plugins: {name} needs the argument bindTimeoutSeconds, a count such as "120"')
         return count or 0
 
-    cdi = _BOOLEANS.get((on[SHARING].arguments or {}).get("cdiEnabled", "").lower()) if SHARING in on else False
-    if cdi is None:
-        raise ConfigurationError(f'--plugins: {SHARING} needs the argument cdiEnabled, "true" or "false"')
-    order = sorted(on.keys() - {HAMI}, key=lambda name: (-(on[name].priority or 0), name))
-    return Steps(tuple(order), seconds(VOLUMES), seconds(CLAIMS), cdi, HAMI in on)
+    names_devices = NV_FRACTIONS if NV_FRACTIONS in on else SHARING
+    cdi = (merged[names_devices].arguments or {}).get("cdiEnabled", "auto").lower() if names_devices in on else "auto"
+    if cdi not in _BOOLEANS:
+        raise ConfigurationError(f'--plugins: the argument cdiEnabled of {names_devices} is "true", "false" or "auto"')
+    order = sorted(on.keys() - {HAMI, NV_FRACTIONS}, key=lambda name: (-(on[name].priority or 0), name))
+    return Steps(tuple(order), seconds(VOLUMES), seconds(CLAIMS), _BOOLEANS[cdi], HAMI in on, NV_FRACTIONS in on)
 
 
 def _overridden(default: _Plugin, given: _Plugin) -> _Plugin:

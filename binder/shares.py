@@ -5,24 +5,41 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from binder import keys
+from binder.container_keys import MIB, mebibytes, memory_keys
 from binder.model import Node, Pod
 from binder.quantities import parse_count, parse_fraction
 
 UNKNOWN_CAPACITY = 100
+CAPACITY_STEP = 100
+PORTION_ERROR = 0.005
+"""A BindRequest's portion has two decimals."""
+
+
+def gpu_memory(node: Node | None) -> int:
+    """The MiB of each of the node's GPUs, or 0 without a usable label."""
+    memory = (parse_count(node.labels.get(keys.NODE_GPU_MEMORY, "")) if node else None) or 0
+    return memory // MIB if memory >= MIB else memory  # so large a label is in bytes
 
 
 def capacity(node: Node | None) -> int:
-    memory = parse_count(node.labels.get(keys.NODE_GPU_MEMORY, "")) if node else None
-    if memory and memory >= 1 << 20:
-        memory >>= 20  # the label is in bytes
-    return (memory or 0) // 100 * 100 or UNKNOWN_CAPACITY
+    return gpu_memory(node) // CAPACITY_STEP * CAPACITY_STEP or UNKNOWN_CAPACITY
+
+
+def memory_asked(pod: Pod) -> int:
+    """The MiB that the pod asks for, or 0 if it asks for a fraction. A container's own request goes before both."""
+    given = pod.annotations
+    if named := memory_keys(given):
+        return mebibytes(given[named[0]])
+    return 0 if keys.FRACTION in given else parse_count(given.get(keys.MEMORY, "")) or 0
 
 
 def share(pod: Pod, whole: int) -> int:
     """What the pod takes of each of its GPUs, which hold `whole` each."""
-    if memory := parse_count(pod.annotations.get(keys.MEMORY, "")):
-        return memory
-    return int((parse_fraction(pod.annotations.get(keys.FRACTION, "")) or 0) * whole)
+    memory, fraction = memory_asked(pod), int((parse_fraction(pod.annotations.get(keys.FRACTION, "")) or 0) * whole)
+    # In the mode NvFractions, a bind adds a request that is the fraction after rounding. The scheduler booked the
+    # fraction, and by the rounded figures the last quarter of a GPU would not fit beside the other three.
+    is_the_fraction_rounded = fraction and abs(memory - fraction) <= whole * PORTION_ERROR + CAPACITY_STEP
+    return fraction if is_the_fraction_rounded or not memory else memory
 
 
 def overfill(pod: Pod, others: Iterable[Pod], whole: int) -> str | None:

@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from binder.gpu_groups import group_labels, malformed_labels
+from binder.health import Health, health
 from binder.model import BIND_REQUESTS, Node, Pod, Request
 from binder.settings import BinderSettings
 from kubeio.cache import Cache
@@ -23,9 +24,10 @@ class ClusterState:
         # One watch of all pods: no selector can find the multi-device labels, and it keeps their changes in order.
         self.pods: Cache[Pod] = Cache(client, PODS, self._pod_of_interest, shape=shape(spec=None, status=None))
         self.requests: Cache[Request] = Cache(client, BIND_REQUESTS, Request.of, shape=shape(spec=None, status=None))
-        self.nodes: Cache[Node] = Cache(client, NODES, Node.of, shape=shape())
+        self.nodes: Cache[Node] = Cache(client, NODES, Node.of, shape=shape(spec=["unschedulable"]))
         self._caches = self.pods, self.requests, self.nodes
         self._by_group = self.pods.index(self.groups_of)
+        self._grouped_by_node = self.pods.index(lambda pod: [pod.node] if pod.node and self.groups_of(pod) else ())
         self._requests_by_pod = self.requests.index(lambda request: [request.pod_key])
         self._open_by_group = self.requests.index(lambda request: request.groups if request.is_open else ())
 
@@ -46,9 +48,24 @@ class ClusterState:
     def all_groups(self) -> list[str]:
         return [str(group) for group in self._by_group.known_terms()]
 
+    def groups_on(self, node: str) -> list[str]:
+        return list(dict.fromkeys(group for pod in self._grouped_by_node[node] for group in self.groups_of(pod)))
+
+    def is_cordoned(self, node: str) -> bool:
+        return bool((found := self.nodes.get(("", node))) and found.is_cordoned)
+
     def reservations(self, group: str) -> list[Pod]:
         """The oldest first."""
         return sorted(filter(self.is_reservation, self._by_group[group]), key=lambda pod: (pod.created, pod.name))
+
+    def working_or_starting(self, group: str) -> list[Pod]:
+        """The reservations that a bind can use, the working ones first."""
+        found = self.reservations(group)
+        return [each for wanted in (Health.WORKING, Health.STARTING) for each in found if health(each) is wanted]
+
+    def failed_reservation(self, group: str, node: str) -> Pod | None:
+        failed = (each for each in self.reservations(group) if health(each) is Health.FAILED)
+        return next((each for each in failed if each.node == node), None)
 
     def consumers(self, group: str) -> list[Pod]:
         return [pod for pod in self._by_group[group] if pod.is_active and not self.is_reservation(pod)]
@@ -60,8 +77,8 @@ class ClusterState:
         return bool(self.consumers(group) or self.open_requests(group))
 
     def unreserved_pods(self, group: str) -> list[Pod]:
-        """The group's running pods that have no reservation on their node."""
-        reserved = {reservation.node for reservation in self.reservations(group)}
+        """The group's running pods that have no reservation on their node, or only a failed one."""
+        reserved = {each.node for each in self.reservations(group) if health(each) is not Health.FAILED}
         running = (pod for pod in self.consumers(group) if pod.phase == "Running" and not pod.terminating)
         return [pod for pod in running if pod.node not in reserved]
 

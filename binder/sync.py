@@ -15,11 +15,13 @@ import structlog
 from binder import metrics
 from binder.evictions import Evictions
 from binder.gpu_groups import malformed_labels
-from binder.model import BIND_REQUESTS, Pod, Request
+from binder.health import Health, device_of, health
+from binder.model import BIND_REQUESTS, Node, Pod, Request
 from binder.outcome import report_malformed
-from binder.reservations import Health, Reservations, health
+from binder.reservations import Reservations
 from binder.shares import capacity, holds_share, share
 from binder.state import ClusterState
+from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.events import Recorder
 from kubeio.names import is_label_value
 from kubeio.resources import Key
@@ -32,11 +34,13 @@ log = structlog.get_logger()
 
 
 class Sync:
-    def __init__(self, cluster: ClusterState, reservations: Reservations, events: Recorder) -> None:
+    def __init__(
+        self, cluster: ClusterState, reservations: Reservations, evictions: Evictions, events: Recorder
+    ) -> None:
         self._cluster = cluster
         self._reservations = reservations
         self._events = events
-        self._evictions = Evictions(cluster, events)
+        self._evictions = evictions
         delays = cluster.settings.base_delay, cluster.settings.max_delay
         self._queue: WorkQueue[str] = WorkQueue("gpu-groups", self._sync, WORKERS, *delays)
 
@@ -47,6 +51,7 @@ class Sync:
     async def run(self) -> None:
         self._cluster.pods.on_change(self._on_pod)
         self._cluster.requests.on_change(self._on_request)
+        self._cluster.nodes.on_change(self._on_node)
         await together(self._sweep(), self._queue.run())
 
     def _on_pod(self, _: Key, old: Pod | None, new: Pod | None) -> None:
@@ -54,6 +59,13 @@ class Sync:
             return
         if new and (old is None or old.labels != new.labels):
             self._report_malformed(new)
+        if (
+            old
+            and new
+            and self._cluster.is_reservation(new)
+            and (health(old), health(new)) == (Health.STARTING, Health.WORKING)
+        ):
+            self._reservations.note_success(new.node)
         for pod in filter(None, (old, new)):
             for group in self._cluster.groups_of(pod):
                 self._queue.add(group)
@@ -61,6 +73,11 @@ class Sync:
     def _on_request(self, _: Key, old: Request | None, new: Request | None) -> None:
         if old and old.is_open and not (new and new.is_open):
             for group in old.groups:
+                self._queue.add(group)
+
+    def _on_node(self, _: Key, old: Node | None, new: Node | None) -> None:
+        if new and not (old and old.is_cordoned == new.is_cordoned):
+            for group in self._cluster.groups_on(new.name):
                 self._queue.add(group)
 
     async def _sweep(self) -> None:
@@ -84,6 +101,19 @@ class Sync:
             await self._prune(group)
         if (seconds := await self._evictions.handle(group)) is not None:
             self._queue.add_after(group, seconds)
+        for reservation in self._cluster.working_or_starting(group):
+            await self._update(reservation, group)
+
+    async def _update(self, reservation: Pod, group: str) -> None:
+        try:
+            await self._reservations.update(reservation, self._cluster.consumers(group))
+        except (NotFound, Conflict):
+            await self._cluster.live_pod(reservation.key)  # it is gone or replaced, and that change syncs the group
+        except ApiError as error:
+            if error.transient:
+                raise
+            # A policy of the cluster may refuse it. The reservation still holds its GPU, and the resync tries again.
+            log.warning("reservation.not_updated", reservation=reservation.name, gpu_group=group, cause=str(error))
 
     async def _prune(self, group: str) -> None:
         for reservation, cause in surplus(self._cluster, group):
@@ -91,6 +121,8 @@ class Sync:
                 log.warning(
                     "reservation.failed", reservation=reservation.name, gpu_group=group, cause=reservation.trouble
                 )
+                if device_of(reservation) in ("", "-1"):
+                    self._reservations.note_failure(reservation.node)
             if cause != "unused" or await self._is_unused(group, reservation.node):
                 await self._reservations.delete(reservation, cause, unless_changed=cause != "unused")
         working = [each for each in self._cluster.reservations(group) if health(each) is Health.WORKING]
@@ -133,7 +165,10 @@ def surplus(cluster: ClusterState, group: str) -> Iterator[tuple[Pod, str]]:
     for reservation in reservations:
         state = health(reservation)
         if state is Health.FAILED:
-            yield reservation, "failed"
+            # It holds nothing, but it shows a binder that starts later why these pods have lost their GPU.
+            exposed = (pod for pod in cluster.consumers(group) if pod.node == reservation.node and holds_share(pod))
+            if reservation.node in served or not any(exposed):
+                yield reservation, "failed"
         elif state is not Health.TERMINATING and not cluster.is_wanted(group):
             yield reservation, "unused"
         elif state is Health.STARTING and reservation.node in served:
@@ -142,4 +177,4 @@ def surplus(cluster: ClusterState, group: str) -> Iterator[tuple[Pod, str]]:
 
 def _synced_fields(pod: Pod) -> tuple[object, ...]:
     """What the sync looks at."""
-    return pod.labels, pod.app, pod.node, pod.phase, pod.terminating, health(pod)
+    return pod.labels, pod.app, pod.node, pod.phase, pod.terminating, pod.tolerations, health(pod)

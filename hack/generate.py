@@ -20,9 +20,8 @@ async def helm_program():
 
 
 def plain_manifests(helm):
-    # Without the reservation namespace, so that `kubectl delete -f` cannot take running pods' reservations with it.
     # With the share-gpu webhook, as these are configured by editing flags.
-    values = "--set=binder.reservation.createMissing=false,gpuSharing.alwaysRegister=true"
+    values = "--set=gpuSharing.alwaysRegister=true"
     command = [helm, "template", "podmuster", CHART, "-n", "podmuster", values]
     rendered = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return f"# {NOTICE}\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: podmuster\n{rendered}"

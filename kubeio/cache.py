@@ -73,7 +73,9 @@ class Cache(Generic[T]):
         query: Query | None = None,
         same: Callable[[T, T], bool] = operator.eq,
         shape: Shape = WHOLE,
+        optional: bool = False,
     ) -> None:
+        """With `optional`, a resource that is not served counts as empty, and is no problem."""
         self.resource = resource
         self.filled = asyncio.Event()
         self.tried = asyncio.Event()
@@ -86,6 +88,7 @@ class Cache(Generic[T]):
         self._query = query
         self._same = same
         self._shape = shape
+        self._optional = optional
         self._values: dict[Key, T] = {}
         self._stamps: dict[Key, tuple[str, int]] = {}  # uid and version
         self._position = ""
@@ -177,7 +180,7 @@ class Cache(Generic[T]):
                 retry_after = 0.0
             except ApiError as error:
                 listed = listed and not isinstance(error, Expired | NotServed)
-                retry_after = error.retry_after or 0
+                retry_after = MAX_RETRY_SECONDS if self._is_absent(error) else error.retry_after or 0
                 self._note(error)
             if self._position != position or time.monotonic() - began > MAX_RETRY_SECONDS:
                 failures = 0  # a stream that got somewhere and was closed is routine
@@ -269,7 +272,11 @@ class Cache(Generic[T]):
             log.exception("cache.object_unreadable", resource=str(self.resource), object="/".join(key_of(raw)))
             return None
 
+    def _is_absent(self, error: ApiError | None) -> bool:
+        return self._optional and isinstance(error, NotServed)
+
     def _note(self, problem: ApiError | None) -> None:
+        problem = None if self._is_absent(problem) else problem
         if problem and (isinstance(problem, Expired) or (problem.status == 429 and self.filled.is_set())):
             return  # both are routine, and neither says that the cache is wrong
         if problem and (not self.problem or self.problem.status != problem.status):

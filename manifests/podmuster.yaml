@@ -19,6 +19,20 @@ spec:
       app.kubernetes.io/component: grouper
 
 ---
+# Source: podmuster/templates/reservations.yaml
+# A drain must not take a GPU's reservation from under its pods. It is refused until the binder deletes that itself,
+# after the last of them. A budget with neither bound allows no disruption, and unlike one with a large minAvailable it
+# never looks violated to monitoring.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: podmuster-reservations
+  namespace: kai-resource-reservation
+spec:
+  selector:
+    matchLabels: {app: "kai-resource-reservation"}
+
+---
 # Source: podmuster/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -32,6 +46,13 @@ kind: ServiceAccount
 metadata:
   name: podmuster-binder
   namespace: podmuster
+---
+# Source: podmuster/templates/reservations.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podmuster-reservation
+  namespace: kai-resource-reservation
 ---
 # Source: podmuster/templates/settings.yaml
 apiVersion: v1
@@ -56,7 +77,9 @@ rules:
   - {"apiGroups":[""],"resources":["pods"],"verbs":["get","list","watch","patch"]}
   - {"apiGroups":[""],"resources":["events"],"verbs":["create"]}
   - {"apiGroups":["scheduling.k8s.io"],"resources":["priorityclasses"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["admission.podmuster.io"],"resources":["mutatingwebhookconfigurations","validatingwebhookconfigurations"],"verbs":["get","list","watch","update"]}
+  - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["admission.podmuster.io"],"resources":["mutatingwebhookconfigurations"],"verbs":["get","list","watch","update"]}
+  - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["zz-admission.podmuster.io"],"resources":["mutatingwebhookconfigurations"],"verbs":["get","list","watch","update"]}
+  - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["admission.podmuster.io"],"resources":["validatingwebhookconfigurations"],"verbs":["get","list","watch","update"]}
   - {"apiGroups":["run.ai"],"resources":["kartas"],"verbs":["get","list","watch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["podgroups"],"verbs":["get","list","watch","create","patch","delete"]}
   - {"apiGroups":["kai.scheduler"],"resources":["topologies"],"verbs":["get","list","watch"]}
@@ -102,6 +125,7 @@ rules:
   - {"apiGroups":[""],"resources":["pods/finalizers"],"verbs":["update"]}
   - {"apiGroups":[""],"resources":["configmaps"],"verbs":["get","create","update","delete"]}
   - {"apiGroups":[""],"resources":["nodes"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["nvidia.com"],"resources":["clusterpolicies"],"verbs":["list","watch"]}
   - {"apiGroups":[""],"resources":["persistentvolumeclaims","persistentvolumes"],"verbs":["get","list","watch","patch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests"],"verbs":["get","list","watch","delete"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests/status"],"verbs":["patch"]}
@@ -243,6 +267,7 @@ metadata:
   namespace: kai-resource-reservation
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-agent}
 subjects:
+  - {kind: ServiceAccount, name: podmuster-reservation, namespace: kai-resource-reservation}
   - {kind: ServiceAccount, name: kai-resource-reservation, namespace: kai-resource-reservation}
 
 ---
@@ -345,15 +370,15 @@ spec:
             - --log-level=info
             - --scheduler-name=kai-scheduler
             - --evict-unreserved=true
-            - --plugins={"gpusharing":{"arguments":{"cdiEnabled":"false"}},"hamicore":{"enabled":false}}
+            - --plugins={"gpusharing":{"arguments":{"cdiEnabled":"auto"}},"hamicore":{"enabled":false}}
             - --runtime-class-name=
             - --resource-reservation-namespace=kai-resource-reservation
-            - --resource-reservation-service-account=kai-resource-reservation
+            - --resource-reservation-service-account=podmuster-reservation
             - --resource-reservation-app-label=kai-resource-reservation
             - --resource-reservation-pod-image=podmuster:0.1.0
             - --resource-reservation-pod-args=agent
             - --resource-reservation-allocation-timeout=40
-            - --resource-reservation-pod-resources={"limits":{"memory":"128Mi"},"requests":{"cpu":"10m","memory":"16Mi"}}
+            - --resource-reservation-pod-resources={}
             - --resource-reservation-pod-security-context={"runAsNonRoot":true,"seccompProfile":{"type":"RuntimeDefault"}}
             - --resource-reservation-container-security-context={"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]}}
           ports:
@@ -482,7 +507,7 @@ webhooks:
     matchConditions:
       - {name: scheduler, expression: 'object.spec.schedulerName == "kai-scheduler"'}
       - name: shares-a-gpu
-        expression: 'has(object.metadata.annotations) && ("gpu-fraction" in object.metadata.annotations || "gpu-memory" in object.metadata.annotations)'
+        expression: 'has(object.metadata.annotations) && object.metadata.annotations.exists(k, k in ["gpu-fraction", "gpu-memory"] || k.startsWith("nvidia.com/container.") && (k.endsWith(".gpu-memory.request") || k.endsWith(".gpu-memory.limit")))'
     failurePolicy: Fail
     sideEffects: None
     timeoutSeconds: 5
@@ -508,9 +533,36 @@ webhooks:
 ---
 # Source: podmuster/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  # This must come after those of policy engines, which may give a pod its scheduler or its share.
+  name: zz-admission.podmuster.io
+webhooks:
+  - name: share-gpu-last.podmuster.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: podmuster, name: podmuster-webhook, path: /share-gpu-last}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podmuster"]
+    objectSelector: {}
+    matchConditions:
+      - {name: scheduler, expression: 'object.spec.schedulerName == "kai-scheduler"'}
+      - name: shares-a-gpu
+        expression: 'has(object.metadata.annotations) && object.metadata.annotations.exists(k, k in ["gpu-fraction", "gpu-memory"] || k.startsWith("nvidia.com/container.") && (k.endsWith(".gpu-memory.request") || k.endsWith(".gpu-memory.limit")))'
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 5
+    reinvocationPolicy: Never
+---
+# Source: podmuster/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  # Configurations run in name order, and this must come before Kueue's.
   name: admission.podmuster.io
 webhooks:
   - name: check-sharing.podmuster.io
@@ -528,7 +580,7 @@ webhooks:
     matchConditions:
       - {name: scheduler, expression: 'object.spec.schedulerName == "kai-scheduler"'}
       - name: sets-a-checked-key
-        expression: '["gpu-fraction", "gpu-memory", "gpu-fraction-num-devices", "gpu-fraction-container-name", "mps"].exists(k, object.metadata.?annotations[?k] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?k])) || has(object.metadata.labels) && object.metadata.labels.exists(k, (k == "runai-gpu-group" ? object.metadata.labels[k] == "" : k.startsWith("runai-gpu-group/") && k != "runai-gpu-group/" + object.metadata.labels[k]) && (oldObject == null || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))'
+        expression: '["gpu-fraction", "gpu-memory", "gpu-fraction-num-devices", "gpu-fraction-container-name", "mps", "gpu-fraction.limit", "gpu-memory.limit"].exists(k, object.metadata.?annotations[?k] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?k])) || has(object.metadata.annotations) && object.metadata.annotations.exists(k, (k.startsWith("nvidia.com/container.") || k.startsWith("kai.scheduler/container.")) && object.metadata.?annotations[?k] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?k])) || has(object.metadata.labels) && object.metadata.labels.exists(k, (k == "runai-gpu-group" ? object.metadata.labels[k] == "" : k.startsWith("runai-gpu-group/") && k != "runai-gpu-group/" + object.metadata.labels[k]) && (oldObject == null || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))'
     failurePolicy: Fail
     sideEffects: None
     timeoutSeconds: 5

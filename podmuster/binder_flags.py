@@ -8,7 +8,18 @@ import msgspec
 from binder.settings import BinderSettings, parse_plugins
 from kubeio.resources import Json
 from podmuster import flags
-from podmuster.flag_types import JSON_OBJECT, LABEL, LABEL_KEY, LABEL_VALUE, LIST, NAME, OPTIONAL_NAME, POSITIVE, Parsed
+from podmuster.flag_types import (
+    JSON_OBJECT,
+    LABEL,
+    LABEL_KEY,
+    LABEL_VALUE,
+    LIST,
+    NAME,
+    OPTIONAL_NAME,
+    POSITIVE,
+    SHARING_MODE,
+    Parsed,
+)
 
 DEFAULTS = BinderSettings()
 _flag = flags.FlagsFor(DEFAULTS)
@@ -53,6 +64,18 @@ reservation_pods = flags.several(
         "reservations.args",
         LIST,
         help="The arguments of a reservation pod's container. Give agent for podmuster's image.",
+    ),
+    _flag(
+        "--resource-reservation-pull-secrets",
+        "reservations.pull_secrets",
+        LIST,
+        help="The image pull Secrets of reservation pods. They must be in the reservation namespace.",
+    ),
+    _flag(
+        "--resource-reservation-priority-class",
+        "reservations.priority_class",
+        OPTIONAL_NAME,
+        help="The PriorityClass of reservation pods. A high one keeps the kubelet from evicting them first.",
     ),
     _flag(
         "--resource-reservation-allocation-timeout",
@@ -106,7 +129,15 @@ evictions = flags.several(
     ),
 )
 
+sharing_mode = _flag("--gpu-sharing-mode", "given_mode", SHARING_MODE, help=flags.SHARING_MODE_HELP)
+
 binding = flags.several(
+    _flag(
+        "--ignore-request-fields",
+        "ignored_fields",
+        LIST,
+        help="Fields of a newer KAI's BindRequests to bind without. Any other field that is not known fails the bind.",
+    ),
     _flag("--max-concurrent-reconciles", "workers", click.IntRange(min=1), help="How many pods are bound at once."),
     _flag(
         "--plugins",

@@ -9,6 +9,7 @@ from typing import Any
 import click
 import msgspec
 
+from binder.modes import SharingMode
 from kubeio.names import is_dns_label, is_dns_subdomain, is_label_key, is_label_value
 
 
@@ -54,6 +55,12 @@ def _pairs(text: str) -> dict[str, str]:
     return pairs
 
 
+def _sharing_mode(text: str) -> SharingMode | None:
+    if text and text not in tuple(SharingMode):
+        raise ValueError(f"give one of {', '.join(SharingMode)}")
+    return SharingMode(text) if text else None
+
+
 def _checked(name: str, is_valid: Callable[[str], bool], allowed: str, *, optional: bool = False) -> Parsed:
     def parse(text: str) -> str:
         if not (is_valid(text) or (optional and not text)):
@@ -73,4 +80,5 @@ OPTIONAL_NAME = _checked("name", is_dns_subdomain, "a valid object name, or noth
 LABEL_VALUE = _checked("value", is_label_value, "a valid label value")
 LABEL_KEY = _checked("key", is_label_key, "a valid label key")
 OPTIONAL_LABEL_KEY = _checked("key", is_label_key, "a valid label key, or nothing", optional=True)
+SHARING_MODE = Parsed("mode", _sharing_mode)
 POSITIVE = click.FloatRange(min=0, min_open=True)

@@ -120,6 +120,10 @@ def several(*options: Decorator) -> Decorator:
 KUBECONFIG_HELP = "The kubeconfig to use. Without it: $KUBECONFIG, then the pod's service account, then ~/.kube/config."
 NAMESPACE_HELP = "The namespace of podmuster's Secret and Leases. By default the one that it runs in, else podmuster."
 GPU_RESOURCE_HELP = "The name of the resource that stands for a whole GPU."
+SHARING_MODE_HELP = (
+    "How GPUs are shared: NonMemoryEnforced, HamiCore, NvFractions or Disabled. Give both daemons the scheduler's "
+    "mode. It wins over --gpu-sharing-enabled, --hami-core-enabled and the sharing steps in --plugins."
+)
 
 kubeconfig = click.option("--kubeconfig", metavar="FILE", help=KUBECONFIG_HELP)
 output = click.option(

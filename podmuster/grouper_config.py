@@ -25,6 +25,8 @@ class WebhookSettings:
     service_name: str = "podmuster-webhook"
     secret_name: str = "podmuster-webhook-tls"
     cert_dir: str = ""
+    ca_file: str = ""
+    ca_bundle: str = ""
     ca_overlap_seconds: float = 600.0
     client_ca_file: str = ""
     client_name: str = ""
@@ -34,6 +36,10 @@ class WebhookSettings:
     def own_secret(self) -> str | None:
         """The Secret in which podmuster keeps its certificates. None if something else keeps them."""
         return None if self.cert_dir else self.secret_name
+
+    @property
+    def publishes_ca(self) -> bool:
+        return bool(self.own_secret or self.url or self.ca_file or self.ca_bundle)
 
 
 def _grouping_defaults() -> GrouperSettings:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
@@ -18,6 +19,7 @@ from podmuster.flag_types import (
     OPTIONAL_NAME,
     PAIRS,
     POSITIVE,
+    SHARING_MODE,
     Parsed,
 )
 from podmuster.grouper_config import GrouperConfig
@@ -38,6 +40,12 @@ def _url(text: str) -> str:
     if parts.scheme != "https" or not parts.hostname or parts.path.strip("/") or parts.query or parts.port == 0:
         raise ValueError("give https://HOST:PORT")
     return text.rstrip("/")
+
+
+def _ca_bundle(text: str) -> str:
+    if text and b"BEGIN CERTIFICATE" not in base64.b64decode(text):
+        raise ValueError("give certificates as PEM, in base64")
+    return text
 
 
 def _target_flags() -> Iterator[flags.Decorator]:
@@ -122,6 +130,7 @@ grouping = flags.several(
 )
 
 sharing = flags.several(
+    _flag("--gpu-sharing-mode", "sharing.given_mode", SHARING_MODE, help=flags.SHARING_MODE_HELP),
     _flag("--gpu-sharing-enabled", "sharing.enabled", help="Admit pods that ask for a share of a GPU."),
     _flag(
         "--block-nvidia-visible-devices",
@@ -132,6 +141,12 @@ sharing = flags.several(
         "--hami-core-enabled",
         "sharing.hami",
         help="Set CUDA_DEVICE_MEMORY_LIMIT, for HAMi-core, in containers that share a GPU.",
+    ),
+    _flag(
+        "--binder-users",
+        "sharing.binder_users",
+        LIST,
+        help="Users besides podmuster's binder that may name a pod's GPUs, such as the account of KAI's binder.",
     ),
     # KAI's older name for the next flag, which wins if both are given.
     _flag("--gpu-pod-runtime-class-name", "sharing.runtime_class", OPTIONAL_NAME, help="", hidden=True),
@@ -156,6 +171,18 @@ certificates = flags.several(
         "webhook.cert_dir",
         metavar="FOLDER",
         help="Serve the tls.crt and tls.key in this folder. podmuster then makes no certificates.",
+    ),
+    _flag(
+        "--webhook-ca-file",
+        "webhook.ca_file",
+        metavar="FILE",
+        help="With --webhook-cert-dir: keep the CA in this file in the caBundle of the webhook configurations.",
+    ),
+    _flag(
+        "--webhook-ca-bundle",
+        "webhook.ca_bundle",
+        Parsed("base64", _ca_bundle),
+        help="With --webhook-cert-dir: keep this CA, as PEM in base64, in the caBundle of the webhook configurations.",
     ),
 )
 
@@ -192,7 +219,7 @@ serving = flags.several(
         "--ca-overlap-seconds",
         "webhook.ca_overlap_seconds",
         POSITIVE,
-        help="In a CA rotation, how long the new CA is trusted before it signs, and the old one after that.",
+        help="How long a replaced CA stays trusted, and in a rotation how long the new one is before it signs.",
     ),
     _flag(
         "--webhook-client-ca-file",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from binder.settings import ReservationSettings
-from grouper.admission.hooks import CONFIGURATION
+from grouper.admission.hooks import CONFIGURATIONS
 from grouper.api import POD, POD_GROUP, Kind
 from grouper.decision.decide import Decider
 from grouper.hub import KARTA, NAMESPACE, PRIORITY_CLASS, Hub
@@ -14,10 +14,11 @@ from kubeio.discovery import Discovery
 from kubeio.errors import ConfigurationError, NotServed
 from kubeio.resources import Json
 from podmuster import published
+from podmuster.grouper_config import WebhookSettings
 
 READ = ("get", "list", "watch")
 RBAC = "rbac.authorization.k8s.io"
-GROUPER, BINDER = "podmuster-grouper", "podmuster-binder"
+GROUPER, BINDER, AGENT = "podmuster-grouper", "podmuster-binder", "podmuster-agent"
 
 Plurals = Mapping[Kind, str]
 
@@ -69,24 +70,23 @@ def queue_rules(target: Target) -> list[Json]:
     return read_rules([target.queues.kind] if target.queues else [])
 
 
-_CONFIGURATIONS = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"]
 FEATURE_RULES = {
     "grouper": [rule("", ["pods"], (*READ, "patch")), rule("", ["events"], ["create"]), *read_rules([PRIORITY_CLASS])],
     "karta": read_rules([KARTA]),
     "namespaces": read_rules([NAMESPACE]),
-    "certificates": [rule("admissionregistration.k8s.io", _CONFIGURATIONS, (*READ, "update"), CONFIGURATION)],
+    "certificates": [rule(each.gvk.group, [each.plural], (*READ, "update"), name) for each, name in CONFIGURATIONS],
 }
 """The grouper's own rules, by the feature that needs them. The chart picks from the same table."""
 
 
-def own_rules(decider: Decider, *, keeps_certificates: bool) -> list[Json]:
+def own_rules(decider: Decider, *, publishes_ca: bool) -> list[Json]:
     """What the grouper needs whichever plugins are installed."""
     settings = decider.settings
     is_on = {
         "grouper": True,
         "karta": settings.karta,
         "namespaces": bool(settings.namespace_selector),
-        "certificates": keeps_certificates,
+        "certificates": publishes_ca,
     }
     rules = [each for feature, rules in FEATURE_RULES.items() if is_on[feature] for each in rules]
     for target in decider.targets:
@@ -105,6 +105,7 @@ BINDER_RULES = [
     rule("", ["pods/finalizers"], ["update"]),
     rule("", ["configmaps"], ["get", "create", "update", "delete"]),
     rule("", ["nodes"], READ),
+    rule("nvidia.com", ["clusterpolicies"], ["list", "watch"]),
     rule("", ["persistentvolumeclaims", "persistentvolumes"], (*READ, "patch")),
     rule("scheduling.run.ai", ["bindrequests"], (*READ, "delete")),
     rule("scheduling.run.ai", ["bindrequests/status"], ["patch"]),
@@ -116,15 +117,14 @@ BINDER_RULES = [
 ]
 
 
-def grouper_objects(decider: Decider, secret: str | None, plurals: Plurals | None = None) -> list[Json]:
-    """`secret` is None where something else keeps the certificates."""
+def grouper_objects(decider: Decider, webhook: WebhookSettings, plurals: Plurals | None = None) -> list[Json]:
     namespace, defaults = decider.settings.namespace, decider.settings.defaults_config_map
     account = namespace, GROUPER
     local = lease_rules(GROUPER)
-    if secret:
+    if secret := webhook.own_secret:
         local += [rule("", ["secrets"], ["create"]), rule("", ["secrets"], (*READ, "update"), secret)]
     objects = [_account(*account)]
-    rules = own_rules(decider, keeps_certificates=bool(secret)) + read_rules(declared_kinds(decider.hub), plurals)
+    rules = own_rules(decider, publishes_ca=webhook.publishes_ca) + read_rules(declared_kinds(decider.hub), plurals)
     objects += granted(GROUPER, None, rules, account)
     objects += granted(GROUPER, namespace, local, account)
     objects += _published_settings("grouper", account)
@@ -134,15 +134,20 @@ def grouper_objects(decider: Decider, secret: str | None, plurals: Plurals | Non
 
 
 def binder_objects(namespace: str, reservations: ReservationSettings) -> list[Json]:
-    account, agent = (namespace, BINDER), (reservations.namespace, reservations.service_account)
+    account = namespace, BINDER
+    role, binding = granted(AGENT, reservations.namespace, AGENT_RULES, account)
+    # Reservations that KAI or an older release made run as KAI's account, and their agents call the API on a restart.
+    agents = dict.fromkeys((reservations.service_account, ReservationSettings.service_account))
+    subjects = [{"kind": "ServiceAccount", "namespace": reservations.namespace, "name": name} for name in agents]
     return [
         _account(*account),
         *granted(BINDER, None, BINDER_RULES, account),
         *granted(BINDER, namespace, lease_rules(BINDER), account),
         *granted(f"{BINDER}-reservations", reservations.namespace, RESERVATION_RULES, account),
         *_published_settings("binder", account),
-        _account(*agent),
-        *granted("podmuster-agent", reservations.namespace, AGENT_RULES, agent),
+        _account(reservations.namespace, reservations.service_account),
+        role,
+        binding | {"subjects": subjects},
     ]
 
 

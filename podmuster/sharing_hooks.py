@@ -11,42 +11,75 @@ from binder import keys
 from binder.admission import conditions
 from binder.admission.mutate import blocked, mutated, random_suffix
 from binder.admission.settings import SharingSettings
-from binder.admission.validate import refusal
+from binder.admission.validate import is_unwired, late_refusal, refusal
+from binder.containers import annotations_of, is_fractional
 from grouper.admission.hooks import Handler, Hook, scheduled_by
 from grouper.admission.review import Review, Verdict, patch_between
 from kubeio.resources import Json
+from podmuster.roles import BINDER
 
 Rule = Callable[[Review, Json], Verdict]
 
 log = structlog.get_logger()
 
 
-def sharing_hooks(scheduler: str, settings: SharingSettings) -> list[tuple[Hook, Handler]]:
+def sharing_hooks(scheduler: str, settings: SharingSettings, namespace: str) -> list[tuple[Hook, Handler]]:
+    """All are served whatever the flags, as a rollout registers an entry while the old replicas still answer.
+
+    `namespace` is podmuster's own.
+    """
     if not scheduler:
         return []
+    binders = {f"system:serviceaccount:{namespace}:{BINDER}", *settings.binder_users}
 
     def mutate(review: Review, pod: Json) -> Verdict:
         if pod["metadata"].get("namespace") not in (None, "", review.namespace):
             return Verdict(refusal=f"metadata.namespace is not the request's, {review.namespace}; remove it")
-        return _judged(review, pod, mutated(pod, settings, random_suffix()), settings)
+        result = mutated(pod, settings, random_suffix())
+        if reason := refusal(result, review.old_pod(), settings):
+            return _refused(review, pod, reason)
+        if is_fractional(result):
+            maps = annotations_of(result).get(keys.MAP_PREFIX, "")
+            log.info("pod.shares_gpu", **_about(review, pod), mode=settings.mode.value, config_maps=maps)
+        return Verdict(patch_between(pod, result))
 
-    def block(_: Review, pod: Json) -> Verdict:
-        return Verdict(patch_between(pod, blocked(pod, settings)))
+    def block(review: Review, pod: Json) -> Verdict:
+        return Verdict(patch_between(pod, blocked(pod, settings.gpu_resource, review.old_pod())))
+
+    def catch_up(review: Review, pod: Json) -> Verdict:
+        if is_unwired(pod):
+            return mutate(review, pod)
+        return block(review, pod) if settings.block_visible_devices else Verdict()
 
     def validate(review: Review, pod: Json) -> Verdict:
-        return _judged(review, pod, pod, settings)
+        old = review.old_pod()
+        reason = None if old and review.user in binders else late_refusal(pod, old, settings)
+        return _refused(review, pod, reason) if reason else Verdict()
 
-    ours, hook = scheduled_by(scheduler), partial(Hook, fail_closed=True)
+    ours, is_blocking = scheduled_by(scheduler), settings.block_visible_devices
+    sharing, checked = ours | conditions.for_mutation(settings), ours | conditions.for_validation(settings)
     # For each mutating entry the API server converts every new pod for CEL, twice, so an idle one is left out.
-    has_work = settings.enabled or settings.block_visible_devices
-    share = hook("share-gpu", ours | conditions.for_mutation(settings), registered=has_work)
-    hooks: list[tuple[Hook, Rule]] = [(share, mutate)]
-    if settings.block_visible_devices:
-        # A later webhook may add a sidecar, so this entry is reinvoked. The first one must not be: it generates
-        # ConfigMap names, and would take the pod for a copy that needs new ones.
-        hooks.append((hook("hide-gpus", ours, reinvoked=True), block))
-    checked = ours | conditions.for_validation(settings)
-    hooks.append((hook("check-sharing", checked, mutating=False, operations=("CREATE", "UPDATE")), validate))
+    has_work = settings.is_on or is_blocking
+    closed = partial(Hook, fail_closed=True)
+    hooks: list[tuple[Hook, Rule]] = [
+        # It generates ConfigMap names. If it were reinvoked, it would take the pod for a copy that needs new ones.
+        (closed("share-gpu", sharing, registered=has_work), mutate),
+        # A later webhook may add a sidecar, so this one is reinvoked.
+        (closed("hide-gpus", ours, reinvoked=True, ephemeral_containers=True, registered=is_blocking), block),
+        # Only an entry that has matched is reinvoked, so a pod that a later webhook gives its scheduler or its share
+        # needs this one. It fails open, as validation refuses a pod that it has missed.
+        (Hook("share-gpu-last", sharing, runs_last=True, registered=has_work), catch_up),
+        (
+            closed(
+                "check-sharing",
+                checked,
+                mutating=False,
+                operations=("CREATE", "UPDATE"),
+                ephemeral_containers=is_blocking,
+            ),
+            validate,
+        ),
+    ]
     return [(each, partial(_only_for, scheduler, handler)) for each, handler in hooks]
 
 
@@ -55,12 +88,11 @@ async def _only_for(scheduler: str, rule: Rule, review: Review) -> Verdict:
     return rule(review, pod) if pod["spec"].get("schedulerName") == scheduler else Verdict()
 
 
-def _judged(review: Review, sent: Json, pod: Json, settings: SharingSettings) -> Verdict:
+def _about(review: Review, pod: Json) -> dict[str, str]:
     metadata = pod["metadata"]
-    about = {"namespace": review.namespace, "pod": metadata.get("name") or f"{metadata.get('generateName', '')}*"}
-    if reason := refusal(pod, review.old_pod(), settings):
-        log.warning("pod.refused", **about, refusal=reason)
-        return Verdict(refusal=reason)
-    if pod is not sent and (prefix := (metadata.get("annotations") or {}).get(keys.MAP_PREFIX)):
-        log.info("pod.shares_gpu", **about, config_maps=prefix)
-    return Verdict(patch_between(sent, pod))
+    return {"namespace": review.namespace, "pod": metadata.get("name") or f"{metadata.get('generateName', '')}*"}
+
+
+def _refused(review: Review, pod: Json, reason: str) -> Verdict:
+    log.warning("pod.refused", **_about(review, pod), refusal=reason)
+    return Verdict(refusal=reason)

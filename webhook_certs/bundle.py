@@ -1,45 +1,172 @@
-"""The `caBundle` of the webhook configurations."""
+"""The `caBundle` of the webhook configurations.
+
+While the source of the certificates is changed, old and new replicas serve certificates from different CAs, and the API
+server must trust both. So a replica adds its own CAs to the bundle, and leaves any other there for a while.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import base64
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 
 import structlog
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
 
+from kubeio.cache import Cache
 from kubeio.client import Client
-from kubeio.errors import AlreadyExists, ApiError, Conflict, NotFound
-from kubeio.resources import Json, Resource
+from kubeio.errors import AlreadyExists, ApiError, ConfigurationError, Conflict, Forbidden, NotFound
+from kubeio.resources import Json, Key, Resource
+from kubeio.tasks import running
+from kubeio.workqueue import WorkQueue
+
+Configuration = tuple[Resource, str]
+Stored = Mapping[Configuration, Json | None]
+Clock = Callable[[], datetime]
+
+MAX_REST_SECONDS = 3600.0
 
 log = structlog.get_logger()
 
 
-def holds(configuration: Json | None, bundle: bytes) -> bool:
-    encoded = base64.b64encode(bundle).decode()
-    return all(hook["clientConfig"].get("caBundle") == encoded for hook in (configuration or {}).get("webhooks") or ())
+def utc_now() -> datetime:
+    return datetime.now(UTC)
 
 
-async def write(client: Client, resource: Resource, body: Json, stored: Json | None, bundle: bytes) -> None:
-    """Store the webhooks of `body` with this bundle, over exactly the version `stored`."""
-    trust = {"caBundle": base64.b64encode(bundle).decode()}
-    webhooks = [hook | {"clientConfig": hook["clientConfig"] | trust} for hook in body.get("webhooks") or ()]
-    if stored:
-        await client.replace(resource, stored | {"webhooks": webhooks})
-    else:
-        await client.create(resource, body | {"webhooks": webhooks})
-    log.info("certificate.published", configuration=f"{resource.gvk.kind}/{body['metadata']['name']}")
+def certificates(pem: bytes) -> list[bytes]:
+    """Each one alone, in a form that can be compared. Raises ValueError if there is none."""
+    return [each.public_bytes(Encoding.PEM) for each in x509.load_pem_x509_certificates(pem)]
 
 
-async def register(client: Client, configurations: Mapping[Resource, Json], bundle: bytes) -> None:
-    for resource, body in configurations.items():
-        while True:
+def trusted_by(hook: Json) -> list[bytes]:
+    with contextlib.suppress(ValueError):
+        return certificates(base64.b64decode(hook["clientConfig"].get("caBundle", "")))
+    return []
+
+
+def hooks_of(configurations: Iterable[Json | None]) -> list[Json]:
+    return [hook for each in configurations if each for hook in each.get("webhooks") or ()]
+
+
+def holds(configurations: Iterable[Json | None], bundle: bytes) -> bool:
+    return all(set(certificates(bundle)) <= set(trusted_by(hook)) for hook in hooks_of(configurations))
+
+
+async def until_written(write: Callable[[], Awaitable[object]]) -> None:
+    """For start-up. Replicas race for the same objects, and the loser starts again from what the winner wrote."""
+    while True:
+        try:
+            await write()
+            return
+        except (Conflict, AlreadyExists, NotFound):
+            continue
+        except ApiError as error:
+            if not error.transient:
+                remedy = "grant what `podmuster rbac` prints"
+                raise ConfigurationError(f"cannot keep the certificate: {error}; {remedy}") from error
+            log.warning("certificate.unavailable", cause=str(error))
+            await asyncio.sleep(1)
+
+
+class Publisher:
+    def __init__(
+        self, client: Client, configurations: Sequence[Configuration], overlap: timedelta, clock: Clock = utc_now
+    ) -> None:
+        self._client = client
+        self._configurations = configurations
+        self._overlap = overlap
+        self._clock = clock
+        self._trusted_until: dict[bytes, datetime] = {}  # the CAs that are not ours, or not any more
+        self._registered: Mapping[Configuration, Json] = {}
+        self._forbidden: set[Configuration] = set()
+
+    async def read(self) -> Stored:
+        """It reads live: a lagging copy could publish a bundle that is out of date."""
+        stored = {}
+        for resource, name in self._configurations:
             try:
-                await write(client, resource, body, await client.get(resource, ("", body["metadata"]["name"])), bundle)
-                break
-            except ApiError as error:
-                if error.transient:
-                    log.warning("webhook.unregistered", cause=str(error))
-                    await asyncio.sleep(1)
-                elif not isinstance(error, Conflict | AlreadyExists | NotFound):
+                stored[resource, name] = await self._client.get(resource, ("", name))
+            except Forbidden as error:
+                if not stored:
                     raise
+                # A role from an older release names fewer configurations, and the others must still work.
+                if (resource, name) not in self._forbidden:
+                    log.warning("webhook.unregistered", cause=str(error), remedy="grant what `podmuster rbac` prints")
+                self._forbidden.add((resource, name))
+        return stored
+
+    async def publish(self, stored: Stored, bundle: bytes) -> None:
+        """Writes over exactly the versions in `stored`."""
+        wanted = self._wanted(stored, bundle)
+        for configuration, body in stored.items():
+            if body is None and configuration in self._registered:
+                await self._write(configuration, self._registered[configuration], None, wanted)
+            elif body and any(set(trusted_by(hook)) != set(wanted) for hook in hooks_of([body])):
+                await self._write(configuration, body, body, wanted)
+        # If a replica still serves from a CA that was dropped, it adds that again, and it then gets a new overlap.
+        self._trusted_until = {each: until for each, until in self._trusted_until.items() if each in wanted}
+
+    def drop(self, authority: bytes) -> None:
+        """For a CA that nothing serves from any more, which needs no overlap."""
+        self._trusted_until |= dict.fromkeys(certificates(authority), self._clock())
+
+    async def register(self, configurations: Mapping[Configuration, Json], bundle: bytes) -> None:
+        """Write whole configurations, where no chart has. `publish` writes them again if they are ever deleted."""
+
+        async def write_all() -> None:
+            stored = await self.read()
+            wanted = self._wanted(stored, bundle)
+            needed = {each: configurations[each] for each in stored if configurations[each]["webhooks"] or stored[each]}
+            for configuration, body in needed.items():
+                await self._write(configuration, body, stored[configuration], wanted)
+            self._registered = needed
+
+        await until_written(write_all)
+
+    async def keep(self, step: Callable[[], Awaitable[float]], *also: tuple[Resource, Key]) -> None:
+        """Run `step` when a configuration or one of `also` changes, and after the seconds that it returns."""
+
+        async def repeat(_: str) -> None:
+            seconds = await step()
+            queue.add_after("all", min(seconds, self._overlap.total_seconds() / 4) if self._trusted_until else seconds)
+
+        queue: WorkQueue[str] = WorkQueue("certificates", repeat, workers=1, max_delay=10)
+        readable = (each for each in self._configurations if each not in self._forbidden)
+        caches = [
+            Cache(
+                self._client, resource, _version, namespace=key[0], query={"fieldSelector": f"metadata.name={key[1]}"}
+            )
+            for resource, key in (*also, *((resource, ("", name)) for resource, name in readable))
+        ]
+        for cache in caches:
+            cache.on_change(lambda *_: queue.add("all"))
+        async with running(*(cache.run() for cache in caches)):
+            for cache in caches:
+                await cache.tried.wait()
+            queue.add("all")
+            await queue.run()
+
+    def _wanted(self, stored: Stored, bundle: bytes) -> list[bytes]:
+        now, own = self._clock(), certificates(bundle)
+        others = dict.fromkeys(
+            each for hook in hooks_of(stored.values()) for each in trusted_by(hook) if each not in own
+        )
+        self._trusted_until = {each: self._trusted_until.get(each, now + self._overlap) for each in others}
+        return own + [each for each, until in self._trusted_until.items() if until > now]
+
+    async def _write(self, configuration: Configuration, body: Json, stored: Json | None, trusted: list[bytes]) -> None:
+        resource, name = configuration
+        trust = {"caBundle": base64.b64encode(b"".join(trusted)).decode()}
+        webhooks = [hook | {"clientConfig": hook["clientConfig"] | trust} for hook in body.get("webhooks") or ()]
+        if stored:
+            await self._client.replace(resource, stored | {"webhooks": webhooks})
+        else:
+            await self._client.create(resource, body | {"webhooks": webhooks})
+        log.info("certificate.published", configuration=f"{resource.gvk.kind}/{name}")
+
+
+def _version(raw: Json) -> str:
+    return str(raw["metadata"]["resourceVersion"])

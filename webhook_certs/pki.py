@@ -59,17 +59,21 @@ class Pair:
         return {str(name.value) for name in names}
 
     def is_signed_by(self, authority: Pair) -> bool:
-        try:
-            self.certificate.verify_directly_issued_by(authority.certificate)
-        except (ValueError, TypeError, InvalidSignature):
-            return False
-        return True
+        return is_signed(self.certificate, authority.certificate)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pair) and self.certificate == other.certificate
 
     def __hash__(self) -> int:
         return hash(self.certificate)
+
+
+def is_signed(certificate: x509.Certificate, issuer: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(issuer)
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True
 
 
 def new_authority(now: datetime, lifetime: timedelta) -> Pair:

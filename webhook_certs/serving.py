@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import ssl
 import tempfile
-from pathlib import Path
 
 import structlog
 from cryptography import x509
@@ -18,7 +17,6 @@ EXPIRY = Gauge(
     "When the serving certificate (leaf) or the CA expires.",
     ["certificate"],
 )
-MOUNT_POLL_SECONDS = 5.0
 
 log = structlog.get_logger()
 
@@ -52,17 +50,3 @@ class ServingCertificate:
         EXPIRY.labels("leaf").set(expires.timestamp())
         log.info("certificate.loaded", expires=expires.isoformat())
         self.loaded.set()
-
-    async def follow(self, folder: Path) -> None:
-        """Serve the `tls.crt` and `tls.key` that something else, such as cert-manager, keeps in a folder."""
-        complaint = ""
-        while True:
-            try:
-                self.load((folder / "tls.crt").read_bytes(), (folder / "tls.key").read_bytes())
-                complaint = ""
-            except (OSError, ValueError) as error:
-                if not self.loaded.is_set():
-                    raise ConfigurationError(f"cannot load tls.crt and tls.key from {folder}: {error}") from error
-                if complaint != (complaint := str(error)):
-                    log.warning("certificate.unusable", folder=str(folder), cause=complaint)
-            await asyncio.sleep(MOUNT_POLL_SECONDS)

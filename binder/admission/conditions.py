@@ -7,17 +7,25 @@ from __future__ import annotations
 
 import json
 
-from binder import keys
+from binder import container_keys, keys
 from binder.admission.settings import SharingSettings
 
-_CHECKED = json.dumps([keys.FRACTION, keys.MEMORY, keys.DEVICES, keys.CONTAINER, keys.MPS])
 _NEW, _OLD = "object.metadata", "oldObject.metadata"
+_CHECKED = json.dumps(
+    [keys.FRACTION, keys.MEMORY, keys.DEVICES, keys.CONTAINER, keys.MPS, keys.FRACTION_LIMIT, keys.MEMORY_LIMIT]
+)
+_OLD_ANNOTATION = f"(oldObject == null ? optional.none() : {_OLD}.?annotations[?k])"
 
 _FRACTIONAL = (
-    f'has({_NEW}.annotations) && ("{keys.FRACTION}" in {_NEW}.annotations || "{keys.MEMORY}" in {_NEW}.annotations)'
+    f'has({_NEW}.annotations) && {_NEW}.annotations.exists(k, k in ["{keys.FRACTION}", "{keys.MEMORY}"]'
+    f' || k.startsWith("{container_keys.PREFIX}")'
+    f' && (k.endsWith(".{container_keys.REQUEST}") || k.endsWith(".{container_keys.LIMIT}")))'
 )
-_SETS_A_CHECKED_KEY = (
-    f"{_CHECKED}.exists(k, {_NEW}.?annotations[?k] != (oldObject == null ? optional.none() : {_OLD}.?annotations[?k]))"
+_SETS_A_CHECKED_KEY = f"{_CHECKED}.exists(k, {_NEW}.?annotations[?k] != {_OLD_ANNOTATION})"
+_SETS_A_CONTAINER_KEY = (
+    f"has({_NEW}.annotations) && {_NEW}.annotations.exists(k, "
+    f'(k.startsWith("{container_keys.PREFIX}") || k.startsWith("{container_keys.KAI_PREFIX}"))'
+    f" && {_NEW}.?annotations[?k] != {_OLD_ANNOTATION})"
 )
 _SETS_A_MALFORMED_GROUP = (
     f"has({_NEW}.labels) && {_NEW}.labels.exists(k, "
@@ -25,6 +33,7 @@ _SETS_A_MALFORMED_GROUP = (
     f' : k.startsWith("{keys.GROUP}/") && k != "{keys.GROUP}/" + {_NEW}.labels[k])'
     f" && (oldObject == null || {_OLD}.?labels[?k] != {_NEW}.?labels[?k]))"
 )
+_ADDS_A_CONTAINER = "oldObject == null || object.spec.?ephemeralContainers != oldObject.spec.?ephemeralContainers"
 
 
 def for_mutation(settings: SharingSettings) -> dict[str, str]:
@@ -32,5 +41,6 @@ def for_mutation(settings: SharingSettings) -> dict[str, str]:
 
 
 def for_validation(settings: SharingSettings) -> dict[str, str]:
-    every_new_pod = "oldObject == null || " if settings.block_visible_devices else ""
-    return {"sets-a-checked-key": f"{every_new_pod}{_SETS_A_CHECKED_KEY} || {_SETS_A_MALFORMED_GROUP}"}
+    cases = [_ADDS_A_CONTAINER] if settings.block_visible_devices else []
+    cases += [_SETS_A_CHECKED_KEY, _SETS_A_CONTAINER_KEY, _SETS_A_MALFORMED_GROUP]
+    return {"sets-a-checked-key": " || ".join(cases)}

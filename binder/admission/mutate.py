@@ -7,7 +7,10 @@ import secrets
 
 from binder import keys
 from binder.admission.settings import SharingSettings
-from binder.containers import Slot, annotations_of, fraction_slot, is_fractional, is_sharing_map, map_name, slots
+from binder.container_keys import LIMIT, PORTION_LIMIT, REQUEST, ContainerKey
+from binder.containers import Slot, ephemeral_slots, fraction_slot, is_fractional, is_sharing_map, map_name, slots
+from binder.modes import SharingMode
+from binder.quantities import parse_count
 from kubeio.names import is_dns_subdomain, slug
 from kubeio.quantities import parse_quantity
 from kubeio.resources import Json
@@ -25,21 +28,25 @@ def mutated(pod: Json, settings: SharingSettings, suffix: str) -> Json:
     pod = pod | {"metadata": copy.deepcopy(pod["metadata"]), "spec": copy.deepcopy(pod["spec"])}
     if is_fractional(pod):
         if slot := fraction_slot(pod):
-            _unwire(pod, annotations_of(pod).get(keys.MAP_PREFIX, ""))
-            _wire(pod, slot, f"{_base(pod, slot)}-{suffix}-shared-gpu", settings)
+            annotations = pod["metadata"]["annotations"]
+            _unwire(pod, annotations.pop(keys.MAP_PREFIX, ""))
+            annotations.pop(keys.ADMITTED_MODE, None)
+            if settings.mode is SharingMode.NV_FRACTIONS:
+                _annotate(annotations, slot.container.get("name", ""))
+            else:
+                _wire(pod, slot, f"{_base(pod, slot)}-{suffix}-shared-gpu", settings)
         if settings.runtime_class:
             pod["spec"].setdefault("runtimeClassName", settings.runtime_class)
-    return blocked(pod, settings)
+    return blocked(pod, settings.gpu_resource) if settings.block_visible_devices else pod
 
 
-def blocked(pod: Json, settings: SharingSettings) -> Json:
-    """Hides the GPUs from containers that asked for none. It may run again after a sidecar is added."""
-    if not settings.block_visible_devices:
-        return pod
+def blocked(pod: Json, gpu_resource: str, old: Json | None = None) -> Json:
+    """Hides the GPUs from containers that asked for none. Those of `old` exist already, and cannot change."""
     pod = pod | {"spec": copy.deepcopy(pod["spec"])}
     sharing = fraction_slot(pod) if is_fractional(pod) else None
-    for slot in slots(pod):
-        if slot == sharing or _asks_for_gpu(slot.container, settings.gpu_resource):
+    existing = {container.get("name") for _, container in (*slots(old), *ephemeral_slots(old))} if old else ()
+    for slot in (*slots(pod), *ephemeral_slots(pod)):
+        if slot == sharing or slot.container.get("name") in existing or _asks_for_gpu(slot.container, gpu_resource):
             continue
         env = slot.container["env"] = slot.container.get("env") or []
         named = [entry for entry in env if entry.get("name") == keys.VISIBLE_DEVICES]
@@ -49,6 +56,21 @@ def blocked(pod: Json, settings: SharingSettings) -> Json:
         if not named:
             env.append({"name": keys.VISIBLE_DEVICES, "value": "void"})
     return pod
+
+
+def _annotate(annotations: dict[str, str], container: str) -> None:
+    """The node's agent reads only the keys that name a container. Validation refuses a pod whose keys disagree."""
+    annotations[keys.ADMITTED_MODE] = SharingMode.NV_FRACTIONS.value
+    annotations[keys.CONTAINER] = container  # or a sidecar that a later webhook puts first would get the share
+    memory = parse_count(annotations.get(keys.MEMORY, ""))
+    translated = {
+        REQUEST: memory and f"{memory}Mi",
+        LIMIT: annotations.get(keys.MEMORY_LIMIT),
+        PORTION_LIMIT: annotations.get(keys.FRACTION_LIMIT),
+    }
+    for suffix, value in translated.items():
+        if value:
+            annotations.setdefault(str(ContainerKey(container, suffix)), value)
 
 
 def _asks_for_gpu(container: Json, gpu_resource: str) -> bool:
@@ -86,8 +108,8 @@ def _wire(pod: Json, slot: Slot, prefix: str, settings: SharingSettings) -> None
     sources: dict[str, Json] = {
         key: {"name": name, "key": key} for key in (keys.VISIBLE_DEVICES, *keys.PORTION_VARIABLES)
     }
-    if settings.hami:
-        sources[keys.MEMORY_LIMIT] = {"name": name, "key": keys.MEMORY_LIMIT, "optional": True}
+    if settings.mode is SharingMode.HAMI_CORE:
+        sources[keys.HAMI_LIMIT] = {"name": name, "key": keys.HAMI_LIMIT, "optional": True}
     container["env"] = [entry for entry in container.get("env") or () if entry.get("name") not in sources]
     container["env"] += [{"name": key, "valueFrom": {"configMapKeyRef": source}} for key, source in sources.items()]
     container["envFrom"] = [

@@ -5,11 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from binder import keys
+from binder.admission.container_rules import container_faults, said
 from binder.admission.settings import SharingSettings
-from binder.containers import annotations_of, fraction_slot, is_fractional, slots
+from binder.containers import (
+    annotations_of,
+    ephemeral_slots,
+    fraction_slot,
+    has_wired_maps,
+    is_fractional,
+    share_keys,
+    slots,
+)
 from binder.gpu_groups import malformed_labels
+from binder.modes import SharingMode
 from binder.quantities import MAX_COUNT, parse_count, parse_fraction
 from kubeio.resources import Json
+
+_UNWIRED = (
+    "the pod asks for a GPU share that podmuster's mutating webhooks did not see, so it could never be bound; ask for "
+    "the share and name the scheduler as the pod is created, in its manifest or in a webhook that runs before theirs"
+)
 
 
 def refusal(pod: Json, old: Json | None, settings: SharingSettings) -> str | None:
@@ -18,8 +33,26 @@ def refusal(pod: Json, old: Json | None, settings: SharingSettings) -> str | Non
     return next((fault for fault in _faults(pod, settings) if fault not in known), None)
 
 
+def is_unwired(pod: Json) -> bool:
+    """Whether it asks for a share, and mutation has not prepared it for one.
+
+    Either mode's preparation counts: while the mode is changed, one replica may validate what another has mutated.
+    """
+    is_annotated = annotations_of(pod).get(keys.ADMITTED_MODE) == SharingMode.NV_FRACTIONS
+    return is_fractional(pod) and bool(fraction_slot(pod)) and not (is_annotated or has_wired_maps(pod))
+
+
+def late_refusal(pod: Json, old: Json | None, settings: SharingSettings) -> str | None:
+    """For the pod as it is about to be stored, after all mutating webhooks."""
+    if reason := refusal(pod, old, settings):
+        return reason
+    needs_wiring = settings.mode is not SharingMode.NV_FRACTIONS  # there, the binder does all that is needed
+    return _UNWIRED if needs_wiring and is_unwired(pod) and not (old and is_unwired(old)) else None
+
+
 def _faults(pod: Json, settings: SharingSettings) -> Iterator[str]:
     yield from _annotation_faults(pod, settings)
+    yield from container_faults(pod, settings.mode)
     if settings.block_visible_devices:
         yield from _device_faults(pod)
     for key, value in malformed_labels(pod["metadata"].get("labels") or {}).items():
@@ -29,39 +62,37 @@ def _faults(pod: Json, settings: SharingSettings) -> Iterator[str]:
 
 def _annotation_faults(pod: Json, settings: SharingSettings) -> Iterator[str]:
     given = annotations_of(pod)
-
-    def said(key: str) -> str:
-        return f"the annotation {key} is {given[key][:64]!r}"
-
-    shares = [key for key in (keys.FRACTION, keys.MEMORY) if key in given]
+    shares = share_keys(given)
     needs_share = f"which is allowed only beside {keys.FRACTION} or {keys.MEMORY}"
-    if shares and not settings.enabled:
-        remedy = f"ask for a whole {settings.gpu_resource}, or have the grouper run with --gpu-sharing-enabled"
-        yield f"{said(shares[0])}, but GPU sharing is off in this cluster; {remedy}"
+    if shares and not settings.is_on:
+        flag = "another --gpu-sharing-mode" if settings.given_mode else "--gpu-sharing-enabled"
+        remedy = f"ask for a whole {settings.gpu_resource}, or have the grouper run with {flag}"
+        yield f"{said(given, shares[0])}, but GPU sharing is off in this cluster; {remedy}"
     if given.get(keys.MPS) == "true" and not shares:
-        yield f"{said(keys.MPS)}, {needs_share}"
+        yield f"{said(given, keys.MPS)}, {needs_share}"
     for _, container in slots(pod) if shares else ():
         if settings.gpu_resource in ((container.get("resources") or {}).get("limits") or {}):
             limit = f"the container {container.get('name')} has a limit for {settings.gpu_resource}"
-            yield f"{' and '.join(map(said, shares))}, and {limit}; ask for a share or for whole GPUs, not both"
-    if len(shares) > 1:
-        yield f"{said(keys.MEMORY)} and {said(keys.FRACTION)}; only one of the two is allowed"
+            asked = " and ".join(said(given, key) for key in shares)
+            yield f"{asked}, and {limit}; ask for a share or for whole GPUs, not both"
+    if keys.FRACTION in given and keys.MEMORY in given:
+        yield f"{said(given, keys.MEMORY)} and {said(given, keys.FRACTION)}; only one of the two is allowed"
     if keys.DEVICES in given and not shares:
-        yield f"{said(keys.DEVICES)}, {needs_share}"
+        yield f"{said(given, keys.DEVICES)}, {needs_share}"
     if keys.MEMORY in given and parse_count(given[keys.MEMORY]) is None:
-        yield f"{said(keys.MEMORY)}; it must be MiB in plain digits, from 1 to {MAX_COUNT}, such as 2000"
+        yield f"{said(given, keys.MEMORY)}; it must be MiB in plain digits, from 1 to {MAX_COUNT}, such as 2000"
     if keys.FRACTION in given and parse_fraction(given[keys.FRACTION]) is None:
-        yield f"{said(keys.FRACTION)}; it must be a decimal above 0 and below 1, such as 0.25"
+        yield f"{said(given, keys.FRACTION)}; it must be a decimal above 0 and below 1, such as 0.25"
     if keys.DEVICES in given and parse_count(given[keys.DEVICES]) is None:
-        yield f"{said(keys.DEVICES)}; it must be a count in plain digits, from 1 to {MAX_COUNT}"
+        yield f"{said(given, keys.DEVICES)}; it must be a count in plain digits, from 1 to {MAX_COUNT}"
     if shares and keys.CONTAINER in given and fraction_slot(pod) is None:
         names = ", ".join(str(container.get("name")) for _, container in slots(pod))
-        yield f"{said(keys.CONTAINER)}; it must name one of the pod's containers: {names}"
+        yield f"{said(given, keys.CONTAINER)}; it must name one of the pod's containers: {names}"
 
 
 def _device_faults(pod: Json) -> Iterator[str]:
     sharing = fraction_slot(pod) if is_fractional(pod) else None
-    for slot in slots(pod):
+    for slot in (*slots(pod), *ephemeral_slots(pod)):
         for entry in (slot.container.get("env") or ()) if slot != sharing else ():
             indirect = entry.get("valueFrom")
             if entry.get("name") == keys.VISIBLE_DEVICES and (

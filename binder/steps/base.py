@@ -6,8 +6,12 @@ import time
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from binder.health import device_of
 from binder.model import Node, Pod, Request
 from kubeio.client import Client
+
+RECHECK_SECONDS = 0.25
+"""For a step that polls. A recheck reads only the caches, so it costs no request."""
 
 
 class BindFailed(Exception):
@@ -37,6 +41,7 @@ class Attempt:
     done: set[str] = field(default_factory=set)
     reservations: dict[str, Pod] = field(default_factory=dict)
     """By group: the reservation that is awaited or used."""
+    reserving_since: float | None = None
     volumes_since: float | None = None
     matched_volumes: dict[str, str | None] = field(default_factory=dict)
     """By claim: the volume that was offered to it, or None if it is being provisioned."""
@@ -56,10 +61,17 @@ class Pass:
     node: Node
     client: Client
     """It refuses to write once the request is known to be withdrawn."""
+    annotations: dict[str, str] = field(default_factory=dict)
+    """What the steps want the Binding to put on the pod."""
 
     @property
     def request(self) -> Request:
         return self.attempt.request
+
+    @property
+    def devices(self) -> list[str]:
+        """The reserved GPUs, in the request's order."""
+        return [device_of(self.attempt.reservations[group]) for group in self.request.groups]
 
 
 class Step(Protocol):

@@ -2,51 +2,48 @@
 
 from __future__ import annotations
 
+import structlog
+
 from binder import keys
-from binder.model import Node, Pod, Request
-from binder.quantities import parse_count
-from binder.reservations import device_of
+from binder.cdi import DeviceNames
+from binder.model import Pod, Request
+from binder.modes import SharingMode
+from binder.quantities import parse_fraction
 from binder.settings import SHARING
+from binder.shares import gpu_memory, memory_asked
 from binder.state import ClusterState
 from binder.steps.base import BindFailed, Pass, PermanentBindError
 from kubeio.errors import AlreadyExists, Conflict
 from kubeio.names import is_dns_subdomain
 from kubeio.resources import CONFIG_MAPS, Json
 
-CDI_PREFIX = "k8s.device-plugin.nvidia.com/gpu="
 OLD_VISIBLE_DEVICES = "RUNAI-VISIBLE-DEVICES"
+
+log = structlog.get_logger()
 
 
 def require_maps(pod: Pod) -> None:
     if pod.maps is None or not is_dns_subdomain(pod.maps.extra):
-        remedy = "it was not admitted with GPU sharing on, so create it again"
-        raise PermanentBindError(f"the pod has no usable annotation {keys.MAP_PREFIX}: {remedy}")
-
-
-def memory_limit(node: Node, portion: str) -> dict[str, str]:
-    try:
-        limit = int((parse_count(node.labels.get(keys.NODE_GPU_MEMORY, "")) or 0) * float(portion))
-    except (ValueError, OverflowError):
-        return {}
-    return {keys.MEMORY_LIMIT: f"{limit}m"} if limit > 0 else {}
+        cause = "it was admitted with no sharing webhook, or in the mode NvFractions, which this binder is not in"
+        raise PermanentBindError(f"the pod has no usable annotation {keys.MAP_PREFIX}: {cause}; create it again")
 
 
 class ConfigMaps:
     name = SHARING
 
-    def __init__(self, cluster: ClusterState) -> None:
+    def __init__(self, cluster: ClusterState, devices: DeviceNames) -> None:
         self._cluster = cluster
+        self._devices = devices
 
     async def apply(self, run: Pass) -> None:
-        maps, options = run.pod.maps, self._cluster.settings.steps
+        maps = run.pod.maps
         if not run.request.is_fraction or maps is None:
             return
-        prefix = CDI_PREFIX if options.cdi else ""
-        devices = ",".join(prefix + device_of(run.attempt.reservations[group]) for group in run.request.groups)
         data: dict[str, Json] = {maps.main: dict.fromkeys(keys.PORTION_VARIABLES, run.request.portion), maps.extra: {}}
-        data[maps.main if maps.devices_in_main else maps.extra][keys.VISIBLE_DEVICES] = devices
-        if options.hami:
-            data[maps.main] |= memory_limit(run.node, run.request.portion) or _smallest_limit(run)
+        holder = maps.main if maps.devices_in_main else maps.extra
+        data[holder][keys.VISIBLE_DEVICES] = await self._devices.joined(run.devices)
+        if self._cluster.settings.mode is SharingMode.HAMI_CORE:
+            data[maps.main] |= self._hami_limit(run)
         for name, content in data.items():
             if name not in run.attempt.done:
                 await self._write(run, name, content)
@@ -57,6 +54,18 @@ class ConfigMaps:
             stored = await self._cluster.client.get(CONFIG_MAPS, (pod.namespace, name))
             if stored and _is_owned_by(stored, pod):
                 await self._cluster.client.delete(CONFIG_MAPS, (pod.namespace, name), stored["metadata"]["uid"])
+
+    def _hami_limit(self, run: Pass) -> dict[str, str]:
+        """What the scheduler booked. The request's portion is rounded, often up, so the limits would overlap."""
+        fraction = parse_fraction(run.pod.annotations.get(keys.FRACTION, "")) or 0
+        if limit := memory_asked(run.pod) or int(gpu_memory(run.node) * fraction):
+            return {keys.HAMI_LIMIT: f"{limit}m"}
+        cause = f"the node's label {keys.NODE_GPU_MEMORY} gives this share no memory limit"
+        if self._cluster.settings.given_mode:
+            raise BindFailed(f"{cause}; run GPU Feature Discovery there")
+        # HAMi was turned on through --plugins, which has always bound such a pod.
+        log.warning("share.unlimited", namespace=run.pod.namespace, pod=run.pod.name, node=run.node.name, cause=cause)
+        return {}
 
     async def _write(self, run: Pass, name: str, content: Json) -> None:
         pod = run.pod
@@ -72,7 +81,7 @@ class ConfigMaps:
     async def _take_over(self, run: Pass, stored: Json, content: Json) -> None:
         kept: Json = {}
         if _is_owned_by(stored, run.pod):
-            kept = {key: value for key, value in stored.get("data", {}).items() if key != keys.MEMORY_LIMIT}
+            kept = {key: value for key, value in stored.get("data", {}).items() if key != keys.HAMI_LIMIT}
         else:
             await self._refuse_if_in_use(stored)
         if OLD_VISIBLE_DEVICES in kept and keys.VISIBLE_DEVICES in content:
@@ -90,13 +99,6 @@ class ConfigMaps:
             if other and other.uid == owner["uid"] and other.is_active and (other.node or other.labels):
                 remedy = f"remove {keys.MAP_PREFIX} from the pod's template and create it again"
                 raise BindFailed(f"the ConfigMap {metadata['name']} gives {other} its GPU; {remedy}")
-
-
-def _smallest_limit(run: Pass) -> dict[str, str]:
-    """A share below 0.005 has the portion 0.00. It still gets a limit, from what the pod asked for."""
-    if run.request.portion != "0.00" or keys.NODE_GPU_MEMORY not in run.node.labels:
-        return {}
-    return memory_limit(run.node, run.pod.annotations.get(keys.FRACTION, ""))
 
 
 def _is_owned_by(stored: Json, pod: Pod) -> bool:

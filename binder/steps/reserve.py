@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import time
 
+from binder.health import Health, health
 from binder.model import Pod, Request
-from binder.reservations import Health, Reservations, health
+from binder.reservations import Reservations, compute_mode_of
 from binder.shares import holds_share
 from binder.state import ClusterState
 from binder.steps.base import Attempt, BindFailed, Pass, Waiting
@@ -24,7 +25,8 @@ class Reserve:
         if not awaited:
             return
         timeout = self._cluster.settings.reservations.timeout
-        if (left := run.attempt.began + timeout - time.monotonic()) > 0:
+        since = run.attempt.reserving_since = run.attempt.reserving_since or time.monotonic()
+        if (left := since + timeout - time.monotonic()) > 0:
             raise Waiting(left)
         silent = run.attempt.reservations.get(awaited[0])
         if silent is None:
@@ -53,6 +55,8 @@ class Reserve:
         known[group] = found
         if health(found) in (Health.FAILED, Health.TERMINATING):
             raise BindFailed(f"the reservation pod {found} has {_ending(found)}")
+        if (held := compute_mode_of(found)) != (wanted := run.request.compute_mode(group)):
+            raise BindFailed(f"GPU group {group} is shared by {held}, and this pod asks for {wanted}")
         return health(found) is Health.WORKING
 
     def _current(self, group: str, known: Pod) -> Pod:
@@ -64,18 +68,18 @@ class Reserve:
 
     async def _find_or_create(self, run: Pass, group: str) -> Pod | None:
         """None while the sync clears away one that ended before this attempt began."""
-        if existing := self._cluster.reservations(group):
-            usable = [
-                each for wanted in (Health.WORKING, Health.STARTING) for each in existing if health(each) is wanted
-            ]
-            here = next((each for each in usable if each.node == run.request.node), None)
-            if usable and here is None:
-                raise BindFailed(
-                    f"GPU group {group} is reserved on the node {usable[0].node}, not on {run.request.node}"
-                )
-            return here
+        node = run.request.node
+        if usable := self._cluster.working_or_starting(group):
+            if here := next((each for each in usable if each.node == node), None):
+                return here
+            raise BindFailed(f"GPU group {group} is reserved on the node {usable[0].node}, not on {node}")
         await self._refuse_if_lost(run, group)
-        return await self._reservations.create(run.client, run.request.node, group, run.pod)
+        if self._cluster.reservations(group):
+            return None
+        if seconds := self._reservations.seconds_to_back_off(node):
+            run.attempt.reserving_since = None  # the time-out is for the reservation, which does not exist yet
+            raise Waiting(seconds)
+        return await self._reservations.create(run.client, run.node, group, run.pod, run.request.compute_mode(group))
 
     async def _refuse_if_lost(self, run: Pass, group: str) -> None:
         """A new reservation may get another GPU, and would hide that the group's pods run on an unreserved one."""
@@ -84,7 +88,7 @@ class Reserve:
                 pod = await self._cluster.live_pod(cached.key)
                 if pod and pod.uid == cached.uid and holds_share(pod):
                     await self._cluster.live_pods_on(pod.node, self._cluster.settings.reservations.namespace)
-                    if self._cluster.reservations(group):
+                    if self._cluster.working_or_starting(group):
                         raise Waiting(0)  # our cache was behind
                     raise BindFailed(f"GPU group {group} has lost its reservation while {pod} uses it")
 

@@ -9,7 +9,7 @@ from binder.model import Pod, Request
 from binder.settings import VOLUMES
 from binder.state import ClusterState
 from binder.steps import volume_rules as rules
-from binder.steps.base import BindFailed, Pass, Waiting
+from binder.steps.base import RECHECK_SECONDS, BindFailed, Pass, Waiting
 from binder.steps.volume_rules import name_of
 from kubeio.cache import Cache
 from kubeio.errors import Conflict
@@ -21,7 +21,6 @@ PERSISTENT_VOLUMES = Resource(Gvk("", "v1", "PersistentVolume"), "persistentvolu
 CLASSES = Resource(Gvk("storage.k8s.io", "v1", "StorageClass"), "storageclasses", namespaced=False)
 DRIVERS = Resource(Gvk("storage.k8s.io", "v1", "CSIDriver"), "csidrivers", namespaced=False)
 CAPACITIES = Resource(Gvk("storage.k8s.io", "v1", "CSIStorageCapacity"), "csistoragecapacities")
-RECHECK_SECONDS = 0.25  # a recheck reads only the caches, so it costs no request
 
 
 class Volumes:

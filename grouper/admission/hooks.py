@@ -12,6 +12,15 @@ from kubeio.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, Json, Resou
 
 CONFIGURATION = "admission.podmuster.io"
 """Configurations run in name order, and this must come before Kueue's."""
+LAST_CONFIGURATION = "zz-admission.podmuster.io"
+"""This must come after those of policy engines such as Kyverno and Gatekeeper, which may give a pod its scheduler."""
+
+Configuration = tuple[Resource, str]
+CONFIGURATIONS: Sequence[Configuration] = (
+    (MUTATING_WEBHOOKS, CONFIGURATION),
+    (MUTATING_WEBHOOKS, LAST_CONFIGURATION),
+    (VALIDATING_WEBHOOKS, CONFIGURATION),
+)
 
 TIMEOUT_SECONDS = 5
 
@@ -25,6 +34,9 @@ class Hook:
     """CEL expressions by name, which must all hold."""
     mutating: bool = True
     operations: Sequence[str] = ("CREATE",)
+    ephemeral_containers: bool = False
+    """It is also called when one is added to a pod."""
+    runs_last: bool = False
     fail_closed: bool = False
     reinvoked: bool = False
     writes: bool = False
@@ -37,14 +49,23 @@ class Hook:
     def path(self) -> str:
         return f"/{self.name}"
 
+    @property
+    def configuration(self) -> Configuration:
+        resource = MUTATING_WEBHOOKS if self.mutating else VALIDATING_WEBHOOKS
+        return resource, LAST_CONFIGURATION if self.runs_last else CONFIGURATION
+
     def entry(self, settings: GrouperSettings, client_config: Json) -> Json:
         exempt = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": settings.webhook_exemptions}
+        rules = {"pods": self.operations} | (
+            {"pods/ephemeralcontainers": ["UPDATE"]} if self.ephemeral_containers else {}
+        )
         return {
             "name": f"{self.name}.podmuster.io",
             "admissionReviewVersions": ["v1"],
             "clientConfig": client_config,
             "rules": [
-                {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": [*self.operations]}
+                {"apiGroups": [""], "apiVersions": ["v1"], "resources": [resource], "operations": [*operations]}
+                for resource, operations in rules.items()
             ],
             "namespaceSelector": {"matchExpressions": [exempt], **_match_labels(self.namespace_labels)},
             "objectSelector": _match_labels(self.pod_labels),
@@ -66,15 +87,17 @@ def scheduled_by(scheduler: str) -> dict[str, str]:
 
 def configurations(
     hooks: Sequence[Hook], settings: GrouperSettings, address: Callable[[Hook], Json]
-) -> dict[Resource, Json]:
+) -> dict[Configuration, Json]:
     """`address` gives a hook's clientConfig, without the caBundle."""
     hooks = [hook for hook in hooks if hook.registered]
     return {
-        resource: {
+        (resource, name): {
             "apiVersion": resource.gvk.api_version,
             "kind": resource.gvk.kind,
-            "metadata": {"name": CONFIGURATION},
-            "webhooks": [hook.entry(settings, address(hook)) for hook in hooks if hook.mutating is mutating],
+            "metadata": {"name": name},
+            "webhooks": [
+                hook.entry(settings, address(hook)) for hook in hooks if hook.configuration == (resource, name)
+            ],
         }
-        for resource, mutating in ((MUTATING_WEBHOOKS, True), (VALIDATING_WEBHOOKS, False))
+        for resource, name in CONFIGURATIONS
     }

@@ -28,6 +28,7 @@ class Review(NamedTuple):
     dry_run: bool
     encoded_pod: msgspec.Raw
     encoded_old_pod: msgspec.Raw
+    user: str = ""
 
     def pod(self, shape: Shape = WHOLE) -> Json:
         pod: Json = _shallow(_decoded(self.encoded_pod, shape))
@@ -96,6 +97,7 @@ class _Spec(msgspec.Struct, rename="camel"):
     scheduling_gates: list[dict[str, str]] | None = None
     containers: list[_Container] | None = None
     init_containers: list[_Container] | None = None
+    ephemeral_containers: list[_Container] | None = None
 
 
 class _Pod(msgspec.Struct):
@@ -106,12 +108,17 @@ class _Pod(msgspec.Struct):
     kind: Literal["Pod"] = "Pod"
 
 
+class _User(msgspec.Struct):
+    username: str = ""
+
+
 class _Request(msgspec.Struct, rename="camel"):
     uid: str
     object: msgspec.Raw
     namespace: str = ""
     old_object: msgspec.Raw = msgspec.Raw(b"null")
     dry_run: bool | None = False
+    user_info: _User | None = None
 
 
 class _Review(msgspec.Struct, rename="camel"):
@@ -127,7 +134,8 @@ def parse(body: bytes) -> Review:
         _decoded(request.old_object, _Pod)
     if not is_dns_label(namespace := request.namespace or shape.metadata.namespace):
         raise MalformedReview(f"request.namespace is {namespace[:80]!r}, which is not the name of a namespace")
-    return Review(request.uid, namespace, bool(request.dry_run), request.object, request.old_object)
+    user = request.user_info.username if request.user_info else ""
+    return Review(request.uid, namespace, bool(request.dry_run), request.object, request.old_object, user)
 
 
 def answer(review: Review, verdict: Verdict) -> bytes:

@@ -57,6 +57,8 @@ class GroupResource(ABC):
     """The spec fields that the reconciler keeps up to date, by their name in messages. Each entry changes as one."""
     optional_fields: ClassVar[tuple[str, ...]] = ()
     """The entries of `managed_fields` that are left as an administrator wrote them, unless the workload sets them."""
+    other_fields: ClassVar[Mapping[str, tuple[str, ...] | None]] = {}
+    """The rest of the spec, and what is below a managed field. If given, `doctor` reports any field beyond these."""
     minimum_fields: ClassVar[tuple[str, ...]] = ("minMember",)
     """The group's own minimums. The first one counts pods."""
     queue_field: ClassVar[str] = ""

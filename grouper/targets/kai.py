@@ -32,6 +32,12 @@ class KaiPodGroups(GroupResource):
         STALENESS: ("stalenessGracePeriod",),
         "topology": ("topologyConstraint",),
     }
+    other_fields = {
+        "markUnschedulable": None,
+        "schedulingBackoff": None,
+        "subGroups": ("name", "parent", "minMember", "minSubGroup", "topologyConstraint"),
+        "topologyConstraint": ("topology", "requiredTopologyLevel", "preferredTopologyLevel"),
+    }
     minimum_fields = ("minMember", "minSubGroup")
     queue_field = "queue"
     semi_preemptible_field = "preemptibility"

@@ -8,6 +8,7 @@ image:
   repository: podmuster
   tag: ""  # by default, the chart's appVersion
   pullPolicy: IfNotPresent
+  # Reservation pods run this image too, so each Secret must also be in binder.reservation.namespace.
   pullSecrets: []
 
 # The schedulerName of KAI's pods. Empty turns KAI's groups and GPU sharing off.
@@ -33,13 +34,16 @@ gpuResourceName: nvidia.com/gpu
 logLevel: info
 
 gpuSharing:
+  # As KAI's global.gpuSharingMode: NonMemoryEnforced, HamiCore, NvFractions or Disabled. It wins over enabled and hami.
+  mode: ""
   enabled: false
   # Register the share-gpu webhook while sharing is off too, so that the grouper's flag alone can turn sharing on.
   # It costs the API server a little on every new pod.
   alwaysRegister: false
   blockVisibleDevices: false
   hami: false
-  cdi: false
+  # Whether containers get their GPUs by CDI name: true, false, or auto to follow the GPU Operator's ClusterPolicy.
+  cdi: auto
   # The RuntimeClass of sharing pods. Empty sets none.
   runtimeClassName: nvidia
 
@@ -47,7 +51,7 @@ webhook:
   serviceName: podmuster-webhook
   secretName: podmuster-webhook-tls
   # self: podmuster keeps a CA and a serving certificate in the Secret.
-  # certManager: a Certificate from the issuer below fills the Secret, and cert-manager injects the CA.
+  # certManager: a Certificate from the issuer below fills the Secret, with its CA in ca.crt.
   # mounted: you keep tls.crt and tls.key in the Secret, and give the CA in caBundle.
   certificates: self
   issuerRef: {}
@@ -89,16 +93,19 @@ binder:
   evictUnreserved: true
   reservation:
     namespace: kai-resource-reservation
-    serviceAccount: kai-resource-reservation
+    # The chart makes this account. One of any other name is yours, and is made only as createMissing says.
+    serviceAccount: podmuster-reservation
     appLabel: kai-resource-reservation
-    # Create the namespace and the service account if they are missing. Uninstalling keeps them, as running pods
-    # depend on the reservations there.
+    # Create the namespace if Helm finds it missing. KAI's chart makes it, so a rendering with no cluster leaves it
+    # out. Uninstalling keeps it, as running pods depend on the reservations there.
     createMissing: true
     runtimeClassName: ""
     timeoutSeconds: 40
-    resources:
-      requests: {cpu: 10m, memory: 16Mi}
-      limits: {memory: 128Mi}
+    # The scheduler books no CPU or memory for a new reservation, so any request can get a pod that just fits rejected.
+    # A limit without a request is also the request.
+    resources: {}
+    # Under memory pressure the kubelet evicts pods of low priority first, and a reservation takes its pods with it.
+    priorityClassName: ""
   extraArgs: []
   resources:
     requests: {cpu: 100m, memory: 96Mi}

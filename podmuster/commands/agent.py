@@ -24,7 +24,8 @@ def agent(kubeconfig: str | None) -> None:
         signal.signal(number, lambda *_: sys.exit(0))
     logs.configure()
     pod = reservation_agent.own_pod()
-    structlog.get_logger().info("gpu.reserved", pod="/".join(pod), device=asyncio.run(_announce(kubeconfig, pod)))
+    device = reservation_agent.known_device() or asyncio.run(_announce(kubeconfig, pod))
+    structlog.get_logger().info("gpu.reserved", pod="/".join(pod), device=device)
     reservation_agent.idle()
 
 

@@ -23,6 +23,7 @@ from podmuster.published import keep_published
 @binder_flags.reservation_identity
 @binder_flags.reservation_pods
 @binder_flags.evictions
+@binder_flags.sharing_mode
 @binder_flags.binding
 @flags.ignored("--scale-adjust-namespace")
 @click.pass_context

@@ -32,6 +32,7 @@ STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 @grouper_flags.certificates
 @binder_flags.reservation_identity
 @binder_flags.evictions
+@binder_flags.sharing_mode
 @click.pass_context
 def doctor(context: click.Context, /, *, takeover: bool, kubeconfig: str | None, output: str, **_: object) -> int:
     """Check an installation. Flags that are not given are taken from the settings that its daemons publish.
@@ -72,8 +73,8 @@ async def _look(context: click.Context, kubeconfig: str | None, *, takeover: boo
             client,
             config.decider(),
             config.sharing,
-            binder_settings.reservations,
-            config.webhook.own_secret,
+            binder_settings,
+            config.webhook,
             components,
         )
         return [*findings, *await examine(expected)]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import base64
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -11,20 +13,20 @@ from urllib.parse import urlsplit
 import click
 import structlog
 
-from grouper.admission.hooks import CONFIGURATION, Hook, configurations
+from grouper.admission.hooks import CONFIGURATIONS, Hook, configurations
 from grouper.admission.server import AdmissionServer
 from grouper.app import Grouper
 from grouper.decision.decide import Decider
 from kubeio.client import Client
-from kubeio.errors import ConfigurationError
 from kubeio.tasks import running, together, wait_briefly
 from podmuster import daemon_flags, flags, grouper_flags
 from podmuster.daemon import Daemon
 from podmuster.grouper_config import GrouperConfig, WebhookSettings
 from podmuster.published import PluginRecord, keep_published
 from podmuster.sharing_hooks import sharing_hooks
-from webhook_certs import bundle
+from webhook_certs.bundle import Publisher
 from webhook_certs.keeper import CertificateKeeper
+from webhook_certs.mounted import MountedCertificate
 from webhook_certs.rotation import Policy
 from webhook_certs.serving import ServingCertificate
 
@@ -47,6 +49,8 @@ def grouper(context: click.Context, /, **_: object) -> None:
         raise click.UsageError("--webhook-bind-address cannot be turned off; give HOST:PORT")
     if config.webhook.client_name and not config.webhook.client_ca_file:
         raise click.UsageError("--webhook-client-name needs --webhook-client-ca-file")
+    if (config.webhook.ca_file or config.webhook.ca_bundle) and not config.webhook.cert_dir:
+        raise click.UsageError("--webhook-ca-file and --webhook-ca-bundle need --webhook-cert-dir")
     daemon = Daemon("grouper", flags.settings_from(context, daemon_flags.DEFAULTS))
     if bool(config.grouping.defaults_name) != bool(config.grouping.defaults_namespace):
         log.warning("defaults.ignored", cause="the defaults ConfigMap needs both its name and its namespace as flags")
@@ -56,23 +60,29 @@ def grouper(context: click.Context, /, **_: object) -> None:
 async def serve(daemon: Daemon, config: GrouperConfig, decider: Decider, client: Client) -> None:
     app, webhook = Grouper(client, decider), config.webhook
     # Sharing comes first, so that a pod which it refuses leaves no group behind.
-    hooks = sharing_hooks(config.binder_scheduler, config.sharing)
+    hooks = sharing_hooks(config.binder_scheduler, config.sharing, config.grouping.namespace)
     hooks += app.webhooks(fail_closed=webhook.gang_failure_policy == "Fail")
     server = AdmissionServer({hook.path: (hook, handler) for hook, handler in hooks}, webhook.client_name)
     certificate = ServingCertificate(webhook.client_ca_file or None)
-    keeper = _keeper(webhook, config.grouping.namespace, client, certificate) if webhook.own_secret else None
-    if keeper:
+    overlap = timedelta(seconds=webhook.ca_overlap_seconds)
+    publisher = Publisher(client, CONFIGURATIONS, overlap)
+    keeper: CertificateKeeper | MountedCertificate
+    if secret := webhook.own_secret:
+        key = config.grouping.namespace, secret
+        keeper = CertificateKeeper(client, certificate, key, _hosts(config), publisher, policy=Policy(overlap=overlap))
         await keeper.start()
+    else:
+        keeper = MountedCertificate(certificate, Path(webhook.cert_dir), publisher, _ca_reader(webhook))
 
     async def lead(leading: Client) -> None:
         await together(app.reconcile(leading), keep_published(leading, "grouper", config, _plugin_records(decider)))
 
-    async with running(app.observe(), keeper.run() if keeper else certificate.follow(Path(webhook.cert_dir))):
+    async with running(app.observe(), keeper.run()):
         await certificate.loaded.wait()
         async with server.serving(_listen_address(webhook), certificate.context):
             async with running(daemon.leading(client, lead)):
                 if webhook.url:
-                    await _register(app, [hook for hook, _ in hooks], webhook, client, keeper)
+                    await _register(app, [hook for hook, _ in hooks], webhook.url, publisher, keeper.bundle)
                 daemon.is_ready = lambda: app.store.ready
                 log.info(
                     "grouper.started", webhooks=[hook.name for hook, _ in hooks], plugins=len(decider.hub.registrations)
@@ -96,31 +106,25 @@ def _plugin_records(decider: Decider) -> list[PluginRecord]:
     ]
 
 
-def _keeper(
-    webhook: WebhookSettings, namespace: str, client: Client, certificate: ServingCertificate
-) -> CertificateKeeper:
-    hosts = [f"{webhook.service_name}.{namespace}.svc"]
-    hosts += [str(urlsplit(webhook.url).hostname)] if webhook.url else []
-    policy = Policy(overlap=timedelta(seconds=webhook.ca_overlap_seconds))
-    return CertificateKeeper(client, certificate, (namespace, webhook.secret_name), hosts, CONFIGURATION, policy=policy)
+def _hosts(config: GrouperConfig) -> list[str]:
+    webhook = config.webhook
+    outside = [str(urlsplit(webhook.url).hostname)] if webhook.url else []
+    return [f"{webhook.service_name}.{config.grouping.namespace}.svc", *outside]
 
 
-async def _register(
-    app: Grouper, hooks: list[Hook], webhook: WebhookSettings, client: Client, keeper: CertificateKeeper | None
-) -> None:
+def _ca_reader(webhook: WebhookSettings) -> Callable[[], bytes] | None:
+    """A grouper that registers its own webhooks must give them a CA, and by default that is beside its certificate."""
+    if webhook.ca_bundle:
+        return partial(base64.b64decode, webhook.ca_bundle)
+    if webhook.ca_file or webhook.url:
+        return (Path(webhook.ca_file) if webhook.ca_file else Path(webhook.cert_dir, "ca.crt")).read_bytes
+    return None
+
+
+async def _register(app: Grouper, hooks: list[Hook], url: str, publisher: Publisher, bundle: bytes) -> None:
     """Outside a cluster no readiness probe holds calls back, so the caches get a moment to fill first."""
     for target in app.store.decider.reconciled:
         await wait_briefly(app.store.pods(target).tried, 10)
         await wait_briefly(app.store.groups(target).tried, 10)
-    wanted = configurations(hooks, app.store.decider.settings, lambda hook: {"url": webhook.url + hook.path})
-    if keeper:
-        await keeper.register(wanted)
-        return
-    authority = Path(webhook.cert_dir) / "ca.crt"
-    try:
-        trusted = await asyncio.to_thread(authority.read_bytes)
-    except OSError as error:
-        raise ConfigurationError(
-            f"--webhook-url with --webhook-cert-dir needs {authority}: {error.strerror}"
-        ) from error
-    await bundle.register(client, wanted, trusted)
+    wanted = configurations(hooks, app.store.decider.settings, lambda hook: {"url": url + hook.path})
+    await publisher.register(wanted, bundle)

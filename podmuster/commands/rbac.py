@@ -38,7 +38,7 @@ def rbac(context: click.Context, /, *, kubeconfig: str | None, plugin_rules: boo
             nl=False,
         )
         return
-    objects = roles.grouper_objects(decider, config.webhook.own_secret, plurals)
+    objects = roles.grouper_objects(decider, config.webhook, plurals)
     objects += roles.binder_objects(
         decider.settings.namespace, flags.settings_from(context, binder_flags.DEFAULTS).reservations
     )

@@ -80,7 +80,7 @@ async def install(client: Client, config: GrouperConfig | None = None) -> None:
         *(manifest("scheduling.k8s.io/v1", "PriorityClass", name, value=value) for name, value in PRIORITIES.items()),
         *(manifest("scheduling.run.ai/v2", "Queue", name, spec=spec) for name, spec in queues.items()),
         manifest("node.k8s.io/v1", "RuntimeClass", "nvidia", handler="nvidia"),
-        *roles.grouper_objects(decider, config.webhook.secret_name, plurals),
+        *roles.grouper_objects(decider, config.webhook, plurals),
         *roles.binder_objects(NAMESPACE, reservations),
         # Empty, as the shipped role lets the grouper update its configurations but not create any.
         *configurations([], decider.settings, lambda _: {}).values(),

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from binder import keys
+from binder.model import Node
 from binder.reservations import manifest
 from kubeio.resources import PODS
 from podmuster.sandbox.setup import account_token, podmuster
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="the stand-in lib
 
 @pytest.fixture
 async def reservation(space):
-    yield await space.create(manifest("node", "group", (), QUICK.reservations))
+    yield await space.create(manifest(Node("node", {}, "uid"), "group", (), QUICK.reservations))
     await space.clear(PODS, namespace=RESERVATIONS)
 
 

@@ -226,13 +226,6 @@ async def test_a_malformed_group_ends_dead_loudly_and_reaches_no_label(stage, gr
     assert not stage.proxy.matching(WRITES + ".*(/pods|/pods/a|/configmaps)$")
 
 
-async def test_a_fraction_without_groups_is_sent_back(stage):
-    await stage.start()
-    member = await stage.submit(sharing_pod("a"), receivedResourceType="Fraction")
-    assert "names no GPU group" in await stage.space.warning(member, "BindingError")
-    assert await stage.space.list(BIND_REQUESTS) == []
-
-
 async def test_binds_that_wait_hold_no_worker(stage):
     stage.agent_answers = False
     await stage.start(workers=1)

@@ -80,7 +80,7 @@ def test_only_containers_without_a_gpu_are_blocked_and_the_others_may_not_pick()
     picks = [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]
     result = blocked(
         pod(spec={"containers": [container("logs", env=picks), container("train", "1", env=[dict(picks[0])])]}),
-        BLOCKING,
+        "nvidia.com/gpu",
     )
     assert [each["env"][0]["value"] for each in result["spec"]["containers"]] == ["void", "all"]
     assert "the container train sets NVIDIA_VISIBLE_DEVICES to 'all'" in refusal(result, None, BLOCKING)
@@ -98,7 +98,8 @@ def test_mutation_gives_valid_names_is_the_same_twice_and_keeps_what_it_does_not
     member["metadata"] |= {"ownerReferences": [{"name": name}]} if naming == "owner" else {naming: name}
     once = mutated(member, settings, "bcdfghj")
     assert is_dns_subdomain(maps_of(once).extra) and is_dns_label(once["spec"]["volumes"][0]["name"])
-    assert mutated(once, settings, "bcdfghj") == blocked(once, settings) == once
+    assert mutated(once, settings, "bcdfghj") == once
+    assert settings is ON or blocked(once, settings.gpu_resource) == once
     assert "bcdfghj" not in str(mutated(once, settings, "klmnpqr"))
     assert [each["unknown"] for each in once["spec"]["containers"]] == [{"kept": n} for n in range(12)]
     assert "env" not in containers[position]

@@ -9,7 +9,7 @@ from tests.support.cluster import annotations_of, eventually, eventually_passes,
 from tests.support.objects import pod
 from tests.support.storage import add_volume, claim, mounting, play_volume_controllers, storage_class, volume
 
-NODE = Node("here", {"kubernetes.io/hostname": "here", "zone": "a"})
+NODE = Node("here", {"kubernetes.io/hostname": "here", "zone": "a"}, "uid")
 CLAIM = claim("data", "fast") | {"metadata": {"namespace": "n", "name": "data", "uid": "u"}}
 
 

@@ -12,7 +12,8 @@ from kubeio.resources import MUTATING_WEBHOOKS, SECRETS, VALIDATING_WEBHOOKS
 from tests.support.cluster import Space, eventually, eventually_passes
 from tests.support.grouping import group_name
 from tests.support.objects import pod
-from webhook_certs import serving
+from webhook_certs import mounted
+from webhook_certs.bundle import Publisher
 from webhook_certs.keeper import CertificateKeeper
 from webhook_certs.rotation import Policy, advance, from_data, to_data
 from webhook_certs.serving import ServingCertificate
@@ -47,7 +48,15 @@ async def test_replicas_renew_and_rotate_for_twenty_years_on_an_injected_clock(s
     now = START
     key = space.namespace, "tls"
     replicas = [
-        CertificateKeeper(space.client, ServingCertificate(), key, HOSTS, "none", clock=lambda: now) for _ in range(2)
+        CertificateKeeper(
+            space.client,
+            ServingCertificate(),
+            key,
+            HOSTS,
+            Publisher(space.client, [], POLICY.overlap),
+            clock=lambda: now,
+        )
+        for _ in range(2)
     ]
     await asyncio.gather(*(each.start() for each in replicas))
     seen = []
@@ -113,7 +122,7 @@ async def test_a_mounted_pair_is_followed_and_a_broken_one_is_not_loaded(
             (tmp_path / name).write_bytes(content)
         return state
 
-    monkeypatch.setattr(serving, "MOUNT_POLL_SECONDS", 0.02)
+    monkeypatch.setattr(mounted, "POLL_SECONDS", 0.02)
     first = mount()
     async with start_grouper(f"--webhook-cert-dir={tmp_path}") as grouper:
         second = mount()

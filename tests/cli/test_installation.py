@@ -14,7 +14,7 @@ import yaml
 
 from binder.settings import ReservationSettings
 from grouper.admission.grouping import grouping_hooks
-from grouper.admission.hooks import CONFIGURATION, configurations
+from grouper.admission.hooks import CONFIGURATION, LAST_CONFIGURATION, configurations
 from hack.chart import CHART
 from hack.generate import generated, helm_program
 from kubeio.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, NAMESPACES, PODS, SECRETS, VALIDATING_WEBHOOKS, Gvk
@@ -30,7 +30,7 @@ from podmuster.sandbox.simulation import bind_request, node
 from podmuster.sharing_hooks import sharing_hooks
 from tests.support.cases import CASES, pruned
 from tests.support.chart import rendered
-from tests.support.cluster import Space, eventually
+from tests.support.cluster import Space, eventually, name_of
 from tests.support.commands import ROOT, run
 from tests.support.grouping import grouped
 from tests.support.objects import pod
@@ -114,21 +114,24 @@ async def test_the_charts_roles_and_webhooks_are_those_that_its_arguments_need(h
     by_name = {(each["kind"], each["metadata"]["name"]): each for each in objects}
     context = grouper.make_context("grouper", arguments_of(by_name["Deployment", roles.GROUPER])[1:])
     config = settings_from(context, grouper_flags.DEFAULTS)
-    decider, settings, secret = config.decider(), config.grouping, config.webhook.own_secret
+    decider, settings = config.decider(), config.grouping
+    reservations = ReservationSettings(service_account="podmuster-reservation")
     assert rights(objects) == rights(
-        roles.grouper_objects(decider, secret) + roles.binder_objects(settings.namespace, ReservationSettings())
+        roles.grouper_objects(decider, config.webhook) + roles.binder_objects(settings.namespace, reservations)
     )
     fail_closed = values.get("webhook", {}).get("gangFailurePolicy") == "Fail"
     hooks = [
-        *sharing_hooks(config.binder_scheduler, config.sharing),
+        *sharing_hooks(config.binder_scheduler, config.sharing, settings.namespace),
         *grouping_hooks(decider, fail_closed=fail_closed),
     ]
     service = {"namespace": settings.namespace, "name": config.webhook.service_name}
     for wanted in configurations(
         [hook for hook, _ in hooks], settings, lambda hook: {"service": service | {"path": hook.path}}
     ).values():
-        assert pruned(by_name[wanted["kind"], CONFIGURATION].get("webhooks", [])) == pruned(wanted["webhooks"])
-    assert CONFIGURATION < "kueue-mutating-webhook-configuration"
+        assert pruned(by_name.get((wanted["kind"], name_of(wanted)), {}).get("webhooks", [])) == pruned(
+            wanted["webhooks"]
+        )
+    assert CONFIGURATION < "kueue-mutating-webhook-configuration" < "kyverno-resource-mutating" < LAST_CONFIGURATION
 
 
 @pytest.mark.parametrize(("on", "off"), [("grouper", "binder"), ("binder", "grouper")])

@@ -9,7 +9,7 @@ from binder import keys
 from binder.app import Binder
 from binder.containers import maps_of
 from binder.gpu_groups import group_labels
-from binder.model import BIND_REQUESTS
+from binder.model import BIND_REQUESTS, Node
 from binder.outcome import COMPONENT
 from binder.reservations import manifest
 from binder.settings import BinderSettings
@@ -176,8 +176,9 @@ class Stage:
 
 
 async def planted(stage, group, name=None, device="GPU-old"):
-    body = manifest(stage.node, group, (), QUICK.reservations)
+    body = manifest(Node(stage.node, {}, ""), group, (), QUICK.reservations)
     body["metadata"] |= {
+        "ownerReferences": [],
         "name": name or f"old-{new_group()}",
         "annotations": {keys.DEVICE_ID: device} if device else {},
     }

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 from unittest import mock
 
-from grouper.admission.hooks import CONFIGURATION
+from grouper.admission.hooks import CONFIGURATIONS
 from grouper.app import Grouper
 from kubeio.client import connect
 from kubeio.errors import ApiError
-from kubeio.resources import CONFIG_MAPS, MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS, Gvk, Resource
+from kubeio.resources import CONFIG_MAPS, PODS, Gvk, Resource
 from kubeio.tasks import running
 from podmuster import daemon_flags, grouper_flags, roles
 from podmuster.commands import grouper as command
@@ -127,8 +127,8 @@ async def _probe(admin, annotations):
 async def unregister(admin):
     """Or the fail-closed entries would refuse the next test's pods."""
     await admin.patch(CONFIG_MAPS, config_map_of("grouper"), {"data": None})
-    for resource in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
-        await admin.patch(resource, ("", CONFIGURATION), {"webhooks": None})
+    for resource, name in CONFIGURATIONS:
+        await admin.patch(resource, ("", name), {"webhooks": None})
 
     async def is_open():
         return not await _probe(admin, {"gpu-fraction": "2"})

@@ -140,7 +140,7 @@ spec:
       {{- end }}
 {{- end }}
 
-{{/* A role and its binding. Takes name, namespace (empty for a ClusterRole), rules, and a group or else account and accountNamespace. */}}
+{{/* A role and its binding. Takes name, namespace (empty for a ClusterRole), rules, and a group or else accountNamespace and account, which may be a list. */}}
 {{- define "podmuster.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 ---
@@ -168,6 +168,8 @@ subjects:
   {{- if .group }}
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote .group }}}
   {{- else }}
-  - {kind: ServiceAccount, name: {{ .account }}, namespace: {{ .accountNamespace }}}
+  {{- range kindIs "string" .account | ternary (list .account) .account }}
+  - {kind: ServiceAccount, name: {{ . }}, namespace: {{ $.accountNamespace }}}
+  {{- end }}
   {{- end }}
 {{- end }}

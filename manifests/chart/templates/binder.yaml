@@ -1,8 +1,9 @@
 {{- if .Values.binder.enabled }}
 {{- $reservation := .Values.binder.reservation }}
+{{- $sharing := .Values.gpuSharing }}
 {{- $plugins := dict
-  "gpusharing" (dict "arguments" (dict "cdiEnabled" (toString .Values.gpuSharing.cdi)))
-  "hamicore" (dict "enabled" .Values.gpuSharing.hami)
+  "gpusharing" (dict "arguments" (dict "cdiEnabled" (kindIs "bool" $sharing.cdi | ternary (toString $sharing.cdi) "auto")))
+  "hamicore" (dict "enabled" $sharing.hami)
 }}
 {{- $args := list
   (printf "--scheduler-name=%s" (include "podmuster.targets" . | fromJson).binderScheduler)
@@ -19,28 +20,12 @@
   (printf "--resource-reservation-pod-security-context=%s" (include "podmuster.podSecurity" . | fromJson | toJson))
   (printf "--resource-reservation-container-security-context=%s" (include "podmuster.containerSecurity" . | fromJson | toJson))
 }}
+{{- range $flag, $value := dict
+  "gpu-sharing-mode" $sharing.mode
+  "resource-reservation-pull-secrets" (join "," .Values.image.pullSecrets)
+  "resource-reservation-priority-class" $reservation.priorityClassName
+}}
+{{- if $value }}{{ $args = append $args (printf "--%s=%s" $flag $value) }}{{ end }}
+{{- end }}
 {{- include "podmuster.deployment" (dict "root" . "name" "binder" "args" $args) }}
-{{- if and $reservation.createMissing (not (lookup "v1" "Namespace" "" $reservation.namespace)) }}
----
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: {{ $reservation.namespace }}
-  annotations: {helm.sh/resource-policy: keep}
-{{- end }}
-{{- if and $reservation.createMissing (not (lookup "v1" "ServiceAccount" $reservation.namespace $reservation.serviceAccount)) }}
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: {{ $reservation.serviceAccount }}
-  namespace: {{ $reservation.namespace }}
-  annotations: {helm.sh/resource-policy: keep}
-{{- with .Values.image.pullSecrets }}
-imagePullSecrets:
-  {{- range . }}
-  - name: {{ . }}
-  {{- end }}
-{{- end }}
-{{- end }}
 {{- end }}

@@ -24,6 +24,9 @@
   "default-priorities-configmap-name" $grouper.defaultsConfigMap.name
   "default-priorities-configmap-namespace" (and $grouper.defaultsConfigMap.name ($grouper.defaultsConfigMap.namespace | default $namespace))
   "webhook-cert-dir" (ternary "" "/etc/podmuster/tls" (eq $webhook.certificates "self"))
+  "webhook-ca-file" (and (eq $webhook.certificates "certManager") "/etc/podmuster/tls/ca.crt")
+  "webhook-ca-bundle" (and (eq $webhook.certificates "mounted") (required "webhook.certificates is mounted, so give webhook.caBundle" $webhook.caBundle | b64enc))
+  "gpu-sharing-mode" $sharing.mode
   "webhook-client-ca-file" (and $webhook.clientCAConfigMap "/etc/podmuster/client-ca/ca.crt")
   "webhook-client-name" $webhook.clientName
 }}

@@ -16,11 +16,10 @@ metadata:
 {{- $account := dict "account" "podmuster-grouper" "accountNamespace" $namespace }}
 {{- $checksQueues := ne $grouper.queueCheck "off" }}
 {{- $ownCertificates := eq .Values.webhook.certificates "self" }}
-{{- $cluster := $rules.grouper }}
+{{- $cluster := concat $rules.grouper $rules.certificates }}
 {{- range $feature, $isOn := dict
   "karta" $grouper.kartaFallback
   "namespaces" $grouper.namespaceLabelSelector
-  "certificates" $ownCertificates
 }}
 {{- if $isOn }}{{ $cluster = concat $cluster (index $rules $feature) }}{{ end }}
 {{- end }}
@@ -49,5 +48,7 @@ metadata:
 {{- include "podmuster.grant" (merge (dict "name" "podmuster-binder" "rules" $rules.binder) $account) }}
 {{- include "podmuster.grant" (merge (dict "name" "podmuster-binder" "namespace" $namespace "rules" $rules.binderLease) $account) }}
 {{- include "podmuster.grant" (merge (dict "name" "podmuster-binder-reservations" "namespace" $reservation.namespace "rules" $rules.reservations) $account) }}
-{{- include "podmuster.grant" (dict "name" "podmuster-agent" "namespace" $reservation.namespace "rules" $rules.agent "account" $reservation.serviceAccount "accountNamespace" $reservation.namespace) }}
+{{- /* Reservations that KAI or an older release made run as KAI's account, and their agents call the API on a restart. */}}
+{{- $agents := list $reservation.serviceAccount "kai-resource-reservation" | uniq }}
+{{- include "podmuster.grant" (dict "name" "podmuster-agent" "namespace" $reservation.namespace "rules" $rules.agent "account" $agents "accountNamespace" $reservation.namespace) }}
 {{- end }}

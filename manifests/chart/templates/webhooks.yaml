@@ -1,4 +1,5 @@
-{{- /* Takes root, name, scheduler, conditions, failurePolicy and the rest of what sets one entry apart. */}}
+{{- /* Takes root, name, scheduler, conditions, failurePolicy and the rest of what sets one entry apart.
+None has a caBundle. The grouper keeps that, as only it knows which CAs its old and new replicas serve from. */}}
 {{- define "podmuster.webhook" }}
 {{- $values := .root.Values }}
 {{- $namespace := include "podmuster.namespace" .root }}
@@ -6,11 +7,11 @@
     admissionReviewVersions: [v1]
     clientConfig:
       service: {namespace: {{ $namespace }}, name: {{ $values.webhook.serviceName }}, path: /{{ .name }}}
-      {{- if eq $values.webhook.certificates "mounted" }}
-      caBundle: {{ required "webhook.certificates is mounted, so give webhook.caBundle" $values.webhook.caBundle | b64enc }}
-      {{- end }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: {{ ternary "[CREATE, UPDATE]" "[CREATE]" (empty .reinvocation) }}}
+      {{- if .ephemeralContainers }}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/ephemeralcontainers], operations: [UPDATE]}
+      {{- end }}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -36,33 +37,26 @@
     {{- end }}
 {{- end }}
 
-{{- define "podmuster.configuration" -}}
-apiVersion: admissionregistration.k8s.io/v1
-kind: {{ .kind }}WebhookConfiguration
-metadata:
-  # Configurations run in name order, and this must come before Kueue's.
-  name: admission.podmuster.io
-  {{- if eq .root.Values.webhook.certificates "certManager" }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ include "podmuster.namespace" .root }}/{{ .root.Values.webhook.secretName }}
-  {{- end }}
-{{- end }}
-
 {{- if .Values.grouper.enabled }}
 {{- $blocking := .Values.gpuSharing.blockVisibleDevices }}
 {{- $conditions := index (.Files.Get "generated/conditions.yaml" | fromYaml) (ternary "blocking" "plain" $blocking) }}
 {{- $targets := include "podmuster.targets" . | fromJson }}
 {{- $sharing := dict "root" . "scheduler" $targets.binderScheduler "failurePolicy" "Fail" "sideEffects" "None" }}
 {{- $grouping := dict "root" . "reinvocation" "Never" "sideEffects" "NoneOnDryRun" "podLabels" .Values.grouper.podLabelSelector }}
-{{- include "podmuster.configuration" (dict "root" . "kind" "Mutating") }}
+{{- $mode := .Values.gpuSharing.mode }}
+{{- $isOn := ternary .Values.gpuSharing.enabled (ne (toString $mode) "Disabled") (empty $mode) }}
+{{- $byFlag := regexMatch "--gpu-sharing-enabled|--gpu-sharing-mode|--block-nvidia-visible-devices" (join " " .Values.grouper.extraArgs) }}
+{{- $mutates := and $targets.binderScheduler (or $isOn .Values.gpuSharing.alwaysRegister $blocking $byFlag) }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  # Configurations run in name order, and this must come before Kueue's.
+  name: admission.podmuster.io
 webhooks:
-{{- if $targets.binderScheduler }}
-{{- $byFlag := regexMatch "--gpu-sharing-enabled|--block-nvidia-visible-devices" (join " " $.Values.grouper.extraArgs) }}
-{{- if or $.Values.gpuSharing.enabled $.Values.gpuSharing.alwaysRegister $blocking $byFlag }}
+{{- if $mutates }}
 {{- include "podmuster.webhook" (merge (dict "name" "share-gpu" "reinvocation" "Never" "conditions" $conditions.mutation) $sharing) }}
-{{- end }}
 {{- if $blocking }}
-{{- include "podmuster.webhook" (merge (dict "name" "hide-gpus" "reinvocation" "IfNeeded") $sharing) }}
+{{- include "podmuster.webhook" (merge (dict "name" "hide-gpus" "reinvocation" "IfNeeded" "ephemeralContainers" true) $sharing) }}
 {{- end }}
 {{- end }}
 {{- range $targets.targets }}
@@ -72,10 +66,23 @@ webhooks:
 {{- include "podmuster.webhook" (merge (dict "name" (printf "group-%s" .key) "scheduler" .scheduler "failurePolicy" $failurePolicy "namespaceLabels" $namespaceLabels) $grouping) }}
 {{- end }}
 {{- end }}
+{{- if $mutates }}
 ---
-{{ include "podmuster.configuration" (dict "root" . "kind" "Validating") }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  # This must come after those of policy engines, which may give a pod its scheduler or its share.
+  name: zz-admission.podmuster.io
+webhooks:
+{{- include "podmuster.webhook" (merge (dict "name" "share-gpu-last" "reinvocation" "Never" "failurePolicy" "Ignore" "conditions" $conditions.mutation) $sharing) }}
+{{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: admission.podmuster.io
 {{- if $targets.binderScheduler }}
 webhooks:
-{{- include "podmuster.webhook" (merge (dict "name" "check-sharing" "conditions" $conditions.validation) $sharing) }}
+{{- include "podmuster.webhook" (merge (dict "name" "check-sharing" "conditions" $conditions.validation "ephemeralContainers" $blocking) $sharing) }}
 {{- end }}
 {{- end }}

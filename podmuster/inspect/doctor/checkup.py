@@ -11,28 +11,37 @@ from grouper.cluster.store import Store
 from grouper.model.queues import QueueUse
 from grouper.model.target import Predecessor
 from kubeio.errors import ApiError
-from kubeio.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, NAMESPACES, Gvk, Resource, key_of
+from kubeio.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, key_of
+from podmuster.inspect.doctor import sharing
+from podmuster.inspect.doctor.certificates import check_certificates
 from podmuster.inspect.doctor.crds import check_crds
+from podmuster.inspect.doctor.daemons import check_daemons
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 from podmuster.inspect.doctor.rbac import check_rbac
-from podmuster.inspect.doctor.webhook import check_certificates, check_webhook
-
-RUNTIME_CLASSES = Resource(Gvk("node.k8s.io", "v1", "RuntimeClass"), "runtimeclasses", namespaced=False)
-SERVICE_ACCOUNTS = Resource(Gvk("", "v1", "ServiceAccount"), "serviceaccounts")
+from podmuster.inspect.doctor.webhook import check_webhook
 
 
 async def examine(expected: Expected) -> list[Finding]:
-    checks: dict[str, Callable[[Expected], Findings]] = {"CRDs": check_crds, "RBAC": check_rbac}
-    for target in expected.decider.targets:
-        if target.predecessor:
-            checks[target.name] = partial(_replaced_components, target.name, target.predecessor)
+    checks: list[tuple[str, Callable[[Expected], Findings]]] = [
+        ("daemons", check_daemons),
+        ("CRDs", check_crds),
+        ("RBAC", check_rbac),
+    ]
+    checks += [
+        (target.name, partial(_replaced_components, target.name, target.predecessor))
+        for target in expected.decider.targets
+        if target.predecessor
+    ]
     if "grouper" in expected.components:
-        checks |= {"webhook": check_webhook, "certificate": check_certificates, "queue": _default_queues}
-    checks["GPU sharing"] = _sharing
+        checks += [("webhook", check_webhook), ("certificate", check_certificates), ("queue", _default_queues)]
+    checks += [(sharing.TOPIC, sharing.check_mode), (sharing.TOPIC, sharing.check_runtime)]
+    if "binder" in expected.components:
+        checks += [(sharing.TOPIC, sharing.check_reservation_settings), (sharing.TOPIC, sharing.check_shared_gpus)]
     findings = []
-    for topic, check in checks.items():
+    for topic, check in checks:
         try:
-            findings += [finding async for finding in check(expected)]
+            async for finding in check(expected):
+                findings.append(finding)  # noqa: PERF401 - what a check found before it failed is kept
         except ApiError as error:
             remedy = "run this with more rights, or later"
             findings.append(Finding("warn", topic, f"could not be checked: {error}", remedy))
@@ -49,24 +58,6 @@ async def _default_queues(expected: Expected) -> Findings:
                 yield Finding("warn", "queue", problem.message, "or give every workload a queue label")
             else:
                 yield Finding("ok", "queue", f"{target.name}'s default queue, {use.name}, exists and is open")
-
-
-async def _sharing(expected: Expected) -> Findings:
-    needed: list[tuple[Resource, str, str, str]] = []
-    if expected.sharing.enabled and expected.sharing.runtime_class:
-        remedy = "install the NVIDIA GPU Operator, or set --gpu-fraction-runtime-class-name"
-        needed.append((RUNTIME_CLASSES, "", expected.sharing.runtime_class, remedy))
-    if "binder" in expected.components:
-        where, remedy = expected.reservations, "create it, or set the --resource-reservation flags"
-        needed += [
-            (NAMESPACES, "", where.namespace, remedy),
-            (SERVICE_ACCOUNTS, where.namespace, where.service_account, remedy),
-        ]
-    for resource, namespace, name, remedy in needed:
-        if await expected.client.get(resource, (namespace, name)):
-            yield Finding("ok", "GPU sharing", f"the {resource.gvk.kind} {name} exists")
-        else:
-            yield Finding("fail", "GPU sharing", f"the {resource.gvk.kind} {name} does not exist", remedy)
 
 
 async def _replaced_components(name: str, predecessor: Predecessor, expected: Expected) -> Findings:

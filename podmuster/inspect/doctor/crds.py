@@ -1,10 +1,11 @@
-"""Whether each CRD that podmuster needs is served, with the right scope and fields."""
+"""Whether each CRD that podmuster needs is served, with the fields that it writes and none that it does not know."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from binder.model import BIND_REQUESTS
+from binder.model import BIND_REQUESTS, REQUEST_FIELDS
 from kubeio.discovery import Discovery
 from kubeio.errors import NotServed
 from kubeio.resources import Gvk, Json, Resource
@@ -14,46 +15,90 @@ CRDS = Resource(
     Gvk("apiextensions.k8s.io", "v1", "CustomResourceDefinition"), "customresourcedefinitions", namespaced=False
 )
 
+KnownFields = Mapping[str, Sequence[str] | None]
+
+
+class Wanted(NamedTuple):
+    gvk: Gvk
+    installer: str
+    namespaced: bool = True
+    written: Sequence[str] = ()
+    known: KnownFields | None = None
+    """Every field of the spec, each with those below it if they matter. None if the schema is not followed."""
+    if_unknown: str = ""
+    """What comes of a field that is not known."""
+
 
 async def check_crds(expected: Expected) -> Findings:
-    wanted: list[tuple[Gvk, bool, Iterable[str], str]] = []
+    wanted = []
     for target in expected.decider.enabled if "grouper" in expected.components else ():
         if groups := target.groups:
-            fields = [f"spec.{field}" for fields in groups.managed_fields.values() for field in fields]
-            wanted.append((groups.kind.gvk, True, fields, target.name))
+            managed = [field for fields in groups.managed_fields.values() for field in fields]
+            known = (
+                dict.fromkeys((*managed, groups.queue_field)) | dict(groups.other_fields)
+                if groups.other_fields
+                else None
+            )
+            written = [f"spec.{field}" for field in managed]
+            wanted.append(Wanted(groups.kind.gvk, target.name, True, written, known, "no workload can set that"))
         if target.queues:
-            wanted.append((target.queues.kind.gvk, target.queues.namespaced, (), target.name))
+            wanted.append(Wanted(target.queues.kind.gvk, target.name, target.queues.namespaced))
     if "binder" in expected.components:
         installer = next(target.name for target in expected.decider.targets if target.uses_binder)
-        wanted.append((BIND_REQUESTS.gvk, True, ("status.phase", "status.reason", "status.failedAttempts"), installer))
+        ignored, status = expected.binder.ignored_fields, ("status.phase", "status.reason", "status.failedAttempts")
+        known = {
+            field: below and (*below, *(each.partition(".")[2] for each in ignored if each.startswith(f"{field}.")))
+            for field, below in (dict.fromkeys(ignored) | dict(REQUEST_FIELDS)).items()
+        }
+        wanted.append(Wanted(BIND_REQUESTS.gvk, installer, True, status, known, "a request that sets that fails"))
     for each in wanted:
-        yield await _crd(expected, *each)
+        async for finding in _check(expected, each):
+            yield finding
 
 
-async def _crd(expected: Expected, gvk: Gvk, namespaced: bool, fields: Iterable[str], installer: str) -> Finding:  # noqa: FBT001
+async def _check(expected: Expected, wanted: Wanted) -> Findings:
+    gvk, installer = wanted.gvk, wanted.installer
     try:
         resource = await Discovery(expected.client).resolve(gvk)
     except NotServed:
-        return Finding("fail", "CRDs", f"{gvk} is not installed", f"install {installer}, or turn it off in podmuster")
+        yield Finding("fail", "CRDs", f"{gvk} is not installed", f"install {installer}, or turn it off in podmuster")
+        return
     if gvk.version not in ("*", resource.gvk.version):
-        return Finding(
-            "fail", "CRDs", f"{resource} is served as {resource.gvk.version}, not {gvk.version}", f"upgrade {installer}"
-        )
-    if resource.namespaced != namespaced:
-        scope = "namespaced" if resource.namespaced else "cluster-scoped"
-        return Finding(
-            "fail", "CRDs", f"{resource} is {scope}, which {installer}'s is not", f"install {installer}'s own CRD"
-        )
+        text = f"{resource} is served as {resource.gvk.version}, not {gvk.version}"
+        yield Finding("fail", "CRDs", text, f"upgrade {installer}")
+        return
+    if resource.namespaced != wanted.namespaced:
+        text = f"{resource} is {'namespaced' if resource.namespaced else 'cluster-scoped'}, which {installer}'s is not"
+        yield Finding("fail", "CRDs", text, f"install {installer}'s own CRD")
+        return
     crd = await expected.client.get(CRDS, ("", str(resource)))
     versions = crd["spec"]["versions"] if crd else []
     schema: Json = next(
         (each["schema"]["openAPIV3Schema"] for each in versions if each["name"] == resource.gvk.version), {}
     )
-    if crd and (lacking := [field for field in fields if not _keeps(schema, field)]):
-        return Finding(
+    if lacking := [field for field in wanted.written if crd and not _keeps(schema, field)]:
+        yield Finding(
             "warn", "CRDs", f"{resource} would drop {', '.join(lacking)}", f"upgrade {installer} and its CRDs"
         )
-    return Finding("ok", "CRDs", f"{resource} is served, with the right scope and fields")
+    if unknown := list(_unknown(schema, wanted.known) if wanted.known else ()):
+        text = f"{resource} has {', '.join(unknown)}, which podmuster does not know, so {wanted.if_unknown}"
+        yield Finding("warn", "CRDs", text, f"this {installer} is newer than podmuster; upgrade podmuster")
+    if not (lacking or unknown):
+        yield Finding("ok", "CRDs", f"{resource} is served, with the right scope and fields")
+
+
+def _unknown(schema: Json, known: KnownFields) -> Iterator[str]:
+    for field, part in _properties(_properties(schema).get("spec", {})).items():
+        if field not in known:
+            yield f"spec.{field}"
+        elif below := known[field]:
+            yield from (f"spec.{field}.{name}" for name in _properties(part) if name not in below)
+
+
+def _properties(schema: Json) -> Json:
+    """Those of an object, or of the items of a list."""
+    properties: Json = schema.get("items", schema).get("properties", {})
+    return properties
 
 
 def _keeps(schema: Json, path: str) -> bool:

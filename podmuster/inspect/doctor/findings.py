@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from binder.admission.settings import SharingSettings
-from binder.settings import ReservationSettings
+from binder.modes import SharingMode
+from binder.settings import BinderSettings
 from grouper.decision.decide import Decider
 from kubeio.client import Client
+from podmuster.grouper_config import WebhookSettings
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,15 @@ class Expected:
     client: Client
     decider: Decider
     sharing: SharingSettings
-    reservations: ReservationSettings
-    secret: str | None
+    binder: BinderSettings
+    webhook: WebhookSettings
     components: set[str]
     """Which of grouper and binder are meant to run."""
+
+    @property
+    def sharing_mode(self) -> SharingMode:
+        return self.sharing.mode if "grouper" in self.components else self.binder.mode
+
+    @property
+    def shares_gpus(self) -> bool:
+        return self.sharing_mode is not SharingMode.DISABLED

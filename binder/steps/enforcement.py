@@ -1,0 +1,77 @@
+"""Step, in the mode NvFractions: the annotations from which the node's agent learns a share's GPUs and memory.
+
+They go with the Binding, which the API server copies onto the pod in the same write. So they cost no request, and a
+failed attempt leaves no size behind that would be wrong on another model of GPU.
+"""
+
+from __future__ import annotations
+
+from binder import keys
+from binder.cdi import DeviceNames
+from binder.container_keys import DEVICES, LIMIT, PORTION_LIMIT, REQUEST, ContainerKey
+from binder.model import Pod, Request
+from binder.quantities import parse_fraction
+from binder.shares import gpu_memory, memory_asked
+from binder.steps.base import BindFailed, Pass, PermanentBindError
+from kubeio.names import is_label_key
+from kubeio.resources import PODS
+
+
+class Enforcement:
+    name = "nvfractions"
+
+    def __init__(self, devices: DeviceNames) -> None:
+        self._devices = devices
+
+    async def apply(self, run: Pass) -> None:
+        if not run.request.is_fraction:
+            return
+        pod = run.pod
+        wanted = _sizes(run) | {DEVICES: await self._devices.joined(run.devices)}
+        annotations = {str(ContainerKey(pod.sharing_container, suffix)): value for suffix, value in wanted.items()}
+        if not (pod.sharing_container and all(map(is_label_key, annotations))):
+            raise PermanentBindError(
+                f"no annotation can name the sharing container {pod.sharing_container!r}; create the pod again, "
+                "and admission will say what to change"
+            )
+        run.annotations |= annotations
+        if pod.node:  # it is being repaired, so no Binding follows
+            await run.client.patch(PODS, pod.key, {"metadata": {"uid": pod.uid, "annotations": annotations}})
+
+    async def undo(self, pod: Pod, request: Request | None) -> None:
+        """Nothing was written to an unbound pod."""
+
+
+def _sizes(run: Pass) -> dict[str, str]:
+    """The request and the limit, where the pod lacks them."""
+    given = run.pod.annotations
+
+    def of_container(suffix: str) -> str:
+        return given.get(str(ContainerKey(run.pod.sharing_container, suffix)), "")
+
+    sizes = {}
+    if memory := memory_asked(run.pod):
+        sizes[REQUEST] = f"{memory}Mi"
+    else:  # a fraction below 0.005 has the portion 0.00
+        sizes[REQUEST] = _part_of_gpu(run, parse_fraction(run.request.portion) or _fraction(run))
+    if portion := parse_fraction(of_container(PORTION_LIMIT) or given.get(keys.FRACTION_LIMIT, "")):
+        sizes[LIMIT] = _part_of_gpu(run, portion)
+    elif keys.MEMORY_LIMIT in given:
+        sizes[LIMIT] = given[keys.MEMORY_LIMIT]
+    return {suffix: size for suffix, size in sizes.items() if not of_container(suffix)}
+
+
+def _fraction(run: Pass) -> float:
+    return parse_fraction(run.pod.annotations.get(keys.FRACTION, "")) or 0
+
+
+def _part_of_gpu(run: Pass, portion: float) -> str:
+    whole = gpu_memory(run.node)
+    if not whole:
+        raise BindFailed(
+            f"the node has no usable label {keys.NODE_GPU_MEMORY}, so the share's memory cannot be enforced; "
+            "run GPU Feature Discovery there"
+        )
+    if not (size := int(whole * portion)):
+        raise BindFailed(f"{portion:g} of this node's {whole} MiB is less than 1 MiB; ask for more")
+    return f"{size}Mi"

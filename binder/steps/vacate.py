@@ -1,0 +1,65 @@
+"""Step: wait until the kubelet and the scheduler agree on which of the node's GPUs are free.
+
+They disagree in two ways, and the binder's sync ends both:
+
+- A reservation outlasts its last pod. The scheduler gives its GPU to a new pod, which the kubelet then rejects.
+- Pods outlast their reservation. The kubelet gives their GPU to a new pod, and both use it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Iterator
+
+from binder.evictions import Evictions
+from binder.model import Pod, Request
+from binder.state import ClusterState
+from binder.steps.base import RECHECK_SECONDS, BindFailed, Pass, Waiting
+
+
+class Vacate:
+    name = "vacate"
+
+    def __init__(self, cluster: ClusterState, evictions: Evictions) -> None:
+        self._cluster = cluster
+        self._evictions = evictions
+
+    async def apply(self, run: Pass) -> None:
+        request, attempt = run.request, run.attempt
+        opens_a_group = not all(map(self._cluster.working_or_starting, request.groups))
+        if not (opens_a_group or request.takes_whole_gpus):
+            return
+        groups = self._cluster.groups_on(request.node)
+        if request.takes_whole_gpus and self.name not in attempt.done:
+            # The scheduler may have seen a pod end that our cache still shows. A rejected reservation is only made
+            # again, so the cache will do for that, but a user's pod would be lost.
+            await asyncio.gather(*(self._confirm_in_use(group, request.node) for group in groups))
+            attempt.done.add(self.name)
+        if obstacle := next((each for group in groups for each in self._obstacles(group, request.node)), None):
+            timeout = self._cluster.settings.reservations.timeout
+            if time.monotonic() - attempt.began > timeout:
+                raise BindFailed(f"after {timeout:g} s, {obstacle}; see `podmuster gpus`")
+            raise Waiting(RECHECK_SECONDS)
+
+    async def undo(self, pod: Pod, request: Request | None) -> None:
+        """Nothing was written."""
+
+    async def _confirm_in_use(self, group: str, node: str) -> None:
+        """Reads the group's pods until one is alive. The cache takes in each reply, which wakes the sync."""
+        for cached in self._cluster.consumers(group):
+            pod = await self._cluster.live_pod(cached.key) if cached.node == node else None
+            if pod and pod.uid == cached.uid and pod.is_active:
+                return
+
+    def _obstacles(self, group: str, node: str) -> Iterator[str]:
+        cluster = self._cluster
+        consumers = cluster.consumers(group)
+        holding = [each for each in cluster.reservations(group) if each.node == node and each.is_active]
+        if holding and not cluster.open_requests(group) and all(map(cluster.has_stray_labels, consumers)):
+            yield f"the unused reservation pod {holding[0]} still holds a GPU of the node"
+        for pod in () if holding else consumers:
+            is_stopping = pod.terminating and pod.has_running_container
+            is_doomed = pod.phase == "Running" and not pod.terminating and not self._evictions.why_spared(pod, group)
+            if pod.node == node and (is_stopping or is_doomed):
+                yield f"the pod {pod} still runs on a GPU of the node that has lost its reservation"

@@ -1,0 +1,72 @@
+"""Whether each daemon runs. Its published settings outlive it, and no webhook call shows a binder."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator
+
+from kubeio.resources import DEPLOYMENTS, LEASES, PODS, Json, Key, age
+from podmuster.inspect.doctor.findings import Expected, Finding, Findings
+
+RENEWAL_SECONDS = 3.0
+"""A leader renews its Lease every two seconds, and a replica that stands by takes a released one as fast."""
+
+_CONSEQUENCES = {"grouper": "groups are not kept up to date", "binder": "no pod is bound"}
+
+
+async def check_daemons(expected: Expected) -> Findings:
+    for findings in await asyncio.gather(*(_daemon(expected, name) for name in sorted(expected.components))):
+        for finding in findings:
+            yield finding
+
+
+async def _daemon(expected: Expected, name: str) -> list[Finding]:
+    client, namespace = expected.client, expected.decider.settings.namespace
+    ours = {"labelSelector": f"app.kubernetes.io/name=podmuster,app.kubernetes.io/component={name}"}
+    deployment = next(iter(await client.list(DEPLOYMENTS, query=ours)), None)
+    namespace = deployment["metadata"]["namespace"] if deployment else namespace
+    leads = await _is_renewed(expected, (namespace, f"podmuster-{name}"))
+    if deployment is None and leads is None:
+        return []  # it runs outside the cluster and without --leader-elect, if at all, and leaves no sign
+    pods = await client.list(PODS, namespace, ours)
+    ready, waiting = sum(map(_is_ready, pods)), sorted({reason for pod in pods for reason in _waiting_reasons(pod)})
+    wanted = deployment["spec"].get("replicas", 1) if deployment else 0
+    state = f"{ready} of {wanted} replicas are ready" + (f" ({', '.join(waiting)})" if waiting else "")
+    remedy = f"see `kubectl -n {namespace} logs deploy/podmuster-{name}`, and the events of its pods"
+    runs = leads or (ready and not _elects(deployment))
+    if not runs or (waiting and not ready):
+        cause = state if deployment and not ready else "nothing renews its Lease"
+        return [Finding("fail", name, f"the {name} is down, so {_CONSEQUENCES[name]}: {cause}", remedy)]
+    if ready < wanted:
+        return [Finding("warn", name, f"the {name} runs, but only {state}", remedy)]
+    return [Finding("ok", name, f"the {name} runs" + (f", and {state}" if deployment else ""))]
+
+
+async def _is_renewed(expected: Expected, key: Key) -> bool | None:
+    """None if there is no such Lease. One that looks old is read again, as this machine's clock may be off."""
+    if (lease := await expected.client.get(LEASES, key)) is None:
+        return None
+    spec = lease.get("spec", {})
+    if spec.get("holderIdentity") and "renewTime" in spec and abs(age(spec["renewTime"])) < RENEWAL_SECONDS:
+        return True
+    duration = spec.get("leaseDurationSeconds", 0) if spec.get("holderIdentity") else 0
+    await asyncio.sleep(max(RENEWAL_SECONDS, duration / 5))
+    later = (await expected.client.get(LEASES, key) or {}).get("spec", {})
+    return bool(later.get("holderIdentity")) and later.get("renewTime") != spec.get("renewTime")
+
+
+def _elects(deployment: Json | None) -> bool:
+    containers = deployment["spec"]["template"]["spec"]["containers"] if deployment else []
+    return any({"--leader-elect", "--leader-elect=true"} & set(each.get("args", ())) for each in containers)
+
+
+def _is_ready(pod: Json) -> bool:
+    conditions = () if "deletionTimestamp" in pod["metadata"] else pod.get("status", {}).get("conditions", ())
+    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+
+
+def _waiting_reasons(pod: Json) -> Iterator[str]:
+    for container in pod.get("status", {}).get("containerStatuses", ()):
+        state = container.get("state", {})
+        if reason := (state.get("waiting") or state.get("terminated") or {}).get("reason"):
+            yield reason

@@ -1,0 +1,64 @@
+"""Certificates that something else issues, such as cert-manager. The grouper serves them, and may publish their CA."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+import structlog
+
+from kubeio.errors import ConfigurationError
+from kubeio.tasks import together
+from webhook_certs.bundle import MAX_REST_SECONDS, Publisher, certificates, until_written
+from webhook_certs.serving import ServingCertificate
+
+POLL_SECONDS = 5.0
+
+log = structlog.get_logger()
+
+
+class MountedCertificate:
+    def __init__(
+        self, serving: ServingCertificate, folder: Path, publisher: Publisher, read_ca: Callable[[], bytes] | None
+    ) -> None:
+        """Without `read_ca`, something else keeps the `caBundle`."""
+        self._serving = serving
+        self._folder = folder
+        self._publisher = publisher
+        self._read_ca = read_ca
+        self.bundle = b""
+
+    async def run(self) -> None:
+        await together(self._follow(), *([self._repair()] if self._read_ca else []))
+
+    async def _follow(self) -> None:
+        complaint = ""
+        while True:
+            try:
+                await self._load()
+                complaint = ""
+            except (OSError, ValueError) as error:
+                if not self._serving.loaded.is_set():
+                    wanted = "tls.crt, tls.key and their CA" if self._read_ca else "tls.crt and tls.key"
+                    raise ConfigurationError(f"cannot load {wanted} from {self._folder}: {error}") from error
+                if complaint != (complaint := str(error)):
+                    log.warning("certificate.unusable", folder=str(self._folder), cause=complaint)
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _load(self) -> None:
+        pair = (self._folder / "tls.crt").read_bytes(), (self._folder / "tls.key").read_bytes()
+        if self._read_ca and (bundle := b"".join(certificates(self._read_ca()))) != self.bundle:
+            self.bundle = bundle
+            await until_written(self._publish)
+            if self._serving.loaded.is_set():
+                return  # the API server gets one poll's time to trust the new CA, before anything from it is served
+        self._serving.load(*pair)
+
+    async def _repair(self) -> None:
+        await self._serving.loaded.wait()
+        await self._publisher.keep(self._publish)
+
+    async def _publish(self) -> float:
+        await self._publisher.publish(await self._publisher.read(), self.bundle)
+        return MAX_REST_SECONDS
