@@ -83,6 +83,7 @@ rules:
   - {"apiGroups":["run.ai"],"resources":["kartas"],"verbs":["get","list","watch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["podgroups"],"verbs":["get","list","watch","create","patch","delete"]}
   - {"apiGroups":["kai.scheduler"],"resources":["topologies"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["podgroups.scheduling.run.ai"],"resources":["customresourcedefinitions"],"verbs":["get","list","watch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["queues"],"verbs":["get","list","watch"]}
   - {"apiGroups":["kueue.x-k8s.io"],"resources":["localqueues"],"verbs":["get","list","watch"]}
   - {"apiGroups":["amlarc.azureml.com"],"resources":["amljobs"],"verbs":["get","list","watch"]}

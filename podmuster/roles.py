@@ -8,7 +8,7 @@ from binder.settings import ReservationSettings
 from grouper.admission.hooks import CONFIGURATIONS
 from grouper.api import POD, POD_GROUP, Kind
 from grouper.decision.decide import Decider
-from grouper.hub import KARTA, NAMESPACE, PRIORITY_CLASS, Hub
+from grouper.hub import GROUP_CRD, KARTA, NAMESPACE, PRIORITY_CLASS, Hub
 from grouper.model.target import Target
 from kubeio.discovery import Discovery
 from kubeio.errors import ConfigurationError, NotServed
@@ -63,7 +63,9 @@ def target_rules(target: Target) -> list[Json]:
     """What an enabled target needs, besides its queues."""
     groups = target.groups.resource if target.groups else None
     writes = [rule(groups.gvk.group, [groups.plural], (*READ, "create", "patch", "delete"))] if groups else []
-    return [*writes, *read_rules(target.reads)]
+    crds = [target.groups.crd_name] if target.groups and target.groups.semi_preemptible_field else []
+    by_name = [rule(GROUP_CRD.group, ["customresourcedefinitions"], READ, name) for name in crds]
+    return [*writes, *read_rules(target.reads), *by_name]
 
 
 def queue_rules(target: Target) -> list[Json]:

@@ -15,6 +15,10 @@ targets:
   - apiGroups: [kai.scheduler]
     resources: [topologies]
     verbs: [get, list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]
+    resourceNames: [podgroups.scheduling.run.ai]
   queueRules:
   - apiGroups: [scheduling.run.ai]
     resources: [queues]
