@@ -113,11 +113,12 @@ class Placement:
         self._pods: Cache[Json] = Cache(
             client, PODS, _as_is, query={"fieldSelector": "spec.schedulerName=kai-scheduler"}
         )
+        self._cordoned: Cache[Json] = Cache(client, NODES, _as_is, query={"fieldSelector": "spec.unschedulable=true"})
         self._groups: Cache[Json] = Cache(client, POD_GROUPS, _as_is)
         self._requests: Cache[Request] = Cache(client, BIND_REQUESTS, Request.of)
 
     async def run(self) -> None:
-        async with running(self._pods.run(), self._groups.run(), self._requests.run()):
+        async with running(self._pods.run(), self._cordoned.run(), self._groups.run(), self._requests.run()):
             while True:
                 await asyncio.sleep(CYCLE_SECONDS)
                 with contextlib.suppress(ApiError):  # the next cycle tries again
@@ -148,11 +149,11 @@ class Placement:
             for key, request in self._requests.items()
             if (pod := self._pods.get(key)) and Pod.of(pod).is_active
         ]
-        requests = []
+        requests, nodes = [], [name for name in self._nodes if not self._cordoned.get(("", name))]
         for pod in pods:
             fits = (
                 (name, groups)
-                for name in self._nodes
+                for name in nodes
                 if (groups := _fit(pod, [each for each in placed if each[1] == name])) is not None
             )
             if (choice := next(fits, None)) is None:
