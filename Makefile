@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+METADATA := pyproject.toml constraints.txt manifests/chart/Chart.yaml
 
 .PHONY: demo sandbox test lint generate bench soak fuzz
 
@@ -32,10 +33,10 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "podmuster needs Python 3.11 or later; try make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-.venv/run: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/run: $(METADATA) | $(BIN)/pip
 	$(BIN)/pip install -q -c constraints.txt -e '.[sandbox]'
 	@touch $@
 
-.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/dev: $(METADATA) | $(BIN)/pip
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	@touch $@ .venv/run
