@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 METADATA := pyproject.toml constraints.txt manifests/chart/Chart.yaml
 
-.PHONY: demo sandbox test lint generate bench soak fuzz
+.PHONY: demo sandbox test test-node lint generate bench soak fuzz
 
 demo sandbox: .venv/run
 	@$(BIN)/podmuster $@
 
 test: .venv/dev
 	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
+
+test-node: .venv/node
+	@exec $(BIN)/python -m tests.node --scheduler='$(SCHEDULER)' $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -40,3 +43,7 @@ $(BIN)/pip:
 .venv/dev: $(METADATA) | $(BIN)/pip
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	@touch $@ .venv/run
+
+.venv/node: .venv/dev
+	$(BIN)/pip install -q -c constraints.txt -e '.[node]'
+	@touch $@

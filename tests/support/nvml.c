@@ -1,4 +1,5 @@
-/* Stands in for NVIDIA's libnvidia-ml.so.1. STAND_IN_GPUS is the number of devices; without it there is no driver. */
+/* Stands in for NVIDIA's libnvidia-ml.so.1. STAND_IN_GPUS is the number of devices; without it there is no driver.
+ * STAND_IN_UUID, if it is set, is their UUID. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -18,6 +19,10 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device) {
 }
 
 int nvmlDeviceGetUUID(void *device, char *uuid, unsigned length) {
-    snprintf(uuid, length, "GPU-stand-in");
+    const char *given = getenv("STAND_IN_UUID");
+    if (given)
+        snprintf(uuid, length, "%s", given);
+    else
+        snprintf(uuid, length, "GPU-stand-in");
     return SUCCESS;
 }

@@ -1,0 +1,1 @@
+"""What users do with podmuster, judged by what happens to their pods."""
