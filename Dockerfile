@@ -2,8 +2,8 @@ FROM python:3.13-slim AS build
 RUN python -m venv /opt/podmuster
 COPY . /source
 RUN /opt/podmuster/bin/pip install --no-cache-dir --no-compile --constraint /source/constraints.txt "/source[agent]"
-# The root is read-only in a pod, so whatever has no bytecode is compiled at every start. The kubernetes package is left
-# out: its bytecode is larger than all the rest, and a pod never imports it. pip stays, for images that add plugins.
+# A pod's root is read-only, so whatever has no bytecode is compiled at every start. The kubernetes package is left out:
+# its bytecode takes over 40 MB, and a daemon in a pod never imports it. pip stays, for images that add plugins.
 RUN python -m compileall -q -x '/site-packages/kubernetes/' /opt/podmuster/lib
 
 FROM python:3.13-slim

@@ -30,15 +30,17 @@ async def build(inputs):
     else:
         with cache.filling(kept) as draft:
             await _stand_ins(inputs, draft)
-            await _dockerfile(inputs.released_source, inputs.released_wheels, RELEASED_TAG, draft)
-    await _dockerfile(ROOT, inputs.wheels, CURRENT_TAG, SCRATCH)
-    return [kept / "pause", kept / "shell", kept / RELEASED_TAG, SCRATCH / CURRENT_TAG]
+            await from_dockerfile(inputs.released_source, inputs.released_wheels, RELEASED_TAG, draft)
+    current = await from_dockerfile(ROOT, inputs.wheels, CURRENT_TAG, SCRATCH)
+    return [kept / "pause", kept / "shell", kept / RELEASED_TAG, current]
 
 
-async def _dockerfile(source, wheels, tag, folder):
-    image = f"{PODMUSTER}:{tag}"
-    await _buildah("build", "--pull-never", "--network=host", f"--volume={wheels}:/wheels:ro", f"--tag={image}", source)
+async def from_dockerfile(source, wheels, tag, folder, dockerfile=None):
+    """The image's archive, in `folder`. No index is in reach, so the base's pip.conf sends pip to /wheels."""
+    image, offline = f"{PODMUSTER}:{tag}", ("--pull-never", "--network=host", f"--volume={wheels}:/wheels:ro")
+    await _buildah("build", *offline, f"--file={dockerfile or source / 'Dockerfile'}", f"--tag={image}", source)
     await _buildah("push", image, f"docker-archive:{folder / tag}:{image}")
+    return folder / tag
 
 
 async def _stand_ins(inputs, folder):

@@ -14,8 +14,8 @@ from tests.support.cluster import Space, annotations_of, labels_of, name_of
 UNTIL_STOPPED = "trap 'exit 0' TERM; sleep 3600 & wait"
 
 
-def template(app, *, fraction=None, resources=None, script=UNTIL_STOPPED, **spec):
-    container = {"name": "main", "image": images.SHELL, "command": ["sh", "-c", script], "resources": resources or {}}
+def template(app, *, fraction=None, resources=None, script=UNTIL_STOPPED, image=images.SHELL, **spec):
+    container = {"name": "main", "image": image, "command": ["sh", "-c", script], "resources": resources or {}}
     return {
         "metadata": {
             "labels": {"app": app, "kai.scheduler/queue": QUEUE},
