@@ -1,5 +1,6 @@
 """The real nvidia-ml-py, on a stand-in for the driver's library."""
 
+import os
 import shutil
 import signal
 
@@ -37,10 +38,8 @@ async def env(plane, admin, reservation, tmp_path):
 
 
 async def test_it_names_its_gpu_once_and_idles_until_it_is_stopped(plane, space, reservation, env):
-    for gpus, stop in (
-        ({"STAND_IN_GPUS": "1"}, signal.SIGTERM),
-        ({}, signal.SIGINT),
-    ):  # the second time it needs no driver
+    restarted = {"RESERVED_GPU": "GPU-stand-in", "KUBECONFIG": os.devnull}  # it needs neither a driver nor the API
+    for gpus, stop in (({"STAND_IN_GPUS": "1"}, signal.SIGTERM), (restarted, signal.SIGINT)):
         agent = plane.spawn("agent", podmuster("agent"), env | gpus)
         await eventually(lambda agent=agent: "sigwait" in " ".join(psutil.Process(agent.pid).cmdline()))
         assert annotations_of(await space.read(reservation))[keys.DEVICE_ID] == "GPU-stand-in"

@@ -4,19 +4,16 @@ from dataclasses import replace
 import pytest
 
 from binder import keys
-from tests.support.binding import QUICK, found_running, new_group, planted
+from tests.support.binding import QUICK, found_running, is_evicted, new_group, planted
 from tests.support.cluster import eventually, name_of, uid_of
 from tests.support.objects import sharing_pod
-
-
-async def is_evicted(stage, pod):
-    return "deletionTimestamp" in (await stage.space.read(pod))["metadata"]
 
 
 async def test_a_reservation_has_the_configured_shape_and_lasts_as_long_as_its_last_pod(stage):
     options = {
         "gpu_resource": "a.example/gpu",
         "args": ("agent",),
+        "pull_secrets": ("registry",),
         "resources": {"limits": {"a.example/gpu": "4", "memory": "64Mi"}},
     }
     await stage.start(reservations=replace(QUICK.reservations, **options))
@@ -29,6 +26,7 @@ async def test_a_reservation_has_the_configured_shape_and_lasts_as_long_as_its_l
         {"a.example/gpu": "1", "memory": "64Mi"},
     )
     assert toleration in reservation["spec"]["tolerations"]
+    assert reservation["spec"]["imagePullSecrets"] == [{"name": "registry"}]
     await stage.space.delete(pods[0])
     await stage.rest()
     assert await stage.reservations() == [reservation]

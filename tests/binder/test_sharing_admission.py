@@ -173,6 +173,8 @@ def test_plugins_as_kais_operator_passes_them():
         ("dynamicresources", "gpusharing", "volumebinding"), 5, 120, cdi=True, hami=True
     )
     assert parse_plugins("") == Steps()
+    newer = '{"gpusharing": {"enabled": false}, "nvfractions": {"enabled": true, "arguments": {"cdiEnabled": "true"}}}'
+    assert parse_plugins(newer) == Steps(("volumebinding", "dynamicresources"), cdi=True, nv_fractions=True)
 
 
 @pytest.mark.parametrize(

@@ -2,20 +2,22 @@
 
 import asyncio
 import contextlib
+from dataclasses import replace
 
 import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from binder import sync
+from binder import evictions, reservations, sync
 from binder.model import BIND_REQUESTS
-from binder.steps import config_maps, share
+from binder.steps import config_maps, share, vacate
 from kubeio.client import connect
+from kubeio.errors import Conflict, NotFound
 from kubeio.resources import PODS
-from tests.support.binding import Stage
+from tests.support.binding import QUICK, RESERVATIONS, Stage
 from tests.support.cluster import Space, uid_of
 from tests.support.invariants import History, State, is_dead, is_live
-from tests.support.objects import pod, sharing_pod
+from tests.support.objects import sharing_pod, whole_gpu_pod
 from tests.support.proxy import WRITES, Proxy
 from tests.support.search import assert_invariants_hold, assert_violation_is_found
 
@@ -37,6 +39,9 @@ def step(**arguments):
 
 
 class Binding(RuleBasedStateMachine):
+    story = None
+    """If set, every run begins with it."""
+
     def __init__(self, plane, loop, search):
         super().__init__()
         self.plane, self.loop, self.search = plane, loop, search
@@ -51,15 +56,23 @@ class Binding(RuleBasedStateMachine):
         self.stage = await self.stack.enter_async_context(Stage(self.space, self.proxy).set())
         self.history = History(self.admin)
         self.background = [asyncio.create_task(job) for job in await self.history.record()]
-        await self.stage.start(eviction_delay=0, mass_loss=100)
+        await self.stage.start(eviction_delay=0, mass_loss=100, reservations=replace(QUICK.reservations, timeout=2))
 
-    @initialize(fractions=st.lists(st.sampled_from(["0.6", "0.3"]), min_size=2, max_size=3), fails=st.booleans())
-    def begin_with_a_shared_gpu(self, fractions, fails):
-        if fails:  # single steps seldom lead to a share that has to be rolled back from its last step
+    @initialize(
+        fractions=st.lists(st.sampled_from(["0.6", "0.3"]), min_size=2, max_size=3),
+        story=st.sampled_from([None, "a rollback", "a reboot", "a hand-over"]),
+    )
+    def begin_with_a_shared_gpu(self, fractions, story):
+        """Single steps seldom add up to one of these stories."""
+        story = self.story or story
+        if story == "a rollback":
             self.refuse_a_binding()
             self.schedule(name="d", fraction="0.3", groups=["two"], limit=0)
         for name, fraction in zip("abc", fractions, strict=False):
             self.schedule(name=name, fraction=fraction, groups=["one"], limit=0)
+        if sequel := {"a reboot": self.reboot, "a hand-over": self.hand_the_gpus_to_a_whole_pod}.get(story):
+            self.come_to_rest()
+            self.loop.run_until_complete(sequel())
 
     async def let_it_run(self):
         for _ in range(3):
@@ -81,7 +94,10 @@ class Binding(RuleBasedStateMachine):
         ):
             return
         await self.stage.withdraw({"metadata": {"name": name}})
-        member = member or await self.space.create(sharing_pod(name, fraction) if fraction else pod(name=name))
+        own = {"tolerations": [{"key": name, "operator": "Exists"}]}
+        member = member or await self.space.create(
+            sharing_pod(name, fraction, own) if fraction else whole_gpu_pod(name)
+        )
         if is_live(member) and not member["spec"].get("nodeName"):
             await self.stage.request(member, *(groups if "volumes" in member["spec"] else ()), backoffLimit=limit)
 
@@ -93,11 +109,37 @@ class Binding(RuleBasedStateMachine):
         elif member and member["spec"].get("nodeName") and is_live(member):
             await self.space.set_phase(member, fate)
 
-    @step(group=GROUPS)
-    async def lose_a_reservation(self, group):
+    @step(group=GROUPS, is_failed=st.booleans())
+    async def lose_a_reservation(self, group, is_failed):
         for reservation in await self.stage.reservations(group):
             self.history.deleted_by_us.add(uid_of(reservation))
-            await self.space.delete(reservation)
+            with contextlib.suppress(NotFound, Conflict):
+                await (self.space.set_phase(reservation, "Failed") if is_failed else self.space.delete(reservation))
+
+    async def reboot(self):
+        """The guard against mass loss is at its most eager meanwhile, and must not spare a pod."""
+        await self.stage.stop()
+        for member in await self.space.list(PODS):
+            if member["spec"].get("nodeName"):
+                await self.space.set_phase(member, "Running")
+        for reservation in await self.stage.reservations():
+            await self.space.set_phase(reservation, "Failed")
+        await self.stage.start(mass_loss=1)
+        await self.rest()
+        await self.stage.stop()
+        await self.stage.start(mass_loss=100)
+
+    async def hand_the_gpus_to_a_whole_pod(self):
+        """The binder is down as the shares end, and its deletion of their reservations is slow."""
+        await self.stage.stop()
+        for member in await self.space.list(PODS):
+            self.history.deleted_by_us.add(uid_of(member))
+            await self.space.delete(member)
+            await self.stage.withdraw(member)
+        await self.stage.submit(whole_gpu_pod("a"))
+        self.proxy.add(f"^DELETE .*/{RESERVATIONS}/pods", times=1, delay=0.05)
+        await self.stage.start()
+        await self.rest()
 
     @step(skip=st.integers(0, 5), how=st.sampled_from([{"lose_reply": True}, {"status": 500}]))
     async def spoil_a_write(self, skip, how):
@@ -118,6 +160,9 @@ class Binding(RuleBasedStateMachine):
 
     @step()
     async def come_to_rest(self):
+        await self.rest()
+
+    async def rest(self):
         for fault in self.proxy.faults:
             if fault.hold:
                 fault.hold.set()
@@ -151,19 +196,23 @@ def test_the_guarantees_hold(plane):
     assert_invariants_hold(Binding, plane, examples=25)
 
 
-async def no_undo(*_):
+async def do_nothing(*_):
     pass
 
 
-@pytest.mark.parametrize(
-    ("owner", "name", "broken", "guarantee"),
-    [
-        (share, "overfill", lambda *_: None, "no overcommit"),
-        (sync, "surplus", lambda *_: (), "no leak"),
-        (config_maps.ConfigMaps, "undo", no_undo, "rolled back"),
-    ],
-    ids=["shares are not added up", "reservations are never freed", "ConfigMaps are not rolled back"],
-)
-def test_a_binder_that_is_broken_on_purpose_is_caught(plane, monkeypatch, owner, name, broken, guarantee):
+BREAKS = {
+    "shares are not added up": (share, "overfill", lambda *_: None, "no overcommit", None),
+    "reservations are never freed": (sync, "surplus", lambda *_: (), "no leak", "a rollback"),
+    "ConfigMaps are not rolled back": (config_maps.ConfigMaps, "undo", do_nothing, "rolled back", "a rollback"),
+    "unused reservations are not awaited": (vacate.Vacate, "apply", do_nothing, "vacated", "a hand-over"),
+    "a reboot counts as a mass loss": (evictions, "has_vanished_reservation", lambda *_: True, "reserved", "a reboot"),
+    "later tolerations are left out": (reservations.Reservations, "update", do_nothing, "tolerant", None),
+}
+
+
+@pytest.mark.parametrize("fault", BREAKS)
+def test_a_binder_that_is_broken_on_purpose_is_caught(plane, monkeypatch, fault):
+    owner, name, broken, guarantee, story = BREAKS[fault]
     monkeypatch.setattr(owner, name, broken)
+    monkeypatch.setattr(Binding, "story", story)
     assert_violation_is_found(Binding, plane, guarantee)

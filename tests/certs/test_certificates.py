@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grouper.admission.hooks import CONFIGURATION
+from grouper.admission.hooks import CONFIGURATION, LAST_CONFIGURATION
 from kubeio.resources import MUTATING_WEBHOOKS, SECRETS, VALIDATING_WEBHOOKS
 from tests.support.cluster import Space, eventually, eventually_passes
 from tests.support.grouping import group_name
 from tests.support.objects import pod
 from webhook_certs import mounted
-from webhook_certs.bundle import Publisher
+from webhook_certs.bundle import Publisher, trusted_by
 from webhook_certs.keeper import CertificateKeeper
 from webhook_certs.rotation import Policy, advance, from_data, to_data
 from webhook_certs.serving import ServingCertificate
@@ -67,6 +67,36 @@ async def test_replicas_renew_and_rotate_for_twenty_years_on_an_injected_clock(s
         assert seen[-1].leaf.expires - now > timedelta(days=30)
     assert len({each.authority for each in seen}) == 3
     assert {each.phase for each in seen} == {"steady", "publishing", "retiring"}
+
+
+async def test_a_change_of_source_keeps_both_cas_trusted_for_the_overlap(admin, space):
+    now, configuration = START, (VALIDATING_WEBHOOKS, space.namespace)
+    old, new = (advance(None, HOSTS, START, POLICY, published=False).bundle for _ in range(2))
+    leaving, arriving = (Publisher(admin, [configuration], POLICY.overlap, lambda: now) for _ in range(2))
+    hook = {"name": "a.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None"}
+    hook["clientConfig"] = {"service": {"namespace": "podmuster", "name": "renamed"}}
+    stored = await admin.create(VALIDATING_WEBHOOKS, {"metadata": {"name": space.namespace}, "webhooks": [hook]})
+
+    async def trusted_after(publisher, bundle):
+        await publisher.publish(await publisher.read(), bundle)
+        return set(trusted_by((await space.read(stored))["webhooks"][0]))
+
+    assert await trusted_after(leaving, old) == {old}
+    assert await trusted_after(arriving, new) == {old, new}
+    both = await space.read(stored)
+    assert (await trusted_after(leaving, old), await space.read(stored)) == ({old, new}, both)
+    now += POLICY.overlap
+    assert await trusted_after(arriving, new) == {new}
+    await CertificateKeeper(admin, ServingCertificate(), (space.namespace, "tls"), HOSTS, arriving).start()
+    assert "renamed.podmuster.svc" in from_data((await space.get(SECRETS, "tls"))["data"]).leaf.hosts
+    await space.delete(stored)
+
+
+async def test_a_role_that_lacks_the_last_configuration_costs_only_that(space, proxy, start_grouper, logged):
+    proxy.add(LAST_CONFIGURATION, status=403)
+    async with start_grouper("--gpu-sharing-enabled"):
+        assert group_name(await space.create(pod(annotations={"gpu-fraction": "0.5"})))
+    assert [line["level"] for line in logged if line["event"] == "webhook.unregistered"] == ["warning"]
 
 
 async def handshake(port, bundle, host="127.0.0.1"):

@@ -12,11 +12,18 @@ from podmuster.flag_types import Address
 from podmuster.flags import settings_from, value_at
 from tests.support.surface import surface
 
+CORRECTED = {
+    *(f"binder.reservation.resources.{each}" for each in ("requests.cpu", "requests.memory", "limits.memory")),
+    "binder.reservation.serviceAccount",
+    "gpuSharing.cdi",
+}
+"""Chart values whose released default harmed pods. They can still be set as before; docs/install.md has the reasons."""
+
 
 def test_nothing_that_was_released_has_gone():
     released, offered = Path(__file__).with_name("surface.txt").read_text().splitlines(), set(surface())
     assert len(released) > 500
-    assert [line for line in released if line not in offered] == []
+    assert {line.removeprefix("chart ").partition(" =")[0] for line in released if line not in offered} == CORRECTED
 
 
 @pytest.mark.parametrize(

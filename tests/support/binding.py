@@ -185,6 +185,10 @@ async def planted(stage, group, name=None, device="GPU-old"):
     return await stage.space.create(body)
 
 
+async def is_evicted(stage, pod):
+    return "deletionTimestamp" in (await stage.space.read(pod))["metadata"]
+
+
 async def found_running(stage, name, group, **spec):
     body = sharing_pod(name, spec={"nodeName": stage.node, **spec})
     body["metadata"]["labels"] = {keys.GROUP: group}

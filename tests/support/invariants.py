@@ -55,6 +55,19 @@ class State:
         )
         return [pod for pod in active if group in groups_of(pod)]
 
+    def unused_reservations(self):
+        """The uids of those that hold a GPU which the scheduler counts as free."""
+        asked = {
+            group
+            for each in filter(is_open, self.requests.values())
+            for group in each["spec"].get("selectedGPUGroups", ())
+        }
+        return {
+            uid_of(each)
+            for each in self.reservations()
+            if is_live(each) and not any(group in asked or self.consumers(group) for group in groups_of(each))
+        }
+
     def pod_of(self, request):
         pod = self.pods.get(key_of(request))
         return pod if pod and uid_of(pod) == request["metadata"]["ownerReferences"][0]["uid"] else None
@@ -83,6 +96,14 @@ class State:
         total = sum(float(annotations_of(pod)["gpu-fraction"]) for pod in holders)
         assert total <= 1.0001, f"no overcommit: {total} of the GPU of {group} is given out"
 
+    def check_unobtrusive(self, reservation, group):
+        (container,) = reservation["spec"]["containers"]
+        assert list(container["resources"]["requests"]) == ["nvidia.com/gpu"], "tolerant: it asks for more than its GPU"
+        for pod in self.consumers(group) if is_live(reservation) else ():
+            for toleration in pod["spec"]["tolerations"]:
+                for_ever = {field: value for field, value in toleration.items() if field != "tolerationSeconds"}
+                assert for_ever in reservation["spec"]["tolerations"], f"tolerant: {group} lacks {toleration}"
+
     def check_at_rest(self):
         for request in self.requests.values():
             assert not is_open(request), f"answered: the request {name_of(request)} is open"
@@ -96,13 +117,15 @@ class State:
             assert self.consumers(group), f"no leak: the reservation of {group} has no pod"
             assert len(self.reservations(group)) == 1, f"one reservation: {group} has more"
             self.check_room(group)
+            self.check_unobtrusive(reservation, group)
         for key, pod in self.pods.items():
             if key[0] != RESERVATIONS and not pod["spec"].get("nodeName") and is_live(pod):
                 assert not groups_of(pod) and not self.maps_of(pod), (
                     f"rolled back: unbound {key[1]} keeps labels or maps"
                 )
             elif key[0] != RESERVATIONS and phase_of(pod) == "Running" and is_live(pod):
-                assert all(map(self.reservations, groups_of(pod))), f"no leak: {key[1]} runs on an unreserved GPU"
+                held = (any(map(is_live, self.reservations(group))) for group in groups_of(pod))
+                assert all(held), f"reserved: {key[1]} runs on an unreserved GPU"
 
 
 class History:
@@ -139,11 +162,20 @@ class History:
 
     def check(self):
         state, asked, lost = State(), {}, set()
+        in_the_way = {}  # by pod: the reservations that have been unused ever since the scheduler placed it
         for _, table, change, new in sorted(self._changes, key=lambda each: each[0]):
             objects = (state.pods, state.requests, state.maps)[table]
             old = objects.pop(key_of(new), None)
             if change != "DELETED":
                 objects[key_of(new)] = new
+            unused = state.unused_reservations()
+            in_the_way = {uid: reservations & unused for uid, reservations in in_the_way.items()}
+            if objects is state.requests and change == "ADDED" and new["spec"]["receivedResourceType"] == "Regular":
+                in_the_way[new["metadata"]["ownerReferences"][0]["uid"]] = unused
+            elif objects is state.pods and old and new["spec"].get("nodeName") and not old["spec"].get("nodeName"):
+                assert not in_the_way.get(uid_of(new)), (
+                    f"vacated: {name_of(new)} was bound beside an unused reservation"
+                )
             if objects is state.requests:
                 asked.setdefault(new["metadata"]["ownerReferences"][0]["uid"], {})[uid_of(new)] = new
                 self._check_answer(state, old, new, change)
@@ -165,7 +197,7 @@ class History:
     def _check_reservation(self, state, reservation, change, lost):
         (group,) = groups_of(reservation)
         assert len(state.reservations(group)) <= 1, f"one reservation: {group} has two"
-        if change == "DELETED" and uid_of(reservation) in self.deleted_by_us:
+        if phase_of(reservation) == "Failed" or (change == "DELETED" and uid_of(reservation) in self.deleted_by_us):
             lost.add(group)
         elif change == "DELETED" and DEVICE in annotations_of(reservation):
             bound = [pod for pod in state.consumers(group) if pod["spec"].get("nodeName")]

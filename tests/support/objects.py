@@ -8,6 +8,7 @@ QUEUE = "kai.scheduler/queue"
 MIN_MEMBER, GANG_SIZE = "podmuster.io/min-member", "podmuster.io/gang-size"
 WHOLE = {MIN_MEMBER: "all"}
 CONTAINERS = [{"name": "main", "image": "none"}]
+MAIN = "nvidia.com/container.main"
 API_VERSIONS = {
     "Job": "batch/v1",
     "CronJob": "batch/v1",
@@ -62,6 +63,10 @@ def workload(kind, name, spec=None, owner=None, **metadata):
 def pod(owner=None, name=None, scheduler="kai-scheduler", spec=None, **metadata):
     spec = {"schedulerName": scheduler, "containers": CONTAINERS} | (spec or {})
     return {"apiVersion": "v1", "kind": "Pod", "metadata": _metadata(name, owner, metadata), "spec": spec}
+
+
+def whole_gpu_pod(name):
+    return pod(name=name, spec={"containers": [CONTAINERS[0] | {"resources": {"limits": {"nvidia.com/gpu": "1"}}}]})
 
 
 def sharing_pod(name, fraction="0.25", spec=None, **annotations):
