@@ -493,6 +493,7 @@ metadata:
   # Configurations run in name order, and this must come before Kueue's.
   name: admission.podmuster.io
 webhooks:
+  # These two fail closed, and a new entry has no caBundle for a moment. So one that is off stays listed, with no rules.
   - name: share-gpu.podmuster.io
     admissionReviewVersions: [v1]
     clientConfig:
@@ -513,6 +514,22 @@ webhooks:
     sideEffects: None
     timeoutSeconds: 5
     reinvocationPolicy: Never
+  - name: hide-gpus.podmuster.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: podmuster, name: podmuster-webhook, path: /hide-gpus}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podmuster"]
+    objectSelector: {}
+    matchConditions:
+      - {name: scheduler, expression: 'object.spec.schedulerName == "kai-scheduler"'}
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 5
+    reinvocationPolicy: IfNeeded
   - name: group-kai.podmuster.io
     admissionReviewVersions: [v1]
     clientConfig:

@@ -18,7 +18,8 @@ from grouper.admission.hooks import CONFIGURATION, LAST_CONFIGURATION, configura
 from hack.chart import CHART
 from hack.generate import generated, helm_program
 from kubeio.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, NAMESPACES, PODS, SECRETS, VALIDATING_WEBHOOKS, Gvk
-from podmuster import grouper_flags, roles
+from podmuster import binder_flags, grouper_flags, roles
+from podmuster.commands.binder import binder
 from podmuster.commands.grouper import grouper
 from podmuster.flags import settings_from
 from podmuster.inspect.explain.manifests import read_manifests
@@ -128,9 +129,8 @@ async def test_the_charts_roles_and_webhooks_are_those_that_its_arguments_need(h
     for wanted in configurations(
         [hook for hook, _ in hooks], settings, lambda hook: {"service": service | {"path": hook.path}}
     ).values():
-        assert pruned(by_name.get((wanted["kind"], name_of(wanted)), {}).get("webhooks", [])) == pruned(
-            wanted["webhooks"]
-        )
+        listed = by_name.get((wanted["kind"], name_of(wanted)), {}).get("webhooks", [])
+        assert pruned([hook for hook in listed if "rules" in hook]) == pruned(wanted["webhooks"])
     assert CONFIGURATION < "kueue-mutating-webhook-configuration" < "kyverno-resource-mutating" < LAST_CONFIGURATION
 
 
@@ -147,11 +147,30 @@ async def test_each_daemon_can_be_switched_on_alone(helm, on, off):
         ({"gpuSharing": {"enabled": True}}, True),
         ({"gpuSharing": {"blockVisibleDevices": True}}, True),
         ({"gpuSharing": {"alwaysRegister": True}}, True),
+        ({"gpuSharing": {"mode": "NvFractions"}}, True),
+        ({"gpuSharing": {"mode": "Disabled", "enabled": True}}, False),
         ({"grouper": {"extraArgs": ["--qps=5", "--gpu-sharing-enabled"]}}, True),
     ],
 )
-async def test_the_sharing_webhook_is_left_out_only_where_it_can_have_no_work(helm, values, is_registered):
-    assert ("share-gpu.podmuster.io" in json.dumps(await rendered(helm, values))) == is_registered
+async def test_the_sharing_webhook_is_idle_only_where_it_can_have_no_work(helm, values, is_registered):
+    hooks = {hook["name"]: hook for each in await rendered(helm, values) for hook in each.get("webhooks", ())}
+    assert ("rules" in hooks["share-gpu.podmuster.io"], "hide-gpus.podmuster.io" in hooks) == (is_registered, True)
+
+
+async def test_reservations_get_an_account_of_our_own_the_pull_secrets_and_a_budget(helm):
+    objects = await rendered(helm, {"image": {"pullSecrets": ["a", "b"]}, "gpuSharing": {"mode": "HamiCore"}})
+    (deployment,) = (each for each in objects if (each["kind"], name_of(each)) == ("Deployment", roles.BINDER))
+    settings = settings_from(binder.make_context("binder", arguments_of(deployment)[1:]), binder_flags.DEFAULTS)
+    where = settings.reservations
+    assert (where.pull_secrets, where.resources, settings.mode, settings.steps.cdi) == (
+        ("a", "b"),
+        {},
+        "HamiCore",
+        None,
+    )
+    there = {(each["kind"], name_of(each)) for each in objects if each["metadata"].get("namespace") == where.namespace}
+    assert {("ServiceAccount", where.service_account), ("PodDisruptionBudget", "podmuster-reservations")} <= there
+    assert where.service_account != ReservationSettings.service_account
 
 
 async def test_a_misspelt_value_is_refused(helm):
@@ -239,6 +258,10 @@ async def test_the_example_plugin_is_listed_tested_and_previewed(installed_bin):
     assert "needs 8 pods" in (await run(installed_bin / "podmuster", "explain", "-f", EXAMPLE / "sweep.yaml")).stdout
 
 
+def authority():
+    return advance(None, ["other"], datetime.now(UTC), Policy(), published=False).bundle.decode()
+
+
 async def keep_a_leaf_for_loopback(admin):
     """The grouper adds its Service's name to this leaf, and keeps the address."""
     state = advance(None, ["127.0.0.1"], datetime.now(UTC), Policy(), published=False)
@@ -250,9 +273,10 @@ async def keep_a_leaf_for_loopback(admin):
 async def test_the_chart_installs_upgrades_runs_and_uninstalls(helm, installed_bin):
     """There is no kubelet, so the test runs each Deployment's arguments itself, as its service account."""
     async with control_plane() as (plane, admin):
+        where = "-n", "gangs", "--kubeconfig", plane.admin_kubeconfig
 
         async def helm_does(*arguments):
-            await run(helm, *arguments, "-n", "gangs", "--kubeconfig", plane.admin_kubeconfig, check=True)
+            await run(helm, *arguments, *where, check=True)
 
         async def start(name, *more):
             deployment = await admin.get(DEPLOYMENTS, ("gangs", f"podmuster-{name}"))
@@ -292,15 +316,18 @@ async def test_the_chart_installs_upgrades_runs_and_uninstalls(helm, installed_b
         webhook_port = free_port()
         port = await start("grouper", f"--webhook-bind-address=127.0.0.1:{webhook_port}")
         await start("binder")
-        await helm_does(*upgrade, "--set=webhook.exemptNamespaces={kube-system,other}")
+        await helm_does(*upgrade, exemptions := "--set=webhook.exemptNamespaces={kube-system,other}")
 
         async def every_entry_has_the_bundle():
             stored = [await admin.get(each, ("", CONFIGURATION)) for each in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)]
-            return [bool(hook["clientConfig"].get("caBundle")) for each in stored for hook in each["webhooks"]] == [
-                True
-            ] * 3
+            return all(hook["clientConfig"].get("caBundle") for each in stored for hook in each["webhooks"])
 
         await eventually(every_entry_has_the_bundle)
+        released = await run(helm, "get", "manifest", "podmuster", *where, check=True)
+        offline = await run(helm, "template", *upgrade[1:], exemptions, "-n", "gangs", check=True)
+        assert released.stdout.strip() == offline.stdout.strip()
+        mounted = "--set=webhook.certificates=mounted,webhook.secretName=mine", f"--set=webhook.caBundle={authority()}"
+        await helm_does(*upgrade, *mounted)  # it would conflict, if the chart wrote the caBundle that the grouper has
         for resource in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):  # nothing routes a Service's address here
             stored = await admin.get(resource, ("", CONFIGURATION))
             for config in (hook["clientConfig"] for hook in stored["webhooks"]):

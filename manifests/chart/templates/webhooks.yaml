@@ -7,11 +7,13 @@ None has a caBundle. The grouper keeps that, as only it knows which CAs its old 
     admissionReviewVersions: [v1]
     clientConfig:
       service: {namespace: {{ $namespace }}, name: {{ $values.webhook.serviceName }}, path: /{{ .name }}}
+    {{- if not .isIdle }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: {{ ternary "[CREATE, UPDATE]" "[CREATE]" (empty .reinvocation) }}}
       {{- if .ephemeralContainers }}
       - {apiGroups: [""], apiVersions: [v1], resources: [pods/ephemeralcontainers], operations: [UPDATE]}
       {{- end }}
+    {{- end }}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -53,11 +55,10 @@ metadata:
   # Configurations run in name order, and this must come before Kueue's.
   name: admission.podmuster.io
 webhooks:
-{{- if $mutates }}
-{{- include "podmuster.webhook" (merge (dict "name" "share-gpu" "reinvocation" "Never" "conditions" $conditions.mutation) $sharing) }}
-{{- if $blocking }}
-{{- include "podmuster.webhook" (merge (dict "name" "hide-gpus" "reinvocation" "IfNeeded" "ephemeralContainers" true) $sharing) }}
-{{- end }}
+{{- if $targets.binderScheduler }}
+  # These two fail closed, and a new entry has no caBundle for a moment. So one that is off stays listed, with no rules.
+{{- include "podmuster.webhook" (merge (dict "name" "share-gpu" "isIdle" (not $mutates) "reinvocation" "Never" "conditions" $conditions.mutation) $sharing) }}
+{{- include "podmuster.webhook" (merge (dict "name" "hide-gpus" "isIdle" (not $blocking) "reinvocation" "IfNeeded" "ephemeralContainers" true) $sharing) }}
 {{- end }}
 {{- range $targets.targets }}
 {{- if .enabled }}
