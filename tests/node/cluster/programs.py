@@ -29,9 +29,9 @@ async def kubectl(*arguments, **options):
     return await run("kubectl", *arguments, **options)
 
 
-async def eventually(check, seconds=PATIENCE):
+async def eventually(check):
     """The result of `check`, once its assertions hold. It asks seldom, as the cluster needs the CPU."""
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + PATIENCE
     while True:
         Daemon.check_all()
         try:

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import os
 import time
 from pathlib import Path
 
@@ -57,10 +58,10 @@ def _create(folder, controllers):
 def _remove(folders):
     """The kernel ends a namespace's processes in the background, and a cgroup is busy until they are gone."""
     deadline = time.monotonic() + REMOVAL_SECONDS
-    while left := [each for top in folders if top.exists() for each in top.glob("**")]:
+    while left := [Path(each) for top in folders for each, _, _ in os.walk(top, topdown=False)]:
         if time.monotonic() > deadline:
-            raise ConfigurationError(f"processes are still in the cgroup {left[-1]}")
-        for folder in reversed(left):
+            raise ConfigurationError(f"processes are still in the cgroup {left[0]}")
+        for folder in left:
             if (state := folder / "freezer.state").exists():  # runc freezes for a moment, and the frozen cannot die
                 state.write_text("THAWED")
             try:

@@ -42,8 +42,9 @@ def whole_gpus(count):
 
 
 def is_running(pod):
-    statuses = pod["status"].get("containerStatuses", [{"state": {}}])
-    return "deletionTimestamp" not in pod["metadata"] and all("running" in each["state"] for each in statuses)
+    if pod["status"]["phase"] != "Running" or "deletionTimestamp" in pod["metadata"]:
+        return False
+    return all("running" in each["state"] for each in pod["status"]["containerStatuses"])
 
 
 def _life(pod):
@@ -70,9 +71,8 @@ class User(Space):
     async def start(self, workload):
         """Its pods, once they all run."""
         await self.create(workload)
-        return await self.running(
-            name_of(workload), workload["spec"].get("replicas") or workload["spec"]["parallelism"]
-        )
+        spec = workload["spec"]
+        return await self.running(name_of(workload), spec.get("replicas") or spec["parallelism"])
 
     async def completes(self, created):
         async def has_ended():
@@ -102,7 +102,7 @@ class User(Space):
         await eventually(none_is_left)
 
     async def lives(self):
-        """Of the user's pods and the reservations. It stays the same for as long as none of them is disturbed."""
+        """Once the user's pods and the reservations all run: a record that changes if any of them is disturbed."""
 
         async def are_settled():
             pods = [*await self.list(PODS), *await self.reservations()]
