@@ -29,9 +29,9 @@ class Binder:
 
     def __init__(self, client: Client, settings: BinderSettings, events: Recorder) -> None:
         self.cluster = ClusterState(client, settings)
-        self._volumes = Volumes(self.cluster)
+        self._volumes, self._claims = Volumes(self.cluster), Claims(self.cluster)
         self._devices = DeviceNames(client, cdi=settings.steps.cdi)
-        steps: list[Step] = [self._volumes, Claims(self.cluster), ConfigMaps(self.cluster, self._devices)]
+        steps: list[Step] = [self._volumes, self._claims, ConfigMaps(self.cluster, self._devices)]
         plugins = [step for name in settings.steps.order for step in steps if step.name == name]
         if settings.mode is SharingMode.NV_FRACTIONS:
             plugins.append(Enforcement(self._devices))
@@ -45,7 +45,7 @@ class Binder:
         return self.started and self._controller.at_rest and self._sync.at_rest
 
     async def run(self) -> None:
-        async with running(self.cluster.run(), self._volumes.run(), self._devices.run()):
+        async with running(self.cluster.run(), self._volumes.run(), self._claims.run(), self._devices.run()):
             await self.cluster.filled()
             self.started = True
             log.info(

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from functools import partial
 
 import structlog
 
@@ -24,7 +25,7 @@ from binder.outcome import MAX_REASON_LENGTH, Outcomes, rollback_prefix
 from binder.reservations import Reservations
 from binder.settings import SHARING, BinderSettings
 from binder.state import ClusterState
-from binder.steps.base import Attempt, BindFailed, Pass, PermanentBindError, Step
+from binder.steps.base import Attempt, BindFailed, Pass, PermanentBindError, Step, Withdrawn
 from binder.steps.config_maps import require_maps
 from binder.steps.reserve import Reserve
 from binder.steps.share import Share, wanted_labels
@@ -37,10 +38,6 @@ RACES = 4
 """How often in a row a pass starts again at once because the pod changed under it."""
 
 log = structlog.get_logger()
-
-
-class Withdrawn(Exception):
-    """The request has failed for good, or was deleted or replaced, so nothing more may be written for it."""
 
 
 class Binding:
@@ -107,7 +104,8 @@ class Binding:
         node = self._cluster.nodes.get(("", request.node)) or await self._cluster.live_node(request.node)
         if node is None:
             raise BindFailed(f"the node {request.node!r} does not exist")
-        run = Pass(attempt, pod, node, self._cluster.client.guarded(lambda: self._require_open(request)))
+        require_open = partial(self._require_open, request)
+        run = Pass(attempt, pod, node, require_open, self._cluster.client.guarded(require_open))
         for step in self._steps:
             attempt.step = step.name
             await step.apply(run)

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 import structlog
 
 from binder import keys, metrics
-from binder.binding import Binding, Withdrawn, malformed_groups
+from binder.binding import Binding, malformed_groups
 from binder.evictions import Evictions
 from binder.health import device_of
 from binder.model import SUCCEEDED, Pod, Request
 from binder.outcome import Outcomes, report_malformed
 from binder.reservations import Reservations
 from binder.state import ClusterState
-from binder.steps.base import Attempt, BindFailed, Step, Waiting
+from binder.steps.base import Attempt, BindFailed, Step, Waiting, Withdrawn
 from kubeio.errors import ApiError, Conflict
 from kubeio.events import Recorder
 from kubeio.resources import Key
@@ -57,6 +57,7 @@ class Controller:
 
     async def run(self) -> None:
         cluster = self._cluster
+        cluster.wake = self._wake
         cluster.requests.on_change(self._on_request)
         cluster.pods.on_change(self._on_pod)
         for request in cluster.requests.values():
@@ -67,6 +68,10 @@ class Controller:
             if not pod.node and (pod.labels or key in self._unswept):
                 self._binds.add(key)
         await together(self._binds.run(), self._reports.run())
+
+    def _wake(self, key: Key) -> None:
+        if key in self._attempts:
+            self._binds.add(key)
 
     def _on_request(self, _: Key, old: Request | None, new: Request | None) -> None:
         if old and not (new and new.is_open):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from binder.gpu_groups import group_labels, malformed_labels
 from binder.health import Health, health
@@ -25,6 +25,8 @@ class ClusterState:
         self.pods: Cache[Pod] = Cache(client, PODS, self._pod_of_interest, shape=shape(spec=None, status=None))
         self.requests: Cache[Request] = Cache(client, BIND_REQUESTS, Request.of, shape=shape(spec=None, status=None))
         self.nodes: Cache[Node] = Cache(client, NODES, Node.of, shape=shape(spec=["unschedulable"]))
+        self.wake: Callable[[Key], None] = lambda _: None
+        """Has the bind of this pod look again now. The controller sets it."""
         self._caches = self.pods, self.requests, self.nodes
         self._by_group = self.pods.index(self.groups_of)
         self._grouped_by_node = self.pods.index(lambda pod: [pod.node] if pod.node and self.groups_of(pod) else ())

@@ -131,9 +131,8 @@ rules:
   - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests"],"verbs":["get","list","watch","delete"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests/status"],"verbs":["patch"]}
   - {"apiGroups":["storage.k8s.io"],"resources":["storageclasses"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["storage.k8s.io"],"resources":["csidrivers"],"verbs":["get"]}
-  - {"apiGroups":["storage.k8s.io"],"resources":["csistoragecapacities"],"verbs":["list"]}
-  - {"apiGroups":["resource.k8s.io"],"resources":["resourceclaims"],"verbs":["get","list","create","update","delete"]}
+  - {"apiGroups":["storage.k8s.io"],"resources":["csidrivers","csistoragecapacities"],"verbs":["list","watch"]}
+  - {"apiGroups":["resource.k8s.io"],"resources":["resourceclaims"],"verbs":["get","list","watch","create","update","delete"]}
   - {"apiGroups":["resource.k8s.io"],"resources":["resourceclaims/status","resourceclaims/binding"],"verbs":["update"]}
 ---
 # Source: podmuster/templates/rbac.yaml

@@ -112,9 +112,8 @@ BINDER_RULES = [
     rule("scheduling.run.ai", ["bindrequests"], (*READ, "delete")),
     rule("scheduling.run.ai", ["bindrequests/status"], ["patch"]),
     rule("storage.k8s.io", ["storageclasses"], READ),
-    rule("storage.k8s.io", ["csidrivers"], ["get"]),
-    rule("storage.k8s.io", ["csistoragecapacities"], ["list"]),
-    rule("resource.k8s.io", ["resourceclaims"], ["get", "list", "create", "update", "delete"]),
+    rule("storage.k8s.io", ["csidrivers", "csistoragecapacities"], ["list", "watch"]),
+    rule("resource.k8s.io", ["resourceclaims"], (*READ, "create", "update", "delete")),
     rule("resource.k8s.io", ["resourceclaims/status", "resourceclaims/binding"], ["update"]),
 ]
 

@@ -8,10 +8,7 @@ from typing import Protocol
 
 from binder.health import device_of
 from binder.model import Node, Pod, Request
-from kubeio.client import Client
-
-RECHECK_SECONDS = 0.25
-"""For a step that polls. A recheck reads only the caches, so it costs no request."""
+from kubeio.client import Client, Guard
 
 
 class BindFailed(Exception):
@@ -20,6 +17,10 @@ class BindFailed(Exception):
 
 class PermanentBindError(BindFailed):
     """No later attempt can succeed either, whatever `backoffLimit` allows."""
+
+
+class Withdrawn(Exception):
+    """The request has failed for good, or was deleted or replaced, so nothing more may be written for it."""
 
 
 class Waiting(Exception):
@@ -59,6 +60,8 @@ class Pass:
     pod: Pod
     """As last seen. The Binding is sent for exactly this version."""
     node: Node
+    require_open: Guard
+    """Raises once the request is known to be withdrawn."""
     client: Client
     """It refuses to write once the request is known to be withdrawn."""
     annotations: dict[str, str] = field(default_factory=dict)

@@ -15,7 +15,9 @@ from collections.abc import Iterator
 from binder.evictions import Evictions
 from binder.model import Pod, Request
 from binder.state import ClusterState
-from binder.steps.base import RECHECK_SECONDS, BindFailed, Pass, Waiting
+from binder.steps.base import BindFailed, Pass, Waiting
+
+RECHECK_SECONDS = 0.25  # a recheck reads only the caches, so it costs no request
 
 
 class Vacate:

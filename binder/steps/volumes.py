@@ -3,60 +3,88 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import time
 
 from binder.model import Pod, Request
 from binder.settings import VOLUMES
 from binder.state import ClusterState
 from binder.steps import volume_rules as rules
-from binder.steps.base import RECHECK_SECONDS, BindFailed, Pass, Waiting
+from binder.steps.base import BindFailed, Pass, Waiting
 from binder.steps.volume_rules import name_of
 from kubeio.cache import Cache
-from kubeio.errors import Conflict
-from kubeio.resources import Gvk, Json, Resource, key_of
-from kubeio.tasks import together
+from kubeio.errors import ApiError, Conflict, Forbidden
+from kubeio.resources import Gvk, Json, Key, Resource, key_of
+from kubeio.tasks import KeyedLock, together
 
 CLAIMS = Resource(Gvk("", "v1", "PersistentVolumeClaim"), "persistentvolumeclaims")
 PERSISTENT_VOLUMES = Resource(Gvk("", "v1", "PersistentVolume"), "persistentvolumes", namespaced=False)
 CLASSES = Resource(Gvk("storage.k8s.io", "v1", "StorageClass"), "storageclasses", namespaced=False)
 DRIVERS = Resource(Gvk("storage.k8s.io", "v1", "CSIDriver"), "csidrivers", namespaced=False)
 CAPACITIES = Resource(Gvk("storage.k8s.io", "v1", "CSIStorageCapacity"), "csistoragecapacities")
+RESYNC_SECONDS = 2.0
+"""A change of a claim or a volume wakes its binds at once. This is for the rest, such as a node that has gone."""
 
 
 class Volumes:
     name = VOLUMES
 
     def __init__(self, cluster: ClusterState) -> None:
-        self._client = cluster.client
+        self._cluster = cluster
         self._timeout = cluster.settings.steps.volume_timeout
-        self._caches = self._claims, self._volumes, self._classes = tuple(
-            Cache(cluster.client, resource, _trimmed) for resource in (CLAIMS, PERSISTENT_VOLUMES, CLASSES)
+        self._caches = self._claims, self._volumes, self._classes, self._drivers, self._capacities = tuple(
+            Cache(cluster.client, resource, _trimmed)
+            for resource in (CLAIMS, PERSISTENT_VOLUMES, CLASSES, DRIVERS, CAPACITIES)
         )
         self._volumes_by_class = self._volumes.index(lambda volume: [rules.class_of(volume)])
+        self._capacities_by_class = self._capacities.index(lambda capacity: [capacity["storageClassName"]])
         self._wanted = asyncio.Event()
-        self._matching = asyncio.Lock()  # so that no volume is offered to two claims
+        self._claim_locks: KeyedLock[Key] = KeyedLock()  # so that no claim is offered two volumes
+        self._being_offered: set[str] = set()  # so that no volume is offered to two claims
 
     async def run(self) -> None:
         """Nothing is watched until a pod has a claim."""
         await self._wanted.wait()
+        unbound = self._cluster.pods.index(lambda pod: () if pod.node else _claim_keys(pod))
+
+        def wake(claim: Key) -> None:
+            for pod in unbound[claim]:
+                self._cluster.wake(pod.key)
+
+        def on_volume(_: Key, *versions: Json | None) -> None:
+            for reference in (each["spec"].get("claimRef", {}) for each in versions if each):
+                wake((reference.get("namespace", ""), reference.get("name", "")))
+
+        self._claims.on_change(lambda key, *_: wake(key))
+        self._volumes.on_change(on_volume)
         await together(*(cache.run() for cache in self._caches))
 
     async def apply(self, run: Pass) -> None:
         if not run.pod.volume_claims:
             return
         self._wanted.set()
-        for cache in self._caches:
+        for cache in (self._claims, self._volumes, self._classes):
             await cache.first_fill()
+        for cache in (self._drivers, self._capacities):
+            # A role from an older release may not list these. The provisioner then declines a node that has no room.
+            with contextlib.suppress(Forbidden):
+                await cache.first_fill()
         try:
             await self._advance(run)
         except (BindFailed, Conflict):
-            await self._read_live(run.pod)  # the cache may be stale, so read again before failing the bind
+            await self._read_live(run)  # the cache may be stale, so read again before failing the bind
             await self._advance(run)
 
     async def undo(self, pod: Pod, request: Request | None) -> None:
         """Nothing: the PV controller or a provisioner may have acted on our writes, and data may be there."""
 
     async def _advance(self, run: Pass) -> None:
+        async with contextlib.AsyncExitStack() as locks:
+            for key in sorted(_claim_keys(run.pod)):
+                await locks.enter_async_context(self._claim_locks.hold(key))
+            await self._advance_claims(run)
+
+    async def _advance_claims(self, run: Pass) -> None:
         pod, attempt = run.pod, run.attempt
         claims = [
             rules.usable_claim(name, self._claims.get((pod.namespace, name)), pod, ephemeral=ephemeral)
@@ -67,11 +95,11 @@ class Volumes:
             await self._start_binding(run, new)
         if pending:
             attempt.volumes_since = attempt.volumes_since or time.monotonic()
-            if time.monotonic() - attempt.volumes_since > self._timeout:
+            if (left := attempt.volumes_since + self._timeout - time.monotonic()) <= 0:
                 raise BindFailed(
                     f"the volume claim {name_of(pending[0])} was not bound in {self._timeout:g} s; see its events"
                 )
-            raise Waiting(RECHECK_SECONDS)
+            raise Waiting(min(left, RESYNC_SECONDS))
 
     def _is_ready(self, run: Pass, claim: Json) -> bool:
         name, awaited = name_of(claim), run.attempt.matched_volumes
@@ -93,24 +121,27 @@ class Volumes:
 
     async def _start_binding(self, run: Pass, claims: list[Json]) -> None:
         """All checks come before the first write."""
-        async with self._matching:
-            offers: dict[str, Json] = {}
-            to_provision = []
-            for claim in sorted(claims, key=rules.requested):
-                taken = set(map(name_of, offers.values()))
-                if volume := await self._choose(run, claim, taken):
-                    offers[name_of(claim)] = volume
-                else:
-                    to_provision.append(claim)
+        offers: dict[str, Json] = {}
+        to_provision = []
+        for claim in sorted(claims, key=rules.requested):
+            if volume := self._choose(run, claim, {*self._being_offered, *map(name_of, offers.values())}):
+                offers[name_of(claim)] = volume
+            else:
+                to_provision.append(claim)
+        # No await between the choice and this, so concurrent binds cannot both choose one volume.
+        self._being_offered |= (chosen := set(map(name_of, offers.values())))
+        try:
             for claim in claims:
                 if volume := offers.get(name_of(claim)):
                     await self._offer(run, volume, claim)
+        finally:
+            self._being_offered -= chosen
         for claim in to_provision:
             if rules.annotation(claim, rules.SELECTED_NODE) is None:
                 await self._patch(run, self._claims, claim, {"annotations": {rules.SELECTED_NODE: run.node.name}}, {})
             run.attempt.matched_volumes[name_of(claim)] = None
 
-    async def _choose(self, run: Pass, claim: Json, taken: set[str]) -> Json | None:
+    def _choose(self, run: Pass, claim: Json, taken: set[str]) -> Json | None:
         """A volume for the claim, or None if one can be provisioned."""
         name, selected = name_of(claim), rules.annotation(claim, rules.SELECTED_NODE)
         storage_class = rules.waiting_class(claim, self._classes.get(("", rules.class_of(claim))))
@@ -124,9 +155,9 @@ class Volumes:
         if selected is None and (volume := rules.static_match(claim, candidates, run.node)):
             return volume
         rules.check_provisionable(claim, storage_class, run.node, None)
-        driver = await self._client.get(DRIVERS, ("", storage_class["provisioner"]))
-        if driver and driver["spec"].get("storageCapacity"):
-            rules.check_provisionable(claim, storage_class, run.node, await self._client.list(CAPACITIES))
+        driver = self._drivers.get(("", storage_class["provisioner"]))
+        if driver and driver["spec"].get("storageCapacity") and self._capacities.filled.is_set():
+            rules.check_provisionable(claim, storage_class, run.node, self._capacities_by_class[name_of(storage_class)])
         return None
 
     async def _offer(self, run: Pass, volume: Json, claim: Json) -> None:
@@ -141,21 +172,25 @@ class Volumes:
     @staticmethod
     async def _patch(run: Pass, cache: Cache[Json], obj: Json, metadata: Json, spec: Json) -> None:
         patch = {"metadata": metadata | {"resourceVersion": obj["metadata"]["resourceVersion"]}, "spec": spec}
-        cache.absorb(await run.client.patch(cache.resource, key_of(obj), patch))
+        try:
+            cache.absorb(await run.client.patch(cache.resource, key_of(obj), patch))
+        except ApiError:
+            await cache.refresh(key_of(obj))  # someone else has changed it, or our write landed and its reply was lost
+            raise
 
-    async def _read_live(self, pod: Pod) -> None:
-        claims = [
-            claim for name, _ in pod.volume_claims if (claim := await self._claims.refresh((pod.namespace, name)))
-        ]
-        for claim in claims:
-            if rules.is_bound(claim):
-                await self._volumes.refresh(("", claim["spec"]["volumeName"]))
-            else:
+    async def _read_live(self, run: Pass) -> None:
+        """By name, so it misses an object that is new. That fails the bind, and the scheduler asks again."""
+        for key in _claim_keys(run.pod):
+            if (claim := await self._claims.refresh(key)) is None:
+                continue
+            if volume := claim["spec"].get("volumeName") or run.attempt.matched_volumes.get(key[1]):
+                await self._volumes.refresh(("", volume))
+            if not rules.is_bound(claim):
                 await self._classes.refresh(("", rules.class_of(claim)))
-        if not all(map(rules.is_bound, claims)):
-            async for _, volumes in self._client.pages(PERSISTENT_VOLUMES):
-                for volume in volumes:
-                    self._volumes.absorb(volume)
+
+
+def _claim_keys(pod: Pod) -> list[Key]:
+    return [(pod.namespace, name) for name, _ in pod.volume_claims]
 
 
 def _trimmed(raw: Json) -> Json:

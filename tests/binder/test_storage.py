@@ -1,9 +1,13 @@
+import asyncio
+
 import pytest
 
 from binder.model import Node
 from binder.settings import Steps
 from binder.steps import volume_rules as rules
 from binder.steps.base import BindFailed
+from binder.steps.volumes import CLAIMS
+from podmuster.sandbox.setup import manifest
 from tests.support import storage
 from tests.support.cluster import annotations_of, eventually, eventually_passes, name_of, uid_of
 from tests.support.objects import pod
@@ -129,6 +133,53 @@ async def test_a_rollback_frees_a_device_claim_but_leaves_another_pods_hold(stag
     assert (await stage.space.read(shared))["status"] == held["status"]
     freed = await stage.space.read(own)
     assert (freed["status"], freed["metadata"].get("finalizers"), annotations_of(freed)) == ({}, None, {})
+
+
+async def test_pods_that_share_a_device_claim_share_its_writes(stage):
+    shared = await stage.space.create(storage.resource_claim("shared"))
+    pods = [
+        await stage.submit(pod(name=f"p{n}", spec=storage.using("shared")), **storage.allocated(stage.node))
+        for n in range(12)
+    ]
+    await stage.start()
+    await stage.rest()
+    assert {(await stage.status(each))["phase"] for each in pods} == {"Succeeded"}
+    assert sorted(each["uid"] for each in (await stage.space.read(shared))["status"]["reservedFor"]) == sorted(
+        map(uid_of, pods)
+    )
+    assert len(stage.proxy.matching("^PUT .*/resourceclaims/shared/status")) <= 2
+
+
+async def test_no_bind_lists_a_collection_or_waits_behind_another(stage):
+    def lists():
+        return stage.proxy.matching(r"^GET .*\?.*limit=")
+
+    local = name_of(await stage.space.create(storage_class(driver := f"{stage.space.namespace}.example.com")))
+    room = {
+        "storageClassName": local,
+        "capacity": "1Ti",
+        "nodeTopology": {"matchLabels": {"kubernetes.io/hostname": stage.node}},
+    }
+    await add_volume(stage.space, local, "5Gi", stage.node)
+    await stage.space.create_all([
+        manifest("storage.k8s.io/v1", "CSIDriver", driver, spec={"storageCapacity": True}),
+        manifest("storage.k8s.io/v1", "CSIStorageCapacity", "room", **room),
+        *(claim(name, local) for name in "ab"),
+    ])  # fmt: skip
+    offer = stage.proxy.add("^PATCH .*/persistentvolumes/", hold=asyncio.Event())
+    await stage.start()
+    await stage.submit(pod(name="a", spec=mounting("a")))
+    await stage.run(pod(name="first", spec=storage.EXTENDED_POD), **storage.extended(stage.node))
+    await eventually(lambda: offer.hits)
+    before = lists()
+    await stage.submit(pod(name="b", spec=mounting("b")))
+    await stage.run(pod(name="second", spec=storage.EXTENDED_POD), **storage.extended(stage.node))
+
+    async def is_being_provisioned():
+        return annotations_of(await stage.space.get(CLAIMS, "b")).get(rules.SELECTED_NODE) == stage.node
+
+    await eventually(is_being_provisioned)
+    assert lists() == before
 
 
 async def test_a_rolled_back_extended_claim_does_not_linger(stage):

@@ -1,0 +1,114 @@
+"""Adds pods to a ResourceClaim's `reservedFor`, and takes them out again.
+
+A gang may share one claim. If each pod wrote it alone, all but one would conflict in every round. So the binds of one
+claim take turns, and whichever has the turn also writes for those that wait behind it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from binder.model import Pod
+from binder.selectors import selects_node
+from binder.steps.base import BindFailed, Pass, Withdrawn
+from kubeio.client import Client
+from kubeio.errors import Conflict, NotFound
+from kubeio.resources import Json, Key, Resource
+from kubeio.tasks import KeyedLock
+
+EXTENDED = "resource.kubernetes.io/extended-resource-claim"
+PROTECTION = "resource.kubernetes.io/delete-protection"
+ALLOCATED_HERE = "podmuster.io/allocated"
+"""Annotation: the allocation is the binder's, so a rollback may take it back."""
+CONFLICT_TRIES = 5
+MAX_HOLDERS = 256  # the API server's limit
+
+
+@dataclass(eq=False)
+class _Waiter:
+    run: Pass
+    is_served: bool = False
+
+    def may_join(self, allocation: Json) -> bool:
+        """If not, its own turn tells it why."""
+        try:
+            self.run.require_open()
+        except Withdrawn:
+            return False
+        return selects_node(allocation.get("nodeSelector"), self.run.node)
+
+
+class ClaimHolders:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._turns: KeyedLock[Key] = KeyedLock()
+        self._waiting: dict[Key, list[_Waiter]] = {}
+
+    async def add(self, run: Pass, resource: Resource, name: str, allocation: Json) -> None:
+        key, waiter = (run.pod.namespace, name), _Waiter(run)
+        self._waiting.setdefault(key, []).append(waiter)
+        try:
+            async with self._turns.hold(key):
+                if not waiter.is_served:
+                    await _despite_conflicts(lambda: self._add_all(waiter, resource, key, allocation))
+        finally:
+            self._waiting[key].remove(waiter)
+            if not self._waiting[key]:
+                del self._waiting[key]
+
+    async def remove(self, pod: Pod, resource: Resource, key: Key) -> None:
+        """It waits for its turn, as a write that is under way for another pod may include this one."""
+        async with self._turns.hold(key):
+            await _despite_conflicts(lambda: self._remove(pod, resource, key))
+
+    async def _add_all(self, first: _Waiter, resource: Resource, key: Key, allocation: Json) -> None:
+        run, name = first.run, key[1]
+        claim = await run.client.get(resource, key)
+        if claim is None or "deletionTimestamp" in claim["metadata"]:
+            raise BindFailed(f"the resource claim {name} {'is being deleted' if claim else 'does not exist'}")
+        metadata, status = claim["metadata"], claim.get("status", {})
+        if "allocation" in status and not selects_node(status["allocation"].get("nodeSelector"), run.node):
+            raise BindFailed(
+                f"the resource claim {name} is allocated to devices that the node {run.node.name} cannot reach"
+            )
+        if "allocation" not in status and ALLOCATED_HERE not in metadata.get("annotations", {}):
+            # The finalizer goes on first, or the claim could vanish with its devices in use.
+            metadata["finalizers"] = list(dict.fromkeys([*metadata.get("finalizers", ()), PROTECTION]))
+            metadata["annotations"] = metadata.get("annotations", {}) | {ALLOCATED_HERE: "true"}
+            claim = await run.client.replace(resource, claim)
+        status = {"allocation": allocation} | status
+        holders = {holder["uid"]: holder for holder in status.get("reservedFor", ())}
+        others = (each for each in self._waiting[key] if each is not first and each.may_join(status["allocation"]))
+        batch, client = [first, *others][: max(MAX_HOLDERS - len(holders), 1)], self._client
+        for each in batch:
+            pod, client = each.run.pod, client.guarded(each.run.require_open)
+            holders.setdefault(pod.uid, {"resource": "pods", "name": pod.name, "uid": pod.uid})
+        if len(holders) > len(status.get("reservedFor", ())):
+            await client.replace(resource, claim | {"status": status | {"reservedFor": [*holders.values()]}}, "status")
+        for each in batch:
+            each.is_served = True
+
+    async def _remove(self, pod: Pod, resource: Resource, key: Key) -> None:
+        if (claim := await self._client.get(resource, key)) is None:
+            return
+        status, annotations = claim.get("status", {}), claim["metadata"].get("annotations", {})
+        others = [holder for holder in status.get("reservedFor", ()) if holder["uid"] != pod.uid]
+        is_ours = not others and (ALLOCATED_HERE in annotations or EXTENDED in annotations)
+        with contextlib.suppress(NotFound):
+            if len(others) < len(status.get("reservedFor", ())):
+                left = {} if is_ours else status | {"reservedFor": others}
+                claim = await self._client.replace(resource, claim | {"status": left}, "status")
+            if is_ours and "allocation" not in claim.get("status", {}):
+                metadata = claim["metadata"]
+                metadata["finalizers"] = [each for each in metadata.get("finalizers", ()) if each != PROTECTION]
+                metadata["annotations"].pop(ALLOCATED_HERE, None)
+                await self._client.replace(resource, claim)
+
+
+async def _despite_conflicts(update: Callable[[], Awaitable[None]]) -> None:
+    for _ in range(CONFLICT_TRIES - 1):
+        with contextlib.suppress(Conflict):
+            return await update()
+    return await update()
