@@ -217,9 +217,9 @@ class Client:
         timeout: aiohttp.ClientTimeout,
     ) -> contextlib.AbstractAsyncContextManager[aiohttp.ClientResponse]:
         access = self._credentials.current()
-        headers = {"Content-Type": content_type}
+        headers = [("Content-Type", content_type), *access.impersonation]
         if access.authorization:
-            headers["Authorization"] = access.authorization
+            headers.append(("Authorization", access.authorization))
         return self._http.request(
             method,
             URL(f"{access.server}{path}?{urlencode(query)}" if query else access.server + path, encoded=True),
@@ -232,7 +232,10 @@ class Client:
         )
 
     def _unreachable(self, error: Exception) -> Unreachable:
-        return Unreachable(f"no answer from the API server at {self.server}: {str(error) or 'timed out'}")
+        cause = str(error) or "timed out"
+        if isinstance(error, aiohttp.ClientHttpProxyError):  # its own text has the proxy's password
+            cause = f"the proxy answered {error.status} {error.message}"
+        return Unreachable(f"no answer from the API server at {self.server}: {cause}")
 
 
 def _decode(body: bytes | msgspec.Raw, shape: Shape) -> Any:

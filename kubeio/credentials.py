@@ -1,41 +1,24 @@
-"""Where the API server is and who we are to it, kept fresh as tokens rotate."""
+"""Finds the credentials for the API server, and keeps them fresh as tokens and certificates rotate."""
 
 from __future__ import annotations
 
 import asyncio
-import logging
-import logging.handlers
 import os
 import ssl
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 import structlog
 
+from kubeio.access import Access
 from kubeio.errors import ConfigurationError
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 REREAD_SECONDS = 60.0
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class Access:
-    """One reading of the credentials."""
-
-    server: str
-    authorization: str | None = None
-    ca_file: str | None = None
-    verify: bool = True
-    cert_file: str | None = None
-    key_file: str | None = None
-    server_name: str | None = None
-    proxy: str | None = None
-    namespace: str = "default"
 
 
 class Credentials:
@@ -53,17 +36,27 @@ class Credentials:
             raise ConfigurationError(f"cannot load the cluster's credentials: {error}") from error
         # Many cluster CAs lack the extensions that Python 3.13 began to insist on.
         self.tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        # Go trusts each certificate that it is given, be it an intermediate or the server's own.
+        self.tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         if not self.access.verify:
             self.tls.check_hostname = False
             self.tls.verify_mode = ssl.CERT_NONE
 
     @classmethod
-    def find(cls, kubeconfig: str | None = None) -> Credentials:
-        """From the given file, else $KUBECONFIG, else the pod's service account, else ~/.kube/config."""
-        path = kubeconfig or os.environ.get("KUBECONFIG")
-        if not path and "KUBERNETES_SERVICE_HOST" in os.environ:
+    def find(cls, kubeconfig: str | None = None, context: str | None = None) -> Credentials:
+        """From the given file, else $KUBECONFIG, else the pod's service account, else ~/.kube/config.
+
+        A service account has no contexts, so it is passed over if one is named.
+        """
+        listed = kubeconfig or os.environ.get("KUBECONFIG")
+        if not (listed or context) and "KUBERNETES_SERVICE_HOST" in os.environ:
             return cls(in_cluster)
-        return cls(partial(from_kubeconfig, path or str(Path.home() / ".kube/config")))
+        # Imported here: the `kubernetes` package costs half a second and 20 MiB, which a pod need not pay.
+        from kubeio.kubeconfig import Kubeconfig  # noqa: PLC0415
+
+        is_one_file = kubeconfig and os.access(kubeconfig, os.F_OK)  # its name may have a colon, as an ARN has
+        paths = [str(kubeconfig)] if is_one_file else (listed or "~/.kube/config").split(os.pathsep)
+        return cls(Kubeconfig(paths, context).read)
 
     def current(self) -> Access:
         """What was read last. No request waits for a periodic reading."""
@@ -82,10 +75,18 @@ class Credentials:
 
     async def _reread(self) -> None:
         try:
-            self.access = await asyncio.to_thread(self._read)
+            self._renew(await asyncio.to_thread(self._read))
             self._load_client_certificate()
         except (ConfigurationError, OSError) as error:
             log.warning("credentials.stale", cause=str(error))
+
+    def _renew(self, read: Access) -> None:
+        """Takes only the token and the client certificate: the caches and the Lease belong to the first cluster."""
+        if read.server != self.access.server:
+            raise ConfigurationError(f"the server is now {read.server}, not {self.access.server}; restart to use it")
+        self.access = replace(
+            self.access, authorization=read.authorization, cert_file=read.cert_file, key_file=read.key_file
+        )
 
     def _load_client_certificate(self) -> None:
         if self.access.cert_file:
@@ -99,40 +100,6 @@ def in_cluster(folder: Path = SERVICE_ACCOUNT) -> Access:
         authorization=f"Bearer {(folder / 'token').read_text().strip()}",
         ca_file=str(folder / "ca.crt"),
         namespace=own_namespace("default"),
-    )
-
-
-def from_kubeconfig(paths: str) -> Access:
-    if not any(Path(path).expanduser().is_file() for path in paths.split(os.pathsep)):
-        raise ConfigurationError(f"no kubeconfig at {paths}; pass --kubeconfig or set KUBECONFIG")
-    # Imported here: it costs half a second and 20 MiB, which a pod in a cluster need not pay.
-    from kubernetes import client, config  # noqa: PLC0415
-
-    loaded = client.Configuration()
-    # The loader only logs a failed exec plugin, and would go on anonymously.
-    complaints = logging.handlers.BufferingHandler(capacity=100)
-    complaints.addFilter(lambda record: record.module == "kube_config" and record.levelno >= logging.ERROR)
-    logging.getLogger().addHandler(complaints)
-    try:
-        config.load_kube_config(paths, client_configuration=loaded, persist_config=False)
-        context = config.list_kube_config_contexts(paths)[1]["context"]
-    except Exception as error:
-        raise ConfigurationError(f"cannot use the kubeconfig {paths}: {' '.join(str(error).split())}") from error
-    finally:
-        logging.getLogger().removeHandler(complaints)
-    if complaints.buffer:
-        cause = " ".join(complaints.buffer[0].getMessage().split())
-        raise ConfigurationError(f"the credential plugin of the kubeconfig {paths} failed: {cause}")
-    return Access(
-        server=loaded.host,
-        authorization=loaded.api_key.get("BearerToken"),
-        ca_file=loaded.ssl_ca_cert,
-        verify=loaded.verify_ssl,
-        cert_file=loaded.cert_file,
-        key_file=loaded.key_file,
-        server_name=loaded.tls_server_name,
-        proxy=loaded.proxy,
-        namespace=context.get("namespace") or "default",
     )
 
 

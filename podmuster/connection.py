@@ -10,14 +10,15 @@ from kubeio.client import Client, connect
 from kubeio.credentials import Credentials
 from kubeio.errors import ApiError, ConfigurationError, Unreachable
 from kubeio.throttle import Throttle
+from podmuster.flags import KubeconfigFlags
 
 GREETING_SECONDS = 15
 
 
 @contextlib.asynccontextmanager
-async def connected(kubeconfig: str | None, throttle: Throttle | None = None) -> AsyncIterator[Client]:
+async def connected(kubeconfig: KubeconfigFlags, throttle: Throttle | None = None) -> AsyncIterator[Client]:
     """A client whose server has answered. An answer that only says "busy" or "broken" will do: that may pass."""
-    async with connect(Credentials.find(kubeconfig), throttle) as client:
+    async with connect(Credentials.find(kubeconfig.path, kubeconfig.context), throttle) as client:
         try:
             async with asyncio.timeout(GREETING_SECONDS):
                 await client.request("GET", "/version")

@@ -22,6 +22,7 @@ from kubeio.throttle import Throttle
 from podmuster.connection import connected
 from podmuster.daemon_flags import DaemonSettings
 from podmuster.flag_types import Address
+from podmuster.flags import KubeconfigFlags
 
 log = structlog.get_logger()
 
@@ -58,7 +59,8 @@ class Daemon:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop)
         throttle = Throttle(qps=self.settings.qps, burst=self.settings.burst)
-        async with self._listening(), connected(self.settings.kubeconfig, throttle) as client:
+        kubeconfig = KubeconfigFlags(self.settings.kubeconfig, self.settings.context)
+        async with self._listening(), connected(kubeconfig, throttle) as client:
             log.info(f"{self.name}.starting", version=version("podmuster"), server=client.server)
             # The caches are large and hold no cycles, so frequent collections would only add pauses.
             gc.collect()

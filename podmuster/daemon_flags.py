@@ -14,6 +14,7 @@ from podmuster.flag_types import ADDRESS, LABEL, POSITIVE, Address
 @dataclass(frozen=True)
 class DaemonSettings:
     kubeconfig: str | None = None
+    context: str | None = None
     namespace: str = field(default_factory=lambda: own_namespace("podmuster"))
     metrics_address: Address | None = field(default_factory=lambda: Address("", 8080))
     probe_address: Address | None = field(default_factory=lambda: Address("", 8081))
@@ -37,6 +38,7 @@ _flag = flags.FlagsFor(DEFAULTS)
 
 daemon = flags.several(
     _flag("--kubeconfig", "kubeconfig", metavar="FILE", help=flags.KUBECONFIG_HELP),
+    _flag("--context", "context", metavar="NAME", help=flags.CONTEXT_HELP),
     _flag("--namespace", "namespace", LABEL, help=flags.NAMESPACE_HELP, show_default=False),
     _flag(
         "--metrics-bind-address",

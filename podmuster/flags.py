@@ -118,6 +118,7 @@ def several(*options: Decorator) -> Decorator:
 
 
 KUBECONFIG_HELP = "The kubeconfig to use. Without it: $KUBECONFIG, then the pod's service account, then ~/.kube/config."
+CONTEXT_HELP = "The context of the kubeconfig to use. By default the one that is current when the command starts."
 NAMESPACE_HELP = "The namespace of podmuster's Secret and Leases. By default the one that it runs in, else podmuster."
 GPU_RESOURCE_HELP = "The name of the resource that stands for a whole GPU."
 SHARING_MODE_HELP = (
@@ -125,7 +126,29 @@ SHARING_MODE_HELP = (
     "mode. It wins over --gpu-sharing-enabled, --hami-core-enabled and the sharing steps in --plugins."
 )
 
-kubeconfig = click.option("--kubeconfig", metavar="FILE", help=KUBECONFIG_HELP)
+
+@dataclass(frozen=True)
+class KubeconfigFlags:
+    """`--kubeconfig` and `--context`. A command gets them as one value, so that it cannot pass on only the first."""
+
+    path: str | None = None
+    context: str | None = None
+
+
+def _with_context(context: click.Context, _: click.Parameter, path: str | None) -> KubeconfigFlags:
+    return KubeconfigFlags(path, context.meta["--context"])
+
+
+def _keep_context(context: click.Context, _: click.Parameter, name: str | None) -> None:
+    context.meta["--context"] = name
+
+
+kubeconfig = several(
+    click.option("--kubeconfig", metavar="FILE", help=KUBECONFIG_HELP, callback=_with_context),
+    click.option(
+        "--context", metavar="NAME", help=CONTEXT_HELP, callback=_keep_context, is_eager=True, expose_value=False
+    ),
+)
 output = click.option(
     "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The format of the result."
 )

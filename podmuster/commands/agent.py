@@ -18,7 +18,7 @@ from podmuster import flags, logs
 
 @click.command()
 @flags.kubeconfig
-def agent(kubeconfig: str | None) -> None:
+def agent(kubeconfig: flags.KubeconfigFlags) -> None:
     """Hold a shared GPU, inside a reservation pod."""
     for number in reservation_agent.STOP_SIGNALS:
         signal.signal(number, lambda *_: sys.exit(0))
@@ -29,6 +29,6 @@ def agent(kubeconfig: str | None) -> None:
     reservation_agent.idle()
 
 
-async def _announce(kubeconfig: str | None, pod: Key) -> str:
-    async with connect(Credentials.find(kubeconfig)) as client:
+async def _announce(kubeconfig: flags.KubeconfigFlags, pod: Key) -> str:
+    async with connect(Credentials.find(kubeconfig.path, kubeconfig.context)) as client:
         return await reservation_agent.announce(client, pod)

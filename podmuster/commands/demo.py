@@ -15,9 +15,9 @@ from podmuster.terminal import console
 
 @click.command()
 @kubeconfig_out
-def demo(kubeconfig: Path | None) -> int:
+def demo(kubeconfig: Path | None, context: str) -> int:
     """Watch gangs form and four pods share a GPU, on a real API server."""
-    with linked_kubeconfig(kubeconfig) as publish:
+    with linked_kubeconfig(kubeconfig, context) as publish:
         return 0 if run_until_stopped(_show(publish)) else 130
 
 

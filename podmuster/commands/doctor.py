@@ -34,7 +34,9 @@ STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 @binder_flags.evictions
 @binder_flags.sharing_mode
 @click.pass_context
-def doctor(context: click.Context, /, *, takeover: bool, kubeconfig: str | None, output: str, **_: object) -> int:
+def doctor(
+    context: click.Context, /, *, takeover: bool, kubeconfig: flags.KubeconfigFlags, output: str, **_: object
+) -> int:
     """Check an installation. Flags that are not given are taken from the settings that its daemons publish.
 
     It exits with 1 if a check fails.
@@ -57,7 +59,7 @@ def doctor(context: click.Context, /, *, takeover: bool, kubeconfig: str | None,
     return int(any(finding.level == "fail" for finding in findings))
 
 
-async def _look(context: click.Context, kubeconfig: str | None, *, takeover: bool) -> list[Finding]:
+async def _look(context: click.Context, kubeconfig: flags.KubeconfigFlags, *, takeover: bool) -> list[Finding]:
     async with connected(kubeconfig) as client:
         grouper = await read_published(client, "grouper", grouper_flags.DEFAULTS)
         binder = await read_published(client, "binder", binder_flags.DEFAULTS)

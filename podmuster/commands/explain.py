@@ -57,7 +57,7 @@ def explain(
     workload_namespace: str | None,
     target: str | None,
     output: str,
-    kubeconfig: str | None,
+    kubeconfig: flags.KubeconfigFlags,
     **_: object,
 ) -> int:
     """Show why a pod or a workload is in its group, and what the group waits for.
@@ -85,7 +85,9 @@ def explain(
     return int(explanation.failed)
 
 
-async def _look(context: click.Context, kubeconfig: str | None, reference: str, namespace: str | None) -> Explanation:
+async def _look(
+    context: click.Context, kubeconfig: flags.KubeconfigFlags, reference: str, namespace: str | None
+) -> Explanation:
     async with connected(kubeconfig) as client:
         namespace = namespace or client.namespace
         published = await read_published(client, "grouper", grouper_flags.DEFAULTS)

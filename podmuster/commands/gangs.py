@@ -49,7 +49,7 @@ def gangs(
     waiting: bool,
     watch: bool,
     output: str,
-    kubeconfig: str | None,
+    kubeconfig: flags.KubeconfigFlags,
 ) -> None:
     """List the gangs of every scheduler, and what each waits for. The longest wait is first."""
     logs.configure(level="error")
@@ -92,7 +92,7 @@ def _chosen(listed: list[Json], wanted: _Wanted) -> list[Json]:
     ]
 
 
-async def _listings(kubeconfig: str | None, wanted: _Wanted) -> AsyncGenerator[list[Json]]:
+async def _listings(kubeconfig: flags.KubeconfigFlags, wanted: _Wanted) -> AsyncGenerator[list[Json]]:
     """All the gangs, and under a watch all of them again after each change."""
     # On a large cluster the garbage collector would take a quarter of the time, to scan objects that are all in use.
     # So it is off until the first listing is made, and then told to pass over what that holds.

@@ -22,7 +22,7 @@ from podmuster.terminal import console
 @binder_flags.scheduler_name
 @binder_flags.reservation_identity
 @click.pass_context
-def gpus(context: click.Context, /, *, kubeconfig: str | None, output: str, **_: object) -> None:
+def gpus(context: click.Context, /, *, kubeconfig: flags.KubeconfigFlags, output: str, **_: object) -> None:
     """Show each node's shared GPUs: who holds which share, what is free, and what is unhealthy."""
     logs.configure(level="error")
     found = asyncio.run(_look(context, kubeconfig))
@@ -32,7 +32,7 @@ def gpus(context: click.Context, /, *, kubeconfig: str | None, output: str, **_:
         console().print(draw(found))
 
 
-async def _look(context: click.Context, kubeconfig: str | None) -> list[SharedGpu]:
+async def _look(context: click.Context, kubeconfig: flags.KubeconfigFlags) -> list[SharedGpu]:
     async with connected(kubeconfig) as client:
         published = await read_published(client, "binder", binder_flags.DEFAULTS)
         if published.problem:

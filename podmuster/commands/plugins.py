@@ -19,7 +19,7 @@ from podmuster.terminal import console
 @click.command()
 @flags.kubeconfig
 @flags.output
-def plugins(kubeconfig: str | None, output: str) -> None:
+def plugins(kubeconfig: flags.KubeconfigFlags, output: str) -> None:
     """List each kind with its plugin, package, reads and RBAC."""
     logs.configure(level="warning")
     installed = hub.Hub(hub.installed())

@@ -24,7 +24,7 @@ from podmuster.connection import connected
 @grouper_flags.certificates
 @binder_flags.reservation_identity
 @click.pass_context
-def rbac(context: click.Context, /, *, kubeconfig: str | None, plugin_rules: bool, **_: object) -> None:
+def rbac(context: click.Context, /, *, kubeconfig: flags.KubeconfigFlags, plugin_rules: bool, **_: object) -> None:
     """Print the roles that the installed plugins and these flags need."""
     logs.configure(level="warning")
     config = flags.settings_from(context, grouper_flags.DEFAULTS)
@@ -45,7 +45,7 @@ def rbac(context: click.Context, /, *, kubeconfig: str | None, plugin_rules: boo
     click.echo(yaml.safe_dump_all(objects, sort_keys=False, default_flow_style=None, width=110), nl=False)
 
 
-def plurals_for(hub: Hub, kubeconfig: str | None) -> roles.Plurals:
+def plurals_for(hub: Hub, kubeconfig: flags.KubeconfigFlags) -> roles.Plurals:
     """A cluster is asked only if some plugin leaves a plural out. None is ever guessed."""
 
     async def ask() -> roles.Plurals:

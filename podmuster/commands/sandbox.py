@@ -4,47 +4,58 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import json
 import shlex
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
 
 from kubeio.errors import ConfigurationError
+from podmuster import flags
 from podmuster.sandbox.session import EXAMPLES, run_until_stopped, sandbox_running
 from podmuster.terminal import console
 
-kubeconfig_out = click.option(
-    "--kubeconfig",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also put the sandbox's kubeconfig in this new file, for as long as it runs.",
+kubeconfig_out = flags.several(
+    click.option(
+        "--kubeconfig",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Also put the sandbox's kubeconfig in this new file, for as long as it runs.",
+    ),
+    click.option("--context", metavar="NAME", default="sandbox", help="The name of the context in that kubeconfig."),
 )
 
 
 @click.command()
 @kubeconfig_out
-def sandbox(kubeconfig: Path | None) -> None:
+def sandbox(kubeconfig: Path | None, context: str) -> None:
     """Run a local control plane with both daemons, until Ctrl-C."""
-    with linked_kubeconfig(kubeconfig) as publish:
+    with linked_kubeconfig(kubeconfig, context) as publish:
         run_until_stopped(_serve(publish))
     click.echo("\nStopped, and nothing is left behind.")
 
 
 @contextlib.contextmanager
-def linked_kubeconfig(path: Path | None) -> Iterator[Callable[[Path], Path]]:
+def linked_kubeconfig(path: Path | None, context: str) -> Iterator[Callable[[Path], Path]]:
     """Gives a function that copies the kubeconfig to `path`. No file of the user's is ever overwritten."""
     if path is None:
-        yield lambda own: own
+        yield lambda own: _copy(own, own.with_name("kubeconfig"), context)
         return
     try:
         path.touch(mode=0o600, exist_ok=False)
     except OSError as error:
         raise ConfigurationError(f"cannot create {path} ({error.strerror}); give --kubeconfig a new file") from error
     try:
-        yield lambda own: Path(shutil.copyfile(own, path)).absolute()
+        yield lambda own: _copy(own, path, context)
     finally:
         path.unlink(missing_ok=True)
+
+
+def _copy(own: Path, path: Path, context: str) -> Path:
+    config = json.loads(own.read_text())
+    config["current-context"] = config["contexts"][0]["name"] = context
+    path.write_text(json.dumps(config))
+    return path.absolute()
 
 
 async def _serve(publish: Callable[[Path], Path]) -> None:

@@ -17,8 +17,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
+from kubeio.access import Access
 from kubeio.client import Client, connect
-from kubeio.credentials import Access, Credentials
+from kubeio.credentials import Credentials
 from kubeio.errors import ApiError, ConfigurationError
 from podmuster.sandbox.programs import control_plane_programs
 from webhook_certs.pki import new_authority, new_leaf
