@@ -119,6 +119,9 @@ class Controller:
             else:
                 self._succeed(attempt)
         except Waiting as waiting:
+            if waiting.cause not in ("", attempt.waiting_for):
+                log.info("bind.waiting", **_fields(attempt), step=attempt.step, cause=waiting.cause)
+            attempt.waiting_for = waiting.cause
             self._binds.add_after(request.pod_key, waiting.seconds)
         except Withdrawn:
             self._binds.add(request.pod_key)

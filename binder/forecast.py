@@ -19,10 +19,6 @@ class Forecast(NamedTuple):
     """The groups among those whose pods would be spared, as they are too many."""
     pods_with_stray_labels: list[Pod]
 
-    @property
-    def is_mass_loss(self) -> bool:
-        return bool(self.mass_loss)
-
 
 def forecast_first_sync(state: ClusterState) -> Forecast:
     deleted: list[tuple[Pod, str]] = []

@@ -13,6 +13,8 @@ from binder.containers import (
     fraction_slot,
     has_wired_maps,
     is_fractional,
+    is_sharing_map,
+    map_name,
     share_keys,
     slots,
 )
@@ -92,8 +94,11 @@ def _annotation_faults(pod: Json, settings: SharingSettings) -> Iterator[str]:
 
 def _device_faults(pod: Json) -> Iterator[str]:
     sharing = fraction_slot(pod) if is_fractional(pod) else None
+    prefix = annotations_of(pod).get(keys.MAP_PREFIX, "")
     for slot in (*slots(pod), *ephemeral_slots(pod)):
-        for entry in (slot.container.get("env") or ()) if slot != sharing else ():
+        for entry in slot.container.get("env") or ():
+            if slot == sharing and is_sharing_map(map_name(entry), prefix):
+                continue
             indirect = entry.get("valueFrom")
             if entry.get("name") == keys.VISIBLE_DEVICES and (
                 indirect or entry.get("value", "") not in ("", "void", "none")
@@ -101,5 +106,5 @@ def _device_faults(pod: Json) -> Iterator[str]:
                 how = "through valueFrom" if indirect else f"to {entry['value'][:64]!r}"
                 yield (
                     f"the container {slot.container.get('name')} sets {keys.VISIBLE_DEVICES} {how}; this cluster "
-                    f"allows only void or none there, so ask for a GPU in resources or with {keys.FRACTION}"
+                    f"allows only void or none there, so remove it; a GPU comes from resources or {keys.FRACTION}"
                 )

@@ -26,9 +26,11 @@ class Withdrawn(Exception):
 class Waiting(Exception):
     """A step waits for another object. The worker moves on, and all steps run again when that changes."""
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, cause: str = "") -> None:
         self.seconds = seconds
         """When to look again at the latest."""
+        self.cause = cause
+        """For the log, if the wait is not part of every such bind."""
 
 
 @dataclass(slots=True, eq=False)
@@ -46,6 +48,7 @@ class Attempt:
     volumes_since: float | None = None
     matched_volumes: dict[str, str | None] = field(default_factory=dict)
     """By claim: the volume that was offered to it, or None if it is being provisioned."""
+    waiting_for: str = ""
     failure: BindFailed | None = None
     bound: bool = False
     repairing: bool = False

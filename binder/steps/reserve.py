@@ -78,7 +78,7 @@ class Reserve:
             return None
         if seconds := self._reservations.seconds_to_back_off(node):
             run.attempt.reserving_since = None  # the time-out is for the reservation, which does not exist yet
-            raise Waiting(seconds)
+            raise Waiting(seconds, "the last reservation pod on the node failed, so the next one backs off")
         return await self._reservations.create(run.client, run.node, group, run.pod, run.request.compute_mode(group))
 
     async def _refuse_if_lost(self, run: Pass, group: str) -> None:

@@ -42,7 +42,7 @@ class Vacate:
             timeout = self._cluster.settings.reservations.timeout
             if time.monotonic() - attempt.began > timeout:
                 raise BindFailed(f"after {timeout:g} s, {obstacle}; see `podmuster gpus`")
-            raise Waiting(RECHECK_SECONDS)
+            raise Waiting(RECHECK_SECONDS, obstacle)
 
     async def undo(self, pod: Pod, request: Request | None) -> None:
         """Nothing was written."""

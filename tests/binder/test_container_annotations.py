@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -87,6 +88,12 @@ def test_the_other_modes_wire_the_container_that_a_key_names_and_refuse_a_limit_
     assert "nothing would enforce" in refusal(pod(annotations=HALF | {"gpu-fraction.limit": "0.6"}), None, MAPS)
     off = SharingSettings(enabled=True, given_mode=SharingMode.DISABLED)
     assert "sharing is off" in refusal(pod(annotations=asked, spec=TWO), None, off)
+
+
+def test_a_sharing_container_that_gets_no_config_maps_may_not_pick_gpus_either():
+    blocking = replace(NV, block_visible_devices=True)
+    picks = {"containers": [{"name": "main", "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]}]}
+    assert "to 'all'" in refusal(mutated(pod(annotations=HALF, spec=picks), blocking, "bcdfghj"), None, blocking)
 
 
 def test_a_container_whose_name_fits_no_key_is_refused_under_nv_fractions():

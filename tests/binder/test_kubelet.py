@@ -10,7 +10,7 @@ from binder.model import Pod
 from kubeio.resources import NODES
 from tests.support.binding import QUICK, found_running, is_evicted, new_group, planted
 from tests.support.cluster import eventually, name_of, uid_of
-from tests.support.objects import sharing_pod, whole_gpu_pod
+from tests.support.objects import pod, sharing_pod, whole_gpu_pod
 
 REJECTED = {"status": {"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": "no healthy devices"}}
 NO_DRIVER = {"terminated": {"exitCode": 1, "message": "Traceback …\npodmuster: the NVIDIA driver cannot be used\n"}}
@@ -21,26 +21,24 @@ def container_status(state, **more):
     return {"status": {"containerStatuses": [status | more]}}
 
 
-async def is_waiting_for_its_node(stage, pod):
-    attempts = stage.binder._controller._attempts.get((stage.space.namespace, name_of(pod)), {})
-    return any(each.step == "vacate" for each in attempts.values())
+def waits(logged, words):
+    return eventually(lambda: any(words in line["cause"] for line in logged if line["event"] == "bind.waiting"))
 
 
-@pytest.mark.parametrize("newcomer", ["whole", "share"])
-@pytest.mark.parametrize("cache", ["current", "late"])
-async def test_no_gpu_is_taken_while_an_unused_reservation_holds_it(stage, newcomer, cache):
+@pytest.mark.parametrize(("newcomer", "cache"), [("whole", "current"), ("whole", "late"), ("share", "current")])
+async def test_no_gpu_is_taken_while_an_unused_reservation_holds_it(stage, logged, newcomer, cache):
     await stage.start()
     leaver = await stage.run(sharing_pod("leaver"), "old")
     await stage.rest()
     deletion = stage.proxy.add("^DELETE", hold=asyncio.Event())
-    if cache == "late" and newcomer == "whole":
+    if cache == "late":
         stage.proxy.add("^WATCH /api/v1/pods", hold=asyncio.Event())
     await stage.space.delete(leaver)
     if newcomer == "share":
         await eventually(lambda: deletion.hits)
     member = await stage.submit(*((whole_gpu_pod("a"),) if newcomer == "whole" else (sharing_pod("a"), "new")))
     await eventually(lambda: deletion.hits)
-    await eventually(lambda: is_waiting_for_its_node(stage, member))
+    await waits(logged, "still holds a GPU")
     assert (len(await stage.reservations()), (await stage.space.read(member))["spec"].get("nodeName")) == (1, None)
     deletion.hold.set()
     await stage.ended(member, "Succeeded")
@@ -73,13 +71,15 @@ async def test_after_a_reboot_all_pods_go_even_across_a_crash_and_during_a_mass_
     assert await stage.reservations() == []
 
 
-async def test_no_gpu_is_taken_while_an_evicted_pod_still_runs_on_one(stage):
+async def test_no_gpu_is_taken_while_an_evicted_pod_still_runs_on_one(stage, logged):
     evicted = await found_running(stage, "evicted", "lost")
     await stage.space.patch(evicted, container_status({"running": {}}), "status")
     member = await stage.submit(whole_gpu_pod("a"))
     await stage.start()
     await eventually(lambda: is_evicted(stage, evicted))
-    assert await is_waiting_for_its_node(stage, member)
+    await waits(logged, "still runs on a GPU")
+    await stage.run(pod(name="needs-no-gpu"))
+    assert await stage.status(member) == {}
     await stage.space.delete(evicted)
     await stage.ended(member, "Succeeded")
 
@@ -123,7 +123,7 @@ async def test_the_agents_error_ends_the_bind_and_the_next_reservation_backs_off
     assert "(podmuster: the NVIDIA driver cannot be used)" in (await stage.ended(first, "Failed"))["reason"]
     await eventually(lambda: any(line["event"] == "reservation.backing_off" for line in logged))
     second = await stage.submit(sharing_pod("b"), "two")
-    await stage.run(whole_gpu_pod("after"))
+    await waits(logged, "backs off")
     assert (await stage.reservations(), await stage.status(second)) == ([], {})
 
 

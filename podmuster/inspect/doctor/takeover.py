@@ -109,16 +109,16 @@ def _first_sync(state: ClusterState) -> Iterator[Finding]:
     forecast = forecast_first_sync(state)
     for reservation, cause in forecast.deleted_reservations:
         yield Finding("warn", f"reservation {reservation}", f"would be deleted as {cause}")
-    remedy = "check --resource-reservation-namespace"
-    if not state.settings.evict_unreserved:
-        fate = "would be reported"
-    elif forecast.is_mass_loss:
-        fate = "would raise the mass-loss alarm"
-    else:
-        fate, remedy = "would be deleted", f"{remedy}, or start with --evict-unreserved=false"
     for group, pods in forecast.unreserved_pods.items():
         for pod in pods:
+            remedy, evicts = "check --resource-reservation-namespace", state.settings.evict_unreserved
+            if not evicts or state.is_cordoned(pod.node):
+                fate = "would be reported"
+            elif group in forecast.mass_loss:
+                fate = "would raise the mass-loss alarm"
+            else:
+                fate, remedy = "would be deleted", f"{remedy}, or start with --evict-unreserved=false"
             text = f"{fate}: its GPU group {group!r} has no working reservation"
-            yield Finding("fail" if state.settings.evict_unreserved else "warn", f"pod {pod}", text, remedy)
+            yield Finding("fail" if evicts else "warn", f"pod {pod}", text, remedy)
     for pod in forecast.pods_with_stray_labels:
         yield Finding("warn", f"pod {pod}", "has no BindRequest, so its GPU group labels and ConfigMaps would go")
