@@ -9,6 +9,7 @@ from typing import NoReturn
 import click
 
 from kubeio.errors import ApiError, ConfigurationError
+from podmuster.plain_text import printable_traceback, warn
 
 COMMANDS = ("demo", "sandbox", "explain", "gangs", "doctor", "gpus", "plugins", "rbac", "grouper", "binder", "agent")
 
@@ -40,6 +41,7 @@ def kubectl_plugin() -> NoReturn:
 
 
 def main(name: str = "podmuster") -> NoReturn:
+    sys.excepthook = lambda _type, error, _traceback: click.echo(printable_traceback(error), err=True)
     try:
         sys.exit(podmuster.main(prog_name=name, standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
@@ -54,5 +56,5 @@ def main(name: str = "podmuster") -> NoReturn:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    click.echo(f"podmuster: {' '.join(message.split())}", err=True)
+    warn(" ".join(message.split()))
     sys.exit(status)

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from typing import Any
 
 import click
-from rich.text import Text
 
 from podmuster import binder_flags, flags, grouper_flags, logs
 from podmuster.connection import connected
@@ -16,7 +15,7 @@ from podmuster.inspect.doctor.checkup import examine
 from podmuster.inspect.doctor.findings import Expected, Finding
 from podmuster.inspect.doctor.takeover import dry_run
 from podmuster.published import Published, read_published
-from podmuster.terminal import console
+from podmuster.terminal import Text, console
 
 STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 

@@ -19,6 +19,7 @@ from podmuster.connection import connected
 from podmuster.flag_types import LABEL
 from podmuster.inspect.gangs.listing import GangLister
 from podmuster.inspect.gangs.table import GangTable, as_json
+from podmuster.plain_text import warn
 from podmuster.published import read_published
 
 REDRAW_SECONDS = 1.0
@@ -114,7 +115,7 @@ async def _listings(kubeconfig: flags.KubeconfigFlags, wanted: _Wanted) -> Async
                 changed.clear()
                 rows = await lister.rows()
                 for note in list(lister.notes)[noted:]:
-                    click.echo(f"podmuster: {note}", err=True)
+                    warn(note)
                 noted = len(lister.notes)
                 listed = [as_json(row) for row in rows]
                 if not gc.isenabled():

@@ -12,6 +12,7 @@ from binder.state import read_state
 from podmuster import binder_flags, flags, logs
 from podmuster.connection import connected
 from podmuster.inspect.gpus import draw
+from podmuster.plain_text import warn
 from podmuster.published import read_published
 from podmuster.terminal import console
 
@@ -36,6 +37,6 @@ async def _look(context: click.Context, kubeconfig: flags.KubeconfigFlags) -> li
     async with connected(kubeconfig) as client:
         published = await read_published(client, "binder", binder_flags.DEFAULTS)
         if published.problem:
-            click.echo(f"podmuster: {published.problem}", err=True)
+            warn(published.problem)
         async with read_state(client, flags.settings_from(context, published.settings)) as state:
             return shared_gpus(state)

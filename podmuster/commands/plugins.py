@@ -13,6 +13,7 @@ from kubeio.errors import ConfigurationError
 from kubeio.resources import Json
 from podmuster import flags, logs, roles
 from podmuster.commands.rbac import plurals_for
+from podmuster.plain_text import warn
 from podmuster.terminal import console
 
 
@@ -26,7 +27,7 @@ def plugins(kubeconfig: flags.KubeconfigFlags, output: str) -> None:
     try:
         plurals = plurals_for(installed, kubeconfig)
     except ConfigurationError as error:
-        click.echo(f"podmuster: {error}", err=True)
+        warn(str(error))
         plurals = {}
 
     def resource(kind: Kind) -> str:

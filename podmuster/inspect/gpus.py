@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from rich.console import Group as Stack
 from rich.console import RenderableType
-from rich.text import Text
 
 from binder.occupancy import SharedGpu, holder_state
 from binder.shares import holds_share
+from podmuster.terminal import Text
 
 BAR_WIDTH = 40
 COLOURS = ("cyan", "magenta", "green", "yellow", "blue")
@@ -39,5 +39,5 @@ def _bar(gpu: SharedGpu) -> Text:
     bar, taken = Text(), 0
     for index, (pod, amount) in enumerate(gpu.holders):
         taken += amount if holds_share(pod) else 0
-        bar += _swatch(index, min(round(taken * BAR_WIDTH / gpu.capacity), BAR_WIDTH) - len(bar))
-    return bar + Text("░" * (BAR_WIDTH - len(bar)), "dim")
+        bar.append(_swatch(index, min(round(taken * BAR_WIDTH / gpu.capacity), BAR_WIDTH) - len(bar)))
+    return Text.assemble(bar, ("░" * (BAR_WIDTH - len(bar)), "dim"))

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from rich.console import Console
-from rich.text import Text
 
 from kubeio.client import Client
 from kubeio.tasks import running
@@ -19,6 +18,7 @@ from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import ControlPlane, control_plane
 from podmuster.sandbox.job_sets import JobSetOperator
 from podmuster.sandbox.simulation import GPUS_A_NODE, Kubelets, Placement, node
+from podmuster.terminal import Text
 
 EXAMPLES = Path(__file__).with_name("examples")
 NODES = ("node-1", "node-2")

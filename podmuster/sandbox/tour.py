@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from rich.console import Console
 from rich.padding import Padding
-from rich.text import Text
 
 from binder.containers import maps_of
 from binder.occupancy import shared_gpus
@@ -28,6 +27,7 @@ from podmuster.sandbox.control_plane import ControlPlane, until
 from podmuster.sandbox.job_sets import JOB_SETS, has_condition
 from podmuster.sandbox.session import EXAMPLES
 from podmuster.sandbox.setup import create_all
+from podmuster.terminal import Text
 
 NAMESPACE = "default"
 
@@ -46,8 +46,9 @@ class Tour:
         await self._deployment()
         await self._stateful_set()
         await self._shared_gpu()
+        self._terminal.line()
         self._terminal.print(
-            Text("\nAll of that happened. `podmuster sandbox` leaves such a cluster running for you.", "bold")
+            Text("All of that happened. `podmuster sandbox` leaves such a cluster running for you.", "bold")
         )
 
     async def _inference_graph(self) -> None:
@@ -79,7 +80,7 @@ class Tour:
             holds=_leaf_minimums(spec) == {"download-replica-0": 1},
         )
         await self._finish("tune", 1)
-        self._terminal.print("\n   The download ends, and the trainers are created.\n")
+        self._paragraph("   The download ends, and the trainers are created.")
         (spec,) = await self._show(job_set, "tune", pods=3, groups=1)
         self._expect(
             "the same PodGroup now needs all 3 trainers, and no download",
@@ -118,7 +119,7 @@ class Tour:
             self._terminal.print(f"   {line}", soft_wrap=True)
         self._expect("it needs all 4 pods, so none holds a GPU", holds=(gangs[0]["needs"], gangs[0]["bound"]) == (4, 0))
         await self._finish("train", 3)
-        self._terminal.print("\n   The Job of scene 2 ends, and frees its GPUs.\n")
+        self._paragraph("   The Job of scene 2 ends, and frees its GPUs.")
         await self._show(made, "shards", pods=4, groups=1)
 
     async def _gangs(self) -> list[Json]:
@@ -147,7 +148,7 @@ class Tour:
         self._expect("with the Deployment deleted, the reservation is gone and the GPU is free", holds=not left)
 
     async def _apply(self, title: str, example: str) -> list[Json]:
-        self._terminal.print(Text.assemble("\n", (title, "bold"), (f"  ({example}.yaml)", "dim"), "\n"))
+        self._paragraph(Text.assemble((title, "bold"), (f"  ({example}.yaml)", "dim")))
         return await create_all(self._client, read_manifests([str(EXAMPLES / f"{example}.yaml")]), NAMESPACE)
 
     async def _show(self, workload: Json, app: str, *, pods: int, groups: int) -> list[Json]:
@@ -194,6 +195,9 @@ class Tour:
         if not holds:
             raise ConfigurationError(f"the demo failed, as this is not so: {what}")
         self._terminal.print(Text(f"   ✓ {what}", "green"))
+
+    def _paragraph(self, text: Text | str) -> None:
+        self._terminal.print(Padding(text, (1, 0), expand=False))
 
 
 def _leaf_minimums(spec: Json) -> dict[str, int]:

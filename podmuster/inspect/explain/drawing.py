@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from rich.console import Group as Stack
 from rich.console import RenderableType
 from rich.table import Table
-from rich.text import Text
 from rich.tree import Tree
 
 from grouper.api import Gang, Object, Subgroup, Topology, keys
@@ -20,6 +19,7 @@ from grouper.plan.life import Limit, Stage, StageState
 from grouper.plan.parts import part_key
 from grouper.plan.waiting import pods_text
 from podmuster.inspect.explain.explanation import Explanation, GroupExplanation, StoredGroup
+from podmuster.terminal import Text
 
 MAX_BRANCHES = 12
 
@@ -53,7 +53,7 @@ def _chain(decision: Decision) -> Text:
         Text.assemble(str(owner), (" (wrapper)", "dim") if owner.uid in wrappers else "")
         for owner in reversed(decision.chain)
     ]
-    return Text(" → ").join([*links, Text("pod")])
+    return Text.assemble(*(part for link in links for part in (link, " → ")), "pod")
 
 
 def _group(group: GroupExplanation) -> Table:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from grouper.model.requests import ALL
 from kubeio.resources import Json, age
 from podmuster.inspect.gangs.listing import GangRow
-from podmuster.terminal import printable
+from podmuster.plain_text import printable
 
 MAX_REASON_LENGTH = 240
 _COLUMNS = ("NAMESPACE", "NAME", "WORKLOAD", "QUEUE", "NEEDS", "HAS", "BOUND", "AGE", "STATE", "WAITING FOR")
