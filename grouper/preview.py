@@ -13,7 +13,7 @@ from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
 from grouper.decision.plugin_call import PluginCall, PluginFault
 from grouper.decision.walk import MAX_DEPTH
-from grouper.hub import DEFAULT, KARTA, whole
+from grouper.hub import DEFAULT, KARTA, NAMESPACE, whole
 from grouper.model.decision import Decision, Outcome
 from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
@@ -71,6 +71,8 @@ class Preview:
         for raw in manifests:  # a template that names no namespace may be cluster-scoped, so it is found from any
             if (raw["apiVersion"].rpartition("/")[0], raw["kind"]) in self._template_kinds:
                 self._whole_snapshot.add(identified(raw, ""))
+            elif (raw["apiVersion"], raw["kind"]) == (NAMESPACE.gvk.api_version, NAMESPACE.kind):
+                self._snapshot.add(identified(raw, ""))  # it is read without a namespace, for its default queue
 
     @property
     def assumed_classes(self) -> list[str]:

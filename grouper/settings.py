@@ -10,6 +10,7 @@ from grouper import api
 from kubeio.resources import Key
 
 QueueCheck = Literal["warn", "deny", "off"]
+QueueAccess = Literal["off", "warn", "enforce"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class GrouperSettings:
     queue_label: str = "kai.scheduler/queue"
     node_pool_label: str = "kai.scheduler/node-pool"
     queue_check: QueueCheck = "warn"
+    queue_access: QueueAccess = "off"
     karta: bool = True
     defaults_name: str = ""
     defaults_namespace: str = ""

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import prometheus_client
 
-from hack import chart, dashboard
+from hack import chart, dashboard, queue_access
 from hack.chart import CHART, NOTICE
 from podmuster import cli
 from podmuster.sandbox.programs import fetched
@@ -83,6 +83,7 @@ def generated(helm):
     yield CHART / "generated/rules.yaml", chart.rules()
     yield CHART / "generated/conditions.yaml", chart.match_conditions()
     yield CHART / "generated/targets.yaml", chart.targets()
+    yield CHART / "generated/queue-access.yaml", chart.as_yaml(queue_access.described())
     yield CHART / "generated/dashboard.json", dashboard.as_json()
     yield CHART / "values.yaml", chart.values()
     yield CHART / "values.schema.json", chart.values_schema()

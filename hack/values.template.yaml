@@ -28,6 +28,13 @@ gpuSharing:
   # The RuntimeClass of sharing pods. Empty sets none.
   runtimeClassName: ${grouper.sharing.runtime_class}
 
+# Who may use which queue (docs/queue-access.md).
+queueAccess:
+  # "off", warn or enforce. Before enforce, see what `podmuster doctor` says that it would refuse.
+  mode: ${grouper.grouping.queue_access}
+  # The namespaces that may use each queue, as in {team-a: [vision, speech], shared: ["*"]}. "*" is every namespace.
+  grants: {}
+
 webhook:
   serviceName: ${grouper.webhook.service_name}
   secretName: ${grouper.webhook.secret_name}

@@ -97,6 +97,9 @@ SECRETS = Resource(Gvk("", "v1", "Secret"), "secrets")
 EVENTS = Resource(Gvk("", "v1", "Event"), "events")
 DEPLOYMENTS = Resource(Gvk("apps", "v1", "Deployment"), "deployments")
 LEASES = Resource(Gvk("coordination.k8s.io", "v1", "Lease"), "leases")
+ACCESS_REVIEWS = Resource(
+    Gvk("authorization.k8s.io", "v1", "SubjectAccessReview"), "subjectaccessreviews", namespaced=False
+)
 MUTATING_WEBHOOKS = Resource(
     Gvk("admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration"),
     "mutatingwebhookconfigurations",

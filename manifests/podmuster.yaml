@@ -76,6 +76,7 @@ metadata:
 rules:
   - {"apiGroups":[""],"resources":["pods"],"verbs":["get","list","watch","patch"]}
   - {"apiGroups":[""],"resources":["events"],"verbs":["create"]}
+  - {"apiGroups":[""],"resources":["namespaces"],"verbs":["get","list","watch"]}
   - {"apiGroups":["scheduling.k8s.io"],"resources":["priorityclasses"],"verbs":["get","list","watch"]}
   - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["admission.podmuster.io"],"resources":["mutatingwebhookconfigurations"],"verbs":["get","list","watch","update"]}
   - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["zz-admission.podmuster.io"],"resources":["mutatingwebhookconfigurations"],"verbs":["get","list","watch","update"]}

@@ -80,6 +80,12 @@ grouping = flags.several(
         help="What happens to a pod whose queue is missing or cannot run it.",
     ),
     _flag(
+        "--queue-access",
+        "grouping.queue_access",
+        click.Choice(["off", "warn", "enforce"]),
+        help="The mode of the chart's policy on who may use which queue. The flag explains it, and enforces nothing.",
+    ),
+    _flag(
         "--generic-karta-fallback",
         "grouping.karta",
         help="Group a kind that has no plugin by the Karta object that describes it.",

@@ -12,7 +12,7 @@ from grouper.hub import GROUP_CRD, KARTA, NAMESPACE, PRIORITY_CLASS, Hub
 from grouper.model.target import Target
 from kubeio.discovery import Discovery
 from kubeio.errors import ConfigurationError, NotServed
-from kubeio.resources import Json
+from kubeio.resources import ACCESS_REVIEWS, Json
 from podmuster import published
 from podmuster.grouper_config import WebhookSettings
 
@@ -73,9 +73,13 @@ def queue_rules(target: Target) -> list[Json]:
 
 
 FEATURE_RULES = {
-    "grouper": [rule("", ["pods"], (*READ, "patch")), rule("", ["events"], ["create"]), *read_rules([PRIORITY_CLASS])],
+    "grouper": [
+        rule("", ["pods"], (*READ, "patch")),
+        rule("", ["events"], ["create"]),
+        *read_rules([PRIORITY_CLASS, NAMESPACE]),
+    ],
     "karta": read_rules([KARTA]),
-    "namespaces": read_rules([NAMESPACE]),
+    "queueAccess": [rule(ACCESS_REVIEWS.gvk.group, [ACCESS_REVIEWS.plural], ["create"])],
     "certificates": [rule(each.gvk.group, [each.plural], (*READ, "update"), name) for each, name in CONFIGURATIONS],
 }
 """The grouper's own rules, by the feature that needs them. The chart picks from the same table."""
@@ -87,7 +91,7 @@ def own_rules(decider: Decider, *, publishes_ca: bool) -> list[Json]:
     is_on = {
         "grouper": True,
         "karta": settings.karta,
-        "namespaces": bool(settings.namespace_selector),
+        "queueAccess": settings.queue_access != "off",
         "certificates": publishes_ca,
     }
     rules = [each for feature, rules in FEATURE_RULES.items() if is_on[feature] for each in rules]

@@ -23,7 +23,7 @@ UNDECLARED = {
     "cases.example.com/v1": ["RenderFarm", "ShardedIndex", "WeatherRun"],
 }
 EVERYTHING_ON = GrouperConfig(
-    GrouperSettings(namespace_selector={"any": "label"}, defaults_namespace="podmuster", defaults_name="defaults"),
+    GrouperSettings(queue_access="enforce", defaults_namespace="podmuster", defaults_name="defaults"),
     {"volcano": {"scheduler_name": "volcano"}, "coscheduling": {"scheduler_name": "coscheduler"}},
 )
 

@@ -17,13 +17,14 @@ from functools import partial
 import structlog
 
 from grouper import marks, metrics, report
+from grouper.admission.access import check_access
 from grouper.admission.hooks import Hook, scheduled_by
 from grouper.admission.review import Review, Verdict, patch_between
 from grouper.api import POD, Object
 from grouper.cluster.planner import is_queue_unusable
 from grouper.cluster.reader import Admission, CachedReader
 from grouper.cluster.store import Store
-from grouper.decision import queues
+from grouper.decision import access, queues
 from grouper.decision.checks import queue_checks
 from grouper.decision.decide import Decider
 from grouper.model.decision import Decision, Outcome, Problem
@@ -70,8 +71,9 @@ class Grouping:
         self._store = store
         self._events = events
         self._denies = store.decider.settings.queue_check == "deny"
+        self._queue_access = store.decider.settings.queue_access
         self._pod_shape = store.decider.hub.shape(POD.gvk)
-        self._creations: SingleFlight[tuple[Target, Key], None] = SingleFlight()
+        self._creations: SingleFlight[tuple[Target, Key], Problem | None] = SingleFlight()
 
     async def admit(self, target: Target, review: Review) -> Verdict:
         pod = self._store.decider.hub.project(_as_new(review, self._pod_shape))
@@ -87,6 +89,8 @@ class Grouping:
 
         # A refusal must come before the group is created. A warning need not delay that, so it is looked for later.
         plan = self._plan(decision, target) if decision.desired else None
+        if plan and self._queue_access != "off":
+            plan = await self._check_access(decision, plan, review, admission)
         problems = await self._check_queues(reader, decision, target, plan, admission) if self._denies else []
         if self._denies and (refusal := self._refusal(review, decision, problems)):
             return refusal
@@ -94,6 +98,8 @@ class Grouping:
             verdict = await self._join_group(reader, decision, plan, review, admission)
         else:
             verdict = _ungrouped(decision, target, review)
+        if verdict.refusal:
+            return verdict
         if not self._denies:
             problems = await self._check_queues(reader, decision, target, plan, admission)
 
@@ -109,17 +115,23 @@ class Grouping:
         self, reader: CachedReader, decision: Decision, plan: GroupPlan, review: Review, admission: Admission
     ) -> Verdict:
         target = plan.target
+        is_refused = bool(self._missing_grants(decision))
         try:
-            if target.groups and plan.stored is None and _may_create(review, decision):
+            if target.groups and plan.stored is None and not is_refused and _may_create(review, decision):
                 async with asyncio.timeout_at(admission.deadline):
-                    await self._creations.share((target, _key(decision)), partial(self._create, decision, plan))
+                    create = partial(self._create, decision, plan)
+                    if missing_grant := await self._creations.share((target, _key(decision)), create):
+                        decision.problems.append(missing_grant)
+                        is_refused = True
+                if is_refused and self._denies and (refusal := self._refusal(review, decision, [])):
+                    return refusal
                 plan = self._plan(decision, target)
             spec = await self._affinity_to_earlier_stages(reader, decision, plan, admission)
         except (TimeoutError, ApiError) as error:
             gate = target.gates_ungrouped_pods or plan.gates(decision)
             patch = _patch(decision.pod, plan.pod_patch(decision), gate=gate)
             return Verdict(patch, warnings=[_unfinished(decision.pod, target, error)], unfinished=True)
-        pod_patch, gate = plan.pod_patch(decision), plan.gates(decision)
+        pod_patch, gate = plan.pod_patch(decision), plan.gates(decision) or (is_refused and target.gates_ungrouped_pods)
         if isinstance(spec, Problem):
             decision.problems.append(spec)
             if not review.dry_run:  # the reconciler cannot tell afterwards that the affinity is missing
@@ -151,15 +163,46 @@ class Grouping:
         members = (Member.of(pod, plan.resource.leaf_of(pod, None), plan.target) for pod in pods)
         return replace(plan, sets=[*plan.sets, MemberSet(None, Counter(filter(None, members)))])
 
-    async def _create(self, decision: Decision, plan: GroupPlan) -> None:
+    async def _create(self, decision: Decision, plan: GroupPlan) -> Problem | None:
+        """Returns the missing grant, if the policy on queues refuses the group."""
         groups = self._store.groups(plan.target)
         manifest = provisional(self._with_siblings(decision, plan).manifest, plan.resource)
-        with contextlib.suppress(AlreadyExists):
+        lacking = None
+        try:
             groups.absorb(await self._client.create(groups.resource, manifest))
+        except ApiError as error:
+            if not (
+                isinstance(error, AlreadyExists)
+                or (lacking := access.refused_grant(error, plan.target, _key(decision)[0], plan.queue.name))
+            ):
+                raise
+        else:
             metrics.GROUP_WRITES.labels(plan.target.name, "create").inc()
-            return
-        # Another replica was first. Put its group in the cache, or every sibling would try to create it too.
-        await groups.refresh(_key(decision), self._client)
+            return None
+        # Another replica may have been first, which a refusal hides. Put its group in the cache, or every sibling
+        # would try to create it too.
+        if await groups.refresh(_key(decision), self._client) or not lacking:
+            return None
+        self._store.grants.note_refusal(lacking)
+        return access.forbidden(lacking, is_enforced=True)
+
+    async def _check_access(
+        self, decision: Decision, plan: GroupPlan, review: Review, admission: Admission
+    ) -> GroupPlan:
+        """Adds to the decision's problems. The plan is made again if the check comes upon the group."""
+        # A review that hangs must leave time to create the group, where the policy has the last word anyway.
+        seconds = DEADLINE_SECONDS / 2 if self._denies else QUEUE_WARNING_SECONDS
+        deadline = min(admission.deadline, asyncio.get_running_loop().time() + seconds)
+        if problem := await check_access(self._client, self._store, plan, deadline):
+            decision.problems.append(problem)
+            if problem.reason == queues.CHECK_FAILED and not review.dry_run:  # the reconciler may never need to ask
+                report.warn(self._events, decision.workload, [problem])
+        return plan if plan.stored else self._plan(decision, plan.target)
+
+    def _missing_grants(self, decision: Decision) -> list[Problem]:
+        """Those for which the policy refuses the pod's group."""
+        problems = decision.problems if self._queue_access == "enforce" else ()
+        return [problem for problem in problems if problem.reason == access.FORBIDDEN]
 
     async def _affinity_to_earlier_stages(
         self, reader: CachedReader, decision: Decision, plan: GroupPlan, admission: Admission
@@ -198,7 +241,8 @@ class Grouping:
         return problems
 
     def _refusal(self, review: Review, decision: Decision, problems: list[Problem]) -> Verdict | None:
-        if not (grounds := [problem for problem in problems if problem.reason in queues.GROUNDS_FOR_DENIAL]):
+        grounds = [problem for problem in problems if problem.reason in queues.GROUNDS_FOR_DENIAL]
+        if not (grounds := grounds + self._missing_grants(decision)):
             return None
         message = "; ".join(problem.message for problem in grounds)
         log.warning("pod.refused", **decision.log_fields(), refusal=message)

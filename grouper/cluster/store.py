@@ -16,6 +16,7 @@ from cachetools import LRUCache
 
 from grouper import marks
 from grouper.api import POD, Object
+from grouper.cluster.grants import Grants
 from grouper.cluster.kind_cache import KindCache
 from grouper.cluster.unwatched import Answer, Lookup, UnwatchedReads
 from grouper.decision.decide import Decider
@@ -59,6 +60,7 @@ class Store:
         self.flights: SingleFlight[tuple[Read, bool], object] = SingleFlight()
         self._client = client
         self._urgent = client.urgent()
+        self.grants = Grants(self._urgent, is_enforced=decider.settings.queue_access == "enforce")
         self._watch = watch
         self._discovery = Discovery(self._urgent)
         self._cluster_scoped = {(GROUP_CRD.group, GROUP_CRD.kind)}
@@ -141,6 +143,7 @@ class Store:
 
     def close(self) -> None:
         self.flights.cancel()
+        self.grants.close()
         for task in self._watches.values():
             task.cancel()
         for pool in self.jq.values():

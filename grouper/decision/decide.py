@@ -47,7 +47,7 @@ class Decider:
         self._hidden_kinds = {
             target: [gvk for other, gvk in predecessors.items() if other is not target] for target in targets
         }
-        core = [PRIORITY_CLASS, KARTA, *COUNTED_KINDS, *([NAMESPACE] if self.settings.namespace_selector else [])]
+        core = [PRIORITY_CLASS, KARTA, *COUNTED_KINDS, NAMESPACE]
         core += [kind for target in (*self.enabled, *self._quota_systems) for kind in target.kinds]
         self.hub = Hub(registrations, core, [field for target in self.enabled for field in target.pod_fields])
         self._gangs: GangCache = GangCache(1024)

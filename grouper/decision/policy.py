@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from grouper.api import Gang, Object, Topology, canonical_duration, keys
+from grouper.decision.default_queue import default_of_namespace
 from grouper.decision.defaults import defaults_for
 from grouper.decision.semi_preemptible import why_unsupported
 from grouper.hub import PRIORITY_CLASS
@@ -35,7 +36,7 @@ class PolicyRules:
     def policy(self, gang: Gang, group: str) -> SchedulingPolicy:
         """For the group of this name. Also notes the origin of each field in the decision."""
         sourced = (
-            self.target.queue(self.decision, self.source, gang),
+            self._queue(gang),
             self._priority(gang),
             self._preemptibility(gang, group),
             self._final(gang.preemption_delay) or self._duration(keys.PREEMPTION_DELAY, negative=False),
@@ -45,6 +46,12 @@ class PolicyRules:
         values, origins = zip(*sourced, strict=True)
         self.decision.origins = dict(zip(SchedulingPolicy._fields, origins, strict=True))
         return SchedulingPolicy(*values)
+
+    def _queue(self, gang: Gang) -> ValueWithOrigin:
+        named = self.target.queue(self.decision, self.source, gang)
+        if named is not UNSET or not self.target.default_queue:
+            return named
+        return default_of_namespace(self.decision, self.reader) or (self.target.default_queue, "the default")
 
     def _topology(self, gang: Gang) -> tuple[Topology, str]:
         if gang.topology:

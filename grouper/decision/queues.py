@@ -10,7 +10,7 @@ from kubeio.errors import ApiError, Forbidden, NotServed
 from kubeio.names import is_dns_subdomain
 
 MISSING, NOT_LEAF, CONFLICT = "QueueMissing", "QueueNotLeaf", "QueueConflict"
-OTHER_POOL = "QueueInOtherNodePool"
+OTHER_POOL, CHECK_FAILED = "QueueInOtherNodePool", "QueueCheckFailed"
 UNUSABLE = (MISSING, OTHER_POOL)
 """The scheduler sees no such queue, so it has charged nothing to it."""
 GROUNDS_FOR_DENIAL = (MISSING, NOT_LEAF, CONFLICT)
@@ -32,7 +32,7 @@ def check_queue(use: QueueUse, reader: Reader) -> Problem | None:
 
 
 def check_failed(about: str, cause: str) -> Problem:
-    return Problem("QueueCheckFailed", f"{about} was not checked: the API server is failing ({cause})")
+    return Problem(CHECK_FAILED, f"{about} was not checked: the API server is failing ({cause})")
 
 
 def _inspect(use: QueueUse, reader: Reader) -> Problem | None:

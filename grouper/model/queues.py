@@ -6,6 +6,20 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from grouper.api import Kind, Object
+from kubeio.resources import Json
+
+
+class GrantRules(NamedTuple):
+    """What the admission policies must know of a scheduler whose queues are granted to namespaces."""
+
+    group_annotation: str
+    """The annotation by which a pod names its group, and so the queue that it is charged to."""
+    omitted_queue: str = ""
+    """The queue of a group that names none."""
+    needs: str = ""
+    """The release from which no pod can get around the policies, and why."""
+    is_met: Callable[[Json], bool] = lambda _: True
+    """Whether this CRD of its groups is of such a release."""
 
 
 class QueueRules(NamedTuple):
@@ -19,6 +33,8 @@ class QueueRules(NamedTuple):
     """Why a queue that exists accepts no work, if it does not."""
     has_node_pools: bool = False
     """Each node pool has a scheduler of its own, which sees only the groups and queues with that pool's label."""
+    grants: GrantRules | None = None
+    """None if the scheduler has its own control of who may use a queue."""
 
 
 class QueueChoice(NamedTuple):

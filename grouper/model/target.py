@@ -163,8 +163,8 @@ class Target(ABC):
         """What tells the scheduler that the pod is in the group `decision.desired`, and in this leaf."""
 
     def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin:
-        default = (self.default_queue, "the default") if self.default_queue else UNSET
-        return queue_from_label(self.queue_label, decision, source) or default
+        """The queue that the workload names. With `UNSET`, the namespace's default applies, or `default_queue`."""
+        return queue_from_label(self.queue_label, decision, source) or UNSET
 
     def stated_priority(self, source: Object, gang: Gang) -> ValueWithOrigin | None:
         """A PriorityClass that the workload names for this scheduler. It comes before the common rules."""

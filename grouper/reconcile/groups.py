@@ -9,6 +9,7 @@ import structlog
 from grouper import marks, metrics, report
 from grouper.api import Object
 from grouper.cluster.store import Store
+from grouper.decision.access import is_policy_refusal
 from grouper.model.decision import CANNOT_GROUP, Problem
 from grouper.model.reads import Get
 from grouper.model.target import Target
@@ -55,7 +56,11 @@ class GroupWriter:
         except ApiError as error:
             if "NamespaceTerminating" in error.causes:
                 return False
-            if not error.transient:
+            if is_policy_refusal(error):
+                # Admission comes before storage, so without a grant a group that exists gives this, and no 409.
+                if plan.stored is None and await self._groups.refresh(key):
+                    raise Conflict(409, "the group exists already") from error
+            elif not error.transient:
                 problem = Problem(CANNOT_GROUP, f"the cluster refuses the PodGroup {key[1]}: {error}")
                 report.warn(self._events, plan.winner.workload, [problem])
             raise

@@ -20,6 +20,7 @@ from grouper import metrics, report
 from grouper.api import Object, keys
 from grouper.cluster.store import Store
 from grouper.cluster.watched import WatchedReader
+from grouper.decision.access import forbidden
 from grouper.decision.checks import queue_use
 from grouper.decision.queues import check_queue
 from grouper.model.decision import Problem, Variant
@@ -28,6 +29,7 @@ from grouper.model.target import Target
 from grouper.plan.status import GangStatus, status_of
 from grouper.plan.waiting import WaitReason, shortfall
 from grouper.reconcile.membership import MembershipIndex
+from grouper.reconcile.refused import RefusedGroups
 from kubeio.events import Recorder
 from kubeio.resources import Key
 
@@ -59,10 +61,13 @@ class _Binds:
 
 
 class GangMonitor:
-    def __init__(self, store: Store, target: Target, index: MembershipIndex, events: Recorder) -> None:
+    def __init__(
+        self, store: Store, target: Target, index: MembershipIndex, refused: RefusedGroups, events: Recorder
+    ) -> None:
         self._store = store
         self._target = target
         self._index = index
+        self._refused = refused
         self._events = events
         self._changed: set[Key] = set()
         self._troubles: dict[Key, _Trouble] = {}
@@ -119,7 +124,10 @@ class GangMonitor:
         (stored, status), before, now = self._status(key), self._troubles.pop(key, None), time.monotonic()
         queue = self._target.stored_queue(stored).name if stored else ""
         self._observe_start(key, status, queue)
-        if wait := status.wait(self._queue_problem(stored) if stored and status.pending else None):
+        problem = self._queue_problem(stored) if stored and status.pending else None
+        if stored is None and (lacking := self._refused.lacking(key)):
+            queue, problem = lacking.name, forbidden(lacking, is_enforced=True)
+        if wait := status.wait(problem):
             is_incomplete = wait.reason is WaitReason.MEMBERS
             self._troubles[key] = _Trouble(
                 queue,

@@ -28,10 +28,12 @@ from grouper.api import POD, Object
 from grouper.cluster.planner import Planner, reassign_leaf_for_winner
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
+from grouper.decision import access
 from grouper.decision.checks import queue_checks
 from grouper.karta.pool import BAN_SECONDS
 from grouper.karta.worker import JqOverrun
 from grouper.model.decision import CANNOT_GROUP, Decision, Outcome, Problem, Variant
+from grouper.model.queues import QueueUse
 from grouper.model.reads import Get, Read
 from grouper.model.target import Joining, PodPatch, Target, is_gated
 from grouper.plan.group_plan import GroupPlan
@@ -41,6 +43,7 @@ from grouper.reconcile.dependencies import Dependencies
 from grouper.reconcile.groups import GroupWriter, may_be_deleted
 from grouper.reconcile.membership import GroupState, MembershipIndex
 from grouper.reconcile.monitor import GangMonitor
+from grouper.reconcile.refused import RefusedGroups
 from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.events import Recorder
@@ -70,6 +73,7 @@ class Reconciler:
         name, workers = target.key(), target.settings.workers
         self._pod_queue: WorkQueue[Key] = WorkQueue(f"{name}-pods", self._reconcile_pod, workers)
         self._group_queue: WorkQueue[Key] = WorkQueue(f"{name}-groups", self._reconcile_group, workers)
+        self._refused = RefusedGroups(store.grants, self._group_queue.add)
 
     @property
     def busy(self) -> bool:
@@ -84,8 +88,8 @@ class Reconciler:
             for key, group in self._groups.items():
                 if may_be_deleted(group) or is_annotated(group):
                     self._group_queue.add(key)
-            monitor = GangMonitor(self._store, self._target, self._index, self._events)
-            await together(self._pod_queue.run(), self._group_queue.run(), monitor.run())
+            monitor = GangMonitor(self._store, self._target, self._index, self._refused, self._events)
+            await together(self._pod_queue.run(), self._group_queue.run(), self._refused.run(), monitor.run())
 
     def changed(self, read: Read, *, only_progress: bool) -> None:
         """The store calls this for each watch event, with each lookup (`read`) whose answer may have changed.
@@ -147,6 +151,8 @@ class Reconciler:
         for workload, problem in plan.warnings:
             report.warn(self._events, workload, [problem])
         state.existed |= plan.stored is not None
+        if plan.stored is None and (lacking := self._refused.lacking(key)) and lacking.name == plan.queue.name:
+            return  # or each new member would cost another refusal
         try:
             if not await self._group_writer.apply(key, plan, existed=state.existed):
                 return
@@ -156,6 +162,9 @@ class Reconciler:
                 # and try again as soon as that queue changes.
                 report.warn(self._events, plan.winner.workload, await planner.check_queue(plan))
                 self._group_reads.replace(key, planner.reads)
+            if lacking := access.refused_grant(error, self._target, key[0], plan.queue.name):
+                self._await_grant(key, state, plan, lacking)
+                return
             raise
         written = self._groups.get(key) if plan.stored is None or plan.update.patch else plan.stored
         affects_all = state.record_applied(plan, revision, written)
@@ -168,6 +177,16 @@ class Reconciler:
             waiting |= {(pod.namespace, pod.name) for pod in self._store.pods_naming(self._target, *key)}
         for pod in waiting:
             self._pod_queue.add(pod)
+
+    def _await_grant(self, key: Key, state: GroupState, plan: GroupPlan, lacking: QueueUse) -> None:
+        """One pod is warned too. With no group stored, nothing else leads `gangs` from the pods to the cause."""
+        self._refused.add(key, lacking)
+        is_uncharged = plan.stored is None and bool(plan.counts.bound)
+        problem = access.forbidden(lacking, is_enforced=True, has_bound_pods=is_uncharged)
+        pods = (*self._store.pods_naming(self._target, *key), *map(self._pods.get, state.waiting_pods or ()))
+        pending = (pod for pod in pods if pod and not (pod.finished or pod.terminating or pod.text("spec.nodeName")))
+        for about in filter(None, (plan.winner.workload, min(pending, key=lambda pod: pod.name, default=None))):
+            report.warn(self._events, about, [problem])
 
     async def _reconcile_pod(self, key: Key) -> None:
         pod = self._pods.get(key)
@@ -242,9 +261,17 @@ class Reconciler:
             problems += filter(None, [await reader.check_queue(use)])
             reads |= reader.reads
         self._pod_reads.replace(key, reads)
+        if target.settings.queue_access == "warn":  # under enforce, a refused write tells of a missing grant
+            problems += await self._check_grant(decision.pod, plan)
         report.warn(self._events, decision.workload, problems)
         if problems and not decision.pod.text("spec.nodeName"):
             self._pod_queue.add_after(key, REPEAT_SECONDS)
+
+    async def _check_grant(self, pod: Object, plan: GroupPlan) -> list[Problem]:
+        use = access.grant_needed(self._target, pod.namespace, plan.queue.name)
+        problem = await self._store.grants.check(use) if use else None
+        # A review that fails says nothing against a pod that runs.
+        return [problem] if problem and (problem.reason == access.FORBIDDEN or not pod.text("spec.nodeName")) else []
 
     async def _leave_ungrouped(self, key: Key, decision: Decision) -> None:
         if decision.outcome is Outcome.SKIPPED:

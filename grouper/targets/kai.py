@@ -9,8 +9,8 @@ from grouper import marks
 from grouper.api import POD_GROUP, Gang, Group, InvalidWorkload, Kind, Object, Subgroup, Topology, keys
 from grouper.model.decision import Decision, DesiredGroup, Problem
 from grouper.model.groups import SHAPE, GroupResource, group_kind, present
-from grouper.model.origins import ValueWithOrigin, label_origin, queue_from_label
-from grouper.model.queues import QueueRules
+from grouper.model.origins import UNSET, ValueWithOrigin, label_origin, queue_from_label
+from grouper.model.queues import GrantRules, QueueRules
 from grouper.model.reads import Get, Reader
 from grouper.model.requests import GANG_LABEL
 from grouper.model.target import PodPatch, Target, UngroupedPod, is_gated, option
@@ -20,6 +20,18 @@ from kubeio.resources import Json
 
 TOPOLOGY = Kind("kai.scheduler", "v1alpha1", "Topology", plural="topologies", fields=("spec.levels",))
 QUEUE = Kind("scheduling.run.ai", "v2", "Queue", plural="queues", fields=("spec.parentQueue",))
+
+
+def _is_from_0_18(group_crd: Json) -> bool:
+    """The CRD states no release, but 0.18 added a value to it."""
+    values = "schema.openAPIV3Schema.properties.spec.properties.preemptibility"
+    versions = Object(group_crd).parts("spec.versions")
+    return any(keys.SEMI_PREEMPTIBLE in each.part(values).data.get("enum", ()) for each in versions)
+
+
+GRANTS = GrantRules(
+    keys.GROUP_NAME, needs="0.18, as until then a pod can name a group of another namespace", is_met=_is_from_0_18
+)
 
 
 class KaiPodGroups(GroupResource):
@@ -115,7 +127,9 @@ class Kai(Target):
 
     name = "KAI"
     ungrouped_pod = UngroupedPod.WAITS
-    queues = QueueRules(QUEUE, installer="KAI Scheduler", parent_field="parentQueue", has_node_pools=True)
+    queues = QueueRules(
+        QUEUE, installer="KAI Scheduler", parent_field="parentQueue", has_node_pools=True, grants=GRANTS
+    )
     default_queue = "default-queue"
     has_default_priorities = True
     uses_binder = True
@@ -152,7 +166,7 @@ class Kai(Target):
 
     def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin:
         labelled = queue_from_label(self.queue_label, decision, source)
-        return labelled or self._project_queue(decision, source) or (self.default_queue, "the default")
+        return labelled or self._project_queue(decision, source) or UNSET
 
     def _project_queue(self, decision: Decision, source: Object) -> ValueWithOrigin | None:
         holder = source if "project" in source.labels else decision.pod

@@ -13,8 +13,8 @@ from functools import cached_property
 from grouper.api import POD, Gang, InvalidWorkload, Kind, Object, parse_integer
 from grouper.model.decision import Decision, DesiredGroup, Problem
 from grouper.model.groups import present
-from grouper.model.origins import ValueWithOrigin, first_annotation, first_label, queue_from_label
-from grouper.model.queues import QueueRules
+from grouper.model.origins import UNSET, ValueWithOrigin, first_annotation, first_label, queue_from_label
+from grouper.model.queues import GrantRules, QueueRules
 from grouper.model.reads import Reader, Search
 from grouper.model.target import Declined, PodPatch, Target, is_gated, option
 from grouper.targets.volcano_groups import ROLE, VolcanoPodGroups
@@ -68,8 +68,14 @@ class Volcano(Target):
     )
 
     name = "Volcano"
-    queues = QueueRules(QUEUE, installer="Volcano", parent_field="parent", why_inactive=_why_inactive)
     default_queue = "default"
+    queues = QueueRules(
+        QUEUE,
+        installer="Volcano",
+        parent_field="parent",
+        why_inactive=_why_inactive,
+        grants=GrantRules(GROUP_ANNOTATION, omitted_queue=default_queue),
+    )
     min_member_aliases = (MIN_MEMBER,)
 
     @cached_property
@@ -110,7 +116,7 @@ class Volcano(Target):
         )
         if name and not is_dns_subdomain(name):
             raise InvalidWorkload(f"the queue, from {origin},", f"is {name!r}; name a queue")
-        return (name, origin) if name else (self.default_queue, "Volcano's default")
+        return (name, origin) if name else UNSET
 
     def stated_priority(self, source: Object, gang: Gang) -> ValueWithOrigin | None:
         return (gang.stated.priority, f"the spec of {source}") if gang.stated.priority else None

@@ -47,6 +47,13 @@ gpuSharing:
   # The RuntimeClass of sharing pods. Empty sets none.
   runtimeClassName: nvidia
 
+# Who may use which queue (docs/queue-access.md).
+queueAccess:
+  # "off", warn or enforce. Before enforce, see what `podmuster doctor` says that it would refuse.
+  mode: 'off'
+  # The namespaces that may use each queue, as in {team-a: [vision, speech], shared: ["*"]}. "*" is every namespace.
+  grants: {}
+
 webhook:
   serviceName: podmuster-webhook
   secretName: podmuster-webhook-tls

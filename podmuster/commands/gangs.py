@@ -103,12 +103,12 @@ async def _listings(kubeconfig: flags.KubeconfigFlags, wanted: _Wanted) -> Async
         lister = GangLister(
             client, config.decider(), client.namespace if wanted.namespace is None else wanted.namespace
         )
-        caches, changed, noted = [lister.pods, *lister.groups.values()], asyncio.Event(), 0
+        caches, changed, noted = [lister.pods, *lister.optional_caches], asyncio.Event(), 0
         for cache in caches:
             cache.on_change(lambda *_: changed.set())
         async with running(*(cache.run() if wanted.watch else cache.fill() for cache in caches)):
             await lister.pods.first_fill()
-            for cache in lister.groups.values():
+            for cache in lister.optional_caches:
                 with contextlib.suppress(ApiError):  # the lister says what a missing kind costs
                     await cache.first_fill()
             while True:

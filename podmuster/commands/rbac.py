@@ -10,7 +10,7 @@ import yaml
 from grouper.hub import Hub
 from kubeio.discovery import Discovery
 from kubeio.errors import ConfigurationError
-from podmuster import binder_flags, flags, grouper_flags, logs, roles
+from podmuster import binder_flags, flags, grouper_flags, logs, queue_grants, roles
 from podmuster.connection import connected
 
 
@@ -20,6 +20,7 @@ from podmuster.connection import connected
 @click.option(
     "--plugin-rules", is_flag=True, help="Print only the rules that plugins need, for the chart's grouper.extraRules."
 )
+@queue_grants.flag
 @grouper_flags.grouping
 @grouper_flags.certificates
 @binder_flags.reservation_identity
@@ -28,6 +29,9 @@ def rbac(context: click.Context, /, *, kubeconfig: flags.KubeconfigFlags, plugin
     """Print the roles that the installed plugins and these flags need."""
     logs.configure(level="warning")
     config = flags.settings_from(context, grouper_flags.DEFAULTS)
+    if grants := context.params["grants"]:
+        click.echo(yaml.safe_dump_all(queue_grants.grant_objects(config.targets(), grants), sort_keys=False), nl=False)
+        return
     decider = config.decider()
     plurals = plurals_for(decider.hub, kubeconfig)
     if plugin_rules:

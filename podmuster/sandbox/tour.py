@@ -124,7 +124,7 @@ class Tour:
 
     async def _gangs(self) -> list[Json]:
         lister = GangLister(self._client, self._decider, NAMESPACE)
-        for cache in (lister.pods, *lister.groups.values()):
+        for cache in (lister.pods, *lister.optional_caches):
             await cache.fill()
         return [as_json(row) for row in await lister.rows()]
 

@@ -42,6 +42,7 @@ VALUES = {
     "defaults": {},
     "everything": {
         "namespace": "gangs",
+        "queueAccess": {"mode": "enforce"},
         "gpuSharing": {"enabled": True, "blockVisibleDevices": True},
         "volcano": {"schedulerName": "volcano", "topologyTiers": {"rack": "leaf"}},
         "coscheduling": {"schedulerName": "coscheduler"},

@@ -6,6 +6,9 @@ grouper:
 - apiGroups: ['']
   resources: [events]
   verbs: [create]
+- apiGroups: ['']
+  resources: [namespaces]
+  verbs: [get, list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
   verbs: [get, list, watch]
@@ -13,10 +16,10 @@ karta:
 - apiGroups: [run.ai]
   resources: [kartas]
   verbs: [get, list, watch]
-namespaces:
-- apiGroups: ['']
-  resources: [namespaces]
-  verbs: [get, list, watch]
+queueAccess:
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
 certificates:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]

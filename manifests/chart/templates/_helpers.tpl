@@ -12,6 +12,11 @@ app.kubernetes.io/name: podmuster
 app.kubernetes.io/component: {{ . }}
 {{- end }}
 
+{{/* YAML reads a bare off as false, and `helm upgrade --reuse-values` may leave the whole section out. */}}
+{{- define "podmuster.queueAccessMode" -}}
+{{ (.Values.queueAccess | default dict).mode | default "off" }}
+{{- end }}
+
 {{/* A map as k=v,k=v. */}}
 {{- define "podmuster.pairs" -}}
 {{- $pairs := list }}
@@ -140,7 +145,7 @@ spec:
       {{- end }}
 {{- end }}
 
-{{/* A role and its binding. Takes name, namespace (empty for a ClusterRole), rules, and a group or else accountNamespace and account, which may be a list. */}}
+{{/* A role and its binding. Takes name, namespace (empty for a ClusterRole), rules, and a group or else accountNamespace and account. Either may be a list. */}}
 {{- define "podmuster.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 ---
@@ -163,10 +168,12 @@ metadata:
   {{- with .namespace }}
   namespace: {{ . }}
   {{- end }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ toYaml .name }}}
 subjects:
   {{- if .group }}
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote .group }}}
+  {{- range kindIs "string" .group | ternary (list .group) .group }}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote . }}}
+  {{- end }}
   {{- else }}
   {{- range kindIs "string" .account | ternary (list .account) .account }}
   - {kind: ServiceAccount, name: {{ . }}, namespace: {{ $.accountNamespace }}}

@@ -3,6 +3,7 @@
 {{- $grouper := .Values.grouper }}
 {{- $webhook := .Values.webhook }}
 {{- $sharing := .Values.gpuSharing }}
+{{- $queueAccess := include "podmuster.queueAccessMode" . }}
 {{- $args := list
   (printf "--webhook-service-name=%s" $webhook.serviceName)
   (printf "--webhook-secret-name=%s" $webhook.secretName)
@@ -26,6 +27,7 @@
   "webhook-cert-dir" (ternary "" "/etc/podmuster/tls" (eq $webhook.certificates "self"))
   "webhook-ca-file" (and (eq $webhook.certificates "certManager") "/etc/podmuster/tls/ca.crt")
   "webhook-ca-bundle" (and (eq $webhook.certificates "mounted") (required "webhook.certificates is mounted, so give webhook.caBundle" $webhook.caBundle | b64enc))
+  "queue-access" (and (ne $queueAccess "off") $queueAccess)
   "gpu-sharing-mode" $sharing.mode
   "webhook-client-ca-file" (and $webhook.clientCAConfigMap "/etc/podmuster/client-ca/ca.crt")
   "webhook-client-name" $webhook.clientName

@@ -19,7 +19,7 @@ metadata:
 {{- $cluster := concat $rules.grouper $rules.certificates }}
 {{- range $feature, $isOn := dict
   "karta" $grouper.kartaFallback
-  "namespaces" $grouper.namespaceLabelSelector
+  "queueAccess" (ne (include "podmuster.queueAccessMode" .) "off")
 }}
 {{- if $isOn }}{{ $cluster = concat $cluster (index $rules $feature) }}{{ end }}
 {{- end }}

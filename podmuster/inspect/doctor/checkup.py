@@ -12,7 +12,7 @@ from grouper.model.queues import QueueUse
 from grouper.model.target import Predecessor
 from kubeio.errors import ApiError
 from kubeio.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, key_of
-from podmuster.inspect.doctor import sharing
+from podmuster.inspect.doctor import queue_access, sharing
 from podmuster.inspect.doctor.certificates import check_certificates
 from podmuster.inspect.doctor.crds import check_crds
 from podmuster.inspect.doctor.daemons import check_daemons
@@ -34,6 +34,8 @@ async def examine(expected: Expected) -> list[Finding]:
     ]
     if "grouper" in expected.components:
         checks += [("webhook", check_webhook), ("certificate", check_certificates), ("queue", _default_queues)]
+        access_checks = queue_access.check_policies, queue_access.check_schedulers, queue_access.check_grants
+        checks += [(queue_access.TOPIC, check) for check in access_checks]
     checks += [(sharing.TOPIC, sharing.check_mode), (sharing.TOPIC, sharing.check_runtime)]
     if "binder" in expected.components:
         checks += [(sharing.TOPIC, sharing.check_reservation_settings), (sharing.TOPIC, sharing.check_shared_gpus)]

@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 from kubeio.discovery import Discovery
-from kubeio.resources import Gvk, Json, Resource
+from kubeio.resources import ACCESS_REVIEWS, Json
 from podmuster import roles
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
-
-ACCESS_REVIEWS = Resource(
-    Gvk("authorization.k8s.io", "v1", "SubjectAccessReview"), "subjectaccessreviews", namespaced=False
-)
 
 
 async def check_rbac(expected: Expected) -> Findings:

@@ -25,6 +25,7 @@ from kubeio.client import Client
 from kubeio.errors import ApiError
 from kubeio.names import fit_subdomain
 from kubeio.resources import EVENTS, PODS, Json
+from podmuster.inspect.explain.access import add_queue_access
 from podmuster.inspect.explain.explanation import Explanation, GroupExplanation, StoredGroup, from_manifests
 from podmuster.inspect.explain.pod_waits import most_common, rejections, waits_of_pod
 from podmuster.inspect.explain.related import OwnerGraph
@@ -154,6 +155,7 @@ class Explainer:
         group.note(*rejections(self._pods[each.pod.uid] for each in group.decisions))
         if group.plan:
             group.waits = group.plan.waiting
+            await add_queue_access(self._client, group)
         elif pending:
             group.waits = list(missing_members(Gang(group.desired.gang.total), group.present))
         group.waiting += [

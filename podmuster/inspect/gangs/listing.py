@@ -8,10 +8,12 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from grouper import marks
 from grouper.api import Object
 from grouper.cluster.snapshot import Snapshot
+from grouper.decision.access import queue_named_in
 from grouper.decision.checks import queue_use
 from grouper.decision.decide import Decider
 from grouper.decision.queues import check_queue
@@ -27,6 +29,7 @@ from kubeio.errors import ApiError
 from kubeio.resources import PODS, Json, Key
 from kubeio.shapes import shape
 from podmuster.inspect.pod_status import scheduler_message
+from podmuster.inspect.refusals import Refusals
 
 MAX_WORKLOADS_NAMED = 3
 
@@ -68,6 +71,12 @@ class GangLister:
             for target in decider.targets
             if target.groups
         }
+        self._refusals = Refusals(client, namespace) if decider.settings.queue_access == "enforce" else None
+        self.optional_caches: list[Cache[Any]] = [
+            *self.groups.values(),
+            *([self._refusals.events] if self._refusals else ()),
+        ]
+        """A listing can be made though these fail to fill."""
 
     async def rows(self) -> list[GangRow]:
         """The longest wait is first. The caches must have been filled, or have failed to."""
@@ -75,6 +84,7 @@ class GangLister:
         for target in self._decider.targets:
             own = list(self._rows_of(target))
             await self._add_queue_problems(target, [row for row in own if row.status.pending])
+            self._add_refusals([row for row in own if row.status.pending and row.status.gang is None])
             rows += own
         return sorted(rows, key=lambda row: (row.status.waiting_since or "~", not row.wait, row.namespace, row.name))
 
@@ -99,6 +109,15 @@ class GangLister:
             wait = Wait(WaitReason.NO_GROUP, f"a group; see `podmuster explain pod/{pods[0].name}`")
             status = status_of(target, None, pods)
             yield GangRow(target, namespace, "", owner, QueueChoice("", None), status.waiting_since, status, wait)
+
+    def _add_refusals(self, without_group: Sequence[GangRow]) -> None:
+        if not (self._refusals and without_group):
+            return
+        if error := self._refusals.events.problem:
+            self.notes[f"a missing group may lack a grant of its queue, but events cannot be read ({error})"] = None
+        for row in without_group:
+            if problem := self._refusals.of(row.status.pending):
+                row.queue, row.wait = QueueChoice(queue_named_in(problem.message), None), row.status.wait(problem)
 
     async def _add_queue_problems(self, target: Target, waiting: Sequence[GangRow]) -> None:
         uses = [(row, use) for row in waiting if (use := queue_use(target, row.namespace, row.queue))]

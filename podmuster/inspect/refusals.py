@@ -1,0 +1,30 @@
+"""Which pods wait because their namespace may not use their queue.
+
+Their group was never stored, and few users may create a SubjectAccessReview. So this reads the grouper's events.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from grouper import report
+from grouper.api import Object
+from grouper.decision.access import FORBIDDEN
+from grouper.model.decision import Problem
+from kubeio.cache import Cache
+from kubeio.client import Client
+from kubeio.resources import EVENTS, Json
+
+
+class Refusals:
+    def __init__(self, client: Client, namespace: str) -> None:
+        selector = f"source={report.COMPONENT},reason={FORBIDDEN},involvedObject.kind=Pod"
+        self.events: Cache[Json] = Cache(client, EVENTS, dict, namespace=namespace, query={"fieldSelector": selector})
+        """The caller fills it, or runs it."""
+        self._by_pod = self.events.index(lambda event: [event["involvedObject"].get("uid")])
+
+    def of(self, pods: Iterable[Object]) -> Problem | None:
+        """The latest, as a pod may have asked for another queue before."""
+        events = [event for pod in pods for event in self._by_pod[pod.uid]]
+        latest = max(events, key=lambda event: event.get("lastTimestamp") or "", default=None)
+        return Problem(FORBIDDEN, latest.get("message", "")) if latest else None
