@@ -162,7 +162,7 @@ def _workload(target: Target, stored: Object | None, pods: list[Object]) -> str:
         owners = [f"{each['kind']}/{each['name']}" for each in stored.owner_references]
         if marks.PARTS in stored.annotations:
             more = len(owners) - MAX_WORKLOADS_NAMED
-            return ",".join(owners[:MAX_WORKLOADS_NAMED]) + (f",+{more}" if more > 0 else "")
+            return ",".join(sorted(owners)[:MAX_WORKLOADS_NAMED]) + (f",+{more}" if more > 0 else "")
         if source := target.groups.source_of(stored):
             return source
         if owners and not (pods and owners[0].startswith("Pod/")):
