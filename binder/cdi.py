@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import re
 
 from kubeio.cache import Cache
 from kubeio.client import Client
 from kubeio.errors import Forbidden
-from kubeio.resources import Gvk, Json, Resource
+from kubeio.resources import CRDS, Gvk, Json, Resource
+from kubeio.shapes import shape
+from kubeio.tasks import running
 
 CLUSTER_POLICIES = Resource(Gvk("nvidia.com", "v1", "ClusterPolicy"), "clusterpolicies", namespaced=False)
 PREFIX = "k8s.device-plugin.nvidia.com/gpu="
@@ -30,13 +33,18 @@ class DeviceNames:
     def __init__(self, client: Client, *, cdi: bool | None) -> None:
         """With `cdi` None, it follows the ClusterPolicy."""
         self._cdi = cdi
+        # Without the GPU Operator there is no such resource to watch, so this waits for its CRD and does not poll.
+        by_name = {"fieldSelector": f"metadata.name={CLUSTER_POLICIES}"}
+        self._crd: Cache[str] = Cache(client, CRDS, lambda raw: raw["metadata"]["name"], query=by_name, shape=shape())
         self._policies: Cache[bool] = Cache(client, CLUSTER_POLICIES, uses_cdi, optional=True)
-        self._wanted = asyncio.Event()
+        self._is_installed = asyncio.Event()
+        self._crd.on_change(lambda *_: self._is_installed.set())
 
     async def run(self) -> None:
-        """Nothing is watched until a pod shares a GPU."""
-        await self._wanted.wait()
-        await self._policies.run()
+        if self._cdi is None:
+            async with running(self._crd.run()):
+                await self._is_installed.wait()
+            await self._policies.run()
 
     async def joined(self, devices: list[str]) -> str:
         prefix = PREFIX if await self._is_cdi() else ""
@@ -45,9 +53,10 @@ class DeviceNames:
     async def _is_cdi(self) -> bool:
         if self._cdi is not None:
             return self._cdi
-        self._wanted.set()
-        try:
-            await self._policies.first_fill()
-        except Forbidden:
-            return False  # a role from before CDI was detected must go on binding; the cache has logged the refusal
+        # A role from an older release may read neither, and must go on binding. The cache has logged the refusal.
+        with contextlib.suppress(Forbidden):
+            if not self._is_installed.is_set():
+                await self._crd.first_fill()
+            if self._is_installed.is_set():
+                await self._policies.first_fill()
         return any(self._policies.values())

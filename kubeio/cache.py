@@ -180,7 +180,7 @@ class Cache(Generic[T]):
                 retry_after = 0.0
             except ApiError as error:
                 listed = listed and not isinstance(error, Expired | NotServed)
-                retry_after = MAX_RETRY_SECONDS if self._is_absent(error) else error.retry_after or 0
+                retry_after = error.retry_after or 0
                 self._note(error)
             if self._position != position or time.monotonic() - began > MAX_RETRY_SECONDS:
                 failures = 0  # a stream that got somewhere and was closed is routine
@@ -272,11 +272,8 @@ class Cache(Generic[T]):
             log.exception("cache.object_unreadable", resource=str(self.resource), object="/".join(key_of(raw)))
             return None
 
-    def _is_absent(self, error: ApiError | None) -> bool:
-        return self._optional and isinstance(error, NotServed)
-
     def _note(self, problem: ApiError | None) -> None:
-        problem = None if self._is_absent(problem) else problem
+        problem = None if self._optional and isinstance(problem, NotServed) else problem
         if problem and (isinstance(problem, Expired) or (problem.status == 429 and self.filled.is_set())):
             return  # both are routine, and neither says that the cache is wrong
         if problem and (not self.problem or self.problem.status != problem.status):

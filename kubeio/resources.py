@@ -100,6 +100,9 @@ LEASES = Resource(Gvk("coordination.k8s.io", "v1", "Lease"), "leases")
 ACCESS_REVIEWS = Resource(
     Gvk("authorization.k8s.io", "v1", "SubjectAccessReview"), "subjectaccessreviews", namespaced=False
 )
+CRDS = Resource(
+    Gvk("apiextensions.k8s.io", "v1", "CustomResourceDefinition"), "customresourcedefinitions", namespaced=False
+)
 MUTATING_WEBHOOKS = Resource(
     Gvk("admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration"),
     "mutatingwebhookconfigurations",

@@ -128,6 +128,7 @@ rules:
   - {"apiGroups":[""],"resources":["configmaps"],"verbs":["get","create","update","delete"]}
   - {"apiGroups":[""],"resources":["nodes"],"verbs":["get","list","watch"]}
   - {"apiGroups":["nvidia.com"],"resources":["clusterpolicies"],"verbs":["list","watch"]}
+  - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["clusterpolicies.nvidia.com"],"resources":["customresourcedefinitions"],"verbs":["list","watch"]}
   - {"apiGroups":[""],"resources":["persistentvolumeclaims","persistentvolumes"],"verbs":["get","list","watch","patch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests"],"verbs":["get","list","watch","delete"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests/status"],"verbs":["patch"]}

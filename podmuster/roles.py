@@ -112,6 +112,7 @@ BINDER_RULES = [
     rule("", ["configmaps"], ["get", "create", "update", "delete"]),
     rule("", ["nodes"], READ),
     rule("nvidia.com", ["clusterpolicies"], ["list", "watch"]),
+    rule("apiextensions.k8s.io", ["customresourcedefinitions"], ["list", "watch"], "clusterpolicies.nvidia.com"),
     rule("", ["persistentvolumeclaims", "persistentvolumes"], (*READ, "patch")),
     rule("scheduling.run.ai", ["bindrequests"], (*READ, "delete")),
     rule("scheduling.run.ai", ["bindrequests/status"], ["patch"]),

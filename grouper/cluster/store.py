@@ -29,11 +29,10 @@ from kubeio.client import Client, Query
 from kubeio.discovery import Discovery
 from kubeio.errors import ApiError, Forbidden, NotServed
 from kubeio.names import is_label_key, is_label_value
-from kubeio.resources import ANY_VERSION, CONFIG_MAPS, PODS, Gvk, Json, Resource
+from kubeio.resources import ANY_VERSION, CONFIG_MAPS, CRDS, PODS, Gvk, Json, Resource
 from kubeio.tasks import SingleFlight, running, together, wait_briefly
 
 FILL_SECONDS = 30.0
-CRDS = Resource(GROUP_CRD.gvk._replace(version="v1"), "customresourcedefinitions", namespaced=False)
 
 Slot = tuple[Gvk, bool]
 """The key of a KindCache: its kind, and whether it keeps objects whole."""

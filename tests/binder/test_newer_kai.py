@@ -154,10 +154,12 @@ async def test_cdi_follows_the_cluster_policy_unless_it_is_set(stage):
     async def devices_of(name):
         return (await stage.maps(await stage.run(sharing_pod(name, "0.1"), "one")))[0]["data"][keys.VISIBLE_DEVICES]
 
+    await stage.start()
+    assert await devices_of("no-operator") == "GPU-one"
     await install_crds(stage.admin, [crd("nvidia.com", "ClusterPolicy", "clusterpolicies", ["v1"], cluster=True)])
     policy = await stage.admin.create(CLUSTER_POLICIES, cluster_policy({"enabled": True}))
     try:
-        await stage.start()
+        await eventually(stage.binder._devices._is_cdi)
         assert await devices_of("detected") == "k8s.device-plugin.nvidia.com/gpu=GPU-one"
         await stage.stop()
         await stage.start(steps=replace(stage.settings.steps, cdi=False))

@@ -14,11 +14,11 @@ from binder.settings import BinderSettings, ReservationSettings, Steps
 from grouper.admission.hooks import CONFIGURATION
 from grouper.settings import GrouperSettings
 from kubeio.client import STRATEGIC_PATCH
-from kubeio.resources import NODES, VALIDATING_WEBHOOKS, micro_time
+from kubeio.resources import CRDS, NODES, VALIDATING_WEBHOOKS, micro_time
 from podmuster.grouper_config import GrouperConfig, WebhookSettings
 from podmuster.inspect.doctor import daemons, sharing
 from podmuster.inspect.doctor.certificates import check_certificates
-from podmuster.inspect.doctor.crds import CRDS, check_crds
+from podmuster.inspect.doctor.crds import check_crds
 from podmuster.inspect.doctor.findings import Expected
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds, manifest

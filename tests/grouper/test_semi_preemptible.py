@@ -2,8 +2,8 @@
 
 import pytest
 
-from grouper.cluster.store import CRDS
 from kubeio.errors import ApiError
+from kubeio.resources import CRDS
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import Space, eventually
 from tests.support.grouping import grouped, made_by_kai

@@ -8,12 +8,8 @@ from typing import NamedTuple
 from binder.model import BIND_REQUESTS, REQUEST_FIELDS
 from kubeio.discovery import Discovery
 from kubeio.errors import NotServed
-from kubeio.resources import Gvk, Json, Resource
+from kubeio.resources import CRDS, Gvk, Json
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
-
-CRDS = Resource(
-    Gvk("apiextensions.k8s.io", "v1", "CustomResourceDefinition"), "customresourcedefinitions", namespaced=False
-)
 
 KnownFields = Mapping[str, Sequence[str] | None]
 

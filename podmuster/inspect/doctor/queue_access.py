@@ -11,9 +11,8 @@ from grouper.decision import access
 from grouper.model.queues import QueueUse
 from grouper.model.target import Target
 from kubeio.errors import NotServed
-from kubeio.resources import Gvk, Resource
+from kubeio.resources import CRDS, Gvk, Resource
 from kubeio.shapes import shape
-from podmuster.inspect.doctor.crds import CRDS
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 
 TOPIC = "queue access"
