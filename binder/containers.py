@@ -91,7 +91,7 @@ def is_sharing_map(name: str, prefix: str) -> bool:
 
 
 def _wired_maps(container: Json, prefix: str) -> Maps | None:
-    entries = [*(container.get("env") or ()), *(container.get("envFrom") or ())]
+    entries = [entry for field in ("env", "envFrom") for entry in container.get(field) or () if "value" not in entry]
     wired = {entry.get("name"): name for entry in entries if is_sharing_map(name := map_name(entry), prefix)}
     if not wired:
         return None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 import time
 from collections.abc import Sequence
 
@@ -48,7 +50,7 @@ class Controller:
         self._unswept: set[Key] = set()
         delays = cluster.settings.base_delay, cluster.settings.max_delay
         self._binds: WorkQueue[Key] = WorkQueue("binds", self._reconcile, cluster.settings.workers, *delays)
-        # Few workers, so that in a burst the API server's time goes to Bindings, which are what pods wait for.
+        self._report_in_burst = asyncio.Lock()
         self._reports: WorkQueue[Attempt] = WorkQueue("reports", self._report, REPORTERS, *delays)
 
     @property
@@ -157,7 +159,9 @@ class Controller:
         self._reports.add(attempt)
 
     async def _report(self, attempt: Attempt) -> None:
-        await self._outcomes.succeeded(attempt.request)
+        # A report is three writes that no pod waits for. While binds queue up, the API server's time goes to those.
+        async with self._report_in_burst if self._binds.has_backlog else contextlib.nullcontext():
+            await self._outcomes.succeeded(attempt.request)
         self._end(attempt)
 
     async def _fail(self, attempt: Attempt, failure: BindFailed) -> None:

@@ -12,7 +12,7 @@ from binder.model import BIND_REQUESTS, Node, Pod, Request
 from binder.settings import BinderSettings
 from kubeio.cache import Cache
 from kubeio.client import Client
-from kubeio.resources import NODES, PODS, Json, Key
+from kubeio.resources import NODES, PODS, Json, Key, key_of
 from kubeio.shapes import shape
 from kubeio.tasks import running, together
 
@@ -95,7 +95,8 @@ class ClusterState:
 
     def absorb_pod(self, raw: Json) -> Pod:
         self.pods.absorb(raw)
-        return Pod.of(raw)
+        cached = self.pods.get(key_of(raw))
+        return cached if cached and cached.version == raw["metadata"]["resourceVersion"] else Pod.of(raw)
 
     async def live_pod(self, key: Key) -> Pod | None:
         raw = await self.pods.refresh(key)

@@ -43,6 +43,11 @@ class WorkQueue(Generic[K]):
         return bool(self._wanted or self._active)
 
     @property
+    def has_backlog(self) -> bool:
+        """Whether any key waits for a worker."""
+        return not self._ready.empty()
+
+    @property
     def at_rest(self) -> bool:
         """Whether there is no work now, and no failure to retry."""
         return not (self.busy or self._failures)
