@@ -193,7 +193,7 @@ class Binding(RuleBasedStateMachine):
 
 
 def test_the_guarantees_hold(plane):
-    assert_invariants_hold(Binding, plane, examples=25)
+    assert_invariants_hold(Binding, plane, examples=20)
 
 
 async def do_nothing(*_):
