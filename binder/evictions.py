@@ -13,7 +13,6 @@ from collections import deque
 import structlog
 
 from binder import metrics
-from binder.health import Health, health
 from binder.model import Pod
 from binder.state import ClusterState
 from kubeio.events import Recorder
@@ -84,8 +83,7 @@ class Evictions:
 
     async def _is_reserved(self, group: str, node: str) -> bool:
         listed = await self._cluster.live_pods_on(node, self._settings.reservations.namespace)
-        holding = (each for each in filter(self._cluster.is_reservation, listed) if health(each) is not Health.FAILED)
-        return any(group in self._cluster.groups_of(each) for each in holding)
+        return any(self._cluster.reserves(each, group) for each in listed)
 
     async def _deal_with(self, pod: Pod, group: str) -> bool:
         if failed := self._cluster.failed_reservation(group, pod.node):

@@ -78,9 +78,13 @@ class ClusterState:
     def is_wanted(self, group: str) -> bool:
         return bool(self.consumers(group) or self.open_requests(group))
 
+    def reserves(self, pod: Pod, group: str) -> bool:
+        """Whether the pod is a reservation for the group that has not failed."""
+        return self.is_reservation(pod) and group in self.groups_of(pod) and health(pod) is not Health.FAILED
+
     def unreserved_pods(self, group: str) -> list[Pod]:
         """The group's running pods that have no reservation on their node, or only a failed one."""
-        reserved = {each.node for each in self.reservations(group) if health(each) is not Health.FAILED}
+        reserved = {each.node for each in self._by_group[group] if self.reserves(each, group)}
         running = (pod for pod in self.consumers(group) if pod.phase == "Running" and not pod.terminating)
         return [pod for pod in running if pod.node not in reserved]
 

@@ -15,7 +15,7 @@ import structlog
 from binder import metrics
 from binder.evictions import Evictions
 from binder.gpu_groups import malformed_labels
-from binder.health import Health, device_of, health
+from binder.health import Health, has_named_gpu, health
 from binder.model import BIND_REQUESTS, Node, Pod, Request
 from binder.outcome import report_malformed
 from binder.reservations import Reservations
@@ -121,7 +121,7 @@ class Sync:
                 log.warning(
                     "reservation.failed", reservation=reservation.name, gpu_group=group, cause=reservation.trouble
                 )
-                if device_of(reservation) in ("", "-1"):
+                if not has_named_gpu(reservation):
                     self._reservations.note_failure(reservation.node)
             if cause != "unused" or await self._is_unused(group, reservation.node):
                 await self._reservations.delete(reservation, cause, unless_changed=cause != "unused")
