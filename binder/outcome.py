@@ -11,9 +11,10 @@ from binder.model import BIND_REQUESTS, FAILED, POD_BOUND, SUCCEEDED, Pod, Reque
 from binder.state import ClusterState
 from binder.steps.base import PermanentBindError
 from kubeio.client import STRATEGIC_PATCH
+from kubeio.clock import timestamp
 from kubeio.errors import Conflict, NotFound
 from kubeio.events import Recorder, Subject
-from kubeio.resources import PODS, Json, Key, timestamp
+from kubeio.resources import PODS, Json, Key
 
 COMPONENT = "binder"
 MAX_REASON_LENGTH = 1000

@@ -15,7 +15,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from kubeio import metrics
+from kubeio import clock, metrics
 from kubeio.credentials import Credentials
 from kubeio.errors import ApiError, Conflict, NotFound, Unreachable, from_reply
 from kubeio.resources import Json, Key, Resource, is_addressable
@@ -196,6 +196,7 @@ class Client:
         if method != "GET":
             for guard in self._guards:
                 guard()
+        sent = time.monotonic()
         try:
             async with self._open(method, path, query, data, content_type, _REQUEST_TIMEOUT) as reply:
                 body = await reply.read()
@@ -205,6 +206,7 @@ class Client:
         metrics.REQUESTS.labels(method, reply.status).inc()
         if reply.status >= 300:
             raise from_reply(reply.status, body, reply.headers.get("Retry-After"))
+        clock.SERVER.correct(reply.headers.get("Date"), sent)  # a refusal may come from a proxy, with its own time
         return body
 
     def _open(

@@ -13,9 +13,10 @@ from cachetools import TTLCache
 
 from kubeio import metrics
 from kubeio.client import Client
+from kubeio.clock import timestamp
 from kubeio.errors import AlreadyExists, ApiError
 from kubeio.names import fit_subdomain
-from kubeio.resources import EVENTS, Json, timestamp
+from kubeio.resources import EVENTS, Json
 from kubeio.tasks import backoff, together
 
 MAX_QUEUED = 50_000

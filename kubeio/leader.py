@@ -15,8 +15,9 @@ import structlog
 
 from kubeio import metrics
 from kubeio.client import Client
+from kubeio.clock import micro_time
 from kubeio.errors import AlreadyExists, ApiError, Conflict, Unreachable
-from kubeio.resources import LEASES, Json, Key, micro_time
+from kubeio.resources import LEASES, Json, Key
 from kubeio.tasks import running
 
 LeaderTask = Callable[[Client], Coroutine[Any, Any, None]]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -73,20 +72,6 @@ def _segment(name: str) -> str:
 def key_of(raw: Json) -> Key:
     metadata = raw["metadata"]
     return metadata.get("namespace", ""), metadata["name"]
-
-
-def micro_time(moment: datetime | None = None) -> str:
-    """A time with exactly six fractional digits, as Leases demand."""
-    return (moment or datetime.now(UTC)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-
-
-def timestamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def age(stamp: str) -> float:
-    """Seconds since an API timestamp."""
-    return (datetime.now(UTC) - datetime.fromisoformat(stamp)).total_seconds()
 
 
 PODS = Resource(Gvk("", "v1", "Pod"), "pods")

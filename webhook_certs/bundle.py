@@ -10,12 +10,13 @@ import asyncio
 import base64
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import structlog
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
+from kubeio import clock
 from kubeio.cache import Cache
 from kubeio.client import Client
 from kubeio.errors import AlreadyExists, ApiError, ConfigurationError, Conflict, Forbidden, NotFound
@@ -30,10 +31,6 @@ Clock = Callable[[], datetime]
 MAX_REST_SECONDS = 3600.0
 
 log = structlog.get_logger()
-
-
-def utc_now() -> datetime:
-    return datetime.now(UTC)
 
 
 def certificates(pem: bytes) -> list[bytes]:
@@ -73,7 +70,7 @@ async def until_written(write: Callable[[], Awaitable[object]]) -> None:
 
 class Publisher:
     def __init__(
-        self, client: Client, configurations: Sequence[Configuration], overlap: timedelta, clock: Clock = utc_now
+        self, client: Client, configurations: Sequence[Configuration], overlap: timedelta, clock: Clock = clock.now
     ) -> None:
         self._client = client
         self._configurations = configurations

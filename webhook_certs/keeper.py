@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import structlog
 
+from kubeio import clock
 from kubeio.client import Client
 from kubeio.errors import ConfigurationError, NotFound
 from kubeio.resources import SECRETS, Json, Key
-from webhook_certs.bundle import MAX_REST_SECONDS, Clock, Publisher, holds, hooks_of, until_written, utc_now
+from webhook_certs.bundle import MAX_REST_SECONDS, Clock, Publisher, holds, hooks_of, until_written
 from webhook_certs.rotation import ROTATE_ANNOTATION, Policy, State, advance, from_data, to_data
 from webhook_certs.serving import EXPIRY, ServingCertificate
 
@@ -26,7 +27,7 @@ class CertificateKeeper:
         publisher: Publisher,
         *,
         policy: Policy | None = None,
-        clock: Clock = utc_now,
+        clock: Clock = clock.now,
     ) -> None:
         self._client = client
         self._serving = serving

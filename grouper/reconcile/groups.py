@@ -15,9 +15,10 @@ from grouper.model.reads import Get
 from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
 from kubeio.client import Client
+from kubeio.clock import age
 from kubeio.errors import AlreadyExists, ApiError, Conflict, NotFound
 from kubeio.events import Recorder
-from kubeio.resources import Json, Key, age
+from kubeio.resources import Json, Key
 
 PROVISIONAL_SECONDS = 300.0
 EMPTY_SECONDS = 10.0

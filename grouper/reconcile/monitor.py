@@ -30,6 +30,7 @@ from grouper.plan.status import GangStatus, status_of
 from grouper.plan.waiting import WaitReason, shortfall
 from grouper.reconcile.membership import MembershipIndex
 from grouper.reconcile.refused import RefusedGroups
+from kubeio.clock import unix_now
 from kubeio.events import Recorder
 from kubeio.resources import Key
 
@@ -98,7 +99,7 @@ class GangMonitor:
         if new and is_bind and (name := self._target.group_of(new)):
             created = _unix_time(new.text("metadata.creationTimestamp"))
             before = self._binds.get((key[0], name)) or _Binds(0, created, 0)
-            self._binds[key[0], name] = _Binds(before.count + 1, min(before.oldest_pod, created), time.time())
+            self._binds[key[0], name] = _Binds(before.count + 1, min(before.oldest_pod, created), unix_now())
 
     async def _tick(self) -> None:
         changed, self._changed = self._changed, set()
@@ -155,7 +156,7 @@ class GangMonitor:
         return None
 
     def _publish(self) -> None:
-        name, now = self._target.name, time.time()
+        name, now = self._target.name, unix_now()
         waiting: Counter[tuple[str, ...]] = Counter()
         short: Counter[tuple[str, ...]] = Counter()
         oldest: dict[tuple[str, ...], float] = {}

@@ -14,7 +14,8 @@ from binder.settings import BinderSettings, ReservationSettings, Steps
 from grouper.admission.hooks import CONFIGURATION
 from grouper.settings import GrouperSettings
 from kubeio.client import STRATEGIC_PATCH
-from kubeio.resources import CRDS, NODES, VALIDATING_WEBHOOKS, micro_time
+from kubeio.clock import micro_time
+from kubeio.resources import CRDS, NODES, VALIDATING_WEBHOOKS
 from podmuster.grouper_config import GrouperConfig, WebhookSettings
 from podmuster.inspect.doctor import daemons, sharing
 from podmuster.inspect.doctor.certificates import check_certificates

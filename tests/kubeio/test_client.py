@@ -8,10 +8,11 @@ import pytest
 from kubeio import client as client_module
 from kubeio import credentials
 from kubeio.client import connect
+from kubeio.clock import micro_time
 from kubeio.credentials import Access, Credentials
 from kubeio.discovery import Discovery
 from kubeio.errors import AlreadyExists, ApiError, ConfigurationError, Conflict, NotServed, Unreachable
-from kubeio.resources import CONFIG_MAPS, Gvk, Resource, key_of, micro_time
+from kubeio.resources import CONFIG_MAPS, Gvk, Resource, key_of
 from kubeio.throttle import Throttle
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds

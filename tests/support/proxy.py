@@ -103,7 +103,7 @@ class Proxy:
             ) as reply:
                 if is_watch and reply.status == 200:
                     return await self._relay(request, line, reply)
-                passed_on = {name: reply.headers[name] for name in ("Retry-After",) if name in reply.headers}
+                passed_on = {name: reply.headers[name] for name in ("Retry-After", "Date") if name in reply.headers}
                 response = web.Response(body=await reply.read(), status=reply.status, headers=passed_on)
         except aiohttp.ClientError:
             return web.Response(status=503, text="the API server is down")

@@ -6,12 +6,13 @@ import asyncio
 import base64
 import contextlib
 import ssl
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 from cryptography import x509
 
 from grouper.admission.hooks import CONFIGURATIONS, TIMEOUT_SECONDS
+from kubeio import clock
 from kubeio.resources import SECRETS, Json
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 from webhook_certs.bundle import hooks_of
@@ -88,6 +89,6 @@ def _names(certificate: x509.Certificate, host: str) -> bool:
 
 def _expiry(name: str, certificate: x509.Certificate, remedy: str) -> Finding:
     expires = certificate.not_valid_after_utc
-    if (left := expires - datetime.now(UTC)) > EXPIRY_WARNING:
+    if (left := expires - clock.now()) > EXPIRY_WARNING:
         return Finding("ok", TOPIC, f"{name} is valid until {expires:%Y-%m-%d}")
     return Finding("warn" if left > timedelta() else "fail", TOPIC, f"{name} expires on {expires:%Y-%m-%d}", remedy)

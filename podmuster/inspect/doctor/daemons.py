@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterator
 
-from kubeio.resources import DEPLOYMENTS, LEASES, PODS, Json, Key, age
+from kubeio.clock import age
+from kubeio.resources import DEPLOYMENTS, LEASES, PODS, Json, Key
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 
 RENEWAL_SECONDS = 3.0
@@ -43,7 +44,7 @@ async def _daemon(expected: Expected, name: str) -> list[Finding]:
 
 
 async def _is_renewed(expected: Expected, key: Key) -> bool | None:
-    """None if there is no such Lease. One that looks old is read again, as this machine's clock may be off."""
+    """None if there is no such Lease. One that looks old is read again, as its holder's clock may be off."""
     if (lease := await expected.client.get(LEASES, key)) is None:
         return None
     spec = lease.get("spec", {})

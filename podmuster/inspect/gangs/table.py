@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from grouper.model.requests import ALL
-from kubeio.resources import Json, age
+from kubeio.clock import age
+from kubeio.resources import Json
 from podmuster.inspect.gangs.listing import GangRow
 from podmuster.plain_text import printable
 

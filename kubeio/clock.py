@@ -1,0 +1,61 @@
+"""The API server's time, for whatever is compared with a timestamp that another machine wrote.
+
+This machine's clock may be minutes off, and an object would then look older or younger than it is. Every reply has the
+server's time in its `Date` header, so all replicas can agree on that. Durations within a process use `time.monotonic`.
+"""
+
+from __future__ import annotations
+
+import time
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from functools import lru_cache
+
+
+class ServerClock:
+    """It starts from this machine's time, and moves only as far as a reply proves that wrong."""
+
+    def __init__(self) -> None:
+        self._offset = time.time() - time.monotonic()
+
+    def time(self) -> float:
+        return time.monotonic() + self._offset
+
+    def correct(self, date: str | None, sent: float) -> None:
+        """`date` is cut to a whole second, and was written between `sent`, on the monotonic clock, and now."""
+        if date and (second := _parsed(date)) is not None:
+            self._offset = min(max(self._offset, second - time.monotonic()), second + 1 - sent)
+
+
+SERVER = ServerClock()
+"""A process talks to one cluster, so all its clients correct one clock."""
+
+
+def unix_now() -> float:
+    return SERVER.time()
+
+
+def now() -> datetime:
+    return datetime.fromtimestamp(unix_now(), UTC)
+
+
+def age(stamp: str) -> float:
+    """Seconds since an API timestamp."""
+    return unix_now() - datetime.fromisoformat(stamp).timestamp()
+
+
+def timestamp() -> str:
+    return now().strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def micro_time(moment: datetime | None = None) -> str:
+    """A time with exactly six fractional digits, as Leases demand."""
+    return (moment or now()).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+@lru_cache(maxsize=1)  # the replies of one second all have the same
+def _parsed(date: str) -> float | None:
+    try:
+        return parsedate_to_datetime(date).timestamp()
+    except (ValueError, OverflowError):
+        return None
