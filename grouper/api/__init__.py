@@ -7,6 +7,7 @@ from grouper.api.gang import MAX_SUBGROUPS, Gang, Group, StatedPolicy, Subgroup,
 from grouper.api.jobs import pods_remaining
 from grouper.api.kinds import JOB, POD, POD_GROUP, Kind
 from grouper.api.membership import current_group, has_own_group
+from grouper.api.memo import memoized
 from grouper.api.objects import Fields, Object, parse_integer
 from grouper.api.protocol import Cluster, Plugin, Remaining, Sample, Settings, Workload, plugin, wrapper
 from kubeio.names import fit_label as subgroup_name
@@ -41,6 +42,7 @@ __all__ = [
     "current_group",
     "has_own_group",
     "keys",
+    "memoized",
     "parse_integer",
     "plugin",
     "pods_remaining",

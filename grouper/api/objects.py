@@ -148,7 +148,7 @@ class Object(Fields):
     A pod under admission has no uid, and no name if it uses `generateName`.
     """
 
-    __slots__ = ("annotations", "finished", "gvk", "labels", "name", "namespace", "succeeded", "uid")
+    __slots__ = ("_memos", "annotations", "finished", "gvk", "labels", "name", "namespace", "succeeded", "uid")
 
     def __init__(self, data: Json, kept: Kept = None, *, finished: bool = False, succeeded: bool = False) -> None:
         super().__init__(data, kept)

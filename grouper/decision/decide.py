@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
 
 from grouper import marks
-from grouper.api import POD, Gang, Group, InvalidWorkload, NotYet, Object, Plugin, keys
+from grouper.api import POD, Gang, Group, InvalidWorkload, NotYet, Object, Plugin, keys, memoized
 from grouper.decision.annotated import IGNORED, GangAnnotations, has_gang_keys
 from grouper.decision.defaults import defaults_for
 from grouper.decision.demand import COUNTED_KINDS, latest
+from grouper.decision.gang_cache import GangCache
 from grouper.decision.metadata import group_metadata
-from grouper.decision.plugin_call import GangCache, PluginCall, PluginFault
+from grouper.decision.plugin_call import PluginCall, PluginFault
 from grouper.decision.policy import PolicyRules, class_exists
 from grouper.decision.semi_preemptible import nothing_to_reclaim
 from grouper.decision.shared_group import joins_shared_group
@@ -50,7 +50,7 @@ class Decider:
         core = [PRIORITY_CLASS, KARTA, *COUNTED_KINDS, NAMESPACE]
         core += [kind for target in (*self.enabled, *self._quota_systems) for kind in target.kinds]
         self.hub = Hub(registrations, core, [field for target in self.enabled for field in target.pod_fields])
-        self._gangs: GangCache = GangCache(1024)
+        self.gangs = GangCache()
 
     def decide(
         self,
@@ -153,7 +153,7 @@ class Decider:
         name = fit_subdomain(name, target.max_name_length)
         if target.group_of(pod) not in (None, name):
             _check_move(decision, target, reader)
-        gang = call.gang(group, self._gangs)
+        gang = call.gang(group, self.gangs)
         decision.leaf = None if annotated else call.leaf(pod, group, gang)
         if gang.subgroups and decision.leaf is None and not annotated:
             decision.notes.append("the pod fits no leaf of its gang")
@@ -187,7 +187,7 @@ class Decider:
                 return DEFAULT, owners
             decision.wrappers.append(owners.pop())
             inner = owners.pop() if owners else decision.pod
-            owners.append(_handed_down(top, inner, self._wrapper_defaults(top, decision.pod, reader)))
+            owners.append(_handed_down(inner, top, self._wrapper_defaults(top, decision.pod, reader)))
 
     def match(self, owner: Object, decision: Decision, reader: Reader) -> Match | None:
         """The owner's plugin, or else its Karta. What is wrong with a Karta is noted in `decision`."""
@@ -246,8 +246,8 @@ def _has_all(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
     return wanted.items() <= labels.items()
 
 
-@lru_cache(maxsize=1024)  # the same Object for the same inputs, so that siblings share a Gang
-def _handed_down(wrapper: Object, inner: Object, defaults: tuple[tuple[str, str], ...]) -> Object:
+@memoized  # the same Object for the same inputs, so that siblings share a Gang
+def _handed_down(inner: Object, wrapper: Object, defaults: tuple[tuple[str, str], ...]) -> Object:
     return inner.changed(
         labels={**dict(defaults), **wrapper.labels, **inner.labels},
         annotations={**wrapper.annotations, **inner.annotations},

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from cachetools import LRUCache
-
-from grouper.api import Gang, Group, InvalidWorkload, NotYet, Object, Plugin, Sample, Workload
+from grouper.api import POD, Gang, Group, InvalidWorkload, NotYet, Object, Plugin, Sample, Workload
+from grouper.decision.gang_cache import Computed, GangCache
 from grouper.decision.validity import faults
-from grouper.model.reads import PluginView, Read
+from grouper.model.reads import PluginView
 from grouper.model.target import Target
 from kubeio.errors import ApiError
 from kubeio.resources import Json
 
-GangCache = LRUCache[Hashable, tuple[Gang, dict[Read, object]]]
 _UNANSWERED = Group()
 
 
@@ -46,18 +44,20 @@ class PluginCall:
         """The cached Gang if every read that it depended on still gives the same answer, else a new one."""
         with _PluginErrors(self.plugin):
             # The target is part of the key, because it decides which stored groups the plugin can see.
-            key = self.plugin, self.target, self.owner, group.identity
+            source_uid = group.source and group.source.uid
+            key = self.target, self.owner.uid, source_uid, group.name, group.attempt, *group.params.items()
+            inputs = self.plugin, self.owner, group.source, group.identity
             kept = memo.get(key)
-            if kept and all(self.view.read(read) == answer for read, answer in kept[1].items()):
-                return kept[0]
+            if kept and kept.inputs == inputs and all(self.view.read(read) == it for read, it in kept.answers.items()):
+                return kept.gang
             self.view.answers = {}
             gang = self.plugin.gang_of and self.plugin.gang_of(self._workload((self.owner,), group))
             if not isinstance(gang, Gang):
                 raise PluginFault(f"returned {gang!r}, where a Gang is needed")
             if fault := next(faults(gang), None):
                 raise PluginFault(f"gave {self.owner} a gang that the cluster would refuse: {fault}")
-            memo[key] = gang, dict(self.view.answers)
-        return gang
+            is_for_one_pod = self.owner.gvk == POD.gvk and not gang.subgroups
+            return gang if is_for_one_pod else memo.keep(key, Computed(gang, inputs, dict(self.view.answers)))
 
     def leaf(self, pod: Object, group: Group, gang: Gang) -> str | None:
         with _PluginErrors(self.plugin):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
-from grouper.api import InvalidWorkload, NotYet, Object, keys
+from grouper.api import InvalidWorkload, NotYet, Object, keys, memoized
 from grouper.model.decision import Decision, Problem
 from grouper.model.reads import Get, Reader
 from kubeio.errors import Forbidden, NotServed
@@ -80,6 +78,6 @@ def _owner(reference: Json, owned: Object, namespace: str, reader: Reader) -> Ob
     return owner if owner.gvk == gvk else _in_version(owner, gvk.api_version)
 
 
-@lru_cache(maxsize=256)
+@memoized
 def _in_version(owner: Object, api_version: str) -> Object:
     return owner.changed(api_version)

@@ -5,10 +5,21 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
-from grouper.api import Fields, Gang, Group, Object, Plugin, Sample, Subgroup, Topology, Workload, subgroup_name
+from grouper.api import (
+    Fields,
+    Gang,
+    Group,
+    Object,
+    Plugin,
+    Sample,
+    Subgroup,
+    Topology,
+    Workload,
+    memoized,
+    subgroup_name,
+)
 from grouper.karta.definition import Component, Definition, label_at, needs_whole_pod
 from grouper.karta.worker import JqError, JqOverrun
 from grouper.model.reads import Evaluate, Get, PluginView
@@ -180,7 +191,7 @@ class _Reader:
             raise fields.invalid(field, f"({expression}) {error}; {remedy}") from error
 
 
-@lru_cache(maxsize=256)
+@memoized
 def _with_metadata(whole: Object, owner: Object) -> Object:
     """The whole owner, with what wrappers handed down."""
     return whole.changed(labels=dict(owner.labels), annotations=dict(owner.annotations))

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
-from grouper.api import InvalidWorkload, Object, Plugin
+from grouper.api import InvalidWorkload, Object, Plugin, memoized
 from grouper.hub import KARTA, Match
 from grouper.karta.definition import Definition
 from grouper.karta.gangs import as_plugin
@@ -59,7 +57,7 @@ def _usable(karta: Object, owner: Object, reader: Reader) -> list[Plugin]:
     return [plugin]
 
 
-@lru_cache(maxsize=256)
+@memoized
 def _parsed(karta: Object) -> tuple[Definition, Plugin]:
-    definition = Definition(karta)
+    definition = Definition(karta.changed())  # a copy, as a memo may not refer to its holder
     return definition, as_plugin(definition)

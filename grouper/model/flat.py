@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
-from grouper.api import Gang, Subgroup
+from grouper.api import Gang, Subgroup, memoized
 
 
 class Choice(NamedTuple):
@@ -29,7 +28,7 @@ class Flat(NamedTuple):
     """Whether any subgroup has one."""
 
 
-@lru_cache(maxsize=256)
+@memoized
 def flatten(gang: Gang) -> Flat:
     flat = Flat(0, {}, [], [], any(subgroup.topology for subgroup in gang.subgroups))
     return flat._replace(minimum=max(gang.min_member or 0, _fewest(gang, None, gang.min_subgroups, flat)))

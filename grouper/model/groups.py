@@ -7,11 +7,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from grouper import marks
-from grouper.api import Gang, Kind, Object, Topology, keys
+from grouper.api import Gang, Kind, Object, Topology, keys, memoized
 from grouper.model.decision import DesiredGroup, Problem
 from grouper.model.reads import Reader
 from kubeio.resources import Json, Resource
@@ -139,7 +138,9 @@ class GroupResource(ABC):
         return f"{self.kind.plural}.{self.kind.group}"
 
     def minimums(self, stored: Object) -> Minimums:
-        return _minimums(self, stored)
+        # The webhook asks for each pod, and a group may have thousands of leaves. A flat one is not worth the memory.
+        is_flat = not any(isinstance(value, list) for value in stored.part("spec").data.values())
+        return _minimums(stored, self) if is_flat else _kept_minimums(stored, self)
 
     def queue_of(self, stored: Object) -> str:
         return stored.text(f"spec.{self.queue_field}") if self.queue_field else ""
@@ -159,10 +160,12 @@ class GroupResource(ABC):
         }
 
 
-@lru_cache(maxsize=1024)  # the webhook asks for each pod, and a group may have thousands of leaves
-def _minimums(resource: GroupResource, stored: Object) -> Minimums:
+def _minimums(stored: Object, resource: GroupResource) -> Minimums:
     total = stored.integer(f"spec.{resource.minimum_fields[0]}", 0)
     return Minimums(total, resource.leaf_minimums(stored), marks.STARTING in stored.annotations)
+
+
+_kept_minimums = memoized(_minimums)
 
 
 def reference_to(owner: Object) -> Json:

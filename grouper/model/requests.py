@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import NamedTuple
 
-from grouper.api import Gang, Subgroup, keys, subgroup_name
+from cachetools import LRUCache, cached
+
+from grouper.api import MAX_SUBGROUPS, Gang, Subgroup, keys, subgroup_name
 from kubeio.names import digest
 
 MIN_MEMBER = "podmuster.io/min-member"
@@ -83,7 +84,7 @@ def roles_text(roles: Roles) -> str:
     return ",".join(f"{role}={count}" if role else f"{count} pods without roles" for role, count in roles)
 
 
-@lru_cache(maxsize=256)
+@cached(LRUCache(2 * MAX_SUBGROUPS, getsizeof=lambda gang: 4 + len(gang.subgroups)))  # about 7 MiB
 def gang_of_roles(roles: Roles) -> Gang:
     if not roles[0][0]:
         return Gang(roles[0][1])

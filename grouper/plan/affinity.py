@@ -7,11 +7,10 @@ that already run. So the pods of a staged gang get a common label, and required 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from grouper import marks
-from grouper.api import Gang, Object, Topology
+from grouper.api import Gang, Object, Topology, memoized
 from grouper.model.decision import DesiredGroup, Problem
 from grouper.model.groups import GroupResource
 from grouper.model.reads import Reader
@@ -50,7 +49,7 @@ def _ancestors(gang: Gang, name: str | None) -> list[str | None]:
     return [None] if parent is None else [parent, *_ancestors(gang, parent)]
 
 
-@lru_cache(maxsize=256)
+@memoized
 def _spanning_stages(gang: Gang) -> frozenset[str | None]:
     stages: dict[str | None, set[str | None]] = {}
     for leaf in gang.leaves:

@@ -18,10 +18,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import lru_cache
 from typing import NamedTuple
 
-from grouper.api import Gang, Subgroup
+from grouper.api import Gang, Subgroup, memoized
 from grouper.model.decision import FIRST_STAGE
 from grouper.model.flat import flatten
 from grouper.model.groups import Minimums
@@ -215,7 +214,7 @@ def _without_growth(gang: Gang, counts: Counts, stored: Minimums) -> Gang | None
     return replace(gang, min_member=stored.total, min_subgroups=None, subgroups=optional)
 
 
-@lru_cache(maxsize=1024)
+@memoized
 def understated_stages(gang: Gang, stored: Minimums) -> frozenset[str | None]:
     """The stages for which the stored group asks for too few pods, so that part of them could start."""
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
-from grouper.api import Gang, Object, Subgroup, Topology
+from grouper.api import Gang, Object, Subgroup, Topology, memoized
 from grouper.model.decision import DesiredGroup
 from grouper.model.flat import Choice, flatten
 from grouper.model.groups import SHAPE, GroupResource, MemberFacts, Requests, group_kind, present
@@ -155,7 +154,7 @@ def _is_uniform(choice: Choice) -> bool:
     )
 
 
-@lru_cache(maxsize=256)
+@memoized
 def _topologies(gang: Gang) -> tuple[frozenset[Topology], bool]:
     """The distinct topologies of the leaves, and whether any other subgroup has one."""
     placed = [(subgroup.topology, subgroup.name in gang.leaves) for subgroup in gang.subgroups if subgroup.topology]

@@ -1,7 +1,6 @@
 """Grove: one group for each PodGang, with a subgroup for each clique."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 from grouper.api import (
@@ -17,6 +16,7 @@ from grouper.api import (
     Workload,
     canonical_duration,
     keys,
+    memoized,
     plugin,
     subgroup_name,
 )
@@ -95,7 +95,7 @@ def _clique(workload: Workload, pod: Object, gang: Gang) -> str | None:
     return gang.leaf(subgroup_name(clique)) if clique else None
 
 
-@lru_cache(maxsize=128)
+@memoized
 def _listed_pods(pod_gang: Object) -> dict[str, str]:
     listed: dict[str, str] = {}
     for clique in pod_gang.parts("spec.podgroups"):

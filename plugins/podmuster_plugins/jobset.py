@@ -1,7 +1,6 @@
 """JobSet: a subgroup for each replicated job, and a leaf for each of its Jobs."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 from grouper.api import (
     JOB,
@@ -18,6 +17,7 @@ from grouper.api import (
     Topology,
     Workload,
     keys,
+    memoized,
     parse_integer,
     plugin,
     pods_remaining,
@@ -111,7 +111,7 @@ def _unfinished(workload: Workload, gang: Gang) -> Remaining:
     return {leaf: count for attempt, leaf, count in reports if attempt == this_attempt and leaf in gang.leaves}
 
 
-@lru_cache(maxsize=4096)  # one Job's progress has all its siblings looked at again
+@memoized  # one Job's progress has all its siblings looked at again
 def _report(job: Object) -> tuple[tuple[str, int] | None, str, int | None]:
     """The JobSet and attempt that a Job belongs to, its leaf, and its remaining pods."""
     is_owned = job.owner_references and not job.terminating
