@@ -115,13 +115,9 @@ class PluginView:
         return self.read(Prefix(kind.gvk, self._namespace, prefix)) if self._exists(kind) else ()
 
     def read(self, read: Read) -> Any:
-        if isinstance(read, Get):
-            answer: object = self._snapshot.get(read)
-        elif isinstance(read, Evaluate):
-            answer = self._snapshot.evaluate(read)
-        else:
-            answer = self._snapshot.find(read)
-        self.answers[read] = answer
+        if isinstance(read, Evaluate):
+            return self._snapshot.evaluate(read)  # jq is pure, so there is nothing to check later
+        answer = self.answers[read] = self._snapshot.get(read) if isinstance(read, Get) else self._snapshot.find(read)
         return answer
 
     def _exists(self, kind: Kind) -> bool:
