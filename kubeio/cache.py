@@ -14,7 +14,8 @@ import contextlib
 import operator
 import time
 from collections.abc import Callable, Hashable, ItemsView, Iterable, Iterator, KeysView, ValuesView
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeGuard, TypeVar
+from weakref import WeakSet
 
 import structlog
 
@@ -32,6 +33,7 @@ Handler = Callable[[Key, T | None, T | None], None]
 MAX_RETRY_SECONDS = 10.0
 
 log = structlog.get_logger()
+_failing: WeakSet[Cache[Any]] = WeakSet()
 
 
 class Index(Generic[T]):
@@ -75,7 +77,7 @@ class Cache(Generic[T]):
         shape: Shape = WHOLE,
         optional: bool = False,
     ) -> None:
-        """With `optional`, a resource that is not served counts as empty, and is no problem."""
+        """With `optional`, a resource that is not served is no problem. The cache is then empty, and not `filled`."""
         self.resource = resource
         self.filled = asyncio.Event()
         self.tried = asyncio.Event()
@@ -169,6 +171,13 @@ class Cache(Generic[T]):
         return raw
 
     async def run(self) -> None:
+        """Until it is cancelled. A cache that stopped for any other cause would serve stale objects for ever."""
+        try:
+            await self._list_and_watch()
+        finally:
+            self._report_failing(is_failing=False)
+
+    async def _list_and_watch(self) -> None:
         failures, listed = 0, False
         while True:
             began, position = time.monotonic(), self._position
@@ -182,6 +191,10 @@ class Cache(Generic[T]):
                 listed = listed and not isinstance(error, Expired | NotServed)
                 retry_after = error.retry_after or 0
                 self._note(error)
+            except Exception as error:
+                log.exception("cache.crashed", resource=str(self.resource))
+                listed, retry_after, position = False, 0, self._position
+                self._note(ApiError(500, f"podmuster failed on what the API server sent: {error!r}"))
             if self._position != position or time.monotonic() - began > MAX_RETRY_SECONDS:
                 failures = 0  # a stream that got somewhere and was closed is routine
             else:
@@ -199,7 +212,7 @@ class Cache(Generic[T]):
                     if (value := self._projected(raw)) is not None:
                         key = key_of(raw)
                         kept = self._values.get(key)  # share it, or a relist would double the memory
-                        listed[key] = _stamp(raw), kept if kept is not None and self._same(kept, value) else value
+                        listed[key] = _stamp(raw), kept if self._is_same(kept, value) else value
         finally:
             self._absorbed_while_listing = None
         self._position = position
@@ -247,9 +260,14 @@ class Cache(Generic[T]):
         if key in self._stamps and self._stamps[key][0] != stamp[0]:
             self._set(key, None)
         self._stamps[key] = stamp
-        old = self._values.get(key)
-        if old is None or not self._same(old, value):
+        if not self._is_same(self._values.get(key), value):
             self._set(key, value)
+
+    def _is_same(self, old: T | None, new: T) -> TypeGuard[T]:
+        try:
+            return old is not None and self._same(old, new)
+        except RecursionError:
+            return False
 
     def _set(self, key: Key, new: T | None) -> None:
         old = self._values.get(key)
@@ -273,7 +291,11 @@ class Cache(Generic[T]):
             return None
 
     def _note(self, problem: ApiError | None) -> None:
-        problem = None if self._optional and isinstance(problem, NotServed) else problem
+        if self._optional and isinstance(problem, NotServed):
+            problem = None
+            self.filled.clear()
+            for key in list(self._values):
+                self._set(key, None)
         if problem and (isinstance(problem, Expired) or (problem.status == 429 and self.filled.is_set())):
             return  # both are routine, and neither says that the cache is wrong
         if problem and (not self.problem or self.problem.status != problem.status):
@@ -281,8 +303,17 @@ class Cache(Generic[T]):
         elif self.problem and not problem:
             log.info("cache.recovered", resource=str(self.resource))
         self.problem = problem
-        metrics.CACHE_FAILING.labels(str(self.resource)).set(problem is not None)
+        self._report_failing(is_failing=problem is not None)
         self.tried.set()
+
+    def _report_failing(self, *, is_failing: bool) -> None:
+        """Several caches may watch one resource, and a sound one must not hide another's failure."""
+        if is_failing:
+            _failing.add(self)
+        else:
+            _failing.discard(self)
+        name = str(self.resource)
+        metrics.CACHE_FAILING.labels(name).set(any(str(each.resource) == name for each in _failing))
 
 
 def _number(version: str) -> int:

@@ -17,6 +17,7 @@ from yarl import URL
 
 from kubeio import clock, metrics
 from kubeio.credentials import Credentials
+from kubeio.decoding import decode
 from kubeio.errors import ApiError, Conflict, NotFound, Unreachable, from_reply
 from kubeio.resources import Json, Key, Resource, is_addressable
 from kubeio.shapes import WHOLE, Shape
@@ -48,6 +49,9 @@ class _ListMeta(msgspec.Struct):
 class _Page(msgspec.Struct):
     metadata: _ListMeta
     items: list[msgspec.Raw] | None = None
+
+
+_PAGE, _OBJECT = msgspec.json.Decoder(_Page), msgspec.json.Decoder(dict)
 
 
 class Client:
@@ -94,9 +98,10 @@ class Client:
         """Each page's version and items. Items are decoded one by one, so a page is never held as objects."""
         paging = {**(query or {}), "limit": str(PAGE_SIZE)}
         types = {"apiVersion": resource.gvk.api_version, "kind": resource.gvk.kind}  # built-in lists omit them
+        items = msgspec.json.Decoder(shape)
         while True:
-            page = _decode(await self._exchange("GET", resource.path(namespace), paging, None, JSON), _Page)
-            yield page.metadata.version, (_decode(item, shape) | types for item in page.items or ())
+            page = _decode(await self._exchange("GET", resource.path(namespace), paging, None, JSON), _PAGE)
+            yield page.metadata.version, (_decode(item, items) | types for item in page.items or ())
             if not page.metadata.token:
                 return
             paging["continue"] = page.metadata.token
@@ -134,7 +139,7 @@ class Client:
         self, method: str, path: str, body: object = None, *, query: Query | None = None, content_type: str = JSON
     ) -> Json:
         data = None if body is None else msgspec.json.encode(body)
-        reply: Json = _decode(await self._exchange(method, path, query, data, content_type), dict)
+        reply: Json = _decode(await self._exchange(method, path, query, data, content_type), _OBJECT)
         return reply
 
     async def text(self, path: str) -> str:
@@ -240,9 +245,9 @@ class Client:
         return Unreachable(f"no answer from the API server at {self.server}: {cause}")
 
 
-def _decode(body: bytes | msgspec.Raw, shape: Shape) -> Any:
+def _decode(body: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[Shape]) -> Any:
     try:
-        return msgspec.json.decode(body, type=shape)
+        return decode(body, decoder)
     except ValueError as error:
         raise ApiError(502, f"the reply is not what an API server sends: {error}") from error
 

@@ -77,7 +77,7 @@ class Credentials:
         try:
             self._renew(await asyncio.to_thread(self._read))
             self._load_client_certificate()
-        except (ConfigurationError, OSError) as error:
+        except Exception as error:  # noqa: BLE001 - nobody awaits a periodic reading, so this is its only report
             log.warning("credentials.stale", cause=str(error))
 
     def _renew(self, read: Access) -> None:

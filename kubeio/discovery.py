@@ -34,7 +34,8 @@ class Discovery:
             resource = resource or await self._in_any_version(gvk)
         if not resource:
             raise NotServed(404, f"the API server serves no {gvk.kind} in the group {gvk.group or 'core'}")
-        self._found[gvk] = resource
+        if len(gvk.version) < 64:  # an owner reference may have any text as its version
+            self._found[gvk] = resource
         return resource
 
     def forget(self) -> None:

@@ -53,6 +53,10 @@ class Conflict(ApiError):
     """A uid or resourceVersion precondition failed."""
 
 
+class TooLarge(ApiError):
+    """The object is over a size limit, of the API server or of etcd."""
+
+
 class Expired(ApiError):
     """A resourceVersion or continue token is of no more use, so the list must start again."""
 
@@ -91,7 +95,9 @@ class _Status(msgspec.Struct):
     details: _Details | None = None
 
 
-_TYPES: dict[int, type[ApiError]] = {403: Forbidden, 404: NotServed, 409: Conflict, 410: Expired}
+_TYPES: dict[int, type[ApiError]] = {403: Forbidden, 404: NotServed, 409: Conflict, 410: Expired, 413: TooLarge}
+_TOO_LARGE = "etcdserver: request is too large", "larger than max"
+"""The API server passes these on from etcd, and from its gRPC client, as a 500. But no retry can help."""
 
 
 def from_status(raw: Json, code: int = 0) -> ApiError:
@@ -102,6 +108,8 @@ def from_status(raw: Json, code: int = 0) -> ApiError:
         status = _Status(message="the server sent a malformed Status")
     code, details = code or status.code, status.details or _Details()
     causes = tuple(cause.reason for cause in details.causes)
+    if code == 500 and any(text in status.message for text in _TOO_LARGE):
+        code = 413
     kind = _TYPES.get(code, ApiError)
     if code == 404 and details.name:
         kind = NotFound

@@ -15,12 +15,13 @@ from kubeio import metrics
 from kubeio.client import Client
 from kubeio.clock import timestamp
 from kubeio.errors import AlreadyExists, ApiError
+from kubeio.fair_queue import FairQueue
 from kubeio.names import fit_subdomain
 from kubeio.resources import EVENTS, Json
 from kubeio.tasks import backoff, together
 
 MAX_QUEUED = 50_000
-MAX_MESSAGE_BYTES = 1024  # bytes
+MAX_MESSAGE_BYTES = 1024
 FOLD_SECONDS = 600.0
 MAX_WARNINGS_PER_OBJECT = 25  # in FOLD_SECONDS
 TRIES = 4
@@ -46,15 +47,23 @@ class _Event(NamedTuple):
     at: str
 
 
+def _event(subject: Subject, kind: str, reason: str, message: str) -> _Event:
+    cut = message.encode(errors="replace")[:MAX_MESSAGE_BYTES].decode(errors="ignore")
+    return _Event(subject, kind, reason, cut, timestamp())
+
+
 class Recorder:
-    """Warnings go first, and repeats of one are folded. When the queue is full, Normal events make room."""
+    """Warnings go first, each namespace's in turn, and repeats of one are folded.
+
+    When the queue is full, Normal events make room, and then the warnings of the namespace that has the most.
+    """
 
     def __init__(self, client: Client, component: str, *, writers: int = 2, max_queued: int = MAX_QUEUED) -> None:
         self._client = client
         self._component = component
         self._writers = writers
         self._max_queued = max_queued
-        self._warnings: deque[_Event] = deque()
+        self._warnings: FairQueue[_Event] = FairQueue()
         self._normal: deque[_Event] = deque()
         self._work = asyncio.Event()
         self._writing = 0
@@ -65,7 +74,8 @@ class Recorder:
         return bool(self._warnings or self._normal or self._writing)
 
     def normal(self, subject: Subject, reason: str, message: str) -> None:
-        self._enqueue(self._normal, _Event(subject, "Normal", reason, message, timestamp()))
+        self._normal.append(_event(subject, "Normal", reason, message))
+        self._note_new_event()
 
     def warning(self, subject: Subject, reason: str, message: str) -> bool:
         """Queue a Warning, and say whether it was news."""
@@ -73,12 +83,13 @@ class Recorder:
         if fingerprint in sent or len(sent) >= MAX_WARNINGS_PER_OBJECT:
             return False
         sent.add(fingerprint)
-        self._enqueue(self._warnings, _Event(subject, "Warning", reason, message, timestamp()))
+        self._warnings.put(_event(subject, "Warning", reason, message), (subject.namespace, ""))
+        self._note_new_event()
         return True
 
     async def warn_now(self, subject: Subject, reason: str, message: str) -> None:
         """Write a Warning before returning, for when its subject is about to go."""
-        await self._write(_Event(subject, "Warning", reason, message, timestamp()))
+        await self._write(_event(subject, "Warning", reason, message))
 
     async def run(self) -> None:
         await together(*(self._drain() for _ in range(self._writers)))
@@ -89,18 +100,20 @@ class Recorder:
         while self.busy and time.monotonic() < deadline:  # noqa: ASYNC110 - only at shutdown
             await asyncio.sleep(0.02)
 
-    def _enqueue(self, queue: deque[_Event], event: _Event) -> None:
-        queue.append(event)
+    def _note_new_event(self) -> None:
         if len(self._warnings) + len(self._normal) > self._max_queued:
-            self._drop((self._normal or self._warnings).popleft(), "the queue of events is full")
+            self._drop(
+                self._normal.popleft() if self._normal else self._warnings.pop(self._warnings.longest()),
+                "the queue of events is full",
+            )
         self._work.set()
 
     async def _drain(self) -> None:
         while True:
             await self._work.wait()
-            if queue := self._warnings or self._normal:
+            if self._warnings or self._normal:
                 self._writing += 1
-                await self._write(queue.popleft())
+                await self._write(self._warnings.pop() if self._warnings else self._normal.popleft())
                 self._writing -= 1
             else:
                 self._work.clear()
@@ -132,7 +145,7 @@ class Recorder:
             "involvedObject": dict(zip(("apiVersion", "kind", "namespace", "name", "uid"), about, strict=True)),
             "type": event.type,
             "reason": event.reason,
-            "message": event.message.encode(errors="replace")[:MAX_MESSAGE_BYTES].decode(errors="ignore"),
+            "message": event.message,
             "source": {"component": self._component},
             "reportingComponent": self._component,
             "firstTimestamp": event.at,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import socket
 import time
 import uuid
@@ -59,6 +60,7 @@ class Election:
                             await self._claim(left)
                             term = self._safe_until
                 log.warning("lease.lost", lease="/".join(self._key), holder=self._holder())
+                gc.collect()  # the term's queues and their handlers form cycles, and full collections are rare
         finally:
             await self._release()
 

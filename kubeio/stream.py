@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from kubeio.decoding import decode
 from kubeio.errors import Expired, from_status
 from kubeio.resources import Json
 from kubeio.shapes import WHOLE, Shape
@@ -18,7 +19,7 @@ class _Event(msgspec.Struct):
     object: msgspec.Raw
 
 
-_decode = msgspec.json.Decoder(_Event).decode
+_EVENT = msgspec.json.Decoder(_Event)
 
 
 class EventStream:
@@ -41,10 +42,10 @@ class EventStream:
 
     def _parse(self, line: bytes) -> tuple[str, Json]:
         try:
-            event = _decode(line)
+            event = decode(line, _EVENT)
             if event.type == "ERROR":
                 raise from_status(msgspec.json.decode(event.object, type=WHOLE))
-            raw = self._objects.decode(event.object)
+            raw = decode(event.object, self._objects)
         except (ValueError, RecursionError) as error:
             raise _unreadable(str(error)) from error
         metadata = raw.get("metadata")

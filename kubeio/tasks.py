@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import random
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
 from typing import Any, Generic, TypeVar
 
@@ -47,13 +48,17 @@ class SingleFlight(Generic[K, T]):
     """Callers that ask for the same key at the same time share one call, which outlives any one of them."""
 
     def __init__(self) -> None:
-        self._flights: dict[K, asyncio.Task[T]] = {}
+        self._flights: dict[K, tuple[asyncio.Task[T], float]] = {}
 
     async def share(self, key: K, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        if (flight := self._flights.get(key)) is None:
-            flight = self._flights[key] = asyncio.create_task(call())
-            flight.add_done_callback(lambda done: self._landed(key, done))
-        return await asyncio.shield(flight)
+        return await asyncio.shield(self.start(key, call)[0])
+
+    def start(self, key: K, call: Callable[[], Coroutine[Any, Any, T]]) -> tuple[asyncio.Task[T], float]:
+        """The call that is under way, or a new one, and when it began on the monotonic clock."""
+        if key not in self._flights:
+            self._flights[key] = asyncio.create_task(call()), time.monotonic()
+            self._flights[key][0].add_done_callback(lambda done: self._landed(key, done))
+        return self._flights[key]
 
     def _landed(self, key: K, flight: asyncio.Task[T]) -> None:
         del self._flights[key]
@@ -61,7 +66,7 @@ class SingleFlight(Generic[K, T]):
             flight.exception()  # if every caller was cancelled, asyncio would log this as never retrieved
 
     def cancel(self) -> None:
-        for flight in self._flights.values():
+        for flight, _ in self._flights.values():
             flight.cancel()
 
 

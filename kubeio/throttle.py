@@ -6,6 +6,8 @@ import asyncio
 import time
 
 DEFAULT_IN_FLIGHT = 48
+HUNG_SECONDS = 2.0
+"""A request that takes longer stops counting. It most likely waits for a webhook, and must not stall others."""
 
 
 class Throttle:
@@ -13,6 +15,7 @@ class Throttle:
 
     def __init__(self, in_flight: int = DEFAULT_IN_FLIGHT, qps: float | None = None, burst: int | None = None) -> None:
         self._slots = asyncio.Semaphore(in_flight)
+        self._holders: dict[object, asyncio.TimerHandle] = {}  # by task
         self._qps = qps
         self._burst = float(burst or max(qps or 1, 1))
         self._tokens = self._burst
@@ -37,6 +40,13 @@ class Throttle:
         except asyncio.CancelledError:
             self._slots.release()
             raise
+        task = asyncio.current_task()
+        self._holders[task] = asyncio.get_running_loop().call_later(HUNG_SECONDS, self._release, task)
 
     async def __aexit__(self, *_: object) -> None:
-        self._slots.release()
+        self._release(asyncio.current_task())
+
+    def _release(self, task: object) -> None:
+        if timer := self._holders.pop(task, None):
+            timer.cancel()
+            self._slots.release()

@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import asyncio
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import structlog
 
 from kubeio import metrics
 from kubeio.errors import AlreadyExists, ApiError, Conflict
+from kubeio.fair_queue import FairQueue, Flow
 from kubeio.tasks import backoff, together
 
 K = TypeVar("K", bound=Hashable)
 
 log = structlog.get_logger()
+
+
+class Postponed(Exception):
+    """A handler gives up its worker. Its key runs again when `until` is done, and this counts as no failure."""
+
+    def __init__(self, until: asyncio.Future[Any]) -> None:
+        self.until = until
 
 
 class WorkQueue(Generic[K]):
@@ -25,27 +34,33 @@ class WorkQueue(Generic[K]):
         workers: int,
         base_delay: float = 0.25,
         max_delay: float = 60.0,
+        *,
+        flow_of: Callable[[K], Flow] = lambda _: ("", ""),
     ) -> None:
+        """Flows take turns. Without `flow_of`, keys run in the order in which they were added."""
         self._name = name
         self._handle = handle
         self._workers = workers
         self._delays = base_delay, max_delay
-        self._ready: asyncio.Queue[K] = asyncio.Queue()
+        self._flow_of = flow_of
+        self._ready: FairQueue[K] = FairQueue()
         self._wanted: set[K] = set()
         self._active: set[K] = set()
+        self._active_in: Counter[str] = Counter()  # by namespace
+        self._idle: deque[asyncio.Future[None]] = deque()
+        self._postponed: dict[asyncio.Future[Any], dict[K, None]] = {}
         self._timers: dict[K, tuple[float, asyncio.TimerHandle]] = {}
         self._failures: dict[K, int] = {}
-        metrics.QUEUE_DEPTH.labels(name).set_function(self._ready.qsize)
 
     @property
     def busy(self) -> bool:
-        """Whether any key is running or waits for a worker."""
-        return bool(self._wanted or self._active)
+        """Whether any key is running, is postponed or waits for a worker."""
+        return bool(self._wanted or self._active or self._postponed)
 
     @property
     def has_backlog(self) -> bool:
         """Whether any key waits for a worker."""
-        return not self._ready.empty()
+        return bool(self._ready)
 
     @property
     def at_rest(self) -> bool:
@@ -56,7 +71,8 @@ class WorkQueue(Generic[K]):
         if key not in self._wanted:
             self._wanted.add(key)
             if key not in self._active:
-                self._ready.put_nowait(key)
+                self._ready.put(key, self._flow_of(key))
+                self._wake_a_worker()
 
     def add_after(self, key: K, seconds: float) -> None:
         """Run `key` no later than that. Its next run, whatever brings it on, cancels the timer."""
@@ -67,28 +83,61 @@ class WorkQueue(Generic[K]):
             self._timers[key] = due, loop.call_later(seconds, self.add, key)
 
     async def run(self) -> None:
+        depth = metrics.QUEUE_DEPTH.labels(self._name)
+        depth.set_function(self._ready.__len__)
         try:
-            await together(*(self._work() for _ in range(self._workers)))
+            # One namespace's requests can all hang, as on a webhook of its own. The extra workers are for the others.
+            await together(*(self._work() for _ in range(self._workers + self._workers // 4)))
         finally:
+            depth.set_function(int)
+            self._idle.clear()
             for key in list(self._timers):
                 self._cancel_timer(key)
+            for until in self._postponed:
+                until.remove_done_callback(self._resume)
+
+    def _next_namespace(self) -> str | None:
+        return self._ready.next_namespace(self._active_in if len(self._active) >= self._workers else ())
+
+    def _wake_a_worker(self) -> None:
+        if self._idle and self._next_namespace() is not None and not (waiter := self._idle.pop()).done():
+            waiter.set_result(None)
 
     async def _work(self) -> None:
         while True:
-            key = await self._ready.get()
+            while (namespace := self._next_namespace()) is None:
+                self._idle.append(waiter := asyncio.get_running_loop().create_future())
+                await waiter
+            key = self._ready.pop(namespace)
             self._wanted.remove(key)
             self._active.add(key)
-            self._cancel_timer(key)
-            try:
-                await self._handle(key)
-                self._failures.pop(key, None)
-            except Exception as error:  # noqa: BLE001 - one bad object must not stop the others
-                self._retry(key, error)
+            self._active_in[namespace] += 1
+            self._wake_a_worker()
+            await self._run_once(key)
             self._active.remove(key)
+            self._active_in[namespace] -= 1
+            if not self._active_in[namespace]:
+                self._active_in.pop(namespace)
             if key in self._wanted:
-                self._ready.put_nowait(key)
-            if not self._ready.empty():
+                self._ready.put(key, self._flow_of(key))
+            if self._ready:
                 await asyncio.sleep(0)  # a handler served from caches never yields, and admission shares the loop
+
+    async def _run_once(self, key: K) -> None:
+        self._cancel_timer(key)
+        try:
+            await self._handle(key)
+            self._failures.pop(key, None)
+        except Postponed as postponed:
+            if postponed.until not in self._postponed:
+                postponed.until.add_done_callback(self._resume)
+            self._postponed.setdefault(postponed.until, {})[key] = None
+        except Exception as error:  # noqa: BLE001 - one bad object must not stop the others
+            self._retry(key, error)
+
+    def _resume(self, until: asyncio.Future[Any]) -> None:
+        for key in self._postponed.pop(until):
+            self.add(key)
 
     def _retry(self, key: K, error: Exception) -> None:
         failures = self._failures[key] = self._failures.get(key, 0) + 1
