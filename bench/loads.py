@@ -1,30 +1,42 @@
-"""Bursts of pods and of BindRequests, for podmuster, for the floor, and for any peer whose command line is given."""
+"""Bursts of pods and of BindRequests, for podmuster and for any peer whose command line is given.
+
+Prints the first table of docs/performance.md. Each run's own figures go to stderr as it ends.
+"""
 
 import argparse
 import asyncio
 import contextlib
 import json
+import math
 import statistics
+import sys
 import time
 import uuid
 
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
+from bench import table
 from bench.harness import new_bench, side_by_side
 from binder.model import BIND_REQUESTS
 from binder.settings import ReservationSettings
 from kubeio.cache import Cache
 from kubeio.errors import ApiError
-from kubeio.resources import PODS
+from kubeio.resources import PODS, key_of
 from kubeio.shapes import shape
 from kubeio.tasks import running
-from podmuster.sandbox.simulation import POD_GROUPS, Kubelets, bind_request, node
+from podmuster.sandbox.simulation import GPUS_A_NODE, POD_GROUPS, Kubelets, bind_request, node
+from podmuster_plugins.jobset import SET_LABEL
 from tests.support.cluster import annotations_of, name_of
-from tests.support.objects import job_labels, pod, replicated_job, sharing_pod, workload
+from tests.support.invariants import State
+from tests.support.objects import QUEUE, job_labels, pod, replicated_job, sharing_pod, sized_job, workload
 
 GANG_SIZE = 50
+PODS_A_GPU = {"whole": 1, "fraction": 4}
 AGENT_SECONDS = 2
+SAMPLE = 500
+"""So many pods are enough for the figures that are taken after a burst."""
+IN_A_QUEUE = {QUEUE: "team-a"}
 
 
 def containers(env_bytes=1200, **more):
@@ -33,20 +45,25 @@ def containers(env_bytes=1200, **more):
 
 
 async def job_set_pods(space, name, jobs=1, size=GANG_SIZE, spec=None):
-    top = await space.create(workload("JobSet", name, {"replicatedJobs": [replicated_job("w", jobs, size)]}))
-    owners = await side_by_side(lambda n: space.create(workload("Job", f"{name}-w-{n}", owner=top)), range(jobs))
-    return [
-        pod(job, labels=job_labels("w", n), spec=spec or containers())
-        for n, job in enumerate(owners)
-        for _ in range(size)
-    ]
+    replicated = {"replicatedJobs": [replicated_job("w", jobs, size)]}
+    top = await space.create(workload("JobSet", name, replicated, labels=IN_A_QUEUE))
+    template = {"template": {"spec": containers() | {"restartPolicy": "Never"}}}
+
+    async def job_pods(index):
+        labels = job_labels("w", index) | {SET_LABEL: name}
+        job = await space.create(sized_job(f"{name}-w-{index}", size, template, owner=top, labels=labels))
+        return [pod(job, labels=labels, spec=spec or containers())] * size
+
+    return [each for members in await side_by_side(job_pods, range(jobs)) for each in members]
 
 
 async def deployment_pods(space, name):
-    replicas = await space.create(
-        workload("ReplicaSet", f"{name}-1", owner=await space.create(workload("Deployment", name)))
-    )
-    return [pod(replicas, spec=containers())] * GANG_SIZE
+    labels = {"app": name} | IN_A_QUEUE
+    template = {"metadata": {"labels": labels}, "spec": containers()}
+    spec = {"replicas": GANG_SIZE, "selector": {"matchLabels": labels}, "template": template}
+    top = await space.create(workload("Deployment", name, spec))
+    replicas = await space.create(workload("ReplicaSet", f"{name}-1", spec, top))
+    return [pod(replicas, labels=labels, spec=containers())] * GANG_SIZE
 
 
 @contextlib.asynccontextmanager
@@ -90,19 +107,34 @@ async def group(bench, manifests, groups):
     }
 
 
-async def admission_buckets(port):
-    async with aiohttp.ClientSession() as http, http.get(f"http://127.0.0.1:{port}/metrics") as reply:
-        samples = [each for family in text_string_to_metric_families(await reply.text()) for each in family.samples]
-    return {float(each.labels["le"]): each.value for each in samples if each.name.endswith("duration_seconds_bucket")}
+async def samples(bench, suffix):
+    """Those of podmuster's metrics whose names end so."""
+    async with aiohttp.ClientSession() as http, http.get(f"http://127.0.0.1:{bench.port}/metrics") as reply:
+        families = text_string_to_metric_families(await reply.text())
+    return [each for family in families for each in family.samples if each.name.endswith(suffix)]
+
+
+async def admission_buckets(bench):
+    return {float(each.labels["le"]): each.value for each in await samples(bench, "duration_seconds_bucket")}
 
 
 async def warm_latency(bench, manifests):
     """The webhook's own time for more pods of the same workloads: upper bounds, from its histogram's buckets."""
-    before = await admission_buckets(bench.port)
+    before = await admission_buckets(bench)
     await side_by_side(bench.space.create, manifests)
-    counts = {bound: count - before[bound] for bound, count in (await admission_buckets(bench.port)).items()}
+    counts = {bound: count - before[bound] for bound, count in (await admission_buckets(bench)).items()}
     bounds = {q: next(bound for bound, n in counts.items() if n >= len(manifests) * q / 100) for q in (50, 99)}
     return {f"webhook_p{q}_under_ms": bound * 1000 for q, bound in bounds.items()}
+
+
+async def status_updates(bench):
+    """What it costs the grouper that its pods start to run."""
+    started = (await bench.admin.request("GET", PODS.path("default"), query={"limit": str(SAMPLE)}))["items"]
+    async with bench.metered(len(started)) as figures:
+        await side_by_side(
+            lambda each: bench.admin.patch(PODS, key_of(each), {"status": {"phase": "Running"}}, "status"), started
+        )
+    return {"requests_a_status_update": figures["requests_a_pod"]}
 
 
 async def grouping_load(bench, load, pods, subject):
@@ -112,76 +144,109 @@ async def grouping_load(bench, load, pods, subject):
     make = job_set_pods if load == "gang" else deployment_pods
     workloads = await side_by_side(lambda n: make(bench.space, f"load-{n}"), range(pods // GANG_SIZE))
     manifests = [each for members in workloads for each in members]
-    figures = await group(
-        bench, manifests, 0 if subject == "floor" else len(workloads if load == "gang" else manifests)
-    )
-    return figures | (await warm_latency(bench, manifests[:2000]) if subject == "podmuster" else {})
+    if subject == "floor":
+        return await group(bench, manifests, 0)
+    figures = await group(bench, manifests, len(workloads if load == "gang" else manifests))
+    figures |= await status_updates(bench)
+    return figures | (await warm_latency(bench, manifests[:SAMPLE]) if subject == "podmuster" else {})
 
 
-async def ask_again(bench, requests, failures):
-    """As the scheduler does once a second."""
+async def ask_again(bench, requests, bound, failures):
+    """As the scheduler does once a second: it deletes each failed request, and repeats it if the pod has no node."""
     failed = Cache(
         bench.admin,
         BIND_REQUESTS,
         lambda raw: raw if raw.get("status", {}).get("phase") == "Failed" else None,
         shape=shape(status=None),
     )
+
+    async def replace(request):
+        failures.add(name := name_of(request))
+        with contextlib.suppress(ApiError):
+            await bench.space.delete(request)
+            if name not in bound:
+                await bench.space.create(requests[name])
+
     async with running(failed.run()):
         while True:
             await asyncio.sleep(1)
-            for each in list(failed.values()):
-                failures.add(name_of(each))
-                with contextlib.suppress(ApiError):
-                    await bench.space.delete(each)
-                    await bench.space.create(requests[name_of(each)])
+            await side_by_side(replace, list(failed.values()))
+
+
+async def unusable_pods(bench, requests):
+    """A bind that leaves out a label, a ConfigMap or a reservation would be fast, and worth nothing."""
+    state, unusable = await State.read(bench.admin), 0
+    for request in requests:
+        try:
+            state.check_prepared(state.pods[key_of(request)], request)
+        except AssertionError as error:
+            print(error, file=sys.stderr)
+            unusable += 1
+    return unusable
 
 
 async def binding_load(bench, load, pods, subject):
-    per_gpu, failures = 4 if load == "fraction" else 1, set()
-    whole = containers(resources={"limits": {"nvidia.com/gpu": "1"}})
-    await side_by_side(lambda n: bench.space.create(node(f"node-{n}")), range(pods // per_gpu // 8 + 1))
-    made = await side_by_side(
-        lambda n: bench.space.create(
-            sharing_pod(f"pod-{n}", spec=containers()) if per_gpu > 1 else pod(name=f"pod-{n}", spec=whole)
-        ),
-        range(pods + 1),
-    )
-    groups = [[str(uuid.uuid4())] if per_gpu > 1 else [] for _ in range(pods // per_gpu + 1)]
-    requests = {
-        name_of(each): bind_request(each, f"node-{n // per_gpu // 8}", groups[n // per_gpu])
-        for n, each in enumerate(made)
-    }
-    *burst, probe = requests.values()
+    per_gpu, failures = PODS_A_GPU[load], set()
+    gpus = [[str(uuid.uuid4())] if per_gpu > 1 else [] for _ in range(math.ceil(pods / per_gpu))]
+    await side_by_side(lambda n: bench.space.create(node(f"node-{n}")), range(math.ceil(len(gpus) / GPUS_A_NODE)))
+    await bench.start("binder", None if subject == "podmuster" else subject)
+
+    async def pending(number):
+        name, gpu = f"pod-{number}", number // per_gpu
+        whole = pod(name=name, spec=containers(resources={"limits": {"nvidia.com/gpu": "1"}}))
+        made = await bench.space.create(sharing_pod(name, str(1 / per_gpu), containers()) if per_gpu > 1 else whole)
+        return bind_request(made, f"node-{gpu // GPUS_A_NODE}", gpus[gpu])
+
+    burst = await side_by_side(pending, range(pods))
+    probe = bind_request(await bench.space.create(pod(name="probe")), "node-0")
+    requests = {name_of(each): each for each in (probe, *burst)}
     agents = Kubelets(bench.admin, ReservationSettings.namespace, AGENT_SECONDS)
     async with (
-        running(agents.run(), ask_again(bench, requests, failures)),
-        arrivals(bench, PODS, lambda raw: raw["spec"].get("nodeName"), spec=["nodeName"]) as (_, all_bound),
+        arrivals(bench, PODS, lambda raw: raw["spec"].get("nodeName"), spec=["nodeName"]) as (bound, all_bound),
+        running(agents.run(), ask_again(bench, requests, bound, failures)),
     ):
-        if subject != "floor":
-            await bench.start("binder", None if subject == "podmuster" else subject)
-            await bench.space.create(probe)
-            await all_bound(1)
+        await bench.space.create(probe)
+        await all_bound(1)
         async with bench.metered(pods) as figures:
             await side_by_side(bench.space.create, burst)
-            await all_bound(0 if subject == "floor" else pods + 1)
-    return figures | {"ever_failed": len(failures)}
+            await all_bound(len(requests))
+    figures |= {"failed_binds": len(failures), "unusable_pods": await unusable_pods(bench, burst)}
+    if subject == "podmuster":
+        figures["dropped_events"] = sum(each.value for each in await samples(bench, "events_dropped_total"))
+    return figures
 
 
 LOADS = {"gang": grouping_load, "deployment": grouping_load, "whole": binding_load, "fraction": binding_load}
 
 
-async def main(options):
-    for load in options.load or LOADS:
-        peer = options.peer_grouper if LOADS[load] is grouping_load else options.peer_binder
-        subjects = {"floor": "floor", "podmuster": "podmuster"} | ({"peer": peer} if peer else {})
-        runs = {name: [] for name in subjects}
-        for _ in range(options.runs):  # in turn, so that a slow minute falls on all alike
-            for name, subject in subjects.items():
-                async with new_bench() as bench, asyncio.timeout(options.timeout):
-                    runs[name].append(await LOADS[load](bench, load, options.pods, subject))
+def description(load, pods):
+    return {
+        "gang": f"{pods // GANG_SIZE:,} JobSets of {GANG_SIZE} pods",
+        "deployment": "A group for each pod",
+        "whole": "Binds to whole GPUs",
+        "fraction": f"Binds to quarters of {math.ceil(pods / PODS_A_GPU['fraction']):,} GPUs",
+    }[load]
+
+
+async def measure(load, options):
+    groups = LOADS[load] is grouping_load
+    subjects = {
+        "floor": groups and "floor",
+        "podmuster": "podmuster",
+        "peer": options.peer_grouper if groups else options.peer_binder,
+    }
+    runs = {name: [] for name, subject in subjects.items() if subject}
+    for number in range(1, options.runs + 1):  # in turn, so that a slow minute falls on all alike
         for name, figures in runs.items():
-            medians = {field: statistics.median(each[field] for each in figures) for field in figures[0]}
-            print(json.dumps({"load": load, "subject": name, "pods": options.pods, **medians}), flush=True)
+            async with new_bench() as bench, asyncio.timeout(options.timeout):
+                figures.append(await LOADS[load](bench, load, options.pods, subjects[name]))
+            print(json.dumps({"load": load, "subject": name, "run": number, **figures[-1]}), file=sys.stderr)
+    return table.Load(load, description(load, options.pods), **runs)
+
+
+async def main(options):
+    loads = [await measure(load, options) for load in options.load or LOADS]
+    print(*table.markdown(loads, options.pods, options.peer_name), sep="\n")
 
 
 if __name__ == "__main__":
@@ -192,4 +257,5 @@ if __name__ == "__main__":
     parser.add_argument("--timeout", type=float, default=900, help="seconds for each run")
     for daemon in ("grouper", "binder"):
         parser.add_argument(f"--peer-{daemon}", metavar="COMMAND", help="{kubeconfig} and {port} are filled in")
+    parser.add_argument("--peer-name", default="the peer", help="what the table calls it")
     asyncio.run(main(parser.parse_args()))
