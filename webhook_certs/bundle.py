@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import base64
 import contextlib
+import itertools
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
@@ -29,6 +30,8 @@ Stored = Mapping[Configuration, Json | None]
 Clock = Callable[[], datetime]
 
 MAX_REST_SECONDS = 3600.0
+QUIET_RACES = 5
+"""More lost races in a row than this are no longer explained by other replicas."""
 
 log = structlog.get_logger()
 
@@ -38,10 +41,20 @@ def certificates(pem: bytes) -> list[bytes]:
     return [each.public_bytes(Encoding.PEM) for each in x509.load_pem_x509_certificates(pem)]
 
 
-def trusted_by(hook: Json) -> list[bytes]:
+def decoded(encoded: str) -> list[x509.Certificate]:
+    """The certificates in a `caBundle`, or in a field of a Secret. There are none if it is unreadable."""
     with contextlib.suppress(ValueError):
-        return certificates(base64.b64decode(hook["clientConfig"].get("caBundle", "")))
+        return x509.load_pem_x509_certificates(base64.b64decode(encoded))
     return []
+
+
+def trusted_by(hook: Json) -> list[bytes]:
+    return [each.public_bytes(Encoding.PEM) for each in decoded(hook["clientConfig"].get("caBundle", ""))]
+
+
+def service_host(name: str, namespace: str) -> str:
+    """The name that the API server expects in the certificate behind a Service."""
+    return f"{name}.{namespace}.svc"
 
 
 def hooks_of(configurations: Iterable[Json | None]) -> list[Json]:
@@ -54,18 +67,18 @@ def holds(configurations: Iterable[Json | None], bundle: bytes) -> bool:
 
 async def until_written(write: Callable[[], Awaitable[object]]) -> None:
     """For start-up. Replicas race for the same objects, and the loser starts again from what the winner wrote."""
-    while True:
+    for tries in itertools.count(1):
         try:
             await write()
             return
-        except (Conflict, AlreadyExists, NotFound):
-            continue
         except ApiError as error:
-            if not error.transient:
+            is_race = isinstance(error, Conflict | AlreadyExists | NotFound)
+            if not (is_race or error.transient):
                 remedy = "grant what `podmuster rbac` prints"
                 raise ConfigurationError(f"cannot keep the certificate: {error}; {remedy}") from error
-            log.warning("certificate.unavailable", cause=str(error))
-            await asyncio.sleep(1)
+            if not is_race or tries > QUIET_RACES:
+                log.warning("certificate.unavailable", cause=str(error))
+                await asyncio.sleep(1)
 
 
 class Publisher:
@@ -128,7 +141,9 @@ class Publisher:
 
         async def repeat(_: str) -> None:
             seconds = await step()
-            queue.add_after("all", min(seconds, self._overlap.total_seconds() / 4) if self._trusted_until else seconds)
+            # No watch tells of the end of an overlap, or of a configuration that was refused, perhaps only once.
+            must_poll = self._trusted_until or self._forbidden
+            queue.add_after("all", min(seconds, self._overlap.total_seconds() / 4) if must_poll else seconds)
 
         queue: WorkQueue[str] = WorkQueue("certificates", repeat, workers=1, max_delay=10)
         readable = (each for each in self._configurations if each not in self._forbidden)

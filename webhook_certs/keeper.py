@@ -10,7 +10,7 @@ from kubeio import clock
 from kubeio.client import Client
 from kubeio.errors import ConfigurationError, NotFound
 from kubeio.resources import SECRETS, Json, Key
-from webhook_certs.bundle import MAX_REST_SECONDS, Clock, Publisher, holds, hooks_of, until_written
+from webhook_certs.bundle import MAX_REST_SECONDS, Clock, Publisher, holds, hooks_of, service_host, until_written
 from webhook_certs.rotation import ROTATE_ANNOTATION, Policy, State, advance, from_data, to_data
 from webhook_certs.serving import EXPIRY, ServingCertificate
 
@@ -60,7 +60,7 @@ class CertificateKeeper:
         asked = ROTATE_ANNOTATION in (secret["metadata"].get("annotations", {}) if secret else ())
         # When the Service is renamed, calls come under the new name before any replica has it as a flag.
         services = (hook["clientConfig"].get("service") for hook in hooks_of(configurations.values()))
-        hosts = sorted({*self._hosts, *(f"{each['name']}.{each['namespace']}.svc" for each in services if each)})
+        hosts = sorted({*self._hosts, *(service_host(each["name"], each["namespace"]) for each in services if each)})
         state = advance(known, hosts, self._clock(), self._policy, published=published, rotate=asked)
         if secret is None or asked or secret.get("data") != to_data(state):
             await self._store(secret, state)

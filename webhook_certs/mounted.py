@@ -28,6 +28,7 @@ class MountedCertificate:
         self._publisher = publisher
         self._read_ca = read_ca
         self.bundle = b""
+        self._is_published = False
 
     async def run(self) -> None:
         await together(self._follow(), *([self._repair()] if self._read_ca else []))
@@ -38,8 +39,10 @@ class MountedCertificate:
             try:
                 await self._load()
                 complaint = ""
-            except (OSError, ValueError) as error:
+            except (OSError, ValueError, ConfigurationError) as error:
                 if not self._serving.loaded.is_set():
+                    if isinstance(error, ConfigurationError):
+                        raise
                     wanted = "tls.crt, tls.key and their CA" if self._read_ca else "tls.crt and tls.key"
                     raise ConfigurationError(f"cannot load {wanted} from {self._folder}: {error}") from error
                 if complaint != (complaint := str(error)):
@@ -49,8 +52,10 @@ class MountedCertificate:
     async def _load(self) -> None:
         pair = (self._folder / "tls.crt").read_bytes(), (self._folder / "tls.key").read_bytes()
         if self._read_ca and (bundle := b"".join(certificates(self._read_ca()))) != self.bundle:
-            self.bundle = bundle
-            await until_written(self._publish)
+            self.bundle, self._is_published = bundle, False
+        if self._read_ca and not self._is_published:
+            await until_written(self._publish)  # if that is refused, the certificate that is trusted stays
+            self._is_published = True
             if self._serving.loaded.is_set():
                 return  # the API server gets one poll's time to trust the new CA, before anything from it is served
         self._serving.load(*pair)

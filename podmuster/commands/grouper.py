@@ -24,7 +24,7 @@ from podmuster.daemon import Daemon
 from podmuster.grouper_config import GrouperConfig, WebhookSettings
 from podmuster.published import PluginRecord, keep_published
 from podmuster.sharing_hooks import sharing_hooks
-from webhook_certs.bundle import Publisher
+from webhook_certs.bundle import Publisher, service_host
 from webhook_certs.keeper import CertificateKeeper
 from webhook_certs.mounted import MountedCertificate
 from webhook_certs.rotation import Policy
@@ -109,7 +109,7 @@ def _plugin_records(decider: Decider) -> list[PluginRecord]:
 def _hosts(config: GrouperConfig) -> list[str]:
     webhook = config.webhook
     outside = [str(urlsplit(webhook.url).hostname)] if webhook.url else []
-    return [f"{webhook.service_name}.{config.grouping.namespace}.svc", *outside]
+    return [service_host(webhook.service_name, config.grouping.namespace), *outside]
 
 
 def _ca_reader(webhook: WebhookSettings) -> Callable[[], bytes] | None:

@@ -13,7 +13,7 @@ from tests.support.cluster import Space, eventually, eventually_passes
 from tests.support.grouping import group_name
 from tests.support.objects import pod
 from webhook_certs import mounted
-from webhook_certs.bundle import Publisher, trusted_by
+from webhook_certs.bundle import QUIET_RACES, Publisher, trusted_by
 from webhook_certs.keeper import CertificateKeeper
 from webhook_certs.rotation import Policy, advance, from_data, to_data
 from webhook_certs.serving import ServingCertificate
@@ -139,23 +139,60 @@ async def test_harm_is_repaired_with_the_same_ca(admin, space, start_grouper, ha
         )
 
 
+def mount(folder):
+    state = advance(None, HOSTS, datetime.now(UTC), POLICY, published=False)
+    files = {"ca.crt": state.bundle, "tls.crt": state.leaf.certificate_pem, "tls.key": state.leaf.key_pem}
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return state
+
+
+async def test_a_mounted_ca_that_may_not_be_published_leaves_the_old_certificate_served(
+    proxy, start_grouper, tmp_path, monkeypatch, logged
+):
+    monkeypatch.setattr(mounted, "POLL_SECONDS", 0.02)
+    first = mount(tmp_path)
+    async with start_grouper(f"--webhook-cert-dir={tmp_path}") as grouper:
+        refusal = proxy.add("^PUT .*webhookconfigurations/", status=403)
+        second = mount(tmp_path)
+        await eventually(lambda: refusal.hits > 3)
+        assert await handshake(grouper.port, first.bundle)
+        (warning,) = (line for line in logged if line["event"] == "certificate.unusable")
+        assert "injected 403" in warning["cause"]
+        proxy.heal()
+        await eventually(lambda: handshake(grouper.port, second.bundle))
+
+
+async def test_a_configuration_that_was_refused_only_at_the_start_is_repaired(admin, space, proxy, start_grouper):
+    async def bundles():
+        hooks = (await admin.get(MUTATING_WEBHOOKS, ("", LAST_CONFIGURATION)))["webhooks"]
+        return {each["clientConfig"].get("caBundle") for each in hooks}
+
+    proxy.add(LAST_CONFIGURATION, status=403, times=1)
+    async with start_grouper("--gpu-sharing-enabled", "--ca-overlap-seconds=1") as grouper:
+        await grouper.rest()
+        before, removal = await bundles(), [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]
+        await admin.patch(MUTATING_WEBHOOKS, ("", LAST_CONFIGURATION), removal, style="application/json-patch+json")
+
+        async def repaired():
+            return await bundles() == before
+
+        await eventually(repaired)
+
+
+async def test_a_start_that_keeps_conflicting_says_so(proxy, start_grouper, logged):
+    proxy.add("^PUT .*webhookconfigurations/", status=409, times=QUIET_RACES + 1)
+    async with start_grouper():
+        assert [line["cause"] for line in logged if line["event"] == "certificate.unavailable"] == ["injected 409"]
+
+
 async def test_a_mounted_pair_is_followed_and_a_broken_one_is_not_loaded(
     proxy, start_grouper, tmp_path, monkeypatch, logged
 ):
-    def mount():
-        state = advance(None, HOSTS, datetime.now(UTC), POLICY, published=False)
-        for name, content in {
-            "ca.crt": state.bundle,
-            "tls.crt": state.leaf.certificate_pem,
-            "tls.key": state.leaf.key_pem,
-        }.items():
-            (tmp_path / name).write_bytes(content)
-        return state
-
     monkeypatch.setattr(mounted, "POLL_SECONDS", 0.02)
-    first = mount()
+    first = mount(tmp_path)
     async with start_grouper(f"--webhook-cert-dir={tmp_path}") as grouper:
-        second = mount()
+        second = mount(tmp_path)
         await eventually(lambda: handshake(grouper.port, second.bundle))
         (tmp_path / "tls.key").write_bytes(first.leaf.key_pem)
         await eventually(lambda: any(line["event"] == "certificate.unusable" for line in logged))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import base64
 import contextlib
 import ssl
 from datetime import timedelta
@@ -13,9 +12,9 @@ from cryptography import x509
 
 from grouper.admission.hooks import CONFIGURATIONS, TIMEOUT_SECONDS
 from kubeio import clock
-from kubeio.resources import SECRETS, Json
+from kubeio.resources import SECRETS
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
-from webhook_certs.bundle import hooks_of
+from webhook_certs.bundle import decoded, hooks_of, service_host
 from webhook_certs.pki import is_signed
 
 TOPIC = "certificate"
@@ -28,14 +27,14 @@ async def check_certificates(expected: Expected) -> Findings:
     remedy = "the grouper repairs this itself; see its log"
     if not webhook.own_secret:
         remedy = f"renew it where it is issued, and give its CA in webhook.caBundle, or in {webhook.secret_name}"
-    bundles = {hook["name"]: _parsed(hook["clientConfig"].get("caBundle", "")) for hook in hooks}
+    bundles = {hook["name"]: decoded(hook["clientConfig"].get("caBundle", "")) for hook in hooks}
     if empty := [name for name, bundle in bundles.items() if not bundle]:
         yield Finding("fail", TOPIC, f"the CA is missing or unreadable in {', '.join(empty)}", remedy)
     address = hooks[0]["clientConfig"] if hooks else {}
     chain = await _served_at(address["url"]) if "url" in address and not webhook.own_secret else []
     if webhook.own_secret or "service" in address:
         secret = await client.get(SECRETS, (expected.decider.settings.namespace, webhook.secret_name))
-        if not (chain := _parsed((secret or {}).get("data", {}).get("tls.crt", ""))):
+        if not (chain := decoded((secret or {}).get("data", {}).get("tls.crt", ""))):
             yield Finding("fail", TOPIC, "the serving certificate is missing or unreadable", remedy)
     if not chain:
         return
@@ -46,14 +45,9 @@ async def check_certificates(expected: Expected) -> Findings:
         yield Finding("fail", TOPIC, text, remedy)
     elif signer := next(iter(signers.values()), None):
         yield _expiry("the CA that signs it", signer, remedy)
-    if (service := address.get("service")) and not _names(chain[0], host := _host_of(service)):
+    service = address.get("service")
+    if service and not _names(chain[0], host := service_host(service["name"], service["namespace"])):
         yield Finding("fail", TOPIC, f"the serving certificate is not for {host}", remedy)
-
-
-def _parsed(encoded: str) -> list[x509.Certificate]:
-    with contextlib.suppress(ValueError):
-        return x509.load_pem_x509_certificates(base64.b64decode(encoded))
-    return []
 
 
 async def _served_at(url: str) -> list[x509.Certificate]:
@@ -74,10 +68,6 @@ def _signer(chain: list[x509.Certificate], bundle: list[x509.Certificate]) -> x5
         if not (issuer and is_signed(certificate, issuer)):
             break
     return None
-
-
-def _host_of(service: Json) -> str:
-    return f"{service['name']}.{service['namespace']}.svc"
 
 
 def _names(certificate: x509.Certificate, host: str) -> bool:
