@@ -11,7 +11,7 @@ from pathlib import Path
 
 import aiohttp
 
-from binder.settings import ReservationSettings
+from binder.settings import BinderSettings, ReservationSettings
 from grouper import hub
 from grouper.admission.hooks import configurations
 from grouper.preview import reference_to
@@ -132,7 +132,7 @@ async def start_daemons(plane: ControlPlane, client: Client) -> None:
     await until("the API server calls the webhooks", lambda: is_admitting(client))
 
 
-async def is_admitting(client: Client, scheduler: str = "kai-scheduler") -> bool:
+async def is_admitting(client: Client, scheduler: str = BinderSettings.scheduler_name) -> bool:
     """The API server takes a moment to notice a new configuration."""
     pod = {
         "metadata": {"name": "probe"},

@@ -12,7 +12,7 @@ from binder import keys
 from binder.containers import annotations_of, is_fractional, slots
 from binder.model import BIND_REQUESTS, Pod, Request
 from binder.quantities import parse_count
-from binder.settings import ReservationSettings
+from binder.settings import BinderSettings, ReservationSettings
 from binder.shares import share
 from grouper.api import POD_GROUP, Gang, Subgroup
 from grouper.api import keys as group_keys
@@ -111,7 +111,7 @@ class Placement:
         self._client = client
         self._nodes = list(nodes)
         self._pods: Cache[Json] = Cache(
-            client, PODS, _as_is, query={"fieldSelector": "spec.schedulerName=kai-scheduler"}
+            client, PODS, _as_is, query={"fieldSelector": f"spec.schedulerName={BinderSettings.scheduler_name}"}
         )
         self._cordoned: Cache[Json] = Cache(client, NODES, _as_is, query={"fieldSelector": "spec.unschedulable=true"})
         self._groups: Cache[Json] = Cache(client, POD_GROUPS, _as_is)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize
 
 from binder import evictions, reservations, sync
 from binder.model import BIND_REQUESTS
@@ -17,25 +17,12 @@ from kubeio.resources import PODS
 from tests.support.binding import QUICK, RESERVATIONS, Stage
 from tests.support.cluster import Space, uid_of
 from tests.support.invariants import History, State, is_dead, is_live
+from tests.support.machine import step
 from tests.support.objects import sharing_pod, whole_gpu_pod
 from tests.support.proxy import WRITES, Proxy
 from tests.support.search import assert_invariants_hold, assert_violation_is_found
 
 NAMES, GROUPS = st.sampled_from("abcd"), st.sampled_from(["one", "two"])
-
-
-def step(**arguments):
-    """A rule that is a coroutine. The binder runs for a few of its requests after each."""
-
-    def decorate(action):
-        def act(self, **values):
-            self.loop.run_until_complete(action(self, **values))
-            self.loop.run_until_complete(self.let_it_run())
-
-        act.__name__ = action.__name__
-        return rule(**arguments)(act)
-
-    return decorate
 
 
 class Binding(RuleBasedStateMachine):
@@ -74,7 +61,8 @@ class Binding(RuleBasedStateMachine):
             self.come_to_rest()
             self.loop.run_until_complete(sequel())
 
-    async def let_it_run(self):
+    async def after_each_step(self):
+        """The binder runs for a few of its requests."""
         for _ in range(3):
             await self.stage.play_agent()
 

@@ -1,4 +1,4 @@
-"""What the grouper's state machines share: a real grouper behind a proxy, with the test calling its webhook."""
+"""What the state machines share. The grouper's have a real one behind a proxy, with the test calling its webhook."""
 
 import contextlib
 import itertools
@@ -19,12 +19,12 @@ from tests.support.proxy import Proxy
 
 
 def step(make_rule=rule, **arguments):
-    """A rule that is a coroutine. The grouper runs on during its requests, and during those of the check after it."""
+    """A rule that is a coroutine. The daemon runs on during its requests, and during those of `after_each_step`."""
 
     def decorate(action):
         def act(self, **values):
             self.loop.run_until_complete(action(self, **values))
-            self.loop.run_until_complete(self.check_any_moment())
+            self.loop.run_until_complete(self.after_each_step())
 
         act.__name__ = action.__name__
         return make_rule(**arguments)(act)
@@ -57,6 +57,9 @@ class GrouperMachine(RuleBasedStateMachine):
         app = self.grouper.app = Grouper(client, decider_with(karta=False, queue_check="off"))
         await self.process.enter_async_context(running(app.observe(), app.reconcile(client)))
         await eventually(lambda: app.store.ready)
+
+    async def after_each_step(self):
+        await self.check_any_moment()
 
     async def admitted(self, new):
         request = {"uid": "u", "namespace": self.space.namespace, "object": new}
