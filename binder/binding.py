@@ -51,9 +51,10 @@ class Binding:
     ) -> None:
         self._cluster = cluster
         self._outcomes = outcomes
+        self._vacate = Vacate(cluster, evictions)
         self._reserve = Reserve(cluster, reservations)
         self._share = Share(cluster)
-        self._steps: list[Step] = [Vacate(cluster, evictions), self._reserve, self._share, *plugins]
+        self._steps: list[Step] = [self._vacate, self._reserve, self._share, *plugins]
 
     async def bind(self, attempt: Attempt) -> None:
         """Returns once the pod is bound. Raises Waiting, BindFailed, Withdrawn or an ApiError."""
@@ -89,6 +90,7 @@ class Binding:
             await self._undo(pod, request, "Its BindRequest was withdrawn" if needs_fence else None)
 
     def release(self, attempt: Attempt) -> None:
+        self._vacate.release(attempt)
         self._share.release(attempt)
 
     async def _pass(self, attempt: Attempt, pod: Pod | None) -> None:
@@ -108,6 +110,7 @@ class Binding:
         run = Pass(attempt, pod, node, require_open, self._cluster.client.guarded(require_open))
         for step in self._steps:
             attempt.step = step.name
+            attempt.needs_undo |= step is self._share
             await step.apply(run)
         attempt.step = "binding"
         if not pod.node:

@@ -6,10 +6,11 @@ import asyncio
 import contextlib
 import re
 
+from binder.steps.base import require_filled
 from kubeio.cache import Cache
 from kubeio.client import Client
 from kubeio.errors import Forbidden
-from kubeio.resources import CRDS, Gvk, Json, Resource
+from kubeio.resources import CRDS, Gvk, Json, Key, Resource
 from kubeio.shapes import shape
 from kubeio.tasks import running
 
@@ -33,30 +34,37 @@ class DeviceNames:
     def __init__(self, client: Client, *, cdi: bool | None) -> None:
         """With `cdi` None, it follows the ClusterPolicy."""
         self._cdi = cdi
-        # Without the GPU Operator there is no such resource to watch, so this waits for its CRD and does not poll.
+        self._client = client
+        # Without the GPU Operator there is no such resource to watch, so this follows its CRD and does not poll.
         by_name = {"fieldSelector": f"metadata.name={CLUSTER_POLICIES}"}
         self._crd: Cache[str] = Cache(client, CRDS, lambda raw: raw["metadata"]["name"], query=by_name, shape=shape())
-        self._policies: Cache[bool] = Cache(client, CLUSTER_POLICIES, uses_cdi, optional=True)
-        self._is_installed = asyncio.Event()
-        self._crd.on_change(lambda *_: self._is_installed.set())
+        self._policies: Cache[bool] | None = None
+        self._replaced = asyncio.Event()
+        self._crd.on_change(self._on_crd)
 
     async def run(self) -> None:
         if self._cdi is None:
             async with running(self._crd.run()):
-                await self._is_installed.wait()
-            await self._policies.run()
+                while True:
+                    self._replaced.clear()
+                    async with running(*([self._policies.run()] if self._policies else [])):
+                        await self._replaced.wait()
 
     async def joined(self, devices: list[str]) -> str:
+        """Raises Waiting until it is known how they are named."""
         prefix = PREFIX if await self._is_cdi() else ""
         return ",".join(prefix + device for device in devices)
+
+    def _on_crd(self, _: Key, _old: str | None, new: str | None) -> None:
+        self._policies = Cache(self._client, CLUSTER_POLICIES, uses_cdi, optional=True) if new else None
+        self._replaced.set()
 
     async def _is_cdi(self) -> bool:
         if self._cdi is not None:
             return self._cdi
         # A role from an older release may read neither, and must go on binding. The cache has logged the refusal.
         with contextlib.suppress(Forbidden):
-            if not self._is_installed.is_set():
-                await self._crd.first_fill()
-            if self._is_installed.is_set():
-                await self._policies.first_fill()
-        return any(self._policies.values())
+            await require_filled(self._crd)
+            if self._policies:
+                await require_filled(self._policies)
+        return any(self._policies.values()) if self._policies else False

@@ -27,7 +27,6 @@ from kubeio.workqueue import WorkQueue
 TRIES = 4
 """How many passes of one attempt may end in a passing API error before the attempt has failed."""
 REPORTERS = 4
-_BEFORE_POD_WRITES = ("checks", "vacate", "reservation")
 
 log = structlog.get_logger()
 
@@ -95,6 +94,12 @@ class Controller:
             self._binds.add(key)
 
     async def _reconcile(self, key: Key) -> None:
+        try:
+            await self._settle(key)
+        except Waiting as waiting:  # a clean-up can wait too, and the pod's next request must not overtake it
+            self._binds.add_after(key, waiting.seconds)
+
+    async def _settle(self, key: Key) -> None:
         requests = self._cluster.requests_for(key)
         open_requests = {request.uid: request for request in requests if request.is_open}
         for attempt in list(self._attempts.get(key, {}).values()):
@@ -179,7 +184,7 @@ class Controller:
     async def _abandon(self, attempt: Attempt) -> None:
         request = attempt.request
         pod = self._cluster.pods.get(request.pod_key) or await self._cluster.live_pod(request.pod_key)
-        if pod and pod.uid == request.pod_uid and not pod.node and attempt.step not in _BEFORE_POD_WRITES:
+        if pod and pod.uid == request.pod_uid and not pod.node and attempt.needs_undo:
             await self._binding.clean_up(pod, request)
         metrics.BINDS.labels(attempt.step, "withdrawn").inc()
         log.info("bind.withdrawn", **_fields(attempt), step=attempt.step)

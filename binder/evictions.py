@@ -57,7 +57,7 @@ class Evictions:
             # Only the server itself can confirm that a reservation is missing, and that no drain has just begun.
             if await self._is_reserved(group, node):
                 pods = [pod for pod in pods if pod.node != node]
-            else:
+            elif not all(self.why_spared(pod, group) for pod in pods if pod.node == node):
                 await self._cluster.live_node(node)
         if pods:
             self._check_for_mass_loss()
@@ -76,10 +76,16 @@ class Evictions:
         if not self._settings.evict_unreserved:
             return "--evict-unreserved is false"
         if self._cluster.is_cordoned(pod.node):
-            return "its node is cordoned, so no pod is placed there; it will be if the node is uncordoned"
+            return "its node is cordoned, so no pod is placed there; it will be deleted if the node is uncordoned"
         if self._is_part_of_mass_loss(group):
             return "many groups lost their reservations at once; find out why, then restart their pods"
         return None
+
+    def stop(self) -> None:
+        """The next leader judges afresh, and this replica must not keep the alert on."""
+        self._unreserved_since.clear()
+        self._alarm = False
+        self._publish()
 
     async def _is_reserved(self, group: str, node: str) -> bool:
         listed = await self._cluster.live_pods_on(node, self._settings.reservations.namespace)

@@ -15,12 +15,13 @@ from binder.model import Node, Pod
 from binder.modes import TIME_SLICING
 from binder.settings import ReservationSettings
 from binder.state import ClusterState
+from binder.steps.locks import Locks
 from binder.tolerations import Tolerations, covering
 from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import AlreadyExists, ApiError, Conflict
 from kubeio.names import digest
 from kubeio.resources import PODS, Json
-from kubeio.tasks import KeyedLock, backoff
+from kubeio.tasks import backoff
 
 CONTAINER = "resource-reservation"
 COMPUTE_MODE_KEY = str(ContainerKey(CONTAINER, COMPUTE_MODE))
@@ -88,7 +89,7 @@ class _Failures(NamedTuple):
 
 class Reservations:
     def __init__(self, cluster: ClusterState) -> None:
-        self.locks: KeyedLock[str] = KeyedLock()
+        self.locks: Locks[str] = Locks()
         """By group. Held while one of its reservations is made or deleted, and never while waiting for one."""
         self.last_trouble: LRUCache[str, str] = LRUCache(1024)
         """By uid: why a reservation that we have deleted had failed, for the binds that were waiting for it."""

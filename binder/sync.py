@@ -52,7 +52,12 @@ class Sync:
         self._cluster.pods.on_change(self._on_pod)
         self._cluster.requests.on_change(self._on_request)
         self._cluster.nodes.on_change(self._on_node)
-        await together(self._sweep(), self._queue.run())
+        try:
+            await together(self._sweep(), self._queue.run())
+        finally:
+            self._evictions.stop()
+            metrics.RESERVED_GPUS.clear()  # or each GPU would be counted here and by the next leader
+            metrics.ALLOCATED_GPUS.clear()
 
     def _on_pod(self, _: Key, old: Pod | None, new: Pod | None) -> None:
         if old and new and _synced_fields(old) == _synced_fields(new):

@@ -11,6 +11,7 @@ Key = tuple[str, str]
 """An object's namespace (empty if it is cluster-scoped) and name."""
 
 ANY_VERSION = "*"
+_LONGEST_GVK = 253 + 1 + 63 + 63  # a group, a slash, a version and a kind
 
 
 class Gvk(NamedTuple):
@@ -21,10 +22,10 @@ class Gvk(NamedTuple):
     kind: str
 
     @staticmethod
-    @lru_cache(maxsize=64)  # so that all objects of a kind share one
     def of(api_version: str, kind: str) -> Gvk:
-        group, _, version = api_version.rpartition("/")
-        return Gvk(group, version, kind)
+        """All objects of a kind share one. An owner reference may hold any text, so a long one is not remembered."""
+        is_short = len(api_version) + len(kind) <= _LONGEST_GVK
+        return (_shared_gvk if is_short else _parsed_gvk)(api_version, kind)
 
     @property
     def api_version(self) -> str:
@@ -32,6 +33,14 @@ class Gvk(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.api_version} {self.kind}"
+
+
+def _parsed_gvk(api_version: str, kind: str) -> Gvk:
+    group, _, version = api_version.rpartition("/")
+    return Gvk(group, version, kind)
+
+
+_shared_gvk = lru_cache(maxsize=64)(_parsed_gvk)
 
 
 class Resource(NamedTuple):

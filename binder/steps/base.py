@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from binder.health import device_of
 from binder.model import Node, Pod, Request
+from kubeio.cache import Cache
 from kubeio.client import Client, Guard
+
+FILL_SECONDS = 0.25
 
 
 class BindFailed(Exception):
@@ -33,6 +36,13 @@ class Waiting(Exception):
         """For the log, if the wait is not part of every such bind."""
 
 
+async def require_filled(cache: Cache[Any]) -> None:
+    """Raises why the cache's first list failed, or Waiting: that list may take a minute, and many binds may need it."""
+    if not cache.tried.is_set():
+        raise Waiting(FILL_SECONDS, f"the {cache.resource} have not been listed yet")
+    await cache.first_fill()
+
+
 @dataclass(slots=True, eq=False)
 class Attempt:
     """The state of one bind between passes through the steps. A crash may lose it: the next binder repeats them."""
@@ -46,11 +56,14 @@ class Attempt:
     """By group: the reservation that is awaited or used."""
     reserving_since: float | None = None
     volumes_since: float | None = None
+    claims_since: float | None = None
     matched_volumes: dict[str, str | None] = field(default_factory=dict)
     """By claim: the volume that was offered to it, or None if it is being provisioned."""
     waiting_for: str = ""
     failure: BindFailed | None = None
     bound: bool = False
+    needs_undo: bool = False
+    """A pass has come as far as the steps that write for the pod. A later pass may stop short of them."""
     repairing: bool = False
     """The pod was found on its node without its GPU share, so having a node does not mean that the bind is done."""
 

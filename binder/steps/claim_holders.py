@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from binder.model import Pod
 from binder.selectors import selects_node
 from binder.steps.base import BindFailed, Pass, Withdrawn
+from binder.steps.locks import Locks
 from kubeio.client import Client
 from kubeio.errors import Conflict, NotFound
 from kubeio.resources import Json, Key, Resource
-from kubeio.tasks import KeyedLock
 
 EXTENDED = "resource.kubernetes.io/extended-resource-claim"
 PROTECTION = "resource.kubernetes.io/delete-protection"
@@ -43,14 +43,14 @@ class _Waiter:
 class ClaimHolders:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._turns: KeyedLock[Key] = KeyedLock()
+        self._turns: Locks[Key] = Locks()
         self._waiting: dict[Key, list[_Waiter]] = {}
 
     async def add(self, run: Pass, resource: Resource, name: str, allocation: Json) -> None:
         key, waiter = (run.pod.namespace, name), _Waiter(run)
         self._waiting.setdefault(key, []).append(waiter)
         try:
-            async with self._turns.hold(key):
+            async with self._turns.hold_or_wait(key, f"the resource claim {key[1]}"):
                 if not waiter.is_served:
                     await _despite_conflicts(lambda: self._add_all(waiter, resource, key, allocation))
         finally:
@@ -60,7 +60,7 @@ class ClaimHolders:
 
     async def remove(self, pod: Pod, resource: Resource, key: Key) -> None:
         """It waits for its turn, as a write that is under way for another pod may include this one."""
-        async with self._turns.hold(key):
+        async with self._turns.hold_or_wait(key, f"the resource claim {key[1]}"):
             await _despite_conflicts(lambda: self._remove(pod, resource, key))
 
     async def _add_all(self, first: _Waiter, resource: Resource, key: Key, allocation: Json) -> None:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NamedTuple
 
 from binder.model import Pod, Request
 from binder.settings import CLAIMS
 from binder.state import ClusterState
-from binder.steps.base import BindFailed, Pass
+from binder.steps.base import BindFailed, Pass, require_filled
 from binder.steps.claim_holders import ALLOCATED_HERE, EXTENDED, PROTECTION, ClaimHolders
 from kubeio.cache import Cache, Index
 from kubeio.discovery import Discovery
@@ -17,6 +20,7 @@ from kubeio.errors import AlreadyExists, NotServed
 from kubeio.names import digest
 from kubeio.resources import PODS, Gvk, Json, Resource, key_of
 from kubeio.shapes import shape
+from kubeio.tasks import running
 
 RESOURCE_CLAIM = Gvk("resource.k8s.io", "v1", "ResourceClaim")  # discovery falls back to a beta version
 
@@ -35,38 +39,52 @@ class Claims:
     async def run(self) -> None:
         """Nothing is watched until a pod has extended resources."""
         await self._wanted.wait()
-        assert self._extended
-        await self._extended[0].run()
+        while self._extended:
+            self._wanted.clear()
+            async with running(self._extended[0].run()):
+                await self._wanted.wait()
 
     async def apply(self, run: Pass) -> None:
-        request, timeout = run.request, self._cluster.settings.steps.claim_timeout
-        if self.name in run.attempt.done or not (request.claim_allocations or request.extended_allocation):
+        request, attempt, timeout = run.request, run.attempt, self._cluster.settings.steps.claim_timeout
+        if self.name in attempt.done or not (request.claim_allocations or request.extended_allocation):
             return
-        try:
-            async with asyncio.timeout(timeout):
-                resource = await self._discovery.resolve(RESOURCE_CLAIM)
-                for name, allocation in await self._named_claims(run):
-                    await self._holders.add(run, resource, name, allocation)
-                if request.extended_allocation:
-                    await self._reserve_extended(run, resource, request.extended_allocation)
-        except TimeoutError:
-            raise BindFailed(f"the pod's resource claims were not reserved within {timeout:g} s") from None
-        run.attempt.done.add(self.name)
+        attempt.claims_since = attempt.claims_since or time.monotonic()
+        if (left := attempt.claims_since + timeout - time.monotonic()) > 0:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(left):
+                    await self._in_served_version(partial(self._reserve, run))
+                attempt.done.add(self.name)
+                return
+        raise BindFailed(f"the pod's resource claims were not reserved within {timeout:g} s")
 
     async def undo(self, pod: Pod, request: Request | None) -> None:
-        may_have_extended = pod.extended_claim or (request and request.extended_allocation)
-        if not (pod.resource_claims or may_have_extended):
-            return
-        with contextlib.suppress(NotServed):
-            resource = await self._discovery.resolve(RESOURCE_CLAIM)
-            for name in filter(None, dict(pod.resource_claims).values()):
-                await self._holders.remove(pod, resource, (pod.namespace, name))
-            for claim in await self._extended_claims(pod, request, resource) if may_have_extended else ():
-                await self._holders.remove(pod, resource, key_of(claim))
-                await self._client.delete(resource, key_of(claim), claim["metadata"]["uid"])
-            if pod.extended_claim:
-                cleared = {"metadata": {"uid": pod.uid}, "status": {"extendedResourceClaimStatus": None}}
-                self._cluster.absorb_pod(await self._client.patch(PODS, pod.key, cleared, "status"))
+        if pod.resource_claims or _may_have_extended(pod, request):
+            with contextlib.suppress(NotServed):  # without DRA there are no claims
+                await self._in_served_version(partial(self._free, pod, request))
+
+    async def _in_served_version(self, act: Callable[[Resource], Awaitable[None]]) -> None:
+        """An upgrade of the cluster may take away the version that was discovered."""
+        try:
+            await act(await self._discovery.resolve(RESOURCE_CLAIM))
+        except NotServed:
+            self._discovery.forget()
+            await act(await self._discovery.resolve(RESOURCE_CLAIM))
+
+    async def _reserve(self, run: Pass, resource: Resource) -> None:
+        for name, allocation in await self._named_claims(run):
+            await self._holders.add(run, resource, name, allocation)
+        if run.request.extended_allocation:
+            await self._reserve_extended(run, resource, run.request.extended_allocation)
+
+    async def _free(self, pod: Pod, request: Request | None, resource: Resource) -> None:
+        for name in filter(None, dict(pod.resource_claims).values()):
+            await self._holders.remove(pod, resource, (pod.namespace, name))
+        for claim in await self._extended_claims(pod, request, resource) if _may_have_extended(pod, request) else ():
+            await self._holders.remove(pod, resource, key_of(claim))
+            await self._client.delete(resource, key_of(claim), claim["metadata"]["uid"])
+        if pod.extended_claim:
+            cleared = {"metadata": {"uid": pod.uid}, "status": {"extendedResourceClaimStatus": None}}
+            self._cluster.absorb_pod(await self._client.patch(PODS, pod.key, cleared, "status"))
 
     async def _named_claims(self, run: Pass) -> list[tuple[str, Json]]:
         names = dict(run.pod.resource_claims)
@@ -111,12 +129,12 @@ class Claims:
 
     async def _extended_claims(self, pod: Pod, request: Request | None, resource: Resource) -> list[Json]:
         """The cache knows those that an earlier binder left. Ours may be newer than it, but their names are derived."""
-        if self._extended is None:
-            cache = Cache(self._client, resource, _extended_claim_of, shape=shape())
+        if self._extended is None or self._extended[0].resource != resource:
+            cache = Cache(self._client, resource, _extended_claim_of, shape=shape(), optional=True)
             self._extended = cache, cache.index(lambda claim: [claim.pod_uid])
             self._wanted.set()
         cache, by_pod = self._extended
-        await cache.first_fill()
+        await require_filled(cache)
         names = {
             pod.extended_claim,
             _extended_name(request) if request else "",
@@ -129,6 +147,10 @@ class Claims:
 class _ExtendedClaim(NamedTuple):
     name: str
     pod_uid: str
+
+
+def _may_have_extended(pod: Pod, request: Request | None) -> bool:
+    return bool(pod.extended_claim or (request and request.extended_allocation))
 
 
 def _extended_claim_of(claim: Json) -> _ExtendedClaim | None:

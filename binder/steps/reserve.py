@@ -31,8 +31,10 @@ class Reserve:
         silent = run.attempt.reservations.get(awaited[0])
         if silent is None:
             raise BindFailed(f"an old reservation of GPU group {awaited[0]} did not go away in {timeout:g} s")
-        async with self._reservations.locks.hold(awaited[0]):
+        async with self._reservations.locks.hold_or_wait(awaited[0], f"GPU group {awaited[0]}"):
             await self._reservations.delete(silent, "silent", unless_changed=True)
+        if (kept := self._cluster.pods.get(silent.key)) and kept.uid == silent.uid and health(kept) is Health.WORKING:
+            raise Waiting(0)  # it had reported, and our cache was behind
         why = silent.trouble or "see its events and its log"
         raise BindFailed(f"the reservation pod {silent} named no GPU within {timeout:g} s ({why})")
 
@@ -48,7 +50,7 @@ class Reserve:
     async def _advance(self, run: Pass, group: str) -> bool:
         """Says whether the group's reservation works."""
         known = run.attempt.reservations
-        async with self._reservations.locks.hold(group):
+        async with self._reservations.locks.hold_or_wait(group, f"GPU group {group}"):
             found = self._current(group, known[group]) if group in known else await self._find_or_create(run, group)
         if found is None:
             return False

@@ -8,16 +8,18 @@ They disagree in two ways, and the binder's sync ends both:
 
 from __future__ import annotations
 
-import asyncio
 import time
 from collections.abc import Iterator
 
 from binder.evictions import Evictions
-from binder.model import Pod, Request
+from binder.model import Node, Pod, Request
 from binder.state import ClusterState
-from binder.steps.base import BindFailed, Pass, Waiting
+from binder.steps.base import Attempt, BindFailed, Pass, Waiting
+from kubeio.resources import Key
+from kubeio.tasks import running
 
-RECHECK_SECONDS = 0.25  # a recheck reads only the caches, so it costs no request
+RESYNC_SECONDS = 2.0
+"""A change on the node wakes its binds at once. This is for the rest, such as a mass loss that stops the evictions."""
 
 
 class Vacate:
@@ -26,6 +28,10 @@ class Vacate:
     def __init__(self, cluster: ClusterState, evictions: Evictions) -> None:
         self._cluster = cluster
         self._evictions = evictions
+        self._waiting: dict[str, set[Attempt]] = {}  # by node
+        cluster.pods.on_change(self._on_pod)
+        cluster.requests.on_change(self._on_request)
+        cluster.nodes.on_change(self._on_node)
 
     async def apply(self, run: Pass) -> None:
         request, attempt = run.request, run.attempt
@@ -36,16 +42,42 @@ class Vacate:
         if request.takes_whole_gpus and self.name not in attempt.done:
             # The scheduler may have seen a pod end that our cache still shows. A rejected reservation is only made
             # again, so the cache will do for that, but a user's pod would be lost.
-            await asyncio.gather(*(self._confirm_in_use(group, request.node) for group in groups))
+            async with running() as reads:
+                for group in groups:
+                    reads.create_task(self._confirm_in_use(group, request.node))
             attempt.done.add(self.name)
         if obstacle := next((each for group in groups for each in self._obstacles(group, request.node)), None):
             timeout = self._cluster.settings.reservations.timeout
-            if time.monotonic() - attempt.began > timeout:
+            if (left := attempt.began + timeout - time.monotonic()) <= 0:
                 raise BindFailed(f"after {timeout:g} s, {obstacle}; see `podmuster gpus`")
-            raise Waiting(RECHECK_SECONDS, obstacle)
+            self._waiting.setdefault(request.node, set()).add(attempt)
+            raise Waiting(min(left, RESYNC_SECONDS), obstacle)
 
     async def undo(self, pod: Pod, request: Request | None) -> None:
         """Nothing was written."""
+
+    def release(self, attempt: Attempt) -> None:
+        if waiting := self._waiting.get(node := attempt.request.node):
+            waiting.discard(attempt)
+            if not waiting:
+                del self._waiting[node]
+
+    def _on_pod(self, _: Key, old: Pod | None, new: Pod | None) -> None:
+        for pod in (old, new) if self._waiting else ():
+            if pod and self._cluster.groups_of(pod):
+                self._wake(pod.node)
+
+    def _on_request(self, _: Key, old: Request | None, new: Request | None) -> None:
+        if new and new.groups and old is None:  # it may want a reservation that was unused
+            self._wake(new.node)
+
+    def _on_node(self, _: Key, old: Node | None, new: Node | None) -> None:
+        if old and new and old.is_cordoned != new.is_cordoned:
+            self._wake(new.name)
+
+    def _wake(self, node: str) -> None:
+        for attempt in self._waiting.pop(node, ()):
+            self._cluster.wake(attempt.request.pod_key)
 
     async def _confirm_in_use(self, group: str, node: str) -> None:
         """Reads the group's pods until one is alive. The cache takes in each reply, which wakes the sync."""

@@ -10,12 +10,13 @@ from binder.model import Pod, Request
 from binder.settings import VOLUMES
 from binder.state import ClusterState
 from binder.steps import volume_rules as rules
-from binder.steps.base import BindFailed, Pass, Waiting
+from binder.steps.base import BindFailed, Pass, Waiting, require_filled
+from binder.steps.locks import Locks
 from binder.steps.volume_rules import name_of
 from kubeio.cache import Cache
 from kubeio.errors import ApiError, Conflict, Forbidden
 from kubeio.resources import Gvk, Json, Key, Resource, key_of
-from kubeio.tasks import KeyedLock, together
+from kubeio.tasks import together
 
 CLAIMS = Resource(Gvk("", "v1", "PersistentVolumeClaim"), "persistentvolumeclaims")
 PERSISTENT_VOLUMES = Resource(Gvk("", "v1", "PersistentVolume"), "persistentvolumes", namespaced=False)
@@ -39,7 +40,7 @@ class Volumes:
         self._volumes_by_class = self._volumes.index(lambda volume: [rules.class_of(volume)])
         self._capacities_by_class = self._capacities.index(lambda capacity: [capacity["storageClassName"]])
         self._wanted = asyncio.Event()
-        self._claim_locks: KeyedLock[Key] = KeyedLock()  # so that no claim is offered two volumes
+        self._claim_locks: Locks[Key] = Locks()  # so that no claim is offered two volumes
         self._being_offered: set[str] = set()  # so that no volume is offered to two claims
 
     async def run(self) -> None:
@@ -64,11 +65,11 @@ class Volumes:
             return
         self._wanted.set()
         for cache in (self._claims, self._volumes, self._classes):
-            await cache.first_fill()
+            await require_filled(cache)
         for cache in (self._drivers, self._capacities):
             # A role from an older release may not list these. The provisioner then declines a node that has no room.
             with contextlib.suppress(Forbidden):
-                await cache.first_fill()
+                await require_filled(cache)
         try:
             await self._advance(run)
         except (BindFailed, Conflict):
@@ -81,7 +82,7 @@ class Volumes:
     async def _advance(self, run: Pass) -> None:
         async with contextlib.AsyncExitStack() as locks:
             for key in sorted(_claim_keys(run.pod)):
-                await locks.enter_async_context(self._claim_locks.hold(key))
+                await locks.enter_async_context(self._claim_locks.hold_or_wait(key, f"the volume claim {key[1]}"))
             await self._advance_claims(run)
 
     async def _advance_claims(self, run: Pass) -> None:

@@ -159,7 +159,7 @@ async def test_cdi_follows_the_cluster_policy_unless_it_is_set(stage):
     await install_crds(stage.admin, [crd("nvidia.com", "ClusterPolicy", "clusterpolicies", ["v1"], cluster=True)])
     policy = await stage.admin.create(CLUSTER_POLICIES, cluster_policy({"enabled": True}))
     try:
-        await eventually(stage.binder._devices._is_cdi)
+        await eventually(lambda: (policies := stage.binder._devices._policies) and any(policies.values()))
         assert await devices_of("detected") == "k8s.device-plugin.nvidia.com/gpu=GPU-one"
         await stage.stop()
         await stage.start(steps=replace(stage.settings.steps, cdi=False))
