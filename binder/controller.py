@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import time
 from collections.abc import Sequence
@@ -18,6 +17,7 @@ from binder.outcome import Outcomes, report_malformed
 from binder.reservations import Reservations
 from binder.state import ClusterState
 from binder.steps.base import Attempt, BindFailed, Step, Waiting, Withdrawn
+from binder.steps.locks import Locks
 from kubeio.errors import ApiError, Conflict
 from kubeio.events import Recorder
 from kubeio.resources import Key
@@ -48,9 +48,13 @@ class Controller:
         self._retry_at: dict[str, float] = {}
         self._unswept: set[Key] = set()
         delays = cluster.settings.base_delay, cluster.settings.max_delay
-        self._binds: WorkQueue[Key] = WorkQueue("binds", self._reconcile, cluster.settings.workers, *delays)
-        self._report_in_burst = asyncio.Lock()
-        self._reports: WorkQueue[Attempt] = WorkQueue("reports", self._report, REPORTERS, *delays)
+        self._binds: WorkQueue[Key] = WorkQueue(
+            "binds", self._reconcile, cluster.settings.workers, *delays, flow_of=lambda key: (key[0], "")
+        )
+        self._report_in_burst: Locks[None] = Locks()
+        self._reports: WorkQueue[Attempt] = WorkQueue(
+            "reports", self._report, REPORTERS, *delays, flow_of=lambda attempt: (attempt.request.namespace, "")
+        )
 
     @property
     def at_rest(self) -> bool:
@@ -165,7 +169,10 @@ class Controller:
 
     async def _report(self, attempt: Attempt) -> None:
         # A report is three writes that no pod waits for. While binds queue up, the API server's time goes to those.
-        async with self._report_in_burst if self._binds.has_backlog else contextlib.nullcontext():
+        async with contextlib.AsyncExitStack() as turn:
+            if self._binds.has_backlog:
+                with contextlib.suppress(Waiting):  # a report that hangs must not hold up the others
+                    await turn.enter_async_context(self._report_in_burst.hold_or_wait(None, "a report"))
             await self._outcomes.succeeded(attempt.request)
         self._end(attempt)
 

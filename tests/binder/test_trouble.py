@@ -9,14 +9,16 @@ from prometheus_client import REGISTRY
 
 from binder import keys
 from binder.cdi import CLUSTER_POLICIES
+from binder.model import BIND_REQUESTS
 from binder.steps import locks, vacate
 from binder.tolerations import tolerations_of
-from kubeio.resources import CRDS, NODES, Gvk
+from kubeio.resources import CRDS, NODES, PODS, Gvk
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds, manifest
+from podmuster.sandbox.simulation import bind_request
 from tests.support import storage
 from tests.support.binding import QUICK, RESERVATIONS, found_running, is_evicted, new_group, planted
-from tests.support.cluster import eventually, name_of, uid_of
+from tests.support.cluster import Space, eventually, name_of, uid_of
 from tests.support.objects import pod, sharing_pod, whole_gpu_pod
 
 
@@ -82,6 +84,20 @@ async def test_binds_that_wait_for_anothers_request_hold_no_worker(stage, monkey
         return [await stage.status(each) for each in waiting] == [{"phase": "Succeeded"}] * 2
 
     await stage.soon(all_bound)
+
+
+@pytest.mark.parametrize("hangs", ["binding", "status"])
+async def test_a_namespace_whose_writes_hang_holds_up_no_other(stage, hangs):
+    slow = await Space.fresh(stage.admin)
+    stuck = stage.proxy.add(f"/{slow.namespace}/pods/.*/{hangs}", hold=asyncio.Event())
+    await stage.start(workers=4)
+    try:
+        for number in range(6):
+            await slow.create(bind_request(await slow.create(pod(name=f"p{number}")), stage.node))
+        await eventually(lambda: stuck.hits >= (4 if hangs == "binding" else 1))
+        await stage.run(pod(name="urgent"))
+    finally:
+        await slow.clear(BIND_REQUESTS, PODS)
 
 
 async def test_a_bind_that_waits_for_a_gpu_to_be_vacated_holds_no_worker_and_is_woken(stage, logged, monkeypatch):
