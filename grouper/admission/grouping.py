@@ -35,7 +35,7 @@ from grouper.plan.members import Member, MemberSet
 from grouper.plan.merge import provisional
 from grouper.plan.parts import conflict_with
 from kubeio.client import Client
-from kubeio.errors import AlreadyExists, ApiError
+from kubeio.errors import AlreadyExists, ApiError, TooLarge
 from kubeio.events import Recorder
 from kubeio.resources import Json, Key
 from kubeio.shapes import WHOLE, Shape
@@ -120,8 +120,9 @@ class Grouping:
             if target.groups and plan.stored is None and not is_refused and _may_create(review, decision):
                 async with asyncio.timeout_at(admission.deadline):
                     create = partial(self._create, decision, plan)
-                    if missing_grant := await self._creations.share((target, _key(decision)), create):
-                        decision.problems.append(missing_grant)
+                    refused = self._store.oversized.problem_of(plan)
+                    if refused := refused or await self._creations.share((target, _key(decision)), create):
+                        decision.problems.append(refused)
                         is_refused = True
                 if is_refused and self._denies and (refusal := self._refusal(review, decision, [])):
                     return refusal
@@ -164,12 +165,14 @@ class Grouping:
         return replace(plan, sets=[*plan.sets, MemberSet(None, Counter(filter(None, members)))])
 
     async def _create(self, decision: Decision, plan: GroupPlan) -> Problem | None:
-        """Returns the missing grant, if the policy on queues refuses the group."""
+        """Returns why the group is refused, if that is for its size or by the policy on queues."""
         groups = self._store.groups(plan.target)
         manifest = provisional(self._with_siblings(decision, plan).manifest, plan.resource)
         lacking = None
         try:
             groups.absorb(await self._client.create(groups.resource, manifest))
+        except TooLarge as error:
+            return self._store.oversized.add(plan, error)
         except ApiError as error:
             if not (
                 isinstance(error, AlreadyExists)

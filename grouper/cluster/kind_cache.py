@@ -9,29 +9,26 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from cachetools import LRUCache
 
 from grouper.api import Object
-from grouper.model.reads import Get, Path, Prefix, Read, Search, values_at
+from grouper.model.reads import Detail, Get, Path, Prefix, Read, Search, values_at
 from kubeio.cache import Cache, Index
 from kubeio.errors import Forbidden, NotServed
 from kubeio.resources import Gvk, Json, Key
+
+OnChange = Callable[[Iterable[Read], Object | None, Object | None], None]
+"""Told the reads whose answer may have changed, with the object before and after."""
 
 
 class KindCache:
     """Pods take a cache for each scheduler, and every other kind takes one."""
 
     def __init__(
-        self,
-        gvk: Gvk,
-        caches: Sequence[Cache[Object]],
-        changed: Callable[[Iterable[Read], Object | None, Object | None], None],
-        *,
-        whole: bool = False,
+        self, gvk: Gvk, caches: Sequence[Cache[Object]], changed: OnChange, detail: Detail = Detail.DECLARED
     ) -> None:
-        """`changed` is told the reads whose answer may have changed, with the object before and after."""
         self.caches = caches
         self.memos: LRUCache[Hashable, frozenset[Read]] = LRUCache(4096)
         """What has been found to hold of these objects, with the reads that showed it. Any change empties it."""
         self._gvk = gvk
-        self._whole = whole
+        self._detail = detail
         self._changed = changed
         self._indexes: dict[tuple[Path, ...], list[Index[Object]]] = {}
         self._sorted_keys: list[Key] | None = None
@@ -67,6 +64,13 @@ class KindCache:
         for cache in self.caches:
             cache.absorb(raw)
 
+    def announce_all(self) -> None:
+        """For a cache that is being replaced, and so will announce no more changes."""
+        self._sorted_keys = None
+        for cache in self.caches:
+            for key, each in cache.items():
+                self._on_change(key, each, None)
+
     def _keys_with(self, read: Prefix) -> Iterator[Key]:
         self._prefix_lengths.add(len(read.prefix))
         if self._sorted_keys is None:
@@ -85,7 +89,7 @@ class KindCache:
                 bisect.insort(self._sorted_keys, key)
             elif new is None:
                 del self._sorted_keys[bisect.bisect_left(self._sorted_keys, key)]
-        reads: list[Read] = [Get(self._gvk, namespace, name, self._whole)]
+        reads: list[Read] = [Get(self._gvk, namespace, name, self._detail)]
         reads += (Prefix(self._gvk, namespace, name[:length]) for length in self._prefix_lengths)
         for paths in self._indexes:
             for _, values in {term for each in (old, new) if each for term in _terms(each, paths)}:

@@ -12,15 +12,15 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from cachetools import LRUCache
-
-from grouper.api import POD, Object
-from grouper.cluster.store import Store
-from grouper.cluster.unwatched import Answer, Lookup
+from grouper.api import Object
+from grouper.cluster.store import Store, is_whole_pod
+from grouper.cluster.unwatched import Answer
+from grouper.cluster.waits import Waits
+from grouper.cluster.watches import slot_of
 from grouper.decision.queues import check_queue
 from grouper.hub import whole
 from grouper.karta.worker import JqError
@@ -33,7 +33,9 @@ from kubeio.resources import Json
 
 T = TypeVar("T")
 
-_evaluated: LRUCache[Evaluate, list[Any]] = LRUCache(4096)  # jq is pure, and owners are the same for many pods
+READ_PATIENCE_SECONDS = 0.25
+FILL_PATIENCE_SECONDS = 2.0
+"""How long the reconciler keeps a worker for a read, and for a kind's first list. At a restart all pods need that."""
 
 
 @dataclass(slots=True)
@@ -46,8 +48,16 @@ class Admission:
 class CachedReader:
     """The Reader for one pod, or for the owner of a group that is being planned."""
 
-    def __init__(self, store: Store, pod: Object, admission: Admission | None = None, *, live: bool = False) -> None:
-        """With `live`, every read goes to the API server."""
+    def __init__(
+        self,
+        store: Store,
+        pod: Object,
+        admission: Admission | None = None,
+        *,
+        live: bool = False,
+        waits: Waits | None = None,
+    ) -> None:
+        """With `live`, every read goes to the API server. With `waits`, a slow one raises Postponed."""
         self.reads: set[Read] = set()
         """What the last decision or queue check rested on."""
         self.admission = admission
@@ -56,10 +66,11 @@ class CachedReader:
         self._urgent = admission is not None
         self._live = live
         self._owner_uid = pod.owner_references[0]["uid"] if pod.owner_references else ""
-        self._began = time.monotonic()
-        self._unconfirmed: list[Lookup] = []
+        self._waits = waits
+        self._began = waits.began if waits else time.monotonic()
+        self._unconfirmed: list[Read] = []
         self._expected_uids: dict[Read, str] = {}
-        self._fetched: dict[Read, Any] = {}
+        self._fetched: dict[Read | Evaluate, Any] = {}
 
     async def decide(self, target: Target, **options: Any) -> Decision:
         while True:
@@ -97,28 +108,28 @@ class CachedReader:
                 read = unresolved.read
             if isinstance(read, Evaluate):
                 await self._evaluate(read)
-            elif self._urgent or self._store.kind_cache(read) or not await self._store.await_fill(read):
+            elif self._urgent or self._store.kind_cache(read) or not await self._await_fill(read):
                 await self._fetch(read)
 
-    async def _fetch(self, read: Lookup) -> Answer:
+    async def _await_fill(self, read: Read) -> bool:
+        """Whether a watch now answers the read."""
+        await self._shared(slot_of(read), lambda: self._store.await_fill(read), FILL_PATIENCE_SECONDS)
+        return self._store.kind_cache(read) is not None
+
+    async def _fetch(self, read: Read) -> Answer:
         store, urgent = self._store, self._urgent
         answer: Answer = await self._shared(read, lambda: store.read_live(read, urgent=urgent))
         uid, read = self._expected_uids.get(read), store.scoped(read)
         self._fetched[read] = answer
         if not isinstance(answer, ApiError) and all(uid not in (None, found.uid) for found in answer):
-            store.confirmed[read, uid or self._owner_uid] = True
+            store.confirm_miss(read, uid or self._owner_uid)
         return answer
 
     def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:
-        if (
-            read.whole
-            and read.gvk == POD.gvk
-            and self.admission
-            and read.name == self._pod.name
-            and read not in self._fetched
-        ):
+        needs_whole_pod = read.detail and is_whole_pod(read)
+        if needs_whole_pod and self.admission and read.name == self._pod.name and read not in self._fetched:
             self._fetched[read] = (whole(self.admission.whole_pod()),)
-        if self._live or (read.whole and read.gvk == POD.gvk):
+        if self._live or needs_whole_pod:
             return next(iter(self._own_answer(read)), None)
         scoped = self._store.scoped(read)
         self.reads.add(scoped)
@@ -146,41 +157,46 @@ class CachedReader:
             found = watched.find(scoped)
             if not found and not self._is_confirmed(scoped, None):
                 self._unconfirmed.append(scoped)
-            elif not found and isinstance(failure := self._fetched.get(scoped), ApiError):
-                raise failure  # taking an unconfirmed miss for true could give a group the wrong name
             return found
         if (recalled := self._recall(scoped)) is None:
             raise Unresolved(scoped)
         return recalled
 
     def evaluate(self, read: Evaluate) -> list[Any]:
-        result = self._fetched.get(read, _evaluated.get(read))
+        result = self._fetched.get(read)
         if result is None:
             raise Unresolved(read)
         if isinstance(result, JqError):
             raise result
         return list(result)
 
-    async def _shared(self, read: Read, call: Callable[[], Coroutine[Any, Any, object]]) -> Any:
+    async def _shared(
+        self, key: Hashable, call: Callable[[], Coroutine[Any, Any, object]], patience: float = READ_PATIENCE_SECONDS
+    ) -> Any:
+        if self._waits:
+            return await self._waits.share(self._store.flights, (key, self._urgent), call, patience)
         async with asyncio.timeout_at(self.admission.deadline if self.admission else None):
-            return await self._store.flights.share((read, self._urgent), call)
+            return await self._store.flights.share((key, self._urgent), call)
 
-    def _recall(self, read: Lookup) -> tuple[Object, ...] | None:
+    def _recall(self, read: Read) -> tuple[Object, ...] | None:
         recalled = self._store.unwatched.recall(read, self._began)
         if recalled is None and read in self._fetched and not self._store.kind_cache(read):
             # The shared entry expired during this decision. Use our own answer, or `answer` would fetch in a loop.
+            self._store.unwatched.restore(read, self._fetched[read], self._began)
             return self._own_answer(read)
         return recalled
 
-    def _unresolved(self, read: Lookup, uid: str | None) -> Unresolved:
+    def _unresolved(self, read: Read, uid: str | None) -> Unresolved:
         if uid:
             self._expected_uids[read] = uid
         return Unresolved(read)
 
-    def _is_confirmed(self, read: Lookup, uid: str | None) -> bool:
-        return read in self._fetched or bool(self._store.confirmed.get((read, uid or self._owner_uid)))
+    def _is_confirmed(self, read: Read, uid: str | None) -> bool:
+        if isinstance(failure := self._fetched.get(read), ApiError):
+            raise failure  # a miss that is taken for true could give a group the wrong name, or the wrong gang
+        return read in self._fetched or self._store.is_confirmed(read, uid or self._owner_uid)
 
-    def _own_answer(self, read: Lookup) -> tuple[Object, ...]:
+    def _own_answer(self, read: Read) -> tuple[Object, ...]:
         if (answer := self._fetched.get(self._store.scoped(read))) is None:
             raise Unresolved(read)
         if isinstance(answer, ApiError):
@@ -188,11 +204,7 @@ class CachedReader:
         return tuple(answer)
 
     async def _evaluate(self, read: Evaluate) -> None:
-        pool = self._store.jq[self._urgent]
         try:
-            result: Any = await self._shared(read, lambda: pool.evaluate(read))
+            self._fetched[read] = await self._shared(read, lambda: self._store.jq.evaluate(read, urgent=self._urgent))
         except JqError as error:
-            result = error
-        self._fetched[read] = result
-        if not isinstance(result, JqError) and not (read.subject and read.subject.gvk == POD.gvk):
-            _evaluated[read] = result
+            self._fetched[read] = error

@@ -7,7 +7,7 @@ from typing import Any
 
 from grouper.api import Object
 from grouper.hub import PRIORITY_CLASS, Hub, whole
-from grouper.karta.pool import BACKGROUND_SECONDS
+from grouper.karta.pool import SLOW_SECONDS
 from grouper.karta.worker import Worker
 from grouper.model.reads import Evaluate, Get, Prefix, Search
 from kubeio.resources import Gvk, Json, Key, key_of
@@ -36,7 +36,7 @@ class Snapshot:
     def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:  # noqa: ARG002
         objects = self._of_kind(read.gvk)
         if found := objects.get((read.namespace, read.name)) or objects.get(("", read.name)):
-            return whole(found[1]) if read.whole else found[0]
+            return whole(found[1]) if read.detail else found[0]
         if read.gvk == PRIORITY_CLASS.gvk:
             self.assumed_classes.add(read.name)
             return Object({"apiVersion": read.gvk.api_version, "kind": read.gvk.kind, "metadata": {"name": read.name}})
@@ -49,7 +49,7 @@ class Snapshot:
         )
 
     def evaluate(self, read: Evaluate) -> list[Any]:
-        return self._jq.evaluate(read.expression, read.subject.data if read.subject else None, BACKGROUND_SECONDS)
+        return self._jq.evaluate(read.expression, read.subject.data if read.subject else None, SLOW_SECONDS)
 
     def _of_kind(self, gvk: Gvk) -> dict[Key, tuple[Object, Json]]:
         return self._objects.setdefault((gvk.group, gvk.kind), {})

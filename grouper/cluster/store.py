@@ -8,34 +8,38 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import operator
-from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, Protocol
 
+import structlog
 from cachetools import LRUCache
 
 from grouper import marks
 from grouper.api import POD, Object
 from grouper.cluster.grants import Grants
 from grouper.cluster.kind_cache import KindCache
-from grouper.cluster.unwatched import Answer, Lookup, UnwatchedReads
+from grouper.cluster.oversized import OversizedGroups
+from grouper.cluster.unwatched import Answer, UnwatchedReads
+from grouper.cluster.watches import Watches, slot_of
 from grouper.decision.decide import Decider
-from grouper.hub import DEFAULTS, GROUP_CRD, whole
-from grouper.karta.pool import ADMISSION_SECONDS, BACKGROUND_SECONDS, Pool
-from grouper.model.reads import Evaluate, Get, Read, Search
+from grouper.hub import GROUP_CRD
+from grouper.karta.pool import Pool
+from grouper.model.reads import Detail, Get, Read, Search
 from grouper.model.target import Target
 from kubeio.cache import Cache
 from kubeio.client import Client, Query
 from kubeio.discovery import Discovery
-from kubeio.errors import ApiError, Forbidden, NotServed
+from kubeio.errors import ApiError, NotServed
 from kubeio.names import is_label_key, is_label_value
-from kubeio.resources import ANY_VERSION, CONFIG_MAPS, CRDS, PODS, Gvk, Json, Resource
-from kubeio.tasks import SingleFlight, running, together, wait_briefly
+from kubeio.resources import ANY_VERSION, CRDS, PODS, Gvk, Json, Resource
+from kubeio.tasks import SingleFlight, running, wait_briefly
 
 FILL_SECONDS = 30.0
+READS_PER_KIND = 16
+"""In the background. A kind whose reads hang must leave the client's other slots to the rest."""
 
-Slot = tuple[Gvk, bool]
-"""The key of a KindCache: its kind, and whether it keeps objects whole."""
+log = structlog.get_logger()
 
 
 class Listener(Protocol):
@@ -46,59 +50,31 @@ class Listener(Protocol):
 
 
 class Store:
-    """Pods and groups are watched from the start. Any other declared kind is watched from its first use."""
+    """Until it is `run`, nothing is listed and every read is live."""
 
-    def __init__(self, client: Client, decider: Decider, *, watch: bool = True) -> None:
-        """With `watch` false nothing is listed, and every read is live."""
+    def __init__(self, client: Client, decider: Decider) -> None:
         self.decider = decider
+        self.watches = Watches(client, decider, self._announce)
         self.unwatched = UnwatchedReads()
-        self.confirmed: LRUCache[tuple[Read, str], bool] = LRUCache(20_000)
-        """Misses that the server has confirmed, each for one workload."""
-        self.jq = {True: Pool(ADMISSION_SECONDS, size=4), False: Pool(BACKGROUND_SECONDS, size=2)}
-        """By whether the caller is urgent."""
-        self.flights: SingleFlight[tuple[Read, bool], object] = SingleFlight()
+        self.oversized = OversizedGroups()
+        self.jq = Pool()
+        self.flights: SingleFlight[Hashable, Any] = SingleFlight()
         self._client = client
         self._urgent = client.urgent()
         self.grants = Grants(self._urgent, is_enforced=decider.settings.queue_access == "enforce")
-        self._watch = watch
         self._discovery = Discovery(self._urgent)
+        self._confirmed: LRUCache[int, bool] = LRUCache(20_000)  # hashes, as an owner's name may be of any length
+        self._read_slots: dict[Resource, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(READS_PER_KIND))
         self._cluster_scoped = {(GROUP_CRD.group, GROUP_CRD.kind)}
         self._listeners: list[Listener] = []
-        self._watches: dict[Slot, asyncio.Task[None]] = {}
-        self._pods = {target: self._pod_cache(target) for target in decider.reconciled}
-        self._groups = {target: self._cache(target.groups.resource) for target in decider.reconciled if target.groups}
-        self._kind_caches = {(POD.gvk, False): KindCache(POD.gvk, list(self._pods.values()), self._announce)}
-        for cache in self._groups.values():
-            self._kind_caches[cache.resource.gvk, False] = KindCache(cache.resource.gvk, [cache], self._announce)
-        if defaults := decider.settings.defaults_config_map:
-            only = {"fieldSelector": f"metadata.name={defaults[1]}"}
-            cache = Cache(
-                client, CONFIG_MAPS, decider.hub.project, namespace=defaults[0], query=only, same=Object.same_as
-            )
-            self._kind_caches[DEFAULTS.gvk, False] = KindCache(DEFAULTS.gvk, [cache], self._announce)
-        self._standing_resources = {POD.gvk: PODS} | {
-            gvk: cache.resource for (gvk, _), watched in self._kind_caches.items() for cache in watched.caches
-        }
-        self._group_kinds = {cache.resource.gvk for cache in self._groups.values()}
-        self._standing = [cache for watched in self._kind_caches.values() for cache in watched.caches]
-        self._members = {target: cache.index(_named_group(target)) for target, cache in self._pods.items()}
-
-    @property
-    def ready(self) -> bool:
-        """A target whose CRD is missing, or may not be read, must not keep the others' pods from being grouped.
-
-        Its own pods wait, and the cache logs the cause. But with no target at all to serve, the grouper is not ready.
-        """
-        filled = [cache.filled.is_set() for cache in self._groups.values()]
-        unavailable = [isinstance(cache.problem, NotServed | Forbidden) for cache in self._groups.values()]
-        has_groups = all(map(operator.or_, filled, unavailable)) and (any(filled) or not filled)
-        return has_groups and all(cache.filled.is_set() for cache in self._pods.values())
+        self._group_kinds = {cache.resource.gvk for cache in self.watches.groups.values()}
+        self._members = {target: cache.index(_named_group(target)) for target, cache in self.watches.pods.items()}
 
     def pods(self, target: Target) -> Cache[Object]:
-        return self._pods[target]
+        return self.watches.pods[target]
 
     def groups(self, target: Target) -> Cache[Object]:
-        return self._groups[target]
+        return self.watches.groups[target]
 
     def pods_naming(self, target: Target, namespace: str, group: str) -> list[Object]:
         """The pods that name a group, finished ones too."""
@@ -107,21 +83,28 @@ class Store:
     def take_pods(self, pods: Iterable[Json]) -> None:
         """For a store that does not watch: answer from these, which must be all the pods of one namespace."""
         for raw in pods:
-            self._kind_caches[POD.gvk, False].absorb(raw)
-        for cache in self._pods.values():
+            self.watches.kinds[POD.gvk, Detail.DECLARED].absorb(raw)
+        for cache in self.watches.pods.values():
             cache.filled.set()
 
     def is_group(self, gvk: Gvk) -> bool:
         return gvk in self._group_kinds
 
-    def kind_cache(self, read: Lookup) -> KindCache | None:
-        watched = self._kind_caches.get(_slot(read))
+    def kind_cache(self, read: Read) -> KindCache | None:
+        watched = self.watches.kinds.get(slot_of(read))
         return watched if watched and watched.usable else None
 
-    def scoped(self, read: Lookup) -> Lookup:
+    def scoped(self, read: Read) -> Read:
         """The read without a namespace, if its kind is known to have none."""
         is_global = read.namespace and (read.gvk.group, read.gvk.kind) in self._cluster_scoped
         return read._replace(namespace="") if is_global else read
+
+    def confirm_miss(self, read: Read, uid: str) -> None:
+        """Note that the server has confirmed a miss, for the workload with this uid."""
+        self._confirmed[hash((read, uid))] = True
+
+    def is_confirmed(self, read: Read, uid: str) -> bool:
+        return bool(self._confirmed.get(hash((read, uid))))
 
     @contextlib.contextmanager
     def listening(self, listener: Listener) -> Iterator[None]:
@@ -133,81 +116,95 @@ class Store:
 
     async def run(self) -> None:
         try:
-            async with running(*(cache.run() for cache in self._standing)):
+            async with running(self.watches.run()) as tasks:
                 while True:
                     await asyncio.sleep(1)
-                    await asyncio.gather(*map(self._revisit, self.unwatched.due()))
+                    self.decider.gangs.expire()
+                    for read in self.unwatched.take_due():
+                        tasks.create_task(self._revisit(read))
         finally:
             self.close()
 
     def close(self) -> None:
         self.flights.cancel()
         self.grants.close()
-        for task in self._watches.values():
-            task.cancel()
-        for pool in self.jq.values():
-            pool.close()
+        self.jq.close()
 
-    async def await_fill(self, read: Lookup) -> bool:
-        """Start the watch that would answer `read`, and say whether it now does. A list is cheaper than many GETs."""
-        with contextlib.suppress(ApiError):
+    async def await_fill(self, read: Read) -> None:
+        """Start the watch that would answer `read`, and wait for its list, which is cheaper than many GETs."""
+        with contextlib.suppress(ApiError):  # the read that follows meets it too, and reports it
             await self._resolve(read)
-            if watched := self._kind_caches.get(_slot(read)):
-                for cache in watched.caches if self._watch else ():
+            if self.watches.are_running and (watched := self.watches.kinds.get(slot_of(read))):
+                for cache in watched.caches:
                     await wait_briefly(cache.tried, FILL_SECONDS)
-        return self.kind_cache(read) is not None
 
-    async def read_live(self, read: Lookup, *, urgent: bool) -> Answer:
+    async def read_live(self, read: Read, *, urgent: bool) -> Answer:
         """Ask the server, and put the answer where the next decision finds it."""
-        answer: Answer
-        slot = _, is_whole = _slot(read)
         try:
-            found = await self._fetch(read, self._urgent if urgent else self._client)
-            answer = tuple(map(whole if is_whole else self.decider.hub.project, found))
+            found = await self._fetch(read, urgent=urgent)
         except ApiError as error:
-            answer, found = error, []
+            return self._take_failure(read, error)
+        return self._take_answer(read, found)
+
+    def _take_failure(self, read: Read, error: ApiError) -> ApiError:
         read = self.scoped(read)
-        if read.gvk == POD.gvk and is_whole:
+        # A passing failure says nothing of the object, so the pods that rest on the last answer are left as they are.
+        if not is_whole_pod(read) and self.unwatched.keep(read, error) and not error.transient:
+            self._announce([read])
+        return error
+
+    def _take_answer(self, read: Read, found: list[Json]) -> Answer:
+        read, slot = self.scoped(read), slot_of(read)
+        answer = tuple(map(self.watches.projection(slot[1]), found))
+        if is_whole_pod(read):
             return answer  # too large to keep
-        if watched := self._kind_caches.get(slot):
+        if watched := self.watches.kinds.get(slot):
             for raw in found:
                 watched.absorb(raw)
-        out_of_scope = (
-            read.gvk == POD.gvk and isinstance(read, Get) and any(not self._scheduler_of(raw) for raw in found)
-        )
-        if isinstance(answer, ApiError) or out_of_scope or not (watched and watched.usable):
-            changed = self.unwatched.keep(read, answer)
-        else:
-            changed = self.unwatched.drop(read)
-        if changed:
+        out_of_scope = read.gvk == POD.gvk and not all(map(self.watches.scheduler_of, found))
+        is_watched = watched and watched.usable and not out_of_scope
+        if self.unwatched.drop(read) if is_watched else self.unwatched.keep(read, answer):
             self._announce([read])
         return answer
 
-    async def _revisit(self, read: Lookup) -> None:
+    async def _revisit(self, read: Read) -> None:
         if not any(listener.depends_on(read) for listener in self._listeners):
             self.unwatched.drop(read)
         elif self.scoped(read) != read or (self.kind_cache(read) and read.gvk != POD.gvk):
             self.unwatched.drop(read)
             self._announce([read])  # a watch has taken over
         else:
-            await self.read_live(read, urgent=False)
+            try:
+                self._take_answer(read, await self._fetch(read, urgent=False))
+            except ApiError as error:
+                if error.transient:
+                    self._note_stale(read, error)
+                else:
+                    self._take_failure(read, error)
+            except Exception as error:  # noqa: BLE001 - one bad object must not stop the others
+                self._note_stale(read, error)
 
-    async def _fetch(self, read: Lookup, client: Client) -> list[Json]:
-        resource = await self._resolve(read)
+    def _note_stale(self, read: Read, error: Exception) -> None:
+        if self.unwatched.note_failed_refresh(read):
+            log.warning("cache.failing", resource=str(read.gvk), cause=str(error))
+
+    async def _fetch(self, read: Read, *, urgent: bool) -> list[Json]:
+        resource, client = await self._resolve(read), self._urgent if urgent else self._client
+        if (query := self._selector(read)) is None:
+            return []
         try:
-            if isinstance(read, Get):
-                raw = await client.get(resource, (read.namespace, read.name))
-                return [raw] if raw else []
-            if (query := self._selector(read)) is None:
-                return []
-            listed = await client.list(resource, read.namespace, query)
+            async with contextlib.nullcontext() if urgent else self._read_slots[resource]:
+                if isinstance(read, Get):
+                    raw = await client.get(resource, (read.namespace, read.name))
+                    return [raw] if raw else []
+                listed = await client.list(resource, read.namespace, query)
         except NotServed:
             self._discovery.forget()
             raise
-        in_scope = filter(self._scheduler_of, listed) if resource == PODS else listed
+        in_scope = filter(self.watches.scheduler_of, listed) if resource == PODS else listed
         return [raw for raw in in_scope if read.finds(Object(raw))]
 
-    def _selector(self, read: Lookup) -> Query | None:
+    def _selector(self, read: Read) -> Query | None:
         """None for labels that no object can have."""
         terms = []
         for path, value in zip(read.paths, read.values, strict=True) if isinstance(read, Search) else ():
@@ -221,82 +218,33 @@ class Store:
             return {"labelSelector": ",".join([*terms, f"!{marks.MANAGED}"]), "resourceVersion": "0"}
         return {"labelSelector": ",".join(terms)} if terms else {}
 
-    async def _resolve(self, read: Lookup) -> Resource:
+    async def _resolve(self, read: Read) -> Resource:
         """Also starts the kind's watch, if it should have one."""
-        if read.gvk in self._standing_resources:
-            return self._standing_resources[read.gvk]
-        if read.gvk == GROUP_CRD.gvk:
-            self._watch_group_crds()
-            return CRDS
-        resource = await self._discovery.resolve(read.gvk)
+        if resource := self.watches.standing.get(read.gvk):
+            return resource
+        resource = CRDS if read.gvk == GROUP_CRD.gvk else await self._discovery.resolve(read.gvk)
         if not resource.namespaced:
             self._cluster_scoped.add((read.gvk.group, read.gvk.kind))
-        if read.gvk.version not in (resource.gvk.version, ANY_VERSION):
-            return resource  # anyone can make up versions in an owner reference, and each must not cost a watch
-        slot = _, is_whole = _slot(read)
-        watched = self._kind_caches.get(slot)
-        wanted = is_whole or self.decider.hub.declares(read.gvk)
-        if self._watch and wanted and not (watched and watched.caches[0].resource == resource):
-            if slot in self._watches:
-                self._watches[slot].cancel()
-            cache = Cache(self._client, resource, whole, same=Object.same_as) if is_whole else self._cache(resource)
-            self._kind_caches[slot] = KindCache(read.gvk, [cache], self._announce, whole=is_whole)
-            self._watches[slot] = asyncio.create_task(cache.run())
+        # Anyone can make up versions in an owner reference, and each must not cost a watch.
+        if read.gvk == GROUP_CRD.gvk or read.gvk.version in (resource.gvk.version, ANY_VERSION):
+            self.watches.start(read, resource)
         return resource
-
-    def _watch_group_crds(self) -> None:
-        """Each is watched by name, which is all that the role allows."""
-        slot = GROUP_CRD.gvk, False
-        if self._watch and slot not in self._watches:
-            groups = (target.groups for target in self.decider.reconciled)
-            caches = [self._crd_cache(each.crd_name) for each in groups if each and each.semi_preemptible_field]
-            self._kind_caches[slot] = KindCache(GROUP_CRD.gvk, caches, self._announce)
-            self._watches[slot] = asyncio.create_task(together(*(cache.run() for cache in caches)))
-
-    def _crd_cache(self, name: str) -> Cache[Object]:
-        def project(raw: Json) -> Object | None:
-            return self.decider.hub.project(raw) if raw["metadata"]["name"] == name else None
-
-        return Cache(self._client, CRDS, project, query={"fieldSelector": f"metadata.name={name}"}, same=Object.same_as)
-
-    def _cache(self, resource: Resource) -> Cache[Object]:
-        hub = self.decider.hub
-        return Cache(self._client, resource, hub.project, same=Object.same_as, shape=hub.shape(resource.gvk))
-
-    def _pod_cache(self, target: Target) -> Cache[Object]:
-        scheduler = target.scheduler_name
-
-        def project(raw: Json) -> Object | None:
-            return self.decider.hub.project(raw) if self._scheduler_of(raw) == scheduler else None
-
-        query = {"fieldSelector": f"spec.schedulerName={scheduler}"}
-        if selector := self.decider.settings.pod_selector:
-            query["labelSelector"] = ",".join(f"{key}={value}" for key, value in selector.items())
-        return Cache(
-            self._client, PODS, project, query=query, same=Object.same_as, shape=self.decider.hub.shape(POD.gvk)
-        )
-
-    def _scheduler_of(self, pod: Json) -> str | None:
-        """The pod's scheduler, if the pod is one that we watch."""
-        scheduler: str = pod["spec"].get("schedulerName", "")
-        selected = self.decider.settings.pod_selector.items() <= (pod["metadata"].get("labels") or {}).items()
-        return scheduler if selected and self.decider.by_scheduler.get(scheduler) in self._pods else None
 
     def _announce(self, reads: Iterable[Read], old: Object | None = None, new: Object | None = None) -> None:
         only_progress = old is not None and new is not None and self.decider.hub.only_progressed(old, new)
         for read in reads:
-            if (old or new) and not isinstance(read, Evaluate):
+            if old or new:
                 # An answer from before the watch began would stand in for the object once that is deleted.
                 self.unwatched.drop(read)
             # A Karta's expressions may read any field of a whole object.
-            is_whole = isinstance(read, Get) and read.whole
+            is_whole = isinstance(read, Get) and read.detail
             for listener in self._listeners:
                 listener.changed(read, only_progress=only_progress and not is_whole)
 
 
+def is_whole_pod(read: Read) -> bool:
+    return isinstance(read, Get) and bool(read.detail) and read.gvk == POD.gvk
+
+
 def _named_group(target: Target) -> Callable[[Object], list[tuple[str, str]]]:
     return lambda pod: [(pod.namespace, name)] if (name := target.group_of(pod)) else []
-
-
-def _slot(read: Lookup) -> Slot:
-    return read.gvk, isinstance(read, Get) and read.whole

@@ -1,23 +1,26 @@
 """A short-lived cache for reads that no watch keeps fresh: kinds that no plugin declares, and reads that were refused.
 
-A pod must be decided again when such an object changes, so an entry does not simply expire. `due` hands it to the
+A pod must be decided again when such an object changes, so an entry does not simply expire. `take_due` hands it to the
 store, which reads it again for as long as some pod depends on it.
 """
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import dataclass
 
+from cachetools import TTLCache
+
 from grouper.api import Object
-from grouper.model.reads import Get, Prefix, Search
+from grouper.model.reads import Read
 from kubeio.errors import ApiError
+from kubeio.resources import Gvk
 
 FRESH_SECONDS = 5.0
 FAILURE_SECONDS = 1.0
 IDLE_SECONDS = 60.0
 
-Lookup = Get | Search | Prefix
 Answer = tuple[Object, ...] | ApiError
 
 
@@ -26,6 +29,12 @@ class _Entry:
     answer: Answer
     at: float
     used: bool = False
+    is_taken: bool = False
+    failed_at: float = -math.inf
+
+    @property
+    def refresh_seconds(self) -> float:
+        return FRESH_SECONDS if self.used else IDLE_SECONDS
 
     @property
     def lifetime(self) -> float:
@@ -34,9 +43,10 @@ class _Entry:
 
 class UnwatchedReads:
     def __init__(self) -> None:
-        self._entries: dict[Lookup, _Entry] = {}
+        self._entries: dict[Read, _Entry] = {}
+        self._failing_kinds: TTLCache[Gvk, bool] = TTLCache(256, 2 * IDLE_SECONDS)
 
-    def recall(self, read: Lookup, asked_at: float) -> tuple[Object, ...] | None:
+    def recall(self, read: Read, asked_at: float) -> tuple[Object, ...] | None:
         """The answer if it was fresh at `asked_at`. A remembered refusal is raised."""
         entry = self._entries.get(read)
         if entry is None or asked_at - entry.at > entry.lifetime:
@@ -46,24 +56,39 @@ class UnwatchedReads:
             raise entry.answer.with_traceback(None)
         return entry.answer
 
-    def keep(self, read: Lookup, answer: Answer) -> bool:
+    def keep(self, read: Read, answer: Answer) -> bool:
         """Says whether it differs from an earlier answer. If not, the earlier objects stay, and so do memos of them."""
         old = self._entries.get(read)
         same = old is not None and _same(old.answer, answer)
         self._entries[read] = _Entry(old.answer if old and same else answer, time.monotonic())
         return old is not None and not same
 
-    def drop(self, read: Lookup) -> bool:
+    def drop(self, read: Read) -> bool:
         return self._entries.pop(read, None) is not None
 
-    def due(self) -> list[Lookup]:
-        """An answer is looked at again as it expires if a decision used it, and otherwise once a minute."""
-        now = time.monotonic()
-        return [
-            read
-            for read, entry in self._entries.items()
-            if now - entry.at > (FRESH_SECONDS if entry.used else IDLE_SECONDS)
-        ]
+    def restore(self, read: Read, answer: Answer, at: float) -> None:
+        """For an answer that was dropped while a decision still held it. Without an entry it would never be renewed."""
+        self._entries.setdefault(read, _Entry(answer, at, used=True))
+
+    def take_due(self) -> list[Read]:
+        """An answer is looked at again as it expires if a decision used it, and otherwise once a minute.
+
+        The caller must `keep` or `drop` each, or note that it failed.
+        """
+        now, due = time.monotonic(), []
+        for read, entry in self._entries.items():
+            if not entry.is_taken and now - max(entry.at, entry.failed_at) > entry.refresh_seconds:
+                entry.is_taken = True
+                due.append(read)
+        return due
+
+    def note_failed_refresh(self, read: Read) -> bool:
+        """The last answer stays. Says whether this is the first failure of its kind in a while."""
+        if entry := self._entries.get(read):
+            entry.is_taken, entry.used, entry.failed_at = False, False, time.monotonic()
+        is_news = read.gvk not in self._failing_kinds
+        self._failing_kinds[read.gvk] = True
+        return is_news
 
 
 def _same(one: Answer, other: Answer) -> bool:

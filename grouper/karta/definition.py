@@ -15,6 +15,9 @@ MAX_COMPONENTS = 256  # sizing and placing take time with the square of it
 _FORBIDDEN = re.compile(
     r"\.\.|(?<![=!<>])=(?!=)|(?<![\w.$])(?:del|range|paths|recurse|walk|repeat|import|include)\b(?!\s*:)"
 )
+_BELOW_SPEC = re.compile(
+    r'\.(?:spec|metadata\.(?:labels|annotations|name))\b(?:\.\w+|\.?\[(?:\d*|"[^"\\]*")\]|\?)*+\s*(?://\s*\d+\s*)?(?:$|\|)'
+)
 _METADATA_PATH = re.compile(r'\.metadata\.(labels|annotations)(?:\.(\w+)|\.?\["([^"\\]*)"\]|\."([^"\\]*)")')
 
 
@@ -47,8 +50,10 @@ class Definition:
         self.root = next(iter(self.components.values()))
         self.is_scaled = any(fields.has("scaleDefinition") for fields in listed)
         self._check_structure()
-        self.expressions = sorted({*_expressions(structure.data), *_expressions(self.instructions.data)})
-        for expression in self.expressions:
+        self.uncompiled = sorted({*_expressions(structure.data), *_expressions(self.instructions.data)}, reverse=True)
+        """The expressions that are not yet known to compile."""
+        self.may_size_by_status = not all(map(_is_blind_to_status, self._sizing_expressions()))
+        for expression in reversed(self.uncompiled):
             if found := _FORBIDDEN.search(_code_of(expression)):
                 raise karta.invalid(f"the expression {expression!r}", f"uses {found[0]!r}, which a Karta may not")
 
@@ -71,6 +76,11 @@ class Definition:
             return component
         raise entry.invalid("componentName", f"names no component; use one of {', '.join(self.components)}")
 
+    def _sizing_expressions(self) -> Iterator[str]:
+        """Those that are run on the owner."""
+        for fields in (component.fields for component in self.components.values()):
+            yield from _expressions({key: fields.data.get(key) for key in ("instanceIdPath", "scaleDefinition")})
+
     def _check_structure(self) -> None:
         if self.root.parent or not self.root.fields.has("statusDefinition"):
             raise self.root.fields.invalid("statusDefinition", "must be set on the root, and ownerRef must not")
@@ -89,6 +99,11 @@ class Definition:
 def needs_whole_pod(expression: str) -> bool:
     """False for a plain path to one label or annotation, which the cached pod can answer."""
     return _METADATA_PATH.fullmatch(expression.strip()) is None
+
+
+def _is_blind_to_status(expression: str) -> bool:
+    """True only where that is plain to see: a path into the spec or the labels, with perhaps a default, and a pipe."""
+    return _BELOW_SPEC.match(expression.strip()) is not None
 
 
 def label_at(expression: str) -> str | None:

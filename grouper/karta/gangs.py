@@ -22,8 +22,11 @@ from grouper.api import (
 )
 from grouper.karta.definition import Component, Definition, label_at, needs_whole_pod
 from grouper.karta.worker import JqError, JqOverrun
-from grouper.model.reads import Evaluate, Get, PluginView
+from grouper.model.reads import Detail, Evaluate, Get, PluginView
 from kubeio.names import is_dns_subdomain
+
+MAX_KEPT_BYTES = 16 << 10
+"""Of results, for each object. Sizes and selectors need far less."""
 
 
 def as_plugin(definition: Definition) -> Plugin:
@@ -123,9 +126,9 @@ class _Reader:
         if not (path := selector.text("keyPath")):
             return False
         if not selector.has("value"):
-            return any(result is not None for result in self._run(selector, "keyPath", path, self._pod_for(path, pod)))
-        test = f"{path} == {json.dumps(selector.text('value'))}"
-        return any(result is True for result in self._run(selector, "keyPath", test, self._pod_for(path, pod)))
+            return any(result is not None for result in self._run_on_pod(selector, "keyPath", path, pod))
+        test = f" == {json.dumps(selector.text('value'))}"
+        return any(result is True for result in self._run_on_pod(selector, "keyPath", path, pod, test))
 
     def _size(self, component: Component, instance: str | None = None) -> int:
         fields, instances = component.fields, self._instances(component)
@@ -145,7 +148,7 @@ class _Reader:
     def _instances(self, component: Component) -> list[Any]:
         if not (path := component.fields.text("instanceIdPath")):
             return [None]
-        ids = self._run(component.fields, "instanceIdPath", path, self._whole(self.owner))
+        ids = self._run(component.fields, "instanceIdPath", path, self._whole_owner())
         if not all(each and isinstance(each, str) for each in ids):
             raise component.fields.invalid("instanceIdPath", f"must give non-empty strings on {self.owner}")
         return ids
@@ -153,7 +156,7 @@ class _Reader:
     def _counts(self, fields: Fields, instances: int) -> Iterator[int]:
         scale, streams = fields.part("scaleDefinition"), []
         for field in ("minReplicasPath", "replicasPath", "maxReplicasPath"):
-            stream = self._run(scale, field, path, self._whole(self.owner)) if (path := scale.text(field)) else []
+            stream = self._run(scale, field, path, self._whole_owner()) if (path := scale.text(field)) else []
             if not all(each is None or type(each) is int for each in stream):
                 raise scale.invalid(field, f"must give integers or null on {self.owner}")
             streams.append(stream)
@@ -163,7 +166,7 @@ class _Reader:
             yield next((s[index] for s in streams[:2] if index < len(s) and (s[index] or 0) > 0), 0)
 
     def _one(self, fields: Fields, field: str, expression: str, pod: Object) -> Any:
-        results = self._run(fields, field, expression, self._pod_for(expression, pod))
+        results = self._run_on_pod(fields, field, expression, pod)
         if len(results) != 1 or results[0] in (None, ""):
             raise fields.invalid(field, f"({expression}) must give one value on the pod, and gives {results[:3]}")
         return results[0]
@@ -172,23 +175,45 @@ class _Reader:
         value = self._one(fields, field, expression, pod)
         return value if isinstance(value, str) else json.dumps(value)
 
-    def _pod_for(self, expression: str, pod: Object) -> Object:
-        return self._whole(pod) if needs_whole_pod(expression) else pod
+    def _run_on_pod(self, fields: Fields, field: str, path: str, pod: Object, test: str = "") -> list[Any]:
+        """The results are kept with the cached pod, so deciding it again does not fetch it again."""
+        kept, expression = _results(pod, self.definition), path + test
+        if expression in kept:
+            return kept[expression]
+        subject = self._whole(pod, Detail.WHOLE) if needs_whole_pod(path) else pod
+        return _keep(kept, expression, self._run(fields, field, expression, subject))
 
-    def _whole(self, subject: Object) -> Object:
-        found: Object | None = self.view.read(Get(subject.gvk, subject.namespace, subject.name, whole=True))
-        if found is None or found.uid != subject.uid:
-            return subject  # it is being deleted, so this decision is about to be discarded
-        if subject is self.owner and (found.labels, found.annotations) != (subject.labels, subject.annotations):
-            return _with_metadata(found, subject)
-        return found
+    def _whole_owner(self) -> Object:
+        found = self._whole(self.owner, Detail.WHOLE if self.definition.may_size_by_status else Detail.WITHOUT_STATUS)
+        is_as_stored = (found.labels, found.annotations) == (self.owner.labels, self.owner.annotations)
+        return found if is_as_stored else _with_metadata(found, self.owner)
+
+    def _whole(self, subject: Object, detail: Detail) -> Object:
+        found: Object | None = self.view.read(Get(subject.gvk, subject.namespace, subject.name, detail))
+        # If it has gone, this decision is about to be discarded.
+        return found if found and found.uid == subject.uid else subject
 
     def _run(self, fields: Fields, field: str, expression: str, subject: Object) -> list[Any]:
+        kept = _results(subject, self.definition)
+        if expression in kept:
+            return kept[expression]
         try:
-            return list(self.view.read(Evaluate(expression, subject)))
+            return _keep(kept, expression, self.view.read(Evaluate(expression, subject, self.owner.uid)))
         except JqError as error:
             remedy = "simplify it" if isinstance(error, JqOverrun) else "correct it or the workload"
             raise fields.invalid(field, f"({expression}) {error}; {remedy}") from error
+
+
+@memoized
+def _results(_subject: Object, _definition: Definition) -> dict[str, list[Any]]:
+    """What each expression has given on this version of an object."""
+    return {}
+
+
+def _keep(kept: dict[str, list[Any]], expression: str, results: list[Any]) -> list[Any]:
+    if len(json.dumps([*kept.values(), results])) <= MAX_KEPT_BYTES:
+        kept[expression] = results
+    return results
 
 
 @memoized

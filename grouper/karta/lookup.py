@@ -9,7 +9,7 @@ from grouper.karta.gangs import as_plugin
 from grouper.karta.worker import JqError, JqOverrun
 from grouper.model.decision import Decision, Problem
 from grouper.model.reads import Evaluate, Reader, Search
-from kubeio.errors import ApiError, NotServed
+from kubeio.errors import Forbidden, NotServed
 
 # The group is compared afterwards, as a Karta for a core kind may leave it out.
 _ROOT_KIND = tuple(("spec", "structureDefinition", "rootComponent", "kind", part) for part in ("version", "kind"))
@@ -22,7 +22,7 @@ def karta_for(owner: Object, decision: Decision, reader: Reader) -> Match | None
         kartas = reader.find(described)
     except NotServed:
         return None
-    except ApiError as error:
+    except Forbidden as error:  # any other failure may pass, so it delays the pod and decides nothing
         decision.problems.append(
             Problem("KartaIgnored", f"Kartas cannot be read, so {owner} gets the default group: {error}")
         )
@@ -49,11 +49,12 @@ def _usable(karta: Object, owner: Object, reader: Reader) -> list[Plugin]:
     if not (instructions.has("podGroup") or instructions.parts("podGroups")):
         return []
     definition, plugin = _parsed(karta)
-    for expression in definition.expressions:
+    while definition.uncompiled:
         try:
-            reader.evaluate(Evaluate(expression, None))
+            reader.evaluate(Evaluate(expression := definition.uncompiled[-1], None))
         except JqError as error:
             raise karta.invalid(f"the expression {expression!r}", str(error)) from error
+        definition.uncompiled.pop()
     return [plugin]
 
 

@@ -11,6 +11,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 START_SECONDS = 10.0
 
 
@@ -19,7 +21,7 @@ class JqError(Exception):
 
 
 class JqOverrun(JqError):
-    """The expression ran out of time, which on a less busy day it might not."""
+    """The expression ran out of time or memory, which on a less busy day it might not."""
 
 
 class Worker:
@@ -33,7 +35,7 @@ class Worker:
         try:
             process = self._process or self._start()
             assert process.stdin
-            process.stdin.write(json.dumps([expression, subject]).encode() + b"\n")
+            process.stdin.write(msgspec.json.Encoder().encode_lines([expression, subject]))
             process.stdin.flush()
             error, results = json.loads(self._reply(process, seconds))
         except TimeoutError:
@@ -41,7 +43,7 @@ class Worker:
             raise JqOverrun(f"was cut off after {seconds:g} s") from None
         except (OSError, EOFError):
             self.close()
-            raise JqError("ended its worker, probably by using too much memory") from None
+            raise JqOverrun("ended its worker, probably by using too much memory") from None
         if error:
             raise JqError(error)
         return list(results)

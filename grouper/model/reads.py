@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
 from grouper.api import POD, POD_GROUP, Kind, Object, Plugin, UndeclaredRead
@@ -14,11 +15,20 @@ Path = tuple[str, ...]
 OWNER_UID: Path = ("metadata", "ownerReferences", "uid")
 
 
+class Detail(IntEnum):
+    """How much of an object is read. More than its declared fields is only for a Karta's expressions."""
+
+    DECLARED = 0
+    WITHOUT_STATUS = 1
+    """All the rest, so that a status update changes nothing."""
+    WHOLE = 2
+
+
 class Get(NamedTuple):
     gvk: Gvk
     namespace: str
     name: str
-    whole: bool = False
+    detail: Detail = Detail.DECLARED
 
 
 class Search(NamedTuple):
@@ -53,9 +63,12 @@ class Evaluate(NamedTuple):
 
     expression: str
     subject: Object | None
+    workload: str = ""
+    """The uid of the owner that it is run for, which bears the penalty if it is slow."""
 
 
-Read = Get | Search | Prefix | Evaluate
+Read = Get | Search | Prefix
+"""A question whose answer can change."""
 
 
 def values_at(candidate: Object, paths: tuple[Path, ...]) -> tuple[str, ...] | None:
@@ -77,7 +90,7 @@ class Unresolved(BaseException):
     It is not an Exception, so that an `except Exception` in a plugin cannot swallow it.
     """
 
-    def __init__(self, read: Read) -> None:
+    def __init__(self, read: Read | Evaluate) -> None:
         self.read = read
 
 
@@ -114,7 +127,7 @@ class PluginView:
     def prefixed(self, kind: Kind, prefix: str) -> Sequence[Object]:
         return self.read(Prefix(kind.gvk, self._namespace, prefix)) if self._exists(kind) else ()
 
-    def read(self, read: Read) -> Any:
+    def read(self, read: Read | Evaluate) -> Any:
         if isinstance(read, Evaluate):
             return self._snapshot.evaluate(read)  # jq is pure, so there is nothing to check later
         answer = self.answers[read] = self._snapshot.get(read) if isinstance(read, Get) else self._snapshot.find(read)

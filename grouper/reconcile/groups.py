@@ -11,12 +11,11 @@ from grouper.api import Object
 from grouper.cluster.store import Store
 from grouper.decision.access import is_policy_refusal
 from grouper.model.decision import CANNOT_GROUP, Problem
-from grouper.model.reads import Get
 from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
 from kubeio.client import Client
 from kubeio.clock import age
-from kubeio.errors import AlreadyExists, ApiError, Conflict, NotFound
+from kubeio.errors import AlreadyExists, ApiError, Conflict, NotFound, TooLarge
 from kubeio.events import Recorder
 from kubeio.resources import Json, Key
 
@@ -36,11 +35,8 @@ class GroupWriter:
         self._groups = store.groups(target)
         self._empty_since: dict[Key, float] = {}
 
-    async def apply(self, key: Key, plan: GroupPlan, *, existed: bool) -> bool:
-        """Write the plan. True if members may now be marked; False if nothing was created, or an update must follow.
-
-        existed: the group has been stored before, so its owner is checked before it is created again.
-        """
+    async def apply(self, key: Key, plan: GroupPlan) -> bool:
+        """Write the plan. True if members may now be marked; False if nothing was created, or an update must follow."""
         self._empty_since.pop(key, None)
         try:
             if plan.stored:
@@ -50,7 +46,7 @@ class GroupWriter:
                 return True  # every part was refused, so there is nothing to create
             if plan.parts and plan.parts.obsolete:
                 await self._delete_obsolete(key, plan.parts.obsolete)
-            return await self._create(key, plan, existed=existed)
+            return await self._create(key, plan)
         except (AlreadyExists, Conflict, NotFound) as race:
             await self._groups.refresh(key)
             raise Conflict(409, str(race)) from race
@@ -61,7 +57,7 @@ class GroupWriter:
                 # Admission comes before storage, so without a grant a group that exists gives this, and no 409.
                 if plan.stored is None and await self._groups.refresh(key):
                     raise Conflict(409, "the group exists already") from error
-            elif not error.transient:
+            elif not (error.transient or isinstance(error, TooLarge)):
                 problem = Problem(CANNOT_GROUP, f"the cluster refuses the PodGroup {key[1]}: {error}")
                 report.warn(self._events, plan.winner.workload, [problem])
             raise
@@ -104,12 +100,11 @@ class GroupWriter:
         self._written("delete", key, cause=cause)
         return None
 
-    async def _create(self, key: Key, plan: GroupPlan, *, existed: bool) -> bool:
-        owner = plan.winner.desired.owner
-        if plan.winner.owner_is_terminating or (existed and await self._is_gone_or_terminating(owner, key[0])):
+    async def _create(self, key: Key, plan: GroupPlan) -> bool:
+        if plan.winner.owner_is_terminating:
             return False
         self._groups.absorb(await self._client.create(self._groups.resource, plan.manifest))
-        self._written("create", key, owner=str(owner))
+        self._written("create", key, owner=str(plan.winner.desired.owner))
         return len(plan.variants) == 1  # a disagreement is settled, and reported, by the update that follows
 
     async def _delete_obsolete(self, key: Key, stored: Object) -> None:
@@ -118,15 +113,6 @@ class GroupWriter:
             raise Conflict(409, "the group has changed")
         self._groups.forget(key, stored.uid)
         self._written("delete", key, cause="its parts have ended, and a new one has come")
-
-    async def _is_gone_or_terminating(self, owner: Object, namespace: str) -> bool:
-        """The garbage collector may have taken the group for an owner whose end no cache shows yet."""
-        answer = await self._store.read_live(Get(owner.gvk, namespace, owner.name), urgent=False)
-        if isinstance(answer, ApiError):
-            if answer.transient:
-                raise answer
-            return False
-        return not any(found.uid == owner.uid and not found.terminating for found in answer)
 
     async def _update(self, key: Key, stored: Object, plan: GroupPlan) -> None:
         update = plan.update

@@ -25,11 +25,14 @@ import time
 
 from grouper import marks, report
 from grouper.api import POD, Object
+from grouper.cluster import oversized
 from grouper.cluster.planner import Planner, reassign_leaf_for_winner
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
+from grouper.cluster.waits import PostponedWaits, Waits
 from grouper.decision import access
 from grouper.decision.checks import queue_checks
+from grouper.decision.queues import CHECK_FAILED
 from grouper.karta.pool import BAN_SECONDS
 from grouper.karta.worker import JqOverrun
 from grouper.model.decision import CANNOT_GROUP, Decision, Outcome, Problem, Variant
@@ -45,8 +48,9 @@ from grouper.reconcile.membership import GroupState, MembershipIndex
 from grouper.reconcile.monitor import GangMonitor
 from grouper.reconcile.refused import RefusedGroups
 from kubeio.client import STRATEGIC_PATCH, Client
-from kubeio.errors import ApiError, Conflict, NotFound
+from kubeio.errors import ApiError, Conflict, NotFound, TooLarge
 from kubeio.events import Recorder
+from kubeio.fair_queue import Flow
 from kubeio.resources import PODS, Json, Key
 from kubeio.tasks import together
 from kubeio.workqueue import WorkQueue
@@ -70,9 +74,12 @@ class Reconciler:
         self._pod_reads = Dependencies()
         self._group_reads = Dependencies()
         self._stuck: dict[Key, tuple[str, float]] = {}  # why an ungrouped pod is so, and since when
+        self._pod_waits, self._group_waits = PostponedWaits(), PostponedWaits()
         name, workers = target.key(), target.settings.workers
-        self._pod_queue: WorkQueue[Key] = WorkQueue(f"{name}-pods", self._reconcile_pod, workers)
-        self._group_queue: WorkQueue[Key] = WorkQueue(f"{name}-groups", self._reconcile_group, workers)
+        self._pod_queue: WorkQueue[Key] = WorkQueue(f"{name}-pods", self._run_pod, workers, flow_of=self._flow_of_pod)
+        self._group_queue: WorkQueue[Key] = WorkQueue(
+            f"{name}-groups", self._run_group, workers, flow_of=self._flow_of_group
+        )
         self._refused = RefusedGroups(store.grants, self._group_queue.add)
 
     @property
@@ -104,7 +111,7 @@ class Reconciler:
             return
         for pod in self._pod_reads.readers(read):
             self._invalidate_pod(pod)
-        if isinstance(read, Get) and not read.whole:  # a `whole` read is Karta's second copy of the same object
+        if isinstance(read, Get) and not read.detail:  # with more detail, it is Karta's second copy of the object
             key = read.namespace, read.name
             if read.gvk == POD.gvk:
                 self._invalidate_pod(key)
@@ -118,18 +125,37 @@ class Reconciler:
         self._index.invalidate(key, self._pods.get(key))
         self._pod_queue.add(key)
 
-    async def _reconcile_group(self, key: Key) -> None:
+    def _flow_of_pod(self, key: Key) -> Flow:
+        """Before its first decision, only a pod's direct owner is known."""
+        if (membership := self._index.pods.get(key)) and (variant := membership.set.variant):
+            return key[0], variant.workload.uid
+        references = pod.owner_references if (pod := self._pods.get(key)) else ()
+        return key[0], references[0]["uid"] if references else ""
+
+    def _flow_of_group(self, key: Key) -> Flow:
+        variant = state.sets[0].variant if (state := self._index.groups.get(key)) else None
+        return key[0], variant.workload.uid if variant else ""
+
+    async def _run_pod(self, key: Key) -> None:
+        with self._pod_waits.of(key, self._pods.get(key)) as waits:
+            await self._reconcile_pod(key, waits)
+
+    async def _run_group(self, key: Key) -> None:
+        with self._group_waits.of(key) as waits:
+            await self._reconcile_group(key, Planner(self._store, self._target, waits))
+
+    async def _reconcile_group(self, key: Key, planner: Planner) -> None:
         if not self._index.is_complete(key):
             return  # the last of its pods to be decided queues it again
         state = self._index.groups.get(key)
         if state is None or not state.is_wanted:
-            await self._tend_unwanted(key, has_members=state is not None)
+            await self._tend_unwanted(key, planner, has_members=state is not None)
         elif not state.is_applied(self._groups.get(key)):
-            await self._plan_and_write(key, state)
+            await self._plan_and_write(key, state, planner)
 
-    async def _tend_unwanted(self, key: Key, *, has_members: bool) -> None:
+    async def _tend_unwanted(self, key: Key, planner: Planner, *, has_members: bool) -> None:
         """No pod asks for this group. It may still have members, which are bound in it by an earlier decision."""
-        stored, planner = self._groups.get(key), Planner(self._store, self._target)
+        stored = self._groups.get(key)
         if stored and is_annotated(stored) and not self._pods.problem:
             patch = await planner.idle_patch(stored)
             # Live pods that are no members have an owner which cannot be read just now, so nothing is known of them.
@@ -140,12 +166,15 @@ class Reconciler:
         if (seconds := await self._group_writer.delete_if_unused(key)) is not None:
             self._group_queue.add_after(key, seconds)
 
-    async def _plan_and_write(self, key: Key, state: GroupState) -> None:
+    async def _plan_and_write(self, key: Key, state: GroupState, planner: Planner) -> None:
         # Until the new plan says otherwise, any change to a member must count, or it could be lost during a wait.
         state.replan_on_member_change = True
-        revision, planner = state.revision, Planner(self._store, self._target)
+        revision = state.revision
         plan = await planner.plan(state.snapshot(), state.baseline)
         self._group_reads.replace(key, planner.reads)
+        would_create = plan.stored is None and not (plan.parts and not plan.parts.sets)
+        if would_create and state.existed and await planner.has_lost_its_owner(plan):
+            return
         if state.revision != revision or not self._index.is_complete(key):
             return  # it changed during a live read, and is queued again
         for workload, problem in plan.warnings:
@@ -153,9 +182,15 @@ class Reconciler:
         state.existed |= plan.stored is not None
         if plan.stored is None and (lacking := self._refused.lacking(key)) and lacking.name == plan.queue.name:
             return  # or each new member would cost another refusal
+        if too_large := self._store.oversized.problem_of(plan):
+            self._await_smaller_group(key, state, plan, too_large)
+            return
         try:
-            if not await self._group_writer.apply(key, plan, existed=state.existed):
+            if not await self._group_writer.apply(key, plan):
                 return
+        except TooLarge as error:
+            self._await_smaller_group(key, state, plan, self._store.oversized.add(plan, error))
+            return
         except ApiError as error:
             if plan.stored is None and not (error.transient or isinstance(error, Conflict)):
                 # A scheduler's own webhook may refuse a group for its queue. Tell the author so in the usual words,
@@ -179,27 +214,34 @@ class Reconciler:
             self._pod_queue.add(pod)
 
     def _await_grant(self, key: Key, state: GroupState, plan: GroupPlan, lacking: QueueUse) -> None:
-        """One pod is warned too. With no group stored, nothing else leads `gangs` from the pods to the cause."""
         self._refused.add(key, lacking)
         is_uncharged = plan.stored is None and bool(plan.counts.bound)
         problem = access.forbidden(lacking, is_enforced=True, has_bound_pods=is_uncharged)
+        self._warn_of_refusal(key, state, plan, problem)
+
+    def _await_smaller_group(self, key: Key, state: GroupState, plan: GroupPlan, problem: Problem) -> None:
+        self._warn_of_refusal(key, state, plan, problem)
+        self._group_queue.add_after(key, oversized.RETRY_SECONDS)
+
+    def _warn_of_refusal(self, key: Key, state: GroupState, plan: GroupPlan, problem: Problem) -> None:
+        """One pod is warned too. With no group stored, nothing else leads `gangs` from the pods to the cause."""
         pods = (*self._store.pods_naming(self._target, *key), *map(self._pods.get, state.waiting_pods or ()))
         pending = (pod for pod in pods if pod and not (pod.finished or pod.terminating or pod.text("spec.nodeName")))
         for about in filter(None, (plan.winner.workload, min(pending, key=lambda pod: pod.name, default=None))):
             report.warn(self._events, about, [problem])
 
-    async def _reconcile_pod(self, key: Key) -> None:
+    async def _reconcile_pod(self, key: Key, waits: Waits) -> None:
         pod = self._pods.get(key)
         if pod is None or pod.finished or pod.terminating:
             self._stuck.pop(key, None)
             self._pod_reads.replace(key, ())
             self._record(key, pod, None)
             return
-        reader = CachedReader(self._store, pod)
+        reader = CachedReader(self._store, pod, waits=waits)
         try:
             decision = await reader.decide(self._target)
         except ApiError as error:
-            if self._note_stuck_and_check_overdue(key, "unreadable"):
+            if not self._is_in_place(pod) and self._note_stuck_and_check_overdue(key, "unreadable"):
                 report.warn(self._events, pod, [Problem(CANNOT_GROUP, f"the pod cannot be grouped yet: {error}")])
             raise
         if self._pods.get(key) is not pod:
@@ -225,6 +267,11 @@ class Reconciler:
             if decision.desired.part and is_planned_for:
                 report.warn(self._events, decision.workload, filter(None, [state.refusal_of(decision.desired)]))
                 self._pod_queue.add_after(key, REPEAT_SECONDS)
+
+    def _is_in_place(self, pod: Object) -> bool:
+        """Whether the pod needs nothing of us just now, so that a failed read is no news for its author."""
+        has_group = self._groups.get((pod.namespace, self._target.group_of(pod) or "")) is not None
+        return bool(pod.text("spec.nodeName")) or (has_group and not is_gated(pod))
 
     def _is_too_late(self, decision: Decision) -> bool:
         is_fixed = self._target.joining is Joining.AT_CREATION
@@ -263,15 +310,16 @@ class Reconciler:
         self._pod_reads.replace(key, reads)
         if target.settings.queue_access == "warn":  # under enforce, a refused write tells of a missing grant
             problems += await self._check_grant(decision.pod, plan)
-        report.warn(self._events, decision.workload, problems)
-        if problems and not decision.pod.text("spec.nodeName"):
+        if decision.pod.text("spec.nodeName"):  # a check that fails says nothing against a pod that runs
+            problems = [problem for problem in problems if problem.reason != CHECK_FAILED]
+        elif problems:
             self._pod_queue.add_after(key, REPEAT_SECONDS)
+        report.warn(self._events, decision.workload, problems)
 
     async def _check_grant(self, pod: Object, plan: GroupPlan) -> list[Problem]:
         use = access.grant_needed(self._target, pod.namespace, plan.queue.name)
         problem = await self._store.grants.check(use) if use else None
-        # A review that fails says nothing against a pod that runs.
-        return [problem] if problem and (problem.reason == access.FORBIDDEN or not pod.text("spec.nodeName")) else []
+        return [problem] if problem else []
 
     async def _leave_ungrouped(self, key: Key, decision: Decision) -> None:
         if decision.outcome is Outcome.SKIPPED:

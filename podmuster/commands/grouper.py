@@ -83,7 +83,7 @@ async def serve(daemon: Daemon, config: GrouperConfig, decider: Decider, client:
             async with running(daemon.leading(client, lead)):
                 if webhook.url:
                     await _register(app, [hook for hook, _ in hooks], webhook.url, publisher, keeper.bundle)
-                daemon.is_ready = lambda: app.store.ready
+                daemon.is_ready = lambda: app.store.watches.ready
                 log.info(
                     "grouper.started", webhooks=[hook.name for hook, _ in hooks], plugins=len(decider.hub.registrations)
                 )

@@ -154,11 +154,11 @@ async def test_an_owner_in_a_version_that_is_not_served_is_read_and_costs_no_wat
         assert not proxy.matching("^WATCH .*/jobs")
 
 
-@pytest.mark.parametrize(("resource", "status"), [("priorityclasses", 403), ("kartas", 403), ("kartas", 500)])
-async def test_a_cache_that_cannot_fill_is_a_warning_and_stops_no_grouping(
-    space, proxy, start_grouper, logged, resource, status
+@pytest.mark.parametrize("resource", ["priorityclasses", "kartas"])
+async def test_a_kind_that_may_not_be_read_is_a_warning_and_stops_no_grouping(
+    space, proxy, start_grouper, logged, resource
 ):
-    proxy.add(f"/{resource}", status=status)
+    proxy.add(f"/{resource}", status=403)
     async with start_grouper():
         owner = await space.create(workload("Simulation", "run", labels={"priorityClassName": "build"}))
         await grouped(space, await space.create(pod(owner)), priorityClassName="build")

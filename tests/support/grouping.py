@@ -69,7 +69,7 @@ class RunningGrouper:
         store = self.app.store
 
         async def caught_up():
-            for (gvk, _), watched in list(store._kind_caches.items()):
+            for (gvk, _), watched in list(store.watches.kinds.items()):
                 for cache in watched.caches if watched.usable and gvk.version != "defaults" else ():
                     stored = await self.admin.list(cache.resource, query=cache._query)
                     versions = {

@@ -56,7 +56,7 @@ class GrouperMachine(RuleBasedStateMachine):
         self.grouper = RunningGrouper(self.admin, port=None)
         app = self.grouper.app = Grouper(client, decider_with(karta=False, queue_check="off"))
         await self.process.enter_async_context(running(app.observe(), app.reconcile(client)))
-        await eventually(lambda: app.store.ready)
+        await eventually(lambda: app.store.watches.ready)
 
     async def after_each_step(self):
         await self.check_any_moment()

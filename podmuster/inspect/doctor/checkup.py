@@ -51,7 +51,7 @@ async def examine(expected: Expected) -> list[Finding]:
 
 
 async def _default_queues(expected: Expected) -> Findings:
-    store = Store(expected.client, expected.decider, watch=False)
+    store = Store(expected.client, expected.decider)
     reader = CachedReader(store, Object({"apiVersion": "v1", "kind": "Pod", "metadata": {}}))
     for target in expected.decider.enabled:
         if target.queues and target.default_queue:

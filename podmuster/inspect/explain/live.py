@@ -42,7 +42,7 @@ class Explainer:
         self._client = client
         self._decider = decider
         self._namespace = namespace
-        self._store = Store(client, decider, watch=False)
+        self._store = Store(client, decider)
         self._pods: dict[str, Json] = {}
         self._decided: dict[str, list[Decided]] = {}
 
