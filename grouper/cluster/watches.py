@@ -58,8 +58,9 @@ class Watches:
 
     async def run(self) -> None:
         """Every watch is a task of one group, so none can end unnoticed."""
-        async with running(*(each.run() for kind in self.kinds.values() for each in kind.caches)) as self._task_group:
+        async with running(*(each.run() for kind in self.kinds.values() for each in kind.caches)) as group:
             try:
+                self._task_group = group
                 await asyncio.Event().wait()
             finally:
                 self._task_group = None

@@ -7,7 +7,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from grouper.cluster import unwatched
-from grouper.reconcile import groups, monitor, reconciler
+from grouper.reconcile import groups, monitor, pod_reconciler
 from kubeio import events
 from kubeio.resources import EVENTS
 from podmuster.sandbox.simulation import POD_GROUPS
@@ -188,7 +188,7 @@ async def test_a_missing_queue_is_the_reason_and_its_warning_is_repeated(space, 
         said = [each["reason"] for each in await space.list(EVENTS)]
         assert min(said.count("QueueMissing"), said.count("PodGrouperWarning") // 2, said.count("GangConflict")) > 1
 
-    monkeypatch.setattr(reconciler, "REPEAT_SECONDS", 0.2)
+    monkeypatch.setattr(pod_reconciler, "REPEAT_SECONDS", 0.2)
     monkeypatch.setattr(events, "FOLD_SECONDS", 0.1)
     async with start_grouper():
         await submit(space, sized_job("typo", 1, labels={QUEUE: "team-c"}), 1)

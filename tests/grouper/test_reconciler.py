@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from grouper.cluster import unwatched
-from grouper.reconcile import reconciler
+from grouper.reconcile import pod_reconciler
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds
 from podmuster.sandbox.simulation import POD_GROUPS
@@ -71,7 +71,7 @@ async def test_a_late_pod_gang_is_awaited_and_only_a_lasting_absence_is_reported
     async def member_of(gang):
         return await space.create(pod(cliques, labels={"grove.io/podgang": gang, "grove.io/podclique": "decode"}))
 
-    monkeypatch.setattr(reconciler, "PATIENCE_SECONDS", 600)
+    monkeypatch.setattr(pod_reconciler, "PATIENCE_SECONDS", 600)
     async with start_grouper() as grouper:
         cliques = await space.create(workload("PodCliqueSet", "llm"))
         early = await member_of("llm-0")
@@ -81,7 +81,7 @@ async def test_a_late_pod_gang_is_awaited_and_only_a_lasting_absence_is_reported
         )
         await grouped(space, early, minMember=2)
         assert (leaf(await space.read(early)), await space.events()) == ("decode", {})
-        monkeypatch.setattr(reconciler, "PATIENCE_SECONDS", 0.05)
+        monkeypatch.setattr(pod_reconciler, "PATIENCE_SECONDS", 0.05)
         await member_of("never")
         assert "PodGang/never does not exist" in await space.warning(cliques, "PodGrouperWarning")
 
