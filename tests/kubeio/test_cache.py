@@ -5,6 +5,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from prometheus_client import REGISTRY
 
 from kubeio import client as client_module
 from kubeio import stream
@@ -15,7 +16,7 @@ from kubeio.resources import CONFIG_MAPS, key_of
 from kubeio.stream import EventStream
 from kubeio.tasks import running
 from tests.support.cluster import eventually, uid_of
-from tests.support.objects import config_map
+from tests.support.objects import config_map, workload
 
 LISTS = r"^GET .*/configmaps\?"
 
@@ -152,3 +153,50 @@ def test_which_errors_in_a_stream_mean_a_new_list(data, relists):
     with pytest.raises(ApiError) as raised:
         list(EventStream().feed(data))
     assert isinstance(raised.value, Expired) == relists
+
+
+def is_failing(resource):
+    return REGISTRY.get_sample_value("podmuster_cache_failing", {"resource": str(resource)})
+
+
+async def test_a_fault_of_our_own_is_reported_and_the_cache_lists_again(cache, space, proxy, logged, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(EventStream, "feed", lambda *_: 1 / 0)
+        await space.create(config_map("a", v="1"))
+        await eventually(lambda: any("ZeroDivisionError" in line.get("cause", "") for line in logged))
+    await space.create(config_map("b", v="2"))
+    await eventually(lambda: sorted(cache.values()) == ["1", "2"] and not is_failing(CONFIG_MAPS))
+    assert "cache.crashed" in [line["event"] for line in logged]
+    logged.clear()
+
+
+async def test_an_object_nested_too_deeply_for_python_fails_neither_the_list_nor_the_watch(plane, space, proxy):
+    sound = workload("Simulation", "sound", {"size": 1})
+    resource = await space.resource(sound)
+
+    async def create_deep(name):
+        body = json.dumps(workload("Simulation", name, {"deep": "DEEP", "size": 2, "text": '\\"[{'}))
+        data = body.replace('"DEEP"', "[" * 9000 + "]" * 9000).encode()
+        await space.client._exchange("POST", resource.path(space.namespace), None, data, client_module.JSON)
+
+    await create_deep("listed")
+    async with connect(proxy.credentials(plane.token)) as client:
+        cache = Cache(client, resource, lambda raw: raw["spec"]["size"], namespace=space.namespace)
+        async with running(cache.run()):
+            await cache.filled.wait()
+            await create_deep("watched")
+            await space.create(sound)
+            await eventually(lambda: list(cache.values()) == [2, 2, 1])
+    assert len(proxy.matching(r"^GET .*/simulations\?")) == 1
+    await space.clear(resource)
+
+
+async def test_a_sound_cache_does_not_hide_a_failing_one_and_one_that_ends_leaves_no_alert(plane, cache, proxy):
+    proxy.add("namespaces/default/configmaps", status=403)
+    async with connect(proxy.credentials(plane.token)) as client:
+        refused = Cache(client, CONFIG_MAPS, dict, namespace="default")
+        async with running(refused.run()):
+            await refused.tried.wait()
+            cache._note(None)
+            assert is_failing(CONFIG_MAPS)
+    assert not is_failing(CONFIG_MAPS)

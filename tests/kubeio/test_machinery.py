@@ -1,4 +1,6 @@
 import asyncio
+import gc
+import weakref
 
 import pytest
 from hypothesis import given
@@ -152,3 +154,28 @@ def test_fitted_names_are_valid_and_stable_and_differ_for_texts_that_both_need_f
 @pytest.mark.parametrize("text", ["a\n", "é", "A", "-a", "a" * 64, ""])
 def test_what_is_no_dns_label(text):
     assert not names.is_dns_label(text)
+
+
+async def test_a_lost_lease_frees_the_state_of_its_term(plane, proxy, space):
+    class State:
+        async def handle(self, _key):
+            pass
+
+    terms = []
+
+    async def duty(_):
+        state = State()
+        state.queue = WorkQueue("test", state.handle, workers=1)
+        terms.append(weakref.ref(state))
+        await state.queue.run()
+
+    gc.disable()  # a daemon's full collections are rare
+    try:
+        async with connect(proxy.credentials(plane.token)) as client:
+            election = Election(client, (space.namespace, "lease"), Timing(lease=1, renew_deadline=0.5, retry=0.05))
+            async with running(election.run(duty)):
+                await eventually(lambda: terms)
+                proxy.add("leases", status=503)
+                await eventually(lambda: terms[0]() is None)
+    finally:
+        gc.enable()
