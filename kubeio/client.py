@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import copy
+import math
 import random
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
@@ -18,7 +19,7 @@ from yarl import URL
 from kubeio import clock, metrics
 from kubeio.credentials import Credentials
 from kubeio.decoding import decode
-from kubeio.errors import ApiError, Conflict, NotFound, Unreachable, from_reply
+from kubeio.errors import ApiError, Conflict, Forbidden, NotFound, Unreachable, from_reply
 from kubeio.resources import Json, Key, Resource, is_addressable
 from kubeio.shapes import WHOLE, Shape
 from kubeio.stream import EventStream
@@ -32,6 +33,8 @@ PAGE_SIZE = 500
 MAX_RETRIES = 5
 MAX_RETRY_AFTER = 30.0
 WATCH_IDLE_SECONDS = 70.0
+RESTART_SECONDS = 30.0
+"""For this long after a failure, the API server may be starting. Every watch tries again within that time."""
 BATCH_SECONDS = 0.05
 """In a burst, events gather for this long. Handled in batches, each costs about half as much."""
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
@@ -51,6 +54,10 @@ class _Page(msgspec.Struct):
     items: list[msgspec.Raw] | None = None
 
 
+class _Outage:
+    last_seen = -math.inf
+
+
 _PAGE, _OBJECT = msgspec.json.Decoder(_Page), msgspec.json.Decoder(dict)
 
 
@@ -62,6 +69,7 @@ class Client:
         self._credentials = credentials
         self._throttle = throttle
         self._guards: tuple[Guard, ...] = ()
+        self._outage = _Outage()  # shared by all views
 
     @property
     def server(self) -> str:
@@ -164,7 +172,7 @@ class Client:
                 if reply.status != 200:
                     if reply.status == 401:
                         await self._credentials.refresh()
-                    raise from_reply(reply.status, await reply.read(), reply.headers.get("Retry-After"))
+                    raise await self._refusal(reply, await reply.read())
                 yield None
                 stream, last_chunk = EventStream(shape), 0.0
                 with contextlib.suppress(aiohttp.ClientError, TimeoutError):
@@ -210,9 +218,26 @@ class Client:
             raise self._unreachable(error) from error
         metrics.REQUESTS.labels(method, reply.status).inc()
         if reply.status >= 300:
-            raise from_reply(reply.status, body, reply.headers.get("Retry-After"))
+            raise await self._refusal(reply, body)
         clock.SERVER.correct(reply.headers.get("Date"), sent)  # a refusal may come from a proxy, with its own time
         return body
+
+    async def _refusal(self, reply: aiohttp.ClientResponse, body: bytes) -> ApiError:
+        """An API server that is starting answers 403 until it has loaded its roles, and callers act on a 403."""
+        error = from_reply(reply.status, body, reply.headers.get("Retry-After"))
+        follows_outage = time.monotonic() - self._outage.last_seen < RESTART_SECONDS
+        if error.status >= 500:
+            self._outage.last_seen = time.monotonic()
+        elif isinstance(error, Forbidden) and follows_outage and not await self._is_server_ready():
+            return ApiError(503, f"the API server is not ready, so its refusal may not last: {error}")
+        return error
+
+    async def _is_server_ready(self) -> bool:
+        try:
+            async with self._open("GET", "/readyz", None, None, JSON, _REQUEST_TIMEOUT) as reply:
+                return reply.status == 200
+        except (aiohttp.ClientError, OSError):
+            return False
 
     def _open(
         self,
@@ -239,6 +264,7 @@ class Client:
         )
 
     def _unreachable(self, error: Exception) -> Unreachable:
+        self._outage.last_seen = time.monotonic()
         cause = str(error) or "timed out"
         if isinstance(error, aiohttp.ClientHttpProxyError):  # its own text has the proxy's password
             cause = f"the proxy answered {error.status} {error.message}"

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 import sys
 from datetime import UTC, datetime
@@ -180,3 +181,17 @@ async def test_a_broken_group_is_unknown_and_not_absent(client, proxy):
 
 def test_a_whole_second_keeps_its_six_digits():
     assert micro_time(datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC)) == "2030-01-02T03:04:05.000000Z"
+
+
+@pytest.mark.parametrize(
+    ("follows_outage", "readyz", "status"), [(True, 500, 503), (True, 403, 503), (True, 0, 403), (False, 500, 403)]
+)
+async def test_a_403_is_not_believed_from_an_api_server_that_is_starting(client, proxy, follows_outage, readyz, status):
+    proxy.add("/readyz", status=readyz)
+    proxy.add("configmaps/a", lose_reply=follows_outage)
+    proxy.add("configmaps/b", status=403)
+    with contextlib.suppress(Unreachable):
+        await client.get(CONFIG_MAPS, ("default", "a"))
+    with pytest.raises(ApiError) as refusal:
+        await client.urgent().get(CONFIG_MAPS, ("default", "b"))
+    assert (refusal.value.status, refusal.value.transient) == (status, status == 503)

@@ -159,7 +159,7 @@ class Explainer:
         elif pending:
             group.waits = list(missing_members(Gang(group.desired.gang.total), group.present))
         group.waiting += [
-            message + ("; see whether the grouper runs, with `podmuster doctor`" if reason in ABOUT_THE_GROUP else "")
+            message + ("; see the grouper's warnings, or try `podmuster doctor`" if reason in ABOUT_THE_GROUP else "")
             for reason, message in group.waits
         ]
         if not pending:
