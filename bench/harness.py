@@ -15,7 +15,7 @@ from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import control_plane, free_port, until
 from tests.support.cluster import Space
 
-SUBJECT = f"system:serviceaccount:{setup.NAMESPACE}:subject"
+AUDITED = [f"system:serviceaccount:{setup.NAMESPACE}:{name}" for name in ("subject", roles.GROUPER, roles.BINDER)]
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -23,7 +23,7 @@ AUDIT_POLICY = {
     "rules": [
         {"level": "None", "verbs": ["watch"]},
         {"level": "None", "resources": [{"group": "coordination.k8s.io"}]},
-        {"level": "Metadata", "users": [SUBJECT]},
+        {"level": "Metadata", "users": AUDITED},
         {"level": "None"},
     ],
 }
@@ -43,7 +43,7 @@ async def side_by_side(work, items, width=32):
 class Bench:
     def __init__(self, plane, admin, audit_log):
         self.plane, self.admin, self.space = plane, admin, Space(admin, "default")
-        self.port = None
+        self.port, self.webhook_port = None, free_port()
         self._audit_log = audit_log
 
     async def start(self, daemon, peer=None):
@@ -53,7 +53,7 @@ class Bench:
             command = shlex.split(peer.format(kubeconfig=kubeconfig, port=free_port()))
             self.plane.spawn("subject", command, {"KUBECONFIG": str(kubeconfig)})  # never the user's own cluster
             return
-        flags = setup.webhook_at(free_port()) if daemon == "grouper" else []
+        flags = setup.webhook_at(self.webhook_port) if daemon == "grouper" else []
         self.port = await setup.start_daemon(self.plane, "subject", setup.podmuster(daemon, *flags), kubeconfig)
         if daemon == "grouper":
             await until("the webhook is called", lambda: setup.is_admitting(self.admin))
@@ -87,14 +87,14 @@ class Bench:
 
 
 @contextlib.asynccontextmanager
-async def new_bench():
+async def new_bench(*api_server_flags):
     logs.configure(level="error")
     with tempfile.TemporaryDirectory() as folder:
         policy, audit_log = Path(folder, "policy.json"), Path(folder, "audit.log")
         policy.write_text(json.dumps(AUDIT_POLICY))
         audit_log.touch()
         flags = f"--audit-policy-file={policy}", f"--audit-log-path={audit_log}", "--audit-log-maxsize=4000"
-        async with control_plane(*flags) as (plane, admin):
+        async with control_plane(*flags, *api_server_flags) as (plane, admin):
             await setup.install(admin)
             # Every program gets the same rights, as a peer's role is unknown.
             everything = roles.granted("subject", None, [roles.rule("*", ["*"], ["*"])], (setup.NAMESPACE, "subject"))

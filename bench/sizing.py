@@ -1,0 +1,81 @@
+"""Each daemon's memory, and the CPU and the writes of its restart, in a cluster of up to 150,000 running pods."""
+
+import argparse
+import asyncio
+import json
+import os
+
+from bench import copies, population
+from bench.harness import new_bench, side_by_side
+from bench.restart import restarted, settle, stop
+from kubeio.resources import PODS, key_of
+from podmuster.sandbox import setup
+from podmuster.sandbox.control_plane import until
+from podmuster.sandbox.simulation import POD_GROUPS
+from tests.support.cluster import uid_of
+
+DAEMONS = ("grouper", "binder")
+NAMESPACES, QUEUES = 500, 300
+ONE_SHARES_IN = 5
+WATCH_SECONDS = 65
+"""Both daemons look over everything once a minute."""
+LEAN_API_SERVER = ("--watch-cache=false", "--disable-admission-plugins=PodSecurity")
+"""Each would hold every pod in memory, which takes gigabytes. The daemons get the same pages without them."""
+
+
+async def populate(bench, scene, pods):
+    plane, admin, names = (
+        bench.plane,
+        bench.admin,
+        {shares: f"{copies.EXEMPLAR}-{shares:d}" for shares in (False, True)},
+    )
+    teams, queues = list(map(copies.team, range(NAMESPACES))), list(map(copies.queue, range(QUEUES)))
+    await population.make_homes(admin, [copies.TEAM, *teams], [copies.QUEUE, *queues])
+    await setup.start_daemons(plane, admin)
+    for shares, name in names.items():
+        await population.make_exemplar(admin, scene, name, shares=shares)
+    await asyncio.gather(*(stop(plane, name) for name in DAEMONS))
+    await asyncio.gather(*(settle(bench, name) for name in DAEMONS))
+    async with copies.etcd_of(plane) as etcd:
+        exemplars = {shares: await copies.Exemplar.stored(etcd, name) for shares, name in names.items()}
+
+        async def copy(n):
+            await etcd.write(exemplars[n % ONE_SHARES_IN == 0].copy(n, teams[n % NAMESPACES], queues[n % QUEUES]))
+
+        await side_by_side(copy, range(len(names), pods // population.SIZE), width=4)
+
+
+async def count(admin, resource):
+    page = await admin.request("GET", resource.path(), query={"limit": "1"})
+    return len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
+
+
+async def prove_awake(bench, name, run):
+    """A daemon that did nothing, or knew nothing of the copies, would write nothing too."""
+    if name == "binder":
+        return {"reserved_gpus": round(await run.total("podmuster_reserved_gpus"))}
+    lost = (await bench.admin.list(POD_GROUPS, copies.team(2)))[-1]
+    await bench.admin.delete(POD_GROUPS, key_of(lost), uid_of(lost))
+    made = await until("the grouper restores a group", lambda: bench.admin.get(POD_GROUPS, key_of(lost)))
+    assert made["spec"] == lost["spec"]
+    return {}
+
+
+async def main(options):
+    os.environ.update(copies.ETCD_SETTINGS)
+    for scene in options.scene or population.SCENES:
+        async with new_bench(*LEAN_API_SERVER) as bench:
+            await populate(bench, population.SCENES[scene], options.pods)
+            stored = {resource.plural: await count(bench.admin, resource) for resource in (PODS, POD_GROUPS)}
+            for name in options.daemon or DAEMONS:
+                async with restarted(bench, name, WATCH_SECONDS) as (run, figures):
+                    proof = await prove_awake(bench, name, run)
+                    print(json.dumps({"scene": scene, **stored, "daemon": name, **figures, **proof}), flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pods", type=int, default=150_000, help="reservations come on top")
+    parser.add_argument("--scene", choices=population.SCENES, action="append", help="all by default")
+    parser.add_argument("--daemon", choices=DAEMONS, action="append", help="both by default")
+    asyncio.run(main(parser.parse_args()))
