@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from grouper.api import POD, Gang, Group, Kind, Object, Plugin, Workload
-from grouper.api.projection import Kept, project, tree
+from grouper.api.projection import Kept, project, project_object, tree
 from kubeio.errors import ConfigurationError
 from kubeio.resources import ANY_VERSION, Gvk, Json
 from kubeio.shapes import WHOLE, Shape, shape
@@ -121,7 +121,7 @@ class Hub:
         kept = self._kept.get(kind, self._of_other_kinds)
         phase = (raw.get("status") or {}).get("phase") if kind == ("", "Pod") else None
         finished = phase in ("Succeeded", "Failed")
-        return Object(project(raw, kept), kept, finished=finished, succeeded=phase == "Succeeded")
+        return Object(project_object(raw, kept), kept, finished=finished, succeeded=phase == "Succeeded")
 
     def only_progressed(self, old: Object, new: Object) -> bool:
         """Whether two versions of an object differ in nothing but `Kind.progress_fields`."""

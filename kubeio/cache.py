@@ -12,6 +12,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import operator
+import sys
 import time
 from collections.abc import Callable, Hashable, ItemsView, Iterable, Iterator, KeysView, ValuesView
 from typing import Any, Generic, TypeGuard, TypeVar
@@ -41,22 +42,31 @@ class Index(Generic[T]):
 
     def __init__(self, terms: Callable[[T], Iterable[Hashable]]) -> None:
         self.terms = terms
-        self._entries: dict[Hashable, dict[Key, T]] = {}
+        # Many terms have one object, such as a pod with a group of its own, and a dict takes four times a pair's room.
+        self._entries: dict[Hashable, dict[Key, T] | tuple[Key, T]] = {}
 
     def __getitem__(self, term: Hashable) -> list[T]:
-        return list(self._entries.get(term, {}).values())
+        if (entry := self._entries.get(term)) is None:
+            return []
+        return list(entry.values()) if isinstance(entry, dict) else [entry[1]]
 
     def known_terms(self) -> list[Hashable]:
         return list(self._entries)
 
     def update(self, key: Key, old: T | None, new: T | None) -> None:
         for term in set(self.terms(old)) if old is not None else ():
-            del self._entries[term][key]
-            if not self._entries[term]:
+            if isinstance(entry := self._entries[term], dict) and len(entry) > 1:
+                del entry[key]
+            else:
                 del self._entries[term]
         if new is not None:
             for term in self.terms(new):
-                self._entries.setdefault(term, {})[key] = new
+                if (others := self._entries.get(term)) is None:
+                    self._entries[term] = key, new
+                elif isinstance(others, dict):
+                    others[key] = new
+                else:
+                    self._entries[term] = {others[0]: others[1], key: new}
 
 
 class Cache(Generic[T]):
@@ -94,7 +104,7 @@ class Cache(Generic[T]):
         self._values: dict[Key, T] = {}
         self._stamps: dict[Key, tuple[str, int]] = {}  # uid and version
         self._position = ""
-        self._absorbed_while_listing: set[Key] | None = None
+        self._absorbed_while_listing: dict[Key, bool] | None = None  # whether only a reply has shown the object
         self._deleted: set[str] = set()  # uids that we know to be gone, and the watch does not yet
         self._indexes: list[Index[T]] = []
         self._handlers: list[Handler[T]] = []
@@ -138,7 +148,7 @@ class Cache(Generic[T]):
         """Take in a reply, unless the watch is past it. The object must be one that the watch will report."""
         if _version(raw) > _number(self._position):
             if self._absorbed_while_listing is not None:
-                self._absorbed_while_listing.add(key_of(raw))
+                self._absorbed_while_listing.setdefault(key := _key(raw), key not in self._values)
             self._store(raw)
 
     def forget(self, key: Key, uid: str) -> None:
@@ -202,29 +212,53 @@ class Cache(Generic[T]):
                 await asyncio.sleep(max(retry_after, backoff(failures, 0.1, MAX_RETRY_SECONDS)))
 
     async def _list(self) -> None:
-        listed: dict[Key, tuple[tuple[str, int], T]] = {}
-        absorbed = self._absorbed_while_listing = set()
+        """A relist takes effect at once, as half of one would show objects of different moments side by side.
+
+        So that this takes neither a second copy of the cache nor a long pause, only what has changed is set aside.
+        Nobody relies on a cache that is not filled, so the first list goes in page by page.
+        """
+        changed: dict[Key, tuple[tuple[str, int], T]] = {}
+        unlisted = set(self._values)
+        absorbed = self._absorbed_while_listing = {}
         deleted_before = set(self._deleted)
         position = ""
+
+        def is_superseded(key: Key) -> bool:
+            return key in absorbed and key in self._stamps and self._stamps[key][1] > _number(position)
+
+        def take(key: Key, stamp: tuple[str, int], value: T) -> None:
+            if not is_superseded(key) and (stamp[0] not in self._deleted or stamp[0] in deleted_before):
+                self._put(key, stamp, value)
+
         try:
             async for position, items in self._client.pages(self.resource, self._namespace, self._query, self._shape):  # noqa: B007
                 for raw in items:
-                    if (value := self._projected(raw)) is not None:
-                        key = key_of(raw)
-                        kept = self._values.get(key)  # share it, or a relist would double the memory
-                        listed[key] = _stamp(raw), kept if self._is_same(kept, value) else value
+                    key, stamp = _key(raw), _stamp(raw)
+                    if not (stamp[1] and stamp == self._stamps.get(key)):
+                        if (value := self._projected(raw)) is None:
+                            continue
+                        if self.filled.is_set() and not self._is_held(key, stamp[0], value):
+                            changed[key] = stamp, value
+                        else:
+                            take(key, stamp, value)
+                    unlisted.discard(key)
+                    if key in absorbed:
+                        absorbed[key] = False
         finally:
             self._absorbed_while_listing = None
         self._position = position
         self._deleted -= deleted_before
-        newer = {key for key in absorbed if key in self._stamps and self._stamps[key][1] > _number(position)}
-        for key in self._values.keys() - listed.keys() - newer:
-            self._set(key, None)
-        for key, (stamp, value) in listed.items():
-            if key not in newer and stamp[0] not in self._deleted:
-                self._put(key, stamp, value)
+        unlisted.update(key for key, is_unlisted in absorbed.items() if is_unlisted and key not in changed)
+        for key in unlisted:
+            if key in self._values and not is_superseded(key):
+                self._set(key, None)
+        for key, (stamp, value) in changed.items():
+            take(key, stamp, value)
         self.filled.set()
         self.tried.set()
+
+    def _is_held(self, key: Key, uid: str, value: T) -> bool:
+        return self._is_same(self._values.get(key), value) and self._stamps[key][0] == uid
 
     async def _watch(self) -> None:
         events = self._client.watch(self.resource, self._position, self._namespace, self._query, self._shape)
@@ -241,7 +275,7 @@ class Cache(Generic[T]):
                     self._store(raw)
 
     def _store(self, raw: Json) -> None:
-        key, stamp = key_of(raw), _stamp(raw)
+        key, stamp = _key(raw), _stamp(raw)
         held = self._stamps.get(key)
         if stamp[0] in self._deleted or (held and 0 < stamp[1] <= held[1]):
             return
@@ -324,5 +358,10 @@ def _version(raw: Json) -> int:
     return _number(raw["metadata"].get("resourceVersion", ""))
 
 
+def _key(raw: Json) -> Key:
+    namespace, name = key_of(raw)
+    return sys.intern(namespace), sys.intern(name)  # so that it holds the same strings as the projection
+
+
 def _stamp(raw: Json) -> tuple[str, int]:
-    return raw["metadata"].get("uid", ""), _version(raw)
+    return sys.intern(raw["metadata"].get("uid", "")), _version(raw)

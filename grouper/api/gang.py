@@ -153,7 +153,7 @@ class Gang:
         return hash((self.min_member, self.min_subgroups, len(self.subgroups), self.subgroups[:1]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Group:
     """Which group a pod is in. Pods that give equal Groups share one computed Gang."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -262,7 +263,7 @@ def _name_after(owner: Object, pod: Object, target: Target, reader: Reader, new_
         # A pod that was copied while the webhook was down has the original's mark, but does not own that group.
         group = target.stored_group(reader, namespace, generated)
         if group is None or any(reference["uid"] == owner.uid for reference in group.owner_references):
-            return generated
+            return sys.intern(generated)  # the pod and its group hold the same string
     return Group.usual_name(owner)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from grouper.api import POD, Gang, Group, InvalidWorkload, NotYet, Object, Plugin, Sample, Workload
 from grouper.decision.gang_cache import Computed, GangCache
@@ -56,6 +57,8 @@ class PluginCall:
                 raise PluginFault(f"returned {gang!r}, where a Gang is needed")
             if fault := next(faults(gang), None):
                 raise PluginFault(f"gave {self.owner} a gang that the cluster would refuse: {fault}")
+            if not (gang.subgroups or gang.inherits):
+                gang = _shared(gang)
             is_for_one_pod = self.owner.gvk == POD.gvk and not gang.subgroups
             return gang if is_for_one_pod else memo.keep(key, Computed(gang, inputs, dict(self.view.answers)))
 
@@ -91,6 +94,12 @@ class PluginCall:
 
     def _workload(self, chain: Sequence[Object], group: Group) -> Workload:
         return Workload(self.owner, chain, self.view, self.target.settings.plugins, group, self.target.max_name_length)
+
+
+@lru_cache(maxsize=256)
+def _shared(flat: Gang) -> Gang:
+    """With its indexes a Gang takes a kilobyte, and thousands of small Jobs have an equal one."""
+    return flat
 
 
 @dataclass(slots=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from grouper.api import Gang, Object, Topology, canonical_duration, keys
 from grouper.decision.default_queue import default_of_namespace
@@ -22,6 +23,12 @@ def class_exists(name: str, reader: Reader) -> bool:
         return bool(name) and reader.get(Get(PRIORITY_CLASS.gvk, "", name)) is not None
     except Forbidden:
         return True  # it cannot be checked, so assume that it exists; the cache has logged the refusal
+
+
+@lru_cache(maxsize=1024)
+def _shared(policy: SchedulingPolicy) -> SchedulingPolicy:
+    """The reconciler keeps one for each group, and those of a queue are mostly equal."""
+    return policy
 
 
 @dataclass(slots=True)
@@ -45,7 +52,7 @@ class PolicyRules:
         )
         values, origins = zip(*sourced, strict=True)
         self.decision.origins = dict(zip(SchedulingPolicy._fields, origins, strict=True))
-        return SchedulingPolicy(*values)
+        return _shared(SchedulingPolicy(*values))
 
     def _queue(self, gang: Gang) -> ValueWithOrigin:
         named = self.target.queue(self.decision, self.source, gang)

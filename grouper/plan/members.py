@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from grouper.api import Object
@@ -36,10 +37,16 @@ class Member(NamedTuple):
             return None
         requests = _requests(pod, target)
         if not pod.data["spec"].get("nodeName"):
-            return cls(leaf, requests=requests)
+            return _shared(cls(leaf, requests=requests))
         if resource is None or target.group_of(pod) is None:  # it was created with a node, and is about to be patched
             return cls(leaf, "bound", leaf, requests=requests)
-        return cls(leaf, "bound", resource.leaf_of(pod, leaf), not target.is_marked(pod), requests)
+        return _shared(cls(leaf, "bound", resource.leaf_of(pod, leaf), not target.is_marked(pod), requests))
+
+
+@lru_cache(maxsize=256)
+def _shared(member: Member) -> Member:
+    """The reconciler keeps one for each pod, and most are equal."""
+    return member
 
 
 def _requests(pod: Object, target: Target) -> Requests:

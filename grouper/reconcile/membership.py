@@ -12,7 +12,6 @@ Pods are decided one at a time, and each group is planned from the sum of those 
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -114,8 +113,8 @@ class MembershipIndex:
         assert target.groups
         self._target = target
         self._resource = target.groups
-        self._undecided: dict[Key, frozenset[Key]] = {}
-        self._undecided_in: Counter[Key] = Counter()
+        self._undecided: dict[Key, tuple[Key, ...]] = {}
+        self._undecided_in: dict[Key, int] = {}
 
     def is_complete(self, group: Key) -> bool:
         """Whether every pod that is in the group or names it has an up-to-date decision."""
@@ -125,9 +124,12 @@ class MembershipIndex:
         """The pod must be decided again."""
         named = pod and self._target.group_of(pod)
         current = self.pods[key].group if key in self.pods else None
-        before = self._undecided.get(key, frozenset())
-        groups = self._undecided[key] = before.union(filter(None, (current, (key[0], named) if named else None)))
-        self._undecided_in.update(groups - before)
+        groups = self._undecided.get(key, ())
+        for group in (current, (key[0], named) if named else None):
+            if group and group not in groups:
+                groups += (group,)
+                self._undecided_in[group] = self._undecided_in.get(group, 0) + 1
+        self._undecided[key] = groups
 
     def record(self, key: Key, pod: Object | None, decision: Decision | None) -> set[Key]:
         """Take in a decision, or that the pod has ended or gone. Returns the groups that this may concern."""

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -40,6 +41,10 @@ RESYNC_SECONDS = 60.0
 INCOMPLETE_SECONDS = 60.0
 BELOW_MINIMUM_SECONDS = 300.0
 MAX_WARNED_PARTS = 10
+TURN = 100
+"""Admission shares the event loop, so it gets a turn after this many gangs."""
+
+Labels = tuple[str, ...]
 
 
 @dataclass(slots=True)
@@ -73,13 +78,19 @@ class GangMonitor:
         self._changed: set[Key] = set()
         self._troubles: dict[Key, _Trouble] = {}
         self._binds: dict[Key, _Binds] = {}
-        self._series: dict[Gauge, set[tuple[str, ...]]] = {}
+        # What `_troubles` adds up to, by the labels of the metrics.
+        self._waiting: Counter[Labels] = Counter()
+        self._waiting_since: dict[Labels, float] = {}
+        self._short: Counter[Labels] = Counter()
+        self._timed: list[Key] = []
+        """The gangs that are incomplete or short, and so may become due for a warning."""
+        self._series: dict[Gauge, set[Labels]] = {}
 
     async def run(self) -> None:
         pods, groups = self._store.pods(self._target), self._store.groups(self._target)
         with pods.observed_by(self._on_pod), groups.observed_by(lambda key, *_: self._changed.add(key)):
-            for key, pod in pods.items():
-                self._on_pod(key, None, pod)
+            async for key in _in_turns(pods.keys()):
+                self._on_pod(key, None, pods.get(key))
             resynced = time.monotonic()
             try:
                 while True:
@@ -88,7 +99,7 @@ class GangMonitor:
                         self._changed, resynced = self._changed | self._troubles.keys(), time.monotonic()
                     await self._tick()
             finally:
-                self._troubles = {}
+                self._waiting, self._waiting_since, self._short = Counter(), {}, Counter()
                 self._publish()  # a replica that no longer leads must not be counted beside the one that does
 
     def _on_pod(self, key: Key, old: Object | None, new: Object | None) -> None:
@@ -103,13 +114,14 @@ class GangMonitor:
 
     async def _tick(self) -> None:
         changed, self._changed = self._changed, set()
-        for number, key in enumerate(changed, 1):
+        async for key in _in_turns(changed):
             self._look_at(key)
-            if number % 100 == 0:
-                await asyncio.sleep(0)  # admission shares the loop
+        if changed:
+            await self._count()
         self._publish()
         now = time.monotonic()
-        for key, trouble in self._troubles.items():
+        async for key in _in_turns(self._timed):
+            trouble = self._troubles[key]
             is_due = _has_lasted(trouble.incomplete_since, INCOMPLETE_SECONDS, now) or _has_lasted(
                 trouble.short_since, BELOW_MINIMUM_SECONDS, now
             )
@@ -155,21 +167,27 @@ class GangMonitor:
             return use and check_queue(use, WatchedReader(self._store))
         return None
 
-    def _publish(self) -> None:
-        name, now = self._target.name, unix_now()
-        waiting: Counter[tuple[str, ...]] = Counter()
-        short: Counter[tuple[str, ...]] = Counter()
-        oldest: dict[tuple[str, ...], float] = {}
-        for trouble in self._troubles.values():
+    async def _count(self) -> None:
+        name = self._target.name
+        self._waiting, self._waiting_since, self._short, self._timed = Counter(), {}, Counter(), []
+        for number, (key, trouble) in enumerate(self._troubles.items(), 1):
             if trouble.reason:
-                waiting[labels := (name, trouble.queue, trouble.reason)] += 1
-                oldest[labels] = max(oldest.get(labels, 0), now - trouble.waiting_since)
+                self._waiting[labels := (name, trouble.queue, trouble.reason)] += 1
+                self._waiting_since[labels] = min(self._waiting_since.get(labels, math.inf), trouble.waiting_since)
             if trouble.short_since:
-                short[name, trouble.queue] += 1
+                self._short[name, trouble.queue] += 1
+            if trouble.short_since or trouble.incomplete_since:
+                self._timed.append(key)
+            if number % (10 * TURN) == 0:
+                await asyncio.sleep(0)
+
+    def _publish(self) -> None:
+        now = unix_now()
+        oldest = {labels: max(now - since, 0) for labels, since in self._waiting_since.items()}
         for gauge, values in (
-            (metrics.GANGS_WAITING, waiting),
+            (metrics.GANGS_WAITING, self._waiting),
             (metrics.GANG_OLDEST_WAIT, oldest),
-            (metrics.GANGS_SHORT, short),
+            (metrics.GANGS_SHORT, self._short),
         ):
             for gone in self._series.get(gauge, set()) - values.keys():
                 gauge.remove(*gone)
@@ -205,6 +223,13 @@ class GangMonitor:
                 advice += f", or set {keys.STALENESS_GRACE_PERIOD} to have {self._target.name} evict such a gang"
             runs = f"runs with too few pods, and holds their GPUs: {shortfall(status.gang, status.bound)}"
             yield Problem("GangBelowMinimum", f"the group {key[1]} {runs} on a node. {advice}")
+
+
+async def _in_turns(keys: Iterable[Key]) -> AsyncIterator[Key]:
+    for number, key in enumerate(list(keys), 1):
+        yield key
+        if number % TURN == 0:
+            await asyncio.sleep(0)
 
 
 def _has_lasted(since: float | None, seconds: float, now: float) -> bool:
