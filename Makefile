@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 METADATA := pyproject.toml constraints.txt manifests/chart/Chart.yaml
 
-.PHONY: demo sandbox test test-node lint generate bench soak fuzz
+.PHONY: demo sandbox test test-node lint generate bench sizing soak fuzz
 
 demo sandbox: .venv/run
 	@$(BIN)/podmuster $@
@@ -24,6 +24,9 @@ generate: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python -m bench.loads $(ARGS)
+
+sizing: .venv/node
+	$(BIN)/python -m bench.sizing $(ARGS)
 
 soak: .venv/dev
 	$(BIN)/python -m bench.soak $(ARGS)

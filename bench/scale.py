@@ -1,4 +1,4 @@
-"""What the daemons' memory and cost must not follow, and how fast they come back."""
+"""What the daemons' memory and cost must not follow."""
 
 import argparse
 import asyncio
@@ -10,6 +10,7 @@ import psutil
 
 from bench.harness import new_bench, side_by_side
 from bench.loads import containers, deployment_pods, group, job_set_pods
+from bench.restart import restarted, settle, stop
 from kubeio.resources import PODS
 from podmuster.sandbox.setup import podmuster
 from podmuster.sandbox.simulation import POD_GROUPS
@@ -18,20 +19,13 @@ from tests.support.objects import pod
 
 
 async def both_daemons(bench):
-    """MiB of each after a start on what is stored now."""
+    """What a restart of each costs, on what is stored now."""
+    await stop(bench.plane, "subject")
     found = {}
     for daemon in ("grouper", "binder"):
-        if "subject" in bench.plane.processes:
-            bench.plane.kill("subject")
-        before, began = len(bench.requests()), time.monotonic()
-        await bench.start(daemon)
-        found[f"{daemon}_ready_seconds"] = round(time.monotonic() - began, 1)
-        cpu = None
-        while cpu != (cpu := round(bench.usage()[0], 1)):  # noqa: ASYNC110
-            await asyncio.sleep(2)
-        found[f"{daemon}_mib"] = bench.usage()[1]
-        # Outside a cluster the grouper registers its two webhook configurations, which is not counted.
-        found[f"{daemon}_writes"] = sum(verb in ("create", "patch", "delete") for verb in bench.requests()[before:])
+        await settle(bench, daemon)
+        async with restarted(bench, daemon) as (_, figures):
+            found[daemon] = figures
     return found
 
 
@@ -66,11 +60,6 @@ async def churn(bench):
 async def many_groups(bench):
     workloads = await side_by_side(lambda n: deployment_pods(bench.space, f"many-{n}"), range(400))
     return await group(bench, [each for members in workloads for each in members], 20_000)
-
-
-async def restart(bench):
-    """20,000 pods, each with a group of its own."""
-    return await many_groups(bench) | await both_daemons(bench)
 
 
 async def gangs(bench):
@@ -109,7 +98,7 @@ async def agent(bench):
     return {"seconds_to_name_its_gpu": seconds, "mib_at_most": most >> 20, "mib_idle": process.memory_info().rss >> 20}
 
 
-SCENES = {scene.__name__: scene for scene in (large_env, one_gang, foreign, churn, restart, gangs, agent)}
+SCENES = {scene.__name__: scene for scene in (large_env, one_gang, foreign, churn, gangs, agent)}
 
 
 async def main(names):

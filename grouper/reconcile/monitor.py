@@ -11,7 +11,7 @@ import contextlib
 import math
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -31,6 +31,7 @@ from grouper.plan.status import GangStatus, status_of
 from grouper.plan.waiting import WaitReason, shortfall
 from grouper.reconcile.membership import MembershipIndex
 from grouper.reconcile.refused import RefusedGroups
+from grouper.reconcile.turns import in_turns
 from kubeio.clock import unix_now
 from kubeio.events import Recorder
 from kubeio.resources import Key
@@ -41,8 +42,6 @@ RESYNC_SECONDS = 60.0
 INCOMPLETE_SECONDS = 60.0
 BELOW_MINIMUM_SECONDS = 300.0
 MAX_WARNED_PARTS = 10
-TURN = 100
-"""Admission shares the event loop, so it gets a turn after this many gangs."""
 
 Labels = tuple[str, ...]
 
@@ -89,7 +88,7 @@ class GangMonitor:
     async def run(self) -> None:
         pods, groups = self._store.pods(self._target), self._store.groups(self._target)
         with pods.observed_by(self._on_pod), groups.observed_by(lambda key, *_: self._changed.add(key)):
-            async for key in _in_turns(pods.keys()):
+            async for key in in_turns(pods.keys()):
                 self._on_pod(key, None, pods.get(key))
             resynced = time.monotonic()
             try:
@@ -114,13 +113,13 @@ class GangMonitor:
 
     async def _tick(self) -> None:
         changed, self._changed = self._changed, set()
-        async for key in _in_turns(changed):
+        async for key in in_turns(changed):
             self._look_at(key)
         if changed:
             await self._count()
         self._publish()
         now = time.monotonic()
-        async for key in _in_turns(self._timed):
+        async for key in in_turns(self._timed):
             trouble = self._troubles[key]
             is_due = _has_lasted(trouble.incomplete_since, INCOMPLETE_SECONDS, now) or _has_lasted(
                 trouble.short_since, BELOW_MINIMUM_SECONDS, now
@@ -170,7 +169,8 @@ class GangMonitor:
     async def _count(self) -> None:
         name = self._target.name
         self._waiting, self._waiting_since, self._short, self._timed = Counter(), {}, Counter(), []
-        for number, (key, trouble) in enumerate(self._troubles.items(), 1):
+        async for key in in_turns(self._troubles):
+            trouble = self._troubles[key]
             if trouble.reason:
                 self._waiting[labels := (name, trouble.queue, trouble.reason)] += 1
                 self._waiting_since[labels] = min(self._waiting_since.get(labels, math.inf), trouble.waiting_since)
@@ -178,8 +178,6 @@ class GangMonitor:
                 self._short[name, trouble.queue] += 1
             if trouble.short_since or trouble.incomplete_since:
                 self._timed.append(key)
-            if number % (10 * TURN) == 0:
-                await asyncio.sleep(0)
 
     def _publish(self) -> None:
         now = unix_now()
@@ -223,13 +221,6 @@ class GangMonitor:
                 advice += f", or set {keys.STALENESS_GRACE_PERIOD} to have {self._target.name} evict such a gang"
             runs = f"runs with too few pods, and holds their GPUs: {shortfall(status.gang, status.bound)}"
             yield Problem("GangBelowMinimum", f"the group {key[1]} {runs} on a node. {advice}")
-
-
-async def _in_turns(keys: Iterable[Key]) -> AsyncIterator[Key]:
-    for number, key in enumerate(list(keys), 1):
-        yield key
-        if number % TURN == 0:
-            await asyncio.sleep(0)
 
 
 def _has_lasted(since: float | None, seconds: float, now: float) -> bool:
