@@ -54,7 +54,14 @@ class Etcd:
         # TxnRequest.success is field 2, RequestOp.request_put is 2, and PutRequest's key and value are 1 and 2.
         puts = [_field(2, _field(2, _field(1, key) + _field(2, value))) for key, value in entries]
         for first in range(0, len(puts), MAX_OPERATIONS):
-            await self._transact(b"".join(puts[first : first + MAX_OPERATIONS]))
+            await self._transact_patiently(b"".join(puts[first : first + MAX_OPERATIONS]))
+
+    async def _transact_patiently(self, request):
+        """On a busy machine etcd gives up on some writes, and a put can be repeated."""
+        for _ in range(10):
+            with contextlib.suppress(grpc.aio.AioRpcError):
+                return await self._transact(request)
+        return await self._transact(request)
 
 
 def _field(number, content):

@@ -41,9 +41,10 @@ async def side_by_side(work, items, width=32):
 
 
 class Bench:
-    def __init__(self, plane, admin, audit_log):
+    def __init__(self, plane, admin, audit_log, api_server_flags):
         self.plane, self.admin, self.space = plane, admin, Space(admin, "default")
         self.port, self.webhook_port = None, free_port()
+        self.api_server_flags = api_server_flags
         self._audit_log = audit_log
 
     async def start(self, daemon, peer=None):
@@ -101,4 +102,4 @@ async def new_bench(*api_server_flags):
             await setup.create_all(
                 admin, [setup.manifest("v1", "ServiceAccount", "subject"), *everything], setup.NAMESPACE
             )
-            yield Bench(plane, admin, audit_log)
+            yield Bench(plane, admin, audit_log, (*flags, *api_server_flags))

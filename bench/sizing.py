@@ -2,12 +2,14 @@
 
 import argparse
 import asyncio
+import contextlib
 import json
 import os
 
 from bench import copies, population
 from bench.harness import new_bench, side_by_side
-from bench.restart import restarted, settle, stop
+from bench.restart import PATIENCE_SECONDS, restarted, settle, stop
+from kubeio.errors import ApiError, ConfigurationError
 from kubeio.resources import PODS, key_of
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import until
@@ -19,8 +21,25 @@ NAMESPACES, QUEUES = 500, 300
 ONE_SHARES_IN = 5
 WATCH_SECONDS = 65
 """Both daemons look over everything once a minute."""
-LEAN_API_SERVER = ("--watch-cache=false", "--disable-admission-plugins=PodSecurity")
-"""Each would hold every pod in memory, which takes gigabytes. The daemons get the same pages without them."""
+LEAN_API_SERVER = ("--watch-cache=false",)
+"""Its cache of all these objects would take over 10 GiB. The daemons get the same pages without it."""
+
+
+@contextlib.asynccontextmanager
+async def api_server_stopped(bench):
+    """Its watches would fall behind the copies, and etcd then stalls to serve them."""
+    bench.plane.kill("kube-apiserver")
+    yield
+    with contextlib.suppress(ConfigurationError):  # it reads every pod first, which outlasts the sandbox's patience
+        await bench.plane.start_api_server(bench.admin, *bench.api_server_flags)
+
+    async def is_ready():
+        bench.plane.check()
+        await asyncio.sleep(1)
+        with contextlib.suppress(ApiError):
+            return await bench.admin.text("/readyz")
+
+    await until("kube-apiserver is ready", is_ready, PATIENCE_SECONDS)
 
 
 async def populate(bench, scene, pods):
@@ -36,7 +55,7 @@ async def populate(bench, scene, pods):
         await population.make_exemplar(admin, scene, name, shares=shares)
     await asyncio.gather(*(stop(plane, name) for name in DAEMONS))
     await asyncio.gather(*(settle(bench, name) for name in DAEMONS))
-    async with copies.etcd_of(plane) as etcd:
+    async with api_server_stopped(bench), copies.etcd_of(plane) as etcd:
         exemplars = {shares: await copies.Exemplar.stored(etcd, name) for shares, name in names.items()}
 
         async def copy(n):

@@ -54,9 +54,10 @@ class _Stored(msgspec.Struct, frozen=True, gc=False):
 
 
 def _identity(raw: Json) -> tuple[str, str, str, str, bool]:
+    """A pod, its request and the caches' keys repeat these strings, so they are interned."""
     metadata = raw["metadata"]
-    namespace = sys.intern(metadata.get("namespace", ""))
-    return namespace, metadata["name"], metadata["uid"], metadata["resourceVersion"], "deletionTimestamp" in metadata
+    namespace, name, uid = map(sys.intern, (metadata.get("namespace", ""), metadata["name"], metadata["uid"]))
+    return namespace, name, uid, metadata["resourceVersion"], "deletionTimestamp" in metadata
 
 
 class Pod(_Stored, frozen=True, gc=False):
@@ -103,10 +104,10 @@ class Pod(_Stored, frozen=True, gc=False):
             is_crash_looping=any(map(_is_crash_looping, containers)),
             has_running_container=any("running" in each.get("state", ()) for each in containers),
             has_controller=any(each.get("controller") for each in metadata.get("ownerReferences", ())),
-            app=labels.get("app", ""),
+            app=sys.intern(labels.get("app", "")),
             labels=groups,
             annotations={
-                sys.intern(key): value
+                sys.intern(key): sys.intern(value)
                 for key, value in annotations.items()
                 if key in _KEPT_ANNOTATIONS or key.startswith((PREFIX, KAI_PREFIX))
             },
@@ -204,8 +205,8 @@ class Request(_Stored, frozen=True, gc=False):
         groups = groups if kind == "Fraction" else []
         return cls(
             *_identity(raw),
-            pod_name=spec.get("podName", ""),
-            pod_uid=next((owner["uid"] for owner in owners if owner["kind"] == "Pod"), ""),
+            pod_name=sys.intern(spec.get("podName", "")),
+            pod_uid=next((sys.intern(owner["uid"]) for owner in owners if owner["kind"] == "Pod"), ""),
             node=sys.intern(spec.get("selectedNode", "")),
             type=kind,
             portion=sys.intern(spec.get("receivedGPU", {}).get("portion", "")),

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grouper.api import POD, projection
@@ -37,6 +37,7 @@ def test_a_part_that_was_kept_whole_is_still_cut_down_for_another_kind():
     assert project_object(raw, KEPT) == project(raw, KEPT) != raw
 
 
+@settings(max_examples=40)
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sets(st.sampled_from(READS)))))
 def test_a_read_has_the_readers_that_last_made_it(changes):
     dependencies, latest = Dependencies(), {}

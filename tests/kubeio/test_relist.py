@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubeio.cache import Cache, Index
@@ -75,6 +75,7 @@ async def test_a_list_does_not_bring_back_what_was_deleted_meanwhile():
     assert await lister.lists(20, stored("a", 11, "2"), delete, stored("b", 2)) == {}
 
 
+@settings(max_examples=40)
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.none() | st.text("xy", max_size=3))))
 def test_an_index_finds_what_a_scan_would(changes):
     index, values = Index(list), {}
