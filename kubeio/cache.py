@@ -320,6 +320,9 @@ class Cache(Generic[T]):
     def _projected(self, raw: Json) -> T | None:
         try:
             return self._project(raw)
+        except RecursionError:
+            log.warning("cache.object_too_deep", resource=str(self.resource), object="/".join(key_of(raw)))
+            return None
         except Exception:
             log.exception("cache.object_unreadable", resource=str(self.resource), object="/".join(key_of(raw)))
             return None

@@ -141,10 +141,12 @@ class Store:
     async def read_live(self, read: Read, *, urgent: bool) -> Answer:
         """Ask the server, and put the answer where the next decision finds it."""
         try:
-            found = await self._fetch(read, urgent=urgent)
+            return self._take_answer(read, await self._fetch(read, urgent=urgent))
         except ApiError as error:
             return self._take_failure(read, error)
-        return self._take_answer(read, found)
+        except RecursionError:
+            problem = f"its {read.gvk.kind} is nested hundreds of levels deep, which is too deep to read; flatten it"
+            return self._take_failure(read, ApiError(422, problem))
 
     def _take_failure(self, read: Read, error: ApiError) -> ApiError:
         read = self.scoped(read)

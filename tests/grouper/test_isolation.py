@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import gc
+import json
 
+import msgspec
 import pytest
 from prometheus_client import REGISTRY
 
@@ -131,6 +133,18 @@ async def test_a_group_that_is_too_large_to_store_is_reported_and_not_sent_for_e
         assert len(proxy.matching(f"^POST .*/{space.namespace}/podgroups")) <= 2  # admission may run out of time
         await space.patch(jobs, {"spec": {"replicatedJobs": [job | {"replicas": 1}]}})
         await grouped(space, members[0])
+
+
+async def test_a_workload_that_is_nested_too_deeply_is_reported(space, start_grouper, monkeypatch):
+    monkeypatch.setattr(pod_reconciler, "PATIENCE_SECONDS", 0.01)
+    deep = workload("JobSet", "deep", {"replicatedJobs": ["DEEP"]})
+    body = json.dumps(deep).replace('"DEEP"', "[" * 800 + "]" * 800).encode()
+    resource = await space.resource(deep)
+    made = await space.client.request("POST", resource.path(space.namespace), msgspec.Raw(body))
+    async with start_grouper():
+        # Where the limit lies depends on the Python, so either the reader or the plugin refuses it.
+        assert "JobSet" in await space.warning(await space.create(pod(made)), "PodGrouperWarning")
+    await space.clear(resource)
 
 
 async def test_an_uninstalled_crd_leaves_no_alert_and_is_watched_again_when_it_returns(

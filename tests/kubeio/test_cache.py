@@ -2,6 +2,7 @@ import asyncio
 import itertools
 import json
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -177,7 +178,7 @@ async def test_an_object_nested_too_deeply_for_python_fails_neither_the_list_nor
     async def create_deep(name):
         body = json.dumps(workload("Simulation", name, {"deep": "DEEP", "size": 2, "text": '\\"[{'}))
         data = body.replace('"DEEP"', "[" * 9000 + "]" * 9000).encode()
-        await space.client._exchange("POST", resource.path(space.namespace), None, data, client_module.JSON)
+        await space.client.request("POST", resource.path(space.namespace), msgspec.Raw(data))
 
     await create_deep("listed")
     async with connect(proxy.credentials(plane.token)) as client:
