@@ -105,20 +105,20 @@ class Kubelets:
 
 
 class Placement:
-    """First fit, a whole gang or none of it. It knows nothing of queues, priorities or topology."""
+    """First fit by `nodeSelector`, a whole gang or none of it. It knows nothing of queues, priorities or topology."""
 
     def __init__(self, client: Client, nodes: Iterable[str]) -> None:
         self._client = client
-        self._nodes = list(nodes)
+        self._node_names = list(nodes)
         self._pods: Cache[Json] = Cache(
             client, PODS, _as_is, query={"fieldSelector": f"spec.schedulerName={BinderSettings.scheduler_name}"}
         )
-        self._cordoned: Cache[Json] = Cache(client, NODES, _as_is, query={"fieldSelector": "spec.unschedulable=true"})
+        self._nodes: Cache[Json] = Cache(client, NODES, _as_is)
         self._groups: Cache[Json] = Cache(client, POD_GROUPS, _as_is)
         self._requests: Cache[Request] = Cache(client, BIND_REQUESTS, Request.of)
 
     async def run(self) -> None:
-        async with running(self._pods.run(), self._cordoned.run(), self._groups.run(), self._requests.run()):
+        async with running(self._pods.run(), self._nodes.run(), self._groups.run(), self._requests.run()):
             while True:
                 await asyncio.sleep(CYCLE_SECONDS)
                 with contextlib.suppress(ApiError):  # the next cycle tries again
@@ -149,12 +149,13 @@ class Placement:
             for key, request in self._requests.items()
             if (pod := self._pods.get(key)) and Pod.of(pod).is_active
         ]
-        requests, nodes = [], [name for name in self._nodes if not self._cordoned.get(("", name))]
+        requests = []
         for pod in pods:
             fits = (
                 (name, groups)
-                for name in nodes
-                if (groups := _fit(pod, [each for each in placed if each[1] == name])) is not None
+                for name in self._node_names
+                if _admits(self._nodes.get(("", name)), pod)
+                and (groups := _fit(pod, [each for each in placed if each[1] == name])) is not None
             )
             if (choice := next(fits, None)) is None:
                 return []
@@ -165,6 +166,13 @@ class Placement:
 
 def _as_is(raw: Json) -> Json:
     return raw
+
+
+def _admits(candidate: Json | None, pod: Json) -> bool:
+    if candidate is None or candidate["spec"].get("unschedulable"):
+        return False
+    labels = candidate["metadata"].get("labels", {})
+    return all(labels.get(key) == value for key, value in pod["spec"].get("nodeSelector", {}).items())
 
 
 def _fit(pod: Json, neighbours: list[tuple[Json, str, tuple[str, ...]]]) -> tuple[str, ...] | None:

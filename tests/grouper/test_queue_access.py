@@ -29,7 +29,7 @@ from podmuster.inspect.gangs.listing import GangLister
 from podmuster.sandbox.crds import scheduler_crds
 from podmuster.sandbox.setup import account_token, create_all, manifest
 from podmuster.sandbox.simulation import POD_GROUPS
-from tests.support.chart import rendered
+from tests.support.chart import is_of_access, rendered
 from tests.support.cluster import Space, eventually, name_of
 from tests.support.commands import run
 from tests.support.grouping import VOLCANO_GROUPS, group_name, grouped, is_gated, sweep, usual_name
@@ -48,10 +48,6 @@ def kai_group(queue, name="hand-written"):
 
 def volcano_group(**spec):
     return manifest("scheduling.volcano.sh/v1beta1", "PodGroup", "hand-written", spec=spec)
-
-
-def is_of_access(obj):
-    return obj["kind"].startswith("ValidatingAdmissionPolicy") or name_of(obj).startswith("podmuster-queue:")
 
 
 def decider(mode):

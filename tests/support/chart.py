@@ -5,6 +5,7 @@ import json
 import yaml
 
 from hack.chart import CHART
+from tests.support.cluster import name_of
 from tests.support.commands import run
 
 
@@ -13,3 +14,7 @@ async def rendered(helm, values):
         helm, "template", "podmuster", CHART, "-n", "podmuster", "-f", "-", stdin=json.dumps(values), check=True
     )
     return [each for each in yaml.safe_load_all(result.stdout) if each]
+
+
+def is_of_access(obj):
+    return obj["kind"].startswith("ValidatingAdmissionPolicy") or name_of(obj).startswith("podmuster-queue:")

@@ -20,6 +20,7 @@ API_VERSIONS = {
     "TFJob": "kubeflow.org/v1",
     "MPIJob": "kubeflow.org/v2beta1",
     "JobSet": "jobset.x-k8s.io/v1alpha2",
+    "TrainJob": "trainer.kubeflow.org/v1alpha1",
     "LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1",
     "RayCluster": "ray.io/v1",
     "PaddleJob": "kubeflow.org/v1",

@@ -14,11 +14,11 @@ NAMES = ("grouper-0", "grouper-1", "binder-0", "binder-1")
 
 
 class Replicas:
-    def __init__(self, plane, admin, server=None, lease_seconds=3):
+    def __init__(self, plane, admin, server=None, lease_seconds=3, grouper_flags=()):
         self.plane, self.admin, self.server = plane, admin, server
         self.endpoints = {}
         """The webhook port of each grouper that is ready."""
-        self._lease_seconds = lease_seconds
+        self._lease_seconds, self._grouper_flags = lease_seconds, grouper_flags
         self._service_port = free_port()
         self._turns = itertools.count()
         self._connections = set()
@@ -44,6 +44,7 @@ class Replicas:
                 "--ca-overlap-seconds=2",
                 "--drain-seconds=0.5",
                 *webhook_at(port, self._service_port),
+                *self._grouper_flags,
             ]
         token = await account_token(self.admin, roles.GROUPER if command == "grouper" else roles.BINDER)
         await start_daemon(

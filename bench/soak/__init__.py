@@ -1,0 +1,1 @@
+"""A bad day: two replicas of each daemon, workloads that live whole lives, a tenant that misbehaves, and faults."""
