@@ -8,7 +8,7 @@ demo sandbox: .venv/run
 	@$(BIN)/podmuster $@
 
 test: .venv/dev
-	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-node: .venv/node
 	@exec $(BIN)/python -m tests.node --scheduler='$(SCHEDULER)' $(ARGS)

@@ -1,3 +1,6 @@
+import gc
+import os
+
 import pytest
 import structlog
 from hypothesis import HealthCheck, settings
@@ -10,13 +13,30 @@ from podmuster.sandbox.control_plane import control_plane
 from podmuster.sandbox.crds import crd
 from tests.support.binding import Stage
 from tests.support.cluster import Space
-from tests.support.grouping import running_grouper, sweep
+from tests.support.grouping import SWEPT, running_grouper
 from tests.support.proxy import Proxy
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# The workers keep all cores busy, so Go programs gain nothing from more threads. Memory is cheaper than collections.
+os.environ |= {"GOGC": "400", "GOMEMLIMIT": "1GiB", "GOMAXPROCS": "1"} | os.environ
+
+SLOWEST = (
+    "grouper/test_state_machine.py",
+    "binder/test_state_machine.py",
+    "cli/test_installation.py",
+    "grouper/test_annotated_state_machine.py",
+    "cli/test_high_availability.py",
+    "binder/test_crashes.py",
+    "cli/test_monitoring.py",
+    "grouper/test_recorded_cases.py",
+    "plugins/test_properties.py",
+    "grouper/test_new_target.py",
+)
+"""These files are handed out first, so that no worker is still in one when the others have ended."""
 
 UNDECLARED = {
     "example.com/v1": ["Simulation"],
@@ -28,11 +48,25 @@ EVERYTHING_ON = GrouperConfig(
 )
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    ranks = {f"tests/{file}": rank for rank, file in enumerate(SLOWEST)}
+    items.sort(key=lambda item: ranks.get(item.nodeid.partition("::")[0], len(ranks)))
+
+
+def pytest_collection_finish():
+    """As the daemons do. Each full collection would otherwise scan all the modules and recorded cases."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
+
+
 @pytest.fixture(scope="session")
 async def _cluster():
     """A real control plane. The daemons get the shipped roles, plus what `grouper.extraRules` would add."""
     flags = (
-        "--feature-gates=DRAExtendedResource=true",
+        "--feature-gates=DRAExtendedResource=true,APIResponseCompression=false",
+        "--enable-priority-and-fairness=false",
         "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
     )
     async with control_plane(*flags) as (plane, admin):
@@ -85,7 +119,7 @@ def logged(monkeypatch):
 async def space(admin):
     space = await Space.fresh(admin)
     yield space
-    await sweep(space)
+    await space.remove(*SWEPT)
 
 
 @pytest.fixture

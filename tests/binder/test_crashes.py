@@ -97,7 +97,9 @@ async def bind_with_a_crash(admin, proxy, submit, after):
         stage.launch()
         await stage.soon(finished)
         await stage.rest()
-        return await end_state(stage, member), restarted
+        state = await end_state(stage, member)
+    await stage.space.remove()
+    return state, restarted
 
 
 @pytest.mark.parametrize(

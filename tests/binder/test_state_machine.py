@@ -39,6 +39,7 @@ class Binding(RuleBasedStateMachine):
     async def set_up(self):
         self.admin = (await self.stack.enter_async_context(connect(self.plane.credentials()))).urgent()
         self.space = await Space.fresh(self.admin)
+        self.stack.push_async_callback(self.space.remove)
         self.proxy = await self.stack.enter_async_context(Proxy(self.plane).serving())
         self.stage = await self.stack.enter_async_context(Stage(self.space, self.proxy).set())
         self.history = History(self.admin)

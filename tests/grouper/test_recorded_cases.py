@@ -1,6 +1,6 @@
 """Every kind gets the gang that KAI gives it, on the real API server."""
 
-from kubeio.resources import PODS
+from kubeio.resources import NAMESPACES, PODS
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cases import CASES, pruned, recorded_form, substituted
 from tests.support.cluster import Space, name_of, uid_of
@@ -18,9 +18,9 @@ async def play(case, space, grouper):
         body = substituted(document, real)
         body["metadata"].pop("uid", None)
         if key in made:
-            await grouper.rest()
+            await grouper.rest(only={NAMESPACES, *space.used})
             await space.patch(made[key], body)
-            await grouper.rest()
+            await grouper.rest(only={NAMESPACES, *space.used})
             continue
         if "generateName" in body["metadata"]:
             del body["metadata"]["name"]
@@ -30,7 +30,7 @@ async def play(case, space, grouper):
         )
         if key[0] == "Pod":
             admitted[name_of(made[key])] = made[key]
-    await grouper.rest()
+    await grouper.rest(only={NAMESPACES, *space.used})
     return real, admitted
 
 
@@ -39,9 +39,10 @@ def place(pod):
 
 
 async def test_every_recorded_case(admin, start_grouper, subtests):
+    spaces = []
     async with start_grouper() as grouper:
         for case in CASES:
-            space = await Space.fresh(admin)
+            spaces.append(space := await Space.fresh(admin))
             real, admitted = await play(case, space, grouper)
             pods, groups = await space.list(PODS), await space.list(POD_GROUPS)
             await sweep(space)
@@ -60,3 +61,5 @@ async def test_every_recorded_case(admin, start_grouper, subtests):
                 assert substituted(seen, generated | {"NAMESPACE": "NAMESPACE"}) == substituted(case.expected, real)
                 if case.name not in NOT_AT_ADMISSION:
                     assert {name: place(pod) for name, pod in admitted.items()} == seen["pods"]
+    for space in spaces:
+        await space.remove()

@@ -48,14 +48,15 @@ class Stage:
 
     @contextlib.asynccontextmanager
     async def set(self):
-        await self.space.create(node(self.node))
+        stored = await self.space.create(node(self.node))
         self._token = await account_token(self.admin, roles.BINDER)
         try:
             yield self
         finally:
             await self.stop()
-            await self.space.clear(BIND_REQUESTS, PODS)
+            await self.space.clear(BIND_REQUESTS, PODS, CONFIG_MAPS)
             await self.space.clear(PODS, namespace=RESERVATIONS)
+            await self.space.delete(stored)
 
     def launch(self):
         self.binder, self._task = None, asyncio.create_task(self.run_a_binder())
@@ -95,6 +96,7 @@ class Stage:
         """Returns once the binder has seen all that is stored, and has nothing left to do."""
 
         async def caught_up():
+            assert self.binder.at_rest  # this costs no request, so it comes first too
             cluster = self.binder.cluster
             for cache in (cluster.pods, cluster.requests):
                 stored = {

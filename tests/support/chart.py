@@ -13,7 +13,7 @@ async def rendered(helm, values):
     result = await run(
         helm, "template", "podmuster", CHART, "-n", "podmuster", "-f", "-", stdin=json.dumps(values), check=True
     )
-    return [each for each in yaml.safe_load_all(result.stdout) if each]
+    return [each for each in yaml.load_all(result.stdout, yaml.CSafeLoader) if each]
 
 
 def is_of_access(obj):

@@ -1,13 +1,15 @@
 """One test's view of the API server: a namespace of its own, and an administrator's rights."""
 
 import asyncio
+import contextlib
 import inspect
 import os
 import time
 
 from kubeio.client import MERGE_PATCH
 from kubeio.discovery import Discovery
-from kubeio.resources import EVENTS, Gvk, key_of
+from kubeio.errors import NotFound, NotServed
+from kubeio.resources import EVENTS, NAMESPACES, Gvk, key_of
 from podmuster.sandbox.setup import create_all, manifest
 
 PATIENCE = int(os.environ.get("PODMUSTER_TEST_PATIENCE", "60"))
@@ -65,6 +67,8 @@ class Space:
     def __init__(self, client, namespace):
         self.client, self.namespace = client, namespace
         self.discovery = Discovery(client)
+        self.used = set()
+        """The resources of what was created through this."""
 
     @classmethod
     async def fresh(cls, client, **labels):
@@ -76,11 +80,14 @@ class Space:
 
     async def create(self, obj, **query):
         resource = await self.resource(obj)
+        self.used.add(resource)
         metadata = ({"namespace": self.namespace} if resource.namespaced else {}) | obj["metadata"]
         return await self.client.create(resource, obj | {"metadata": metadata}, query)
 
     async def create_all(self, objects):
-        return await create_all(self.client, objects, self.namespace)
+        made = await create_all(self.client, objects, self.namespace)
+        self.used |= {await self.resource(each) for each in made}
+        return made
 
     async def read(self, obj):
         return await self.client.get(await self.resource(obj), key_of(obj))
@@ -98,8 +105,18 @@ class Space:
         return await self.client.list(resource, namespace or self.namespace)
 
     async def clear(self, *resources, namespace=None):
+        options = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}  # a Job would wait to orphan its pods
         for resource in resources:
-            await self.client.request("DELETE", resource.path(namespace or self.namespace), {"gracePeriodSeconds": 0})
+            await self.client.request("DELETE", resource.path(namespace or self.namespace), options)
+
+    async def remove(self, *more):
+        """Plays the namespace controller. What is left behind slows each later list, and each daemon's start."""
+        for resource in {*more, *(each for each in self.used if each.namespaced)}:
+            with contextlib.suppress(NotServed):
+                await self.clear(resource)
+        with contextlib.suppress(NotFound):
+            ending = await self.client.request("DELETE", NAMESPACES.path(name=self.namespace))
+            await self.client.replace(NAMESPACES, ending | {"spec": {}}, "finalize")
 
     async def bind(self, pod, node="node-1"):
         body = {"metadata": {"name": name_of(pod)}, "target": {"name": node}}

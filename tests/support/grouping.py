@@ -8,7 +8,7 @@ from grouper.admission.hooks import CONFIGURATIONS
 from grouper.app import Grouper
 from kubeio.client import connect
 from kubeio.errors import ApiError
-from kubeio.resources import CONFIG_MAPS, PODS, Gvk, Resource
+from kubeio.resources import CONFIG_MAPS, PODS, Gvk, Resource, key_of
 from kubeio.tasks import running
 from podmuster import daemon_flags, grouper_flags, roles
 from podmuster.commands import grouper as command
@@ -23,6 +23,9 @@ from tests.support.objects import pod, workload
 
 VOLCANO_GROUPS = Resource(Gvk("scheduling.volcano.sh", "v1beta1", "PodGroup"), "podgroups")
 COSCHEDULING_GROUPS = Resource(Gvk("scheduling.x-k8s.io", "v1alpha1", "PodGroup"), "podgroups")
+SWEPT = PODS, POD_GROUPS, VOLCANO_GROUPS, COSCHEDULING_GROUPS
+WRITTEN = {each.plural for each in SWEPT}
+"""What the grouper writes, so it can change while a test waits."""
 
 
 def group_name(member):
@@ -64,22 +67,29 @@ class RunningGrouper:
     def __init__(self, admin, port):
         self.admin, self.port, self.app = admin, port, None
 
-    async def rest(self):
-        """Returns once it has seen all that is stored now, and has done all that follows from it."""
-        store = self.app.store
+    async def rest(self, only=None):
+        """Returns once it has seen all that is stored now, and has done all that follows from it.
+
+        With `only`, no other resources have changed since the last rest, apart from those that the grouper writes.
+        """
+        store, seen = self.app.store, set()
 
         async def caught_up():
+            assert not self.app.busy  # this costs no request, so it comes first too
             for (gvk, _), watched in list(store.watches.kinds.items()):
                 for cache in watched.caches if watched.usable and gvk.version != "defaults" else ():
-                    stored = await self.admin.list(cache.resource, query=cache._query)
-                    versions = {
-                        (each["metadata"].get("namespace", ""), name_of(each)): each["metadata"]["resourceVersion"]
-                        for each in stored
-                    }
-                    assert versions == {key: cache.version(key) for key in cache.keys()}
+                    is_asked = only is None or any(each.plural == cache.resource.plural for each in only)
+                    if cache.resource.plural in WRITTEN or (is_asked and cache not in seen):
+                        await self._assert_current(cache)
+                        seen.add(cache)
             assert not self.app.busy
 
         await eventually_passes(caught_up)
+
+    async def _assert_current(self, cache):
+        stored = await self.admin.list(cache.resource, query=cache._query)
+        versions = {key_of(each): each["metadata"]["resourceVersion"] for each in stored}
+        assert versions == {key: cache.version(key) for key in cache.keys()}
 
 
 @contextlib.asynccontextmanager
@@ -137,7 +147,7 @@ async def unregister(admin):
 
 
 async def sweep(space):
-    await space.clear(PODS, POD_GROUPS, VOLCANO_GROUPS, COSCHEDULING_GROUPS)
+    await space.clear(*SWEPT)
 
 
 async def made_by_kai(space, source, member, leaf=None, **spec):

@@ -12,9 +12,10 @@ from kubeio.client import connect
 from kubeio.tasks import running
 from podmuster import roles
 from podmuster.sandbox.setup import account_token
+from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import Space, eventually
 from tests.support.deciding import decider_with
-from tests.support.grouping import RunningGrouper, sweep
+from tests.support.grouping import RunningGrouper
 from tests.support.proxy import Proxy
 
 
@@ -47,7 +48,7 @@ class GrouperMachine(RuleBasedStateMachine):
         self.space = await Space.fresh(self.admin)
         self.proxy = await self.stack.enter_async_context(Proxy(self.plane).serving())
         self.token = await account_token(self.admin, roles.GROUPER)
-        self.stack.push_async_callback(sweep, self.space)
+        self.stack.push_async_callback(self.space.remove, POD_GROUPS)
         self.stack.push_async_callback(self.process.aclose)
         await self.start_grouper()
 
