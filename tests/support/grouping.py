@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 from unittest import mock
 
+from grouper import hub
 from grouper.admission.hooks import CONFIGURATIONS
 from grouper.app import Grouper
 from kubeio.client import connect
 from kubeio.errors import ApiError
 from kubeio.resources import CONFIG_MAPS, PODS, Gvk, Resource, key_of
 from kubeio.tasks import running
+from kubeio.workqueue import WorkQueue
 from podmuster import daemon_flags, grouper_flags, roles
 from podmuster.commands import grouper as command
 from podmuster.daemon import Daemon
@@ -19,7 +21,9 @@ from podmuster.sandbox.control_plane import free_port
 from podmuster.sandbox.setup import account_token, is_admitting, webhook_at
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import Space, annotations_of, eventually, eventually_passes, labels_of, name_of
+from tests.support.deciding import installed
 from tests.support.objects import pod, workload
+from webhook_certs import bundle
 
 VOLCANO_GROUPS = Resource(Gvk("scheduling.volcano.sh", "v1beta1", "PodGroup"), "podgroups")
 COSCHEDULING_GROUPS = Resource(Gvk("scheduling.x-k8s.io", "v1alpha1", "PodGroup"), "podgroups")
@@ -66,6 +70,11 @@ async def grouped(space, member, **spec):
 class RunningGrouper:
     def __init__(self, admin, port):
         self.admin, self.port, self.app = admin, port, None
+        self.certificate_queue = None
+
+    @property
+    def busy(self):
+        return self.app.busy or bool(self.certificate_queue and self.certificate_queue.busy)
 
     async def rest(self, only=None):
         """Returns once it has seen all that is stored now, and has done all that follows from it.
@@ -75,14 +84,14 @@ class RunningGrouper:
         store, seen = self.app.store, set()
 
         async def caught_up():
-            assert not self.app.busy  # this costs no request, so it comes first too
+            assert not self.busy  # this costs no request, so it comes first too
             for (gvk, _), watched in list(store.watches.kinds.items()):
                 for cache in watched.caches if watched.usable and gvk.version != "defaults" else ():
                     is_asked = only is None or any(each.plural == cache.resource.plural for each in only)
                     if cache.resource.plural in WRITTEN or (is_asked and cache not in seen):
                         await self._assert_current(cache)
                         seen.add(cache)
-            assert not self.app.busy
+            assert not self.busy
 
         await eventually_passes(caught_up)
 
@@ -103,8 +112,16 @@ async def running_grouper(admin, proxy, *flags, scheduler="kai-scheduler", probe
         grouper.app = Grouper(*arguments)
         return grouper.app
 
+    def noted_queue(*arguments, **options):
+        grouper.certificate_queue = WorkQueue(*arguments, **options)
+        return grouper.certificate_queue
+
     try:
-        with mock.patch.object(command, "Grouper", noted):
+        with (
+            mock.patch.object(command, "Grouper", noted),
+            mock.patch.object(bundle, "WorkQueue", noted_queue),
+            mock.patch.object(hub, "installed", installed),  # reading the packages' metadata takes 70 ms
+        ):
             async with connect(proxy.credentials(await account_token(admin, roles.GROUPER))) as client:
                 async with running(command.serve(daemon, config, config.decider(), client)):
                     await eventually(lambda: daemon.is_ready())  # noqa: PLW0108 - it is replaced once the daemon has started

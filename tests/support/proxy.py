@@ -4,9 +4,11 @@ import asyncio
 import contextlib
 import math
 import re
+import ssl
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import aiohttp
 from aiohttp import web
@@ -36,14 +38,36 @@ class Fault:
     hits: int = 0
 
 
+class _Resuming(ssl.SSLContext):
+    """Each watch needs a connection of its own, and full handshakes took a sixth of a test's time."""
+
+    _last = _session = None
+
+    def wrap_bio(self, incoming, outgoing, **options):
+        if self._session is None and self._last and self._last.version():
+            self._session = self._last.session
+        self._last = super().wrap_bio(incoming, outgoing, **options | {"session": self._session})
+        return self._last
+
+
+@cache
+def _resuming_tls(ca_file):
+    tls = _Resuming(ssl.PROTOCOL_TLS_CLIENT)
+    tls.load_verify_locations(ca_file)
+    tls.maximum_version = ssl.TLSVersion.TLSv1_2  # 1.3 exchanges keys again when it resumes
+    return tls
+
+
 class Proxy:
     def __init__(self, plane):
         self.plane, self.url = plane, f"http://127.0.0.1:{free_port()}"
         self.faults, self.seen, self._accepted = [], [], []
         self.watches = set()
+        self._ca_file = plane.credentials().access.ca_file
 
     def credentials(self, token):
-        return Credentials(lambda: Access(self.url, f"Bearer {token}"))
+        """With a CA that plain HTTP never uses, as loading all those of the system would take 12 ms."""
+        return Credentials(lambda: Access(self.url, f"Bearer {token}", self._ca_file))
 
     def add(self, pattern, **how):
         self.faults.append(Fault(pattern, **how))
@@ -67,7 +91,7 @@ class Proxy:
 
     @contextlib.asynccontextmanager
     async def serving(self):
-        connector = aiohttp.TCPConnector(ssl=self.plane.credentials().tls, limit=0)
+        connector = aiohttp.TCPConnector(ssl=_resuming_tls(self._ca_file), limit=0)
         async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as self._http:
             app = web.Application(client_max_size=1 << 24)
             app.router.add_route("*", "/{path:.*}", self._forward)
