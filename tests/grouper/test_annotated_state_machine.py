@@ -84,7 +84,7 @@ class AnnotatedMachine(GrouperMachine):
     async def settle(self):
         self.proxy.heal()
         await self.create_missing()
-        await self.grouper.rest()
+        await self.grouper.rest(only=self.space.used)
 
 
 class Deployment(AnnotatedMachine):

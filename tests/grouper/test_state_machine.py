@@ -191,7 +191,7 @@ class Life(GrouperMachine):
     async def rest(self):
         self.proxy.heal()
         await self.create_missing()
-        await self.grouper.rest()
+        await self.grouper.rest(only=self.space.used)
         view = await self.view()
         if any(job.pods for job in self.jobs):
             self.require(not view.set_aside, f"no pod is left out: the scheduler ignores {view.set_aside}")

@@ -1,8 +1,8 @@
 """A seeded search of a state machine's runs for a violated invariant, on the real API server."""
 
-import asyncio
 import contextlib
 
+import uvloop
 from hypothesis import Phase, seed, settings
 from hypothesis.errors import Flaky
 from hypothesis.stateful import run_state_machine_as_test
@@ -27,7 +27,7 @@ class Search:
             report_multiple_bugs=False,
             derandomize=False,
         )
-        with contextlib.closing(asyncio.new_event_loop()) as loop:
+        with contextlib.closing(uvloop.new_event_loop()) as loop:  # as in the daemons
             run_state_machine_as_test(seed(1)(lambda: machine(plane, loop, self)), settings=options)
 
 
