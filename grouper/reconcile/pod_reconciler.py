@@ -172,9 +172,11 @@ class PodReconciler:
             return
         if self._stuck.get(key, ("",))[0] != decision.reason:
             report.log_decision(decision, self._target, "reconcile")
-        if not self._note_stuck_and_check_overdue(key, decision.reason) and decision.outcome is Outcome.WAITING:
+        is_waiting = decision.outcome is Outcome.WAITING
+        if not self._note_stuck_and_check_overdue(key, decision.reason) and is_waiting:
             self.queue.add_after(key, PATIENCE_SECONDS)
-        elif not decision.owner_is_terminating:
+        # After an outage, the garbage collector can leave the running pods of a deleted workload for minutes.
+        elif not (decision.owner_is_terminating or (is_waiting and decision.pod.text("spec.nodeName"))):
             problem = Problem(CANNOT_GROUP, decision.reason)
             report.warn(self._events, decision.workload, [problem, *decision.problems])
             report.warn(self._events, decision.pod, [problem])

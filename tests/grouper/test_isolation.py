@@ -122,6 +122,19 @@ async def test_an_outage_warns_only_the_pod_that_it_leaves_without_a_group(space
         assert [await space.events(each) for each in (running, pending, owner)] == [{}, {}, {}]
 
 
+async def test_a_running_pod_that_the_garbage_collector_is_late_for_gets_no_warning(space, start_grouper, monkeypatch):
+    monkeypatch.setattr(pod_reconciler, "PATIENCE_SECONDS", 0.01)
+    async with start_grouper() as grouper:
+        owner = await space.create(workload("JobSet", "run", {"replicatedJobs": [replicated_job("w")]}))
+        running, pending = await space.create_all(pod(owner, labels=job_labels("w")) for _ in range(2))
+        await space.bind(running)
+        await grouper.rest()
+        await space.delete(owner)
+        assert "does not exist" in await space.warning(pending, "PodGrouperWarning")
+        await grouper.rest()
+        assert await space.events(running) == {}
+
+
 async def test_a_group_that_is_too_large_to_store_is_reported_and_not_sent_for_each_pod(space, proxy, start_grouper):
     long = "x" * 60
     placed = {"kai.scheduler/topology": long * 4, "kai.scheduler/topology-required-placement": long * 4}
