@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from bench.soak import bad_tenant, rest
+from bench.soak import bad_tenant, racks, rest
 from bench.soak.faults import LEASE_SECONDS, MORTALS, SURVIVORS, Faults
 from bench.soak.history import History
 from bench.soak.life import NODES, STEP_SECONDS
@@ -44,7 +44,7 @@ async def install(admin):
     grants = {queue: [namespace] for namespace, queue in QUEUES.items()} | {"default-queue": ["*"]}
     chart = await rendered(await helm_program(), {"queueAccess": {"mode": "enforce", "grants": grants}})
     namespaces = (setup.manifest("v1", "Namespace", name) for name in (*QUEUES, bad_tenant.NAMESPACE))
-    await setup.create_all(admin, [*map(node, NODES), *namespaces, *filter(is_of_access, chart)])
+    await setup.create_all(admin, [*map(node, NODES), racks.TOPOLOGY, *namespaces, *filter(is_of_access, chart)])
 
 
 class Day:
@@ -127,6 +127,8 @@ class Day:
                 excused[each["reason"]] += 1
             else:
                 self.problems.append(f"warned: {each['involvedObject']['name']}: {each['reason']}: {each['message']}")
+        self.figures["tied_pods"], untied = racks.judge(self.history, self.tenants.lives, warnings)
+        self.problems += untied
         self.problems += self.bad_tenant.problems(
             self.history, await self.admin.list(EVENTS, bad_tenant.NAMESPACE, query)
         )

@@ -17,7 +17,7 @@ OWNERS = (
     Resource(Gvk("apps", "v1", "StatefulSet"), "statefulsets"),
 )
 SHAPES = {
-    PODS: shape(spec=["nodeName", "schedulingGates"], status=["phase"]),
+    PODS: shape(spec=["nodeName", "schedulingGates", "affinity"], status=["phase"]),
     POD_GROUPS: shape(spec=None),
     **dict.fromkeys(OWNERS, shape(spec=["replicas", "parallelism", "completions"], status=["succeeded"])),
 }

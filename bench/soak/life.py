@@ -32,6 +32,7 @@ class Life:
         """For each stage in turn, how many pods each of its leaves must start with. A flat group's leaf is None."""
         self.sheds_groups = False
         """Its groups must go with their pods, though their owner stays."""
+        self.requires_a_rack = False
         self.deleted_at = math.inf
         """The history's version when its deletion began."""
         self.orphans_since = math.inf

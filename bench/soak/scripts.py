@@ -2,13 +2,16 @@
 
 import asyncio
 
+from bench.soak import racks
 from bench.soak.life import LIFE
 from bench.soak.rules import GRACE_SECONDS
 from grouper.model.requests import GANG_LABEL, GANG_ROLES, ROLE_LABEL
+from podmuster_plugins import ray
 from podmuster_plugins.jobset import ATTEMPT_LABEL, INDEX_LABEL, NAME_LABEL
 from podmuster_plugins.lws import GROUP_INDEX, SIZE_ANNOTATION, WORKER_INDEX
 from tests.support.cluster import name_of
-from tests.support.objects import GANG_SIZE, WHOLE, parallel_set, replicated_job, sized_job, workload
+from tests.support.grouping import group_name
+from tests.support.objects import GANG_SIZE, WHOLE, parallel_set, pod, replicated_job, sized_job, workload
 
 OUTLASTS_THE_GRACE = GRACE_SECONDS + 10
 TRAINER_JOBS = 2
@@ -57,12 +60,14 @@ class _JobSet:
         return {"replicatedJobs": jobs, "failurePolicy": {"maxRestarts": 9}}
 
     async def submit(self, *, has_room=True):
-        """Half are below a TrainJob, which alone names the queue."""
+        """Half are below a TrainJob, which alone names the queue. Half must stay in one rack."""
         life, where = self.life, {"labels": self.life.labels()}
         await life.set_room(has_room=has_room)
         if life.dice.random() < 0.5:
             where = {"owner": await life.create(workload("TrainJob", life.name, **where))}
-        self.stored = await life.create(workload("JobSet", life.name, self.spec(), **where))
+        life.requires_a_rack = life.dice.random() < 0.5
+        placement = racks.REQUIRED if life.requires_a_rack else {}
+        self.stored = await life.create(workload("JobSet", life.name, self.spec(), annotations=placement, **where))
 
     def of(self, role):
         return {NAME_LABEL: role, ATTEMPT_LABEL: str(self.attempt)}
@@ -162,6 +167,40 @@ async def leaders_and_workers(life):
         await life.user.patch(each, {"spec": {"replicas": 1}})
     await life.running(size)
     await life.until("the second group to go", lambda: not life.group_of(leaders[1]))
+
+
+async def ray_jobs(life):
+    """Two RayJobs, with their operator. The first is deleted, and cleans up. The second gets a submitter."""
+    life.stages, life.may_be_abandoned = [{ray.HEAD: 1}, {None: 1}], False
+    as_head = {ray.GROUP_LABEL: ray.HEAD}
+
+    async def start(name, **metadata):
+        top = await life.create(workload("RayJob", name, labels=life.labels()))
+        cluster = await life.create(workload("RayCluster", name, owner=top, labels=life.labels(), **metadata))
+        head = await life.user.create(pod(cluster, f"{name}-head", labels={LIFE: life.name} | as_head))
+        await life.running(1)
+        await life.go_on()
+        return top, cluster, head
+
+    async def run_alone(name, owner, labels):
+        spec = {"template": life.template(name, labels=labels, restartPolicy="Never")}
+        await life.user.create(sized_job(name, 1, spec, owner=owner, labels={LIFE: life.name}))
+        (alone,) = await life.running(1, {"app": name})
+        await life.until(
+            f"{name} to have a group of its own",
+            lambda: [group_name(each) for each in life.pods()].count(group_name(alone)) == 1,
+        )
+
+    first = _, cluster, _ = await start(f"{life.name}-a", finalizers=["example.com/redis"])
+    life.leave_orphans()
+    for each in first:
+        await life.user.delete(each)
+    await life.until("its head to go", lambda: not life.pods())
+    await run_alone(f"{life.name}-clean-up", cluster, as_head)
+    await life.user.patch(cluster, {"metadata": {"finalizers": None}})
+    await life.until("its clean-up pod to go", lambda: not life.pods())
+    top, _, _ = await start(f"{life.name}-b")
+    await run_alone(f"{life.name}-submitter", top, {})
 
 
 async def annotated_set(life):

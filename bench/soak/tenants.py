@@ -21,6 +21,7 @@ SLOTS = (
     scripts.stage_without_room,
     scripts.growth_without_room,
     scripts.leaders_and_workers,
+    scripts.ray_jobs,
     scripts.annotated_set,
     scripts.annotated_blocks,
     scripts.across_workloads,
@@ -44,11 +45,14 @@ class Tenants:
         self._is_closing = True
 
     def is_excused(self, warning):
-        """The faults fail some reviews of grants, and delay the garbage collector. The grouper is meant to say so."""
+        """The faults fail reviews of grants, keep pods from the webhook, and delay the garbage collector."""
         about = f"{warning['involvedObject']['name']}-"
         since = min((life.orphans_since for name, life in self.lives.items() if f"{name}-" in about), default=math.inf)
         lacks_its_owner = re.search(r"the owner of \S+, does not exist", warning["message"])
-        return warning["reason"] == CHECK_FAILED or (lacks_its_owner and version_of(warning) > since)
+        missed_the_webhook = "the webhook could not serve it" in warning["message"]
+        return (
+            warning["reason"] == CHECK_FAILED or missed_the_webhook or (lacks_its_owner and version_of(warning) > since)
+        )
 
     async def _fill(self, slot, script):
         numbers = itertools.count()

@@ -131,6 +131,9 @@ class Grouping:
         except (TimeoutError, ApiError) as error:
             gate = target.gates_ungrouped_pods or plan.gates(decision)
             patch = _patch(decision.pod, plan.pod_patch(decision), gate=gate)
+            if plan.domains_for(decision.leaf) and not review.dry_run:
+                missed = affinity.missed_at_admission(plan.winner.desired, decision.leaf)
+                report.warn(self._events, decision.workload, filter(None, [missed]))
             return Verdict(patch, warnings=[_unfinished(decision.pod, target, error)], unfinished=True)
         pod_patch, gate = plan.pod_patch(decision), plan.gates(decision) or (is_refused and target.gates_ungrouped_pods)
         if isinstance(spec, Problem):

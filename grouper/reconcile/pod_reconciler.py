@@ -18,6 +18,7 @@ from grouper.karta.pool import BAN_SECONDS
 from grouper.karta.worker import JqOverrun
 from grouper.model.decision import CANNOT_GROUP, Decision, Outcome, Problem, Variant
 from grouper.model.target import Joining, PodPatch, Target, is_gated
+from grouper.plan.affinity import missed_at_admission
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.members import MemberSet
 from grouper.reconcile.dependencies import Dependencies
@@ -143,6 +144,7 @@ class PodReconciler:
         target, reads = self._target, reader.reads
         await reassign_leaf_for_winner(decision, plan, reader)
         if is_gated(decision.pod) or plan.needs_patch(decision):
+            self._warn_if_not_tied(decision, plan)
             await self._patch(key, decision.pod, plan.pod_patch(decision))
             report.log_decision(decision, target, "reconcile")
         conflicts, uses = queue_checks(decision, target, plan.stored_queue)
@@ -158,6 +160,14 @@ class PodReconciler:
         elif problems:
             self.queue.add_after(key, REPEAT_SECONDS)
         report.warn(self._events, decision.workload, problems)
+
+    def _warn_if_not_tied(self, decision: Decision, plan: GroupPlan) -> None:
+        """The webhook adds a domain's label together with the affinity to it, so a pod without one lacks both."""
+        pod, domains = decision.pod, plan.domains_for(decision.leaf)
+        if any(domain.key not in pod.labels for domain in domains) and not pod.text("spec.nodeName"):
+            report.warn(
+                self._events, decision.workload, filter(None, [missed_at_admission(plan.winner.desired, decision.leaf)])
+            )
 
     async def _check_grant(self, pod: Object, plan: GroupPlan) -> list[Problem]:
         use = access.grant_needed(self._target, pod.namespace, plan.queue.name)

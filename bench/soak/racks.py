@@ -1,0 +1,39 @@
+"""A required topology must hold across stages. Only admission can add the affinity, and the faults take it away."""
+
+from bench.soak.life import LIFE
+from kubeio.resources import PODS
+from podmuster_plugins.jobset import NAME_LABEL
+from tests.support.cluster import labels_of, name_of, uid_of
+from tests.support.objects import workload
+
+RACK = "example.com/rack"
+TOPOLOGY = workload("Topology", "racks", {"levels": [{"nodeLabel": RACK, "alias": "rack"}]})
+REQUIRED = {"kai.scheduler/topology": "racks", "kai.scheduler/topology-required-placement": "rack"}
+
+
+def judge(history, lives, warnings):
+    """How many trainers that got a node were tied to their servers, and a line for each that was silently not."""
+    warned = {each["involvedObject"]["name"] for each in warnings if each["reason"] == "TopologyNotEnforced"}
+    bound = {uid_of(each.obj): each.obj for each in history.changes if each.resource == PODS and _is_bound(each.obj)}
+    servers = {labels_of(each)[LIFE]: each for each in bound.values() if labels_of(each).get(NAME_LABEL) == "server"}
+    tied, problems = 0, []
+    for each in bound.values():
+        life = lives.get(labels_of(each).get(LIFE))
+        if life and life.requires_a_rack and labels_of(each)[NAME_LABEL] == "trainer":
+            if _is_tied(each, servers[life.name]):
+                tied += 1
+            elif life.name not in warned:
+                problems.append(f"in one rack: {name_of(each)} has no affinity to its servers, and nobody was told")
+    return tied, problems if tied else [*problems, "never tried: in one rack"]
+
+
+def _is_bound(pod):
+    return bool(pod["spec"].get("nodeName")) and LIFE in labels_of(pod)
+
+
+def _is_tied(trainer, server):
+    terms = trainer["spec"].get("affinity", {}).get("podAffinity", {})
+    return any(
+        term["topologyKey"] == RACK and term["labelSelector"]["matchLabels"].items() <= labels_of(server).items()
+        for term in terms.get("requiredDuringSchedulingIgnoredDuringExecution", ())
+    )
