@@ -21,14 +21,15 @@ _FRACTIONAL = (
     f' || k.startsWith("{container_keys.PREFIX}")'
     f' && (k.endsWith(".{container_keys.REQUEST}") || k.endsWith(".{container_keys.LIMIT}")))'
 )
-_SETS_A_CHECKED_KEY = f"{_CHECKED}.exists(k, {_NEW}.?annotations[?k] != {_OLD_ANNOTATION})"
-_SETS_A_CONTAINER_KEY = (
+# The API server evaluates these for every new pod, and each step costs. So each begins with its cheapest test.
+_SETS_A_CHECKED_KEY = (
     f"has({_NEW}.annotations) && {_NEW}.annotations.exists(k, "
-    f'(k.startsWith("{container_keys.PREFIX}") || k.startsWith("{container_keys.KAI_PREFIX}"))'
+    f'(k in {_CHECKED} || k.startsWith("{container_keys.PREFIX}") || k.startsWith("{container_keys.KAI_PREFIX}"))'
     f" && {_NEW}.?annotations[?k] != {_OLD_ANNOTATION})"
 )
+_DROPS_A_CHECKED_KEY = f"oldObject != null && {_CHECKED}.exists(k, {_NEW}.?annotations[?k] != {_OLD}.?annotations[?k])"
 _SETS_A_MALFORMED_GROUP = (
-    f"has({_NEW}.labels) && {_NEW}.labels.exists(k, "
+    f'has({_NEW}.labels) && {_NEW}.labels.exists(k, k.startsWith("{keys.GROUP}") && '
     f'(k == "{keys.GROUP}" ? {_NEW}.labels[k] == ""'
     f' : k.startsWith("{keys.GROUP}/") && k != "{keys.GROUP}/" + {_NEW}.labels[k])'
     f" && (oldObject == null || {_OLD}.?labels[?k] != {_NEW}.?labels[?k]))"
@@ -42,5 +43,5 @@ def for_mutation(settings: SharingSettings) -> dict[str, str]:
 
 def for_validation(settings: SharingSettings) -> dict[str, str]:
     cases = [_ADDS_A_CONTAINER] if settings.block_visible_devices else []
-    cases += [_SETS_A_CHECKED_KEY, _SETS_A_CONTAINER_KEY, _SETS_A_MALFORMED_GROUP]
+    cases += [_SETS_A_CHECKED_KEY, _DROPS_A_CHECKED_KEY, _SETS_A_MALFORMED_GROUP]
     return {"sets-a-checked-key": " || ".join(cases)}

@@ -2,20 +2,22 @@
 plain:
   mutation: {shares-a-gpu: 'has(object.metadata.annotations) && object.metadata.annotations.exists(k, k in ["gpu-fraction",
       "gpu-memory"] || k.startsWith("nvidia.com/container.") && (k.endsWith(".gpu-memory.request") || k.endsWith(".gpu-memory.limit")))'}
-  validation: {sets-a-checked-key: '["gpu-fraction", "gpu-memory", "gpu-fraction-num-devices", "gpu-fraction-container-name",
-      "mps", "gpu-fraction.limit", "gpu-memory.limit"].exists(k, object.metadata.?annotations[?k] != (oldObject == null ?
-      optional.none() : oldObject.metadata.?annotations[?k])) || has(object.metadata.annotations) && object.metadata.annotations.exists(k,
-      (k.startsWith("nvidia.com/container.") || k.startsWith("kai.scheduler/container.")) && object.metadata.?annotations[?k]
-      != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?k])) || has(object.metadata.labels) && object.metadata.labels.exists(k,
-      (k == "runai-gpu-group" ? object.metadata.labels[k] == "" : k.startsWith("runai-gpu-group/") && k != "runai-gpu-group/"
-      + object.metadata.labels[k]) && (oldObject == null || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))'}
+  validation: {sets-a-checked-key: 'has(object.metadata.annotations) && object.metadata.annotations.exists(k, (k in ["gpu-fraction",
+      "gpu-memory", "gpu-fraction-num-devices", "gpu-fraction-container-name", "mps", "gpu-fraction.limit", "gpu-memory.limit"]
+      || k.startsWith("nvidia.com/container.") || k.startsWith("kai.scheduler/container.")) && object.metadata.?annotations[?k]
+      != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?k])) || oldObject != null && ["gpu-fraction",
+      "gpu-memory", "gpu-fraction-num-devices", "gpu-fraction-container-name", "mps", "gpu-fraction.limit", "gpu-memory.limit"].exists(k,
+      object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) || has(object.metadata.labels) && object.metadata.labels.exists(k,
+      k.startsWith("runai-gpu-group") && (k == "runai-gpu-group" ? object.metadata.labels[k] == "" : k.startsWith("runai-gpu-group/")
+      && k != "runai-gpu-group/" + object.metadata.labels[k]) && (oldObject == null || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))'}
 blocking:
   mutation: {}
   validation: {sets-a-checked-key: 'oldObject == null || object.spec.?ephemeralContainers != oldObject.spec.?ephemeralContainers
-      || ["gpu-fraction", "gpu-memory", "gpu-fraction-num-devices", "gpu-fraction-container-name", "mps", "gpu-fraction.limit",
-      "gpu-memory.limit"].exists(k, object.metadata.?annotations[?k] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?k]))
-      || has(object.metadata.annotations) && object.metadata.annotations.exists(k, (k.startsWith("nvidia.com/container.")
+      || has(object.metadata.annotations) && object.metadata.annotations.exists(k, (k in ["gpu-fraction", "gpu-memory", "gpu-fraction-num-devices",
+      "gpu-fraction-container-name", "mps", "gpu-fraction.limit", "gpu-memory.limit"] || k.startsWith("nvidia.com/container.")
       || k.startsWith("kai.scheduler/container.")) && object.metadata.?annotations[?k] != (oldObject == null ? optional.none()
-      : oldObject.metadata.?annotations[?k])) || has(object.metadata.labels) && object.metadata.labels.exists(k, (k == "runai-gpu-group"
-      ? object.metadata.labels[k] == "" : k.startsWith("runai-gpu-group/") && k != "runai-gpu-group/" + object.metadata.labels[k])
-      && (oldObject == null || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))'}
+      : oldObject.metadata.?annotations[?k])) || oldObject != null && ["gpu-fraction", "gpu-memory", "gpu-fraction-num-devices",
+      "gpu-fraction-container-name", "mps", "gpu-fraction.limit", "gpu-memory.limit"].exists(k, object.metadata.?annotations[?k]
+      != oldObject.metadata.?annotations[?k]) || has(object.metadata.labels) && object.metadata.labels.exists(k, k.startsWith("runai-gpu-group")
+      && (k == "runai-gpu-group" ? object.metadata.labels[k] == "" : k.startsWith("runai-gpu-group/") && k != "runai-gpu-group/"
+      + object.metadata.labels[k]) && (oldObject == null || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))'}
