@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 import msgspec
-from cachetools import LRUCache, cached
 
+from kubeio.interning import Interner
 from kubeio.resources import Json
-
-MAX_SHARED_BYTES = 256 << 10
-_BYTES_EACH = 300  # the struct and its strings' headers
 
 
 class Toleration(msgspec.Struct, frozen=True, gc=False, omit_defaults=True, rename="camel"):
@@ -36,12 +33,5 @@ def covering(tolerations: Iterable[Toleration]) -> Tolerations:
     return tuple(dict.fromkeys(msgspec.structs.replace(each, toleration_seconds=None) for each in tolerations))
 
 
-def _bytes_held(tolerations: Tolerations) -> int:
-    """Roughly. A pod may have a megabyte of tolerations, so a bound on their number would bound nothing."""
-    return sum(_BYTES_EACH + len(each.key) + len(each.value) for each in tolerations) or 1
-
-
-@cached(LRUCache(MAX_SHARED_BYTES, _bytes_held), key=lambda tolerations: tolerations)
-def _shared(tolerations: Tolerations) -> Tolerations:
-    """Most pods have the same tolerations, so the cache keeps one copy for them all."""
-    return tolerations
+_shared = Interner[Tolerations]().shared
+"""Most pods have the same tolerations, so the cache keeps one copy for them all."""

@@ -34,12 +34,12 @@ class Grants:
         """The client should be urgent, as admission shares its requests. There is one at a time for each question."""
         self._client = client
         self._is_enforced = is_enforced
-        self._answers: TLRUCache[QueueUse, Answer] = TLRUCache(10_000, _expiry)
+        self._answers: TLRUCache[int, Answer] = TLRUCache(10_000, _expiry)  # by hash, as a name may be any text
         self._reviews: SingleFlight[QueueUse, Answer] = SingleFlight()
 
     async def check(self, use: QueueUse, *, afresh: bool = False) -> Problem | None:
         """None for a yes. A review that fails never reads as a no."""
-        answer = None if afresh else self._answers.get(use)
+        answer = None if afresh else self._answers.get(hash(use))
         if answer is None:
             answer = await self._reviews.share(use, partial(self._review, use))
         if isinstance(answer, Forbidden):
@@ -51,7 +51,7 @@ class Grants:
 
     def note_refusal(self, use: QueueUse) -> None:
         """The policy has said no, which is newer than any answer that is kept."""
-        self._answers[use] = False
+        self._answers[hash(use)] = False
 
     def close(self) -> None:
         self._reviews.cancel()
@@ -62,7 +62,7 @@ class Grants:
             answer = await is_granted(self._client, use)
         except ApiError as error:
             answer = error.with_traceback(None)
-        self._answers[use] = answer
+        self._answers[hash(use)] = answer
         return answer
 
 
@@ -74,5 +74,5 @@ def _about(use: QueueUse) -> str:
     return f"the grant of queue {use.name}"
 
 
-def _expiry(_: QueueUse, answer: Answer, now: float) -> float:
+def _expiry(_: int, answer: Answer, now: float) -> float:
     return now + (YES_SECONDS if answer is True else NO_SECONDS)

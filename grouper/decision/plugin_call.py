@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from grouper.api import POD, Gang, Group, InvalidWorkload, NotYet, Object, Plugin, Sample, Workload
 from grouper.decision.gang_cache import Computed, GangCache
@@ -12,9 +11,12 @@ from grouper.decision.validity import faults
 from grouper.model.reads import PluginView
 from grouper.model.target import Target
 from kubeio.errors import ApiError
+from kubeio.interning import Interner
 from kubeio.resources import Json
 
 _UNANSWERED = Group()
+_shared = Interner[Gang]().shared
+"""With its indexes a flat Gang takes a kilobyte, and thousands of small Jobs have an equal one."""
 
 
 class PluginFault(Exception):
@@ -94,12 +96,6 @@ class PluginCall:
 
     def _workload(self, chain: Sequence[Object], group: Group) -> Workload:
         return Workload(self.owner, chain, self.view, self.target.settings.plugins, group, self.target.max_name_length)
-
-
-@lru_cache(maxsize=256)
-def _shared(flat: Gang) -> Gang:
-    """With its indexes a Gang takes a kilobyte, and thousands of small Jobs have an equal one."""
-    return flat
 
 
 @dataclass(slots=True)

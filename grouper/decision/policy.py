@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from grouper.api import Gang, Object, Topology, canonical_duration, keys
 from grouper.decision.default_queue import default_of_namespace
@@ -16,6 +15,7 @@ from grouper.model.origins import UNSET, ValueWithOrigin, label_origin
 from grouper.model.reads import Get, Reader
 from grouper.model.target import Target
 from kubeio.errors import Forbidden
+from kubeio.interning import Interner
 
 
 def class_exists(name: str, reader: Reader) -> bool:
@@ -25,10 +25,8 @@ def class_exists(name: str, reader: Reader) -> bool:
         return True  # it cannot be checked, so assume that it exists; the cache has logged the refusal
 
 
-@lru_cache(maxsize=1024)
-def _shared(policy: SchedulingPolicy) -> SchedulingPolicy:
-    """The reconciler keeps one for each group, and those of a queue are mostly equal."""
-    return policy
+_shared = Interner[SchedulingPolicy]().shared
+"""The reconciler keeps a policy for each group, and those of a queue are mostly equal."""
 
 
 @dataclass(slots=True)

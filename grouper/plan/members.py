@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from grouper.api import Object
 from grouper.model.decision import Decision, Variant
 from grouper.model.groups import MemberFacts, Requests
 from grouper.model.target import Target
+from kubeio.interning import Interner
 from kubeio.quantities import pod_requests
 
 
@@ -43,10 +43,8 @@ class Member(NamedTuple):
         return _shared(cls(leaf, "bound", resource.leaf_of(pod, leaf), not target.is_marked(pod), requests))
 
 
-@lru_cache(maxsize=256)
-def _shared(member: Member) -> Member:
-    """The reconciler keeps one for each pod, and most are equal."""
-    return member
+_shared = Interner[Member]().shared
+"""The reconciler keeps a Member for each pod, and most are equal."""
 
 
 def _requests(pod: Object, target: Target) -> Requests:

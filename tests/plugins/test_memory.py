@@ -11,6 +11,7 @@ from grouper.decision.gang_cache import Computed, GangCache
 from grouper.decision.metadata import LAST_APPLIED
 from grouper.hub import whole
 from grouper.karta.definition import Definition
+from kubeio.interning import Interner
 from tests.support.deciding import decide
 from tests.support.objects import karta, workload
 
@@ -44,6 +45,13 @@ def test_a_gang_that_is_computed_again_is_the_one_that_its_pods_hold():
     held = cache.keep("group", Computed(wide(3), (), {}))
     assert cache.keep("group", Computed(wide(3), (), {})) is held
     assert cache.keep("group", Computed(wide(4), (), {})) == wide(4)
+
+
+def test_equal_values_share_a_copy_unless_they_are_large():
+    shared = Interner().shared
+    small, large = (lambda: tuple("x" * 10)), (lambda: tuple("x" * 1000))
+    assert shared(small()) is shared(small())
+    assert shared(large()) is not shared(large())
 
 
 def test_a_group_gets_its_workloads_short_annotations_and_no_manifest():
