@@ -21,8 +21,10 @@ NAMESPACES, QUEUES = 500, 300
 ONE_SHARES_IN = 5
 WATCH_SECONDS = 65
 """Both daemons look over everything once a minute."""
-LEAN_API_SERVER = ("--watch-cache=false",)
-"""Its cache of all these objects would take over 10 GiB. The daemons get the same pages without it."""
+API_SERVER_FLAGS = (
+    "--watch-cache=false",  # it would take over 10 GiB, and the daemons get the same pages without it
+    "--etcd-compaction-interval=0",  # on a small, busy machine a list can outlast the five minutes between two
+)
 
 
 @contextlib.asynccontextmanager
@@ -83,7 +85,7 @@ async def prove_awake(bench, name, run):
 async def main(options):
     os.environ.update(copies.ETCD_SETTINGS)
     for scene in options.scene or population.SCENES:
-        async with new_bench(*LEAN_API_SERVER) as bench:
+        async with new_bench(*API_SERVER_FLAGS) as bench:
             await populate(bench, population.SCENES[scene], options.pods)
             stored = {resource.plural: await count(bench.admin, resource) for resource in (PODS, POD_GROUPS)}
             for name in options.daemon or DAEMONS:
