@@ -31,6 +31,7 @@ from grouper.reconcile.groups import may_be_deleted
 from grouper.reconcile.membership import MembershipIndex
 from grouper.reconcile.monitor import GangMonitor
 from grouper.reconcile.pod_reconciler import PodReconciler
+from grouper.reconcile.turns import in_turns
 from kubeio.client import Client
 from kubeio.events import Recorder
 from kubeio.resources import Key
@@ -54,10 +55,10 @@ class Reconciler:
         await self._stored_pods.filled.wait()
         await self._stored_groups.filled.wait()
         with self._store.listening(self):
-            for key in self._stored_pods.keys():
+            async for key in in_turns(self._stored_pods.keys()):
                 self._pods.invalidate(key)
-            for key, group in self._stored_groups.items():
-                if may_be_deleted(group) or is_annotated(group):
+            async for key in in_turns(self._stored_groups.keys()):
+                if (group := self._stored_groups.get(key)) and (may_be_deleted(group) or is_annotated(group)):
                     self._groups.queue.add(key)
             await together(
                 self._pods.queue.run(), self._groups.queue.run(), self._groups.refused.run(), self._monitor.run()
