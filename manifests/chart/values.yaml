@@ -86,7 +86,7 @@ grouper:
   # owners that the walk should see.
   extraRules: []
   extraArgs: []
-  # Enough for 20,000 pods (docs/performance.md). There is no CPU limit: throttling would delay every pod's creation.
+  # For 5,000 pods; docs/sizing.md has more. There is no CPU limit: throttling would delay every pod's creation.
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 512Mi}
