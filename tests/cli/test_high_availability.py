@@ -3,8 +3,9 @@ import itertools
 from collections import Counter
 
 from binder.model import BIND_REQUESTS
-from kubeio.resources import PODS, SECRETS
+from kubeio.resources import CONFIG_MAPS, LEASES, PODS, SECRETS
 from kubeio.tasks import running
+from podmuster.published import config_map_of
 from podmuster.sandbox.setup import is_admitting
 from podmuster.sandbox.simulation import bind_request, node
 from tests.support.cluster import eventually, name_of
@@ -73,3 +74,6 @@ async def test_a_ca_rotation_a_rolling_restart_and_killed_leaders_lose_no_pod(pl
     finally:
         await unregister(admin)
         await space.clear(BIND_REQUESTS)
+        # Later tests expect a cluster in which no daemon has led.
+        await admin.patch(CONFIG_MAPS, config_map_of("binder"), {"data": None})
+        await space.clear(LEASES, namespace=SECRET[0])

@@ -88,7 +88,7 @@ def test_any_json_gives_an_acceptable_gang_or_a_clear_error(scene, data):
     kept = [DECIDER.hub.project(each).data if each else each for each in owners]
     # Mostly where a plugin looks, since the rest is cut away before it could.
     for owner, projected in zip(owners, kept, strict=True):
-        owner["spec"] = projected.get("spec", {})
+        owner["spec"] = copy.deepcopy(projected.get("spec", {}))  # equal objects share their parts
     spots = [
         spot for owner in owners for spot in [(owner, "spec"), *places(owner["spec"]), *places(owner.get("status"))]
     ]
