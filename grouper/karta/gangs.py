@@ -176,12 +176,14 @@ class _Reader:
         return value if isinstance(value, str) else json.dumps(value)
 
     def _run_on_pod(self, fields: Fields, field: str, path: str, pod: Object, test: str = "") -> list[Any]:
-        """The results are kept with the cached pod, so deciding it again does not fetch it again."""
-        kept, expression = _results(pod, self.definition), path + test
+        """Results from the whole pod are kept with the cached one, so deciding it again does not fetch it again."""
+        expression = path + test
+        if not needs_whole_pod(path):
+            return self._run(fields, field, expression, pod)
+        kept = _results(pod, self.definition)
         if expression in kept:
             return kept[expression]
-        subject = self._whole(pod, Detail.WHOLE) if needs_whole_pod(path) else pod
-        return _keep(kept, expression, self._run(fields, field, expression, subject))
+        return _keep(kept, expression, self._run(fields, field, expression, self._whole(pod, Detail.WHOLE)))
 
     def _whole_owner(self) -> Object:
         found = self._whole(self.owner, Detail.WHOLE if self.definition.may_size_by_status else Detail.WITHOUT_STATUS)
