@@ -11,7 +11,7 @@ from grouper.api import Object
 from grouper.model.decision import Decision, Outcome, Problem
 from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
-from grouper.plan.waiting import ABOUT_THE_GROUP
+from grouper.plan.waiting import ABOUT_THE_GROUP, minimum_text
 from kubeio.events import Recorder, Subject
 
 COMPONENT = "pod-grouper"
@@ -41,7 +41,10 @@ def log_progress(plan: GroupPlan, last_logged: object) -> object:
             target=plan.target.name,
             namespace=desired.namespace,
             group=desired.name,
-            stages=[f"{each.name}: {each.state}, needs {each.needs}, {each.bound} bound" for each in now.stages],
+            stages=[
+                f"{each.name}: {each.state}, needs {minimum_text(each.needs)}, {each.bound} bound"
+                for each in now.stages
+            ],
             lowered=sorted(set(now.limits.values())),
             waiting_reasons=[wait.reason for wait in waits],
             waiting_for=[wait.message for wait in waits],

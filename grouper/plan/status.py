@@ -14,6 +14,7 @@ from grouper.api import Gang, InvalidWorkload, Object
 from grouper.decision.validity import faults
 from grouper.model.decision import Problem
 from grouper.model.flat import flatten
+from grouper.model.requests import ALL
 from grouper.model.target import Target
 from grouper.plan.waiting import Wait, WaitReason, has_quorum, pods_text, shortfall
 
@@ -39,9 +40,16 @@ class GangStatus:
         return flatten(self.gang).minimum if self.gang.subgroups else self.gang.min_member
 
     @property
+    def awaits_its_size(self) -> bool:
+        """Whether it was last written while its workload wanted no pods, so that its minimum counts nothing."""
+        return self.gang is not None and self.gang.min_member == ALL
+
+    @property
     def is_running(self) -> bool:
         """Whether enough of its pods have a node."""
-        return bool(self.bound) and (self.gang is None or has_quorum(self.gang, self.bound + self.succeeded))
+        if self.gang is None or self.awaits_its_size:
+            return bool(self.bound)
+        return bool(self.bound) and has_quorum(self.gang, self.bound + self.succeeded)
 
     @property
     def is_short(self) -> bool:
@@ -57,6 +65,9 @@ class GangStatus:
             return None
         if queue_problem:
             return Wait(WaitReason.QUEUE, f"its queue: {queue_problem.message}")
+        if self.awaits_its_size:
+            until = "until the grouper sees that its workload wants some"
+            return Wait(WaitReason.GROUP_OUT_OF_DATE, f"its PodGroup, which lets no pod start {until}")
         if gang and not has_quorum(gang, present):
             return Wait(WaitReason.MEMBERS, f"more members: {shortfall(gang, present)}")
         if gates := [gate["name"] for pod in self.pending for gate in pod.data["spec"].get("schedulingGates") or ()]:

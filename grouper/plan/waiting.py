@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from grouper.api import Gang
+from grouper.model.requests import ALL
 from grouper.plan.life import Limit, Progress, StageState
 from grouper.plan.members import Counts
 
@@ -65,9 +66,16 @@ def shortfall(gang: Gang, present: Counter[str | None]) -> str:
 
 
 def missing_members(gang: Gang, present: Counter[str | None]) -> Iterator[Wait]:
-    if not has_quorum(gang, present):
+    if gang.min_member == ALL:
+        yield Wait(WaitReason.MEMBERS, "its workload, to want pods again: it is suspended or scaled to 0")
+    elif not has_quorum(gang, present):
         advice = "see the workload's events for why they are not created"
         yield Wait(WaitReason.MEMBERS, f"more members: {shortfall(gang, present)}; {advice}")
+
+
+def minimum_text(minimum: int) -> str:
+    """`ALL` only keeps pods from starting, so its number means nothing to a reader."""
+    return "all" if minimum == ALL else str(minimum)
 
 
 def pods_text(count: int) -> str:

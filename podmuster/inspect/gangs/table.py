@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from grouper.model.requests import ALL
+from grouper.plan.waiting import minimum_text
 from kubeio.clock import age
 from kubeio.resources import Json
 from podmuster.inspect.gangs.listing import GangRow
@@ -53,7 +53,7 @@ class GangTable:
 def _cells(gang: Json) -> tuple[str, ...]:
     reason = gang["reason"] if len(gang["reason"]) <= MAX_REASON_LENGTH else f"{gang['reason'][:MAX_REASON_LENGTH]}..."
     names = (printable(gang[field]) or "-" for field in ("namespace", "name", "workload", "queue"))
-    needs = {None: "-", ALL: "all"}.get(gang["needs"], str(gang["needs"]))
+    needs = "-" if gang["needs"] is None else minimum_text(gang["needs"])
     return *names, needs, str(gang["has"]), str(gang["bound"]), _age(gang["created"]), gang["state"], printable(reason)
 
 
