@@ -112,6 +112,16 @@ class Life:
 
         return await self.until(f"{count} running pods{f' with {labels}' if labels else ''}", found)
 
+    async def in_a_group_of_its_own(self, member):
+        """A Ray clean-up pod is its workload's last, so it would be alone in any group. Only the owner tells."""
+
+        def is_its_own():
+            owners = self.group_of(member).get("metadata", {}).get("ownerReferences", ())
+            members = [uid_of(each) for each in self.pods() if group_name(each) == group_name(member)]
+            return [each["uid"] for each in owners] == members == [uid_of(member)]
+
+        await self.until(f"{name_of(member)} to have a group of its own", is_its_own)
+
     async def until(self, what, probe):
         deadline = self._uptime() + STEP_SECONDS
         while not (found := probe()):

@@ -32,8 +32,8 @@ def _is_bound(pod):
 
 
 def _is_tied(trainer, server):
-    terms = trainer["spec"].get("affinity", {}).get("podAffinity", {})
-    return any(
-        term["topologyKey"] == RACK and term["labelSelector"]["matchLabels"].items() <= labels_of(server).items()
-        for term in terms.get("requiredDuringSchedulingIgnoredDuringExecution", ())
-    )
+    """An empty selector matches the server, but also a pod of any other rack."""
+    affinity = trainer["spec"].get("affinity", {}).get("podAffinity", {})
+    terms = affinity.get("requiredDuringSchedulingIgnoredDuringExecution", ())
+    selectors = (term["labelSelector"].get("matchLabels") for term in terms if term["topologyKey"] == RACK)
+    return any(selector and selector.items() <= labels_of(server).items() for selector in selectors)

@@ -10,7 +10,6 @@ from podmuster_plugins import ray
 from podmuster_plugins.jobset import ATTEMPT_LABEL, INDEX_LABEL, NAME_LABEL
 from podmuster_plugins.lws import GROUP_INDEX, SIZE_ANNOTATION, WORKER_INDEX
 from tests.support.cluster import name_of
-from tests.support.grouping import group_name
 from tests.support.objects import GANG_SIZE, WHOLE, parallel_set, pod, replicated_job, sized_job, workload
 
 OUTLASTS_THE_GRACE = GRACE_SECONDS + 10
@@ -186,10 +185,7 @@ async def ray_jobs(life):
         spec = {"template": life.template(name, labels=labels, restartPolicy="Never")}
         await life.user.create(sized_job(name, 1, spec, owner=owner, labels={LIFE: life.name}))
         (alone,) = await life.running(1, {"app": name})
-        await life.until(
-            f"{name} to have a group of its own",
-            lambda: [group_name(each) for each in life.pods()].count(group_name(alone)) == 1,
-        )
+        await life.in_a_group_of_its_own(alone)
 
     first = _, cluster, _ = await start(f"{life.name}-a", finalizers=["example.com/redis"])
     life.leave_orphans()
