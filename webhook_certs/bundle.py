@@ -1,4 +1,4 @@
-"""The `caBundle` of the webhook configurations.
+"""Keeps our CAs in the `caBundle` of the webhook configurations.
 
 While the source of the certificates is changed, old and new replicas serve certificates from different CAs, and the API
 server must trust both. So a replica adds its own CAs to the bundle, and leaves any other there for a while.
@@ -8,14 +8,11 @@ from __future__ import annotations
 
 import asyncio
 import base64
-import contextlib
 import itertools
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 import structlog
-from cryptography import x509
-from cryptography.hazmat.primitives.serialization import Encoding
 
 from kubeio import clock
 from kubeio.cache import Cache
@@ -24,6 +21,7 @@ from kubeio.errors import AlreadyExists, ApiError, ConfigurationError, Conflict,
 from kubeio.resources import Json, Key, Resource
 from kubeio.tasks import running
 from kubeio.workqueue import WorkQueue
+from webhook_certs.trust import certificates, hooks_of, trusted_by
 
 Configuration = tuple[Resource, str]
 Stored = Mapping[Configuration, Json | None]
@@ -32,37 +30,9 @@ Clock = Callable[[], datetime]
 MAX_REST_SECONDS = 3600.0
 QUIET_RACES = 5
 """More lost races in a row than this are no longer explained by other replicas."""
+_GRANT_IT = "grant what `podmuster rbac` prints"
 
 log = structlog.get_logger()
-
-
-def certificates(pem: bytes) -> list[bytes]:
-    """Each one alone, in a form that can be compared. Raises ValueError if there is none."""
-    return [each.public_bytes(Encoding.PEM) for each in x509.load_pem_x509_certificates(pem)]
-
-
-def decoded(encoded: str) -> list[x509.Certificate]:
-    """The certificates in a `caBundle`, or in a field of a Secret. There are none if it is unreadable."""
-    with contextlib.suppress(ValueError):
-        return x509.load_pem_x509_certificates(base64.b64decode(encoded))
-    return []
-
-
-def trusted_by(hook: Json) -> list[bytes]:
-    return [each.public_bytes(Encoding.PEM) for each in decoded(hook["clientConfig"].get("caBundle", ""))]
-
-
-def service_host(name: str, namespace: str) -> str:
-    """The name that the API server expects in the certificate behind a Service."""
-    return f"{name}.{namespace}.svc"
-
-
-def hooks_of(configurations: Iterable[Json | None]) -> list[Json]:
-    return [hook for each in configurations if each for hook in each.get("webhooks") or ()]
-
-
-def holds(configurations: Iterable[Json | None], bundle: bytes) -> bool:
-    return all(set(certificates(bundle)) <= set(trusted_by(hook)) for hook in hooks_of(configurations))
 
 
 async def until_written(write: Callable[[], Awaitable[object]]) -> None:
@@ -74,8 +44,7 @@ async def until_written(write: Callable[[], Awaitable[object]]) -> None:
         except ApiError as error:
             is_race = isinstance(error, Conflict | AlreadyExists | NotFound)
             if not (is_race or error.transient):
-                remedy = "grant what `podmuster rbac` prints"
-                raise ConfigurationError(f"cannot keep the certificate: {error}; {remedy}") from error
+                raise ConfigurationError(f"cannot keep the certificate: {error}; {_GRANT_IT}") from error
             if not is_race or tries > QUIET_RACES:
                 log.warning("certificate.unavailable", cause=str(error))
                 await asyncio.sleep(1)
@@ -104,7 +73,7 @@ class Publisher:
                     raise
                 # A role from an older release names fewer configurations, and the others must still work.
                 if (resource, name) not in self._forbidden:
-                    log.warning("webhook.unregistered", cause=str(error), remedy="grant what `podmuster rbac` prints")
+                    log.warning("webhook.unregistered", cause=str(error), remedy=_GRANT_IT)
                 self._forbidden.add((resource, name))
         return stored
 

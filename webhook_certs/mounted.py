@@ -10,8 +10,9 @@ import structlog
 
 from kubeio.errors import ConfigurationError
 from kubeio.tasks import together
-from webhook_certs.bundle import MAX_REST_SECONDS, Publisher, certificates, until_written
+from webhook_certs.bundle import MAX_REST_SECONDS, Publisher, until_written
 from webhook_certs.serving import ServingCertificate
+from webhook_certs.trust import certificates
 
 POLL_SECONDS = 5.0
 

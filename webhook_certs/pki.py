@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from cryptography import x509
@@ -21,7 +21,7 @@ class Pair:
     """A certificate and its key."""
 
     certificate: x509.Certificate
-    key: ec.EllipticCurvePrivateKey
+    key: ec.EllipticCurvePrivateKey = field(compare=False)
 
     @classmethod
     def load(cls, certificate_pem: bytes, key_pem: bytes) -> Pair:
@@ -60,12 +60,6 @@ class Pair:
 
     def is_signed_by(self, authority: Pair) -> bool:
         return is_signed(self.certificate, authority.certificate)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Pair) and self.certificate == other.certificate
-
-    def __hash__(self) -> int:
-        return hash(self.certificate)
 
 
 def is_signed(certificate: x509.Certificate, issuer: x509.Certificate) -> bool:

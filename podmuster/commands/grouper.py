@@ -24,11 +24,12 @@ from podmuster.daemon import Daemon
 from podmuster.grouper_config import GrouperConfig, WebhookSettings
 from podmuster.published import PluginRecord, keep_published
 from podmuster.sharing_hooks import sharing_hooks
-from webhook_certs.bundle import Publisher, service_host
+from webhook_certs.bundle import Publisher
 from webhook_certs.keeper import CertificateKeeper
 from webhook_certs.mounted import MountedCertificate
 from webhook_certs.rotation import Policy
 from webhook_certs.serving import ServingCertificate
+from webhook_certs.trust import service_host
 
 log = structlog.get_logger()
 

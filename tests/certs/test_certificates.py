@@ -13,10 +13,11 @@ from tests.support.cluster import Space, eventually, eventually_passes
 from tests.support.grouping import group_name
 from tests.support.objects import pod
 from webhook_certs import mounted
-from webhook_certs.bundle import QUIET_RACES, Publisher, trusted_by
+from webhook_certs.bundle import QUIET_RACES, Publisher
 from webhook_certs.keeper import CertificateKeeper
 from webhook_certs.rotation import Policy, advance, from_data, to_data
 from webhook_certs.serving import ServingCertificate
+from webhook_certs.trust import trusted_by
 
 START, POLICY, HOSTS = datetime(2030, 1, 1, tzinfo=UTC), Policy(), ["webhook.podmuster.svc", "127.0.0.1"]
 SECRET = "podmuster", "podmuster-webhook-tls"

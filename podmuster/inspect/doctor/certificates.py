@@ -14,8 +14,8 @@ from grouper.admission.hooks import CONFIGURATIONS, TIMEOUT_SECONDS
 from kubeio import clock
 from kubeio.resources import SECRETS
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
-from webhook_certs.bundle import decoded, hooks_of, service_host
 from webhook_certs.pki import is_signed
+from webhook_certs.trust import decoded, hooks_of, service_host
 
 TOPIC = "certificate"
 EXPIRY_WARNING = timedelta(days=30)
