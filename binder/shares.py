@@ -25,6 +25,11 @@ def capacity(node: Node | None) -> int:
     return gpu_memory(node) // CAPACITY_STEP * CAPACITY_STEP or UNKNOWN_CAPACITY
 
 
+def fraction_asked(pod: Pod) -> float:
+    """0 if the pod names none."""
+    return parse_fraction(pod.annotations.get(keys.FRACTION, "")) or 0
+
+
 def memory_asked(pod: Pod) -> int:
     """The MiB that the pod asks for, or 0 if it asks for a fraction. A container's own request goes before both."""
     given = pod.annotations
@@ -35,7 +40,7 @@ def memory_asked(pod: Pod) -> int:
 
 def share(pod: Pod, whole: int) -> int:
     """What the pod takes of each of its GPUs, which hold `whole` each."""
-    memory, fraction = memory_asked(pod), int((parse_fraction(pod.annotations.get(keys.FRACTION, "")) or 0) * whole)
+    memory, fraction = memory_asked(pod), int(fraction_asked(pod) * whole)
     # In the mode NvFractions, a bind adds a request that is the fraction after rounding. The scheduler booked the
     # fraction, and by the rounded figures the last quarter of a GPU would not fit beside the other three.
     is_the_fraction_rounded = fraction and abs(memory - fraction) <= whole * PORTION_ERROR + CAPACITY_STEP

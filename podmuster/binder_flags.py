@@ -5,7 +5,8 @@ from __future__ import annotations
 import click
 import msgspec
 
-from binder.settings import BinderSettings, parse_plugins
+from binder.plugins_flag import parse_plugins
+from binder.settings import BinderSettings
 from kubeio.resources import Json
 from podmuster import flags
 from podmuster.flag_types import (

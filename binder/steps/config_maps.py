@@ -8,9 +8,8 @@ from binder import keys
 from binder.cdi import DeviceNames
 from binder.model import Pod, Request
 from binder.modes import SharingMode
-from binder.quantities import parse_fraction
 from binder.settings import SHARING
-from binder.shares import gpu_memory, memory_asked
+from binder.shares import fraction_asked, gpu_memory, memory_asked
 from binder.state import ClusterState
 from binder.steps.base import BindFailed, Pass, PermanentBindError
 from kubeio.errors import AlreadyExists, Conflict
@@ -57,8 +56,7 @@ class ConfigMaps:
 
     def _hami_limit(self, run: Pass) -> dict[str, str]:
         """What the scheduler booked. The request's portion is rounded, often up, so the limits would overlap."""
-        fraction = parse_fraction(run.pod.annotations.get(keys.FRACTION, "")) or 0
-        if limit := memory_asked(run.pod) or int(gpu_memory(run.node) * fraction):
+        if limit := memory_asked(run.pod) or int(gpu_memory(run.node) * fraction_asked(run.pod)):
             return {keys.HAMI_LIMIT: f"{limit}m"}
         cause = f"the node's label {keys.NODE_GPU_MEMORY} gives this share no memory limit"
         if self._cluster.settings.given_mode:

@@ -11,14 +11,15 @@ from binder.cdi import DeviceNames
 from binder.container_keys import DEVICES, LIMIT, PORTION_LIMIT, REQUEST, ContainerKey
 from binder.model import Pod, Request
 from binder.quantities import parse_fraction
-from binder.shares import gpu_memory, memory_asked
+from binder.settings import NV_FRACTIONS
+from binder.shares import fraction_asked, gpu_memory, memory_asked
 from binder.steps.base import BindFailed, Pass, PermanentBindError
 from kubeio.names import is_label_key
 from kubeio.resources import PODS
 
 
 class Enforcement:
-    name = "nvfractions"
+    name = NV_FRACTIONS
 
     def __init__(self, devices: DeviceNames) -> None:
         self._devices = devices
@@ -53,16 +54,12 @@ def _sizes(run: Pass) -> dict[str, str]:
     if memory := memory_asked(run.pod):
         sizes[REQUEST] = f"{memory}Mi"
     else:  # a fraction below 0.005 has the portion 0.00
-        sizes[REQUEST] = _part_of_gpu(run, parse_fraction(run.request.portion) or _fraction(run))
+        sizes[REQUEST] = _part_of_gpu(run, parse_fraction(run.request.portion) or fraction_asked(run.pod))
     if portion := parse_fraction(of_container(PORTION_LIMIT) or given.get(keys.FRACTION_LIMIT, "")):
         sizes[LIMIT] = _part_of_gpu(run, portion)
     elif keys.MEMORY_LIMIT in given:
         sizes[LIMIT] = given[keys.MEMORY_LIMIT]
     return {suffix: size for suffix, size in sizes.items() if not of_container(suffix)}
-
-
-def _fraction(run: Pass) -> float:
-    return parse_fraction(run.pod.annotations.get(keys.FRACTION, "")) or 0
 
 
 def _part_of_gpu(run: Pass, portion: float) -> str:

@@ -8,7 +8,8 @@ from binder.admission.mutate import blocked, mutated
 from binder.admission.settings import SharingSettings
 from binder.admission.validate import refusal
 from binder.containers import maps_of
-from binder.settings import Steps, parse_plugins
+from binder.plugins_flag import parse_plugins
+from binder.settings import Steps
 from grouper.admission.hooks import CONFIGURATION
 from kubeio.errors import ApiError, ConfigurationError
 from kubeio.names import is_dns_label, is_dns_subdomain
