@@ -14,15 +14,12 @@ from kubeio.client import Client
 from kubeio.resources import Gvk, Json, Key, Resource, key_of, patched
 from kubeio.tasks import together
 from kubeio.workqueue import WorkQueue
+from podmuster.conditions import has_condition
 from podmuster_plugins.jobset import ATTEMPT_LABEL, INDEX_LABEL, JOB_SET, NAME_LABEL, SET_LABEL
 
 JOB_SETS = Resource(JOB_SET.gvk, "jobsets")
 JOBS = Resource(Gvk("batch", "v1", "Job"), "jobs")
 CONTROLLER = "jobset.sigs.k8s.io/jobset-controller"
-
-
-def has_condition(obj: Json, name: str) -> bool:
-    return any((each["type"], each["status"]) == (name, "True") for each in obj.get("status", {}).get("conditions", ()))
 
 
 class JobSetOperator:

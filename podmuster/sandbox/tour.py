@@ -15,6 +15,7 @@ from grouper.api import keys
 from kubeio.client import Client
 from kubeio.errors import ConfigurationError
 from kubeio.resources import CONFIG_MAPS, DEPLOYMENTS, PODS, Json, key_of
+from podmuster.conditions import has_condition
 from podmuster.grouper_config import GrouperConfig
 from podmuster.inspect import gpus
 from podmuster.inspect.explain import drawing
@@ -24,7 +25,7 @@ from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.inspect.gangs.listing import GangLister
 from podmuster.inspect.gangs.table import GangTable, as_json
 from podmuster.sandbox.control_plane import ControlPlane, until
-from podmuster.sandbox.job_sets import JOB_SETS, has_condition
+from podmuster.sandbox.job_sets import JOB_SETS
 from podmuster.sandbox.session import EXAMPLES
 from podmuster.sandbox.setup import create_all
 from podmuster.terminal import Text

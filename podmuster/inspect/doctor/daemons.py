@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from kubeio.clock import age
 from kubeio.resources import DEPLOYMENTS, LEASES, PODS, Json, Key
+from podmuster.conditions import has_condition
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 
 RENEWAL_SECONDS = 3.0
@@ -62,8 +63,7 @@ def _elects(deployment: Json | None) -> bool:
 
 
 def _is_ready(pod: Json) -> bool:
-    conditions = () if "deletionTimestamp" in pod["metadata"] else pod.get("status", {}).get("conditions", ())
-    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+    return "deletionTimestamp" not in pod["metadata"] and has_condition(pod, "Ready")
 
 
 def _waiting_reasons(pod: Json) -> Iterator[str]:

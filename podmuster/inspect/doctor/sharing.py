@@ -10,6 +10,7 @@ from binder.state import read_state
 from kubeio.errors import NotServed
 from kubeio.quantities import parse_quantity
 from kubeio.resources import NAMESPACES, NODES, SECRETS, Gvk, Json, Resource
+from podmuster.conditions import has_condition
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 
 TOPIC = "GPU sharing"
@@ -31,12 +32,10 @@ async def check_mode(expected: Expected) -> Findings:
     for config in await _listed(expected, SCHEDULER_CONFIGS):
         if (theirs := config.get("spec", {}).get("global", {}).get("gpuSharingMode", mode)) != mode:
             # The scheduler acts differently only in NvFractions. The other modes concern the replaced components.
-            is_harmful, text = (
-                SharingMode.NV_FRACTIONS in (theirs, mode),
-                f"podmuster is in the mode {mode}, and KAI in {theirs}",
-            )
+            is_harmful = SharingMode.NV_FRACTIONS in (theirs, mode)
+            text = f"podmuster is in the mode {mode}, and KAI in {theirs}"
             problems.append(Finding("fail" if is_harmful else "warn", TOPIC, text, remedy))
-    enforcing = sum(map(_enforces, await expected.client.list(NODES)))
+    enforcing = sum(has_condition(node, ENFORCER_READY) for node in await expected.client.list(NODES))
     if enforcing and mode is not SharingMode.NV_FRACTIONS:
         text = (
             f"{enforcing} nodes could enforce shares in the mode {SharingMode.NV_FRACTIONS}, but podmuster is in {mode}"
@@ -125,11 +124,6 @@ async def _listed(expected: Expected, resource: Resource) -> list[Json]:
         return await expected.client.list(resource)
     except NotServed:
         return []
-
-
-def _enforces(node: Json) -> bool:
-    conditions = node.get("status", {}).get("conditions", ())
-    return any((each["type"], each["status"]) == (ENFORCER_READY, "True") for each in conditions)
 
 
 def _has_a_manager(account: Json) -> bool:
