@@ -81,7 +81,7 @@ daemon = flags.several(
     _flag(
         "--log-level",
         "log_level",
-        click.Choice(["debug", "info", "warning", "error"]),
+        click.Choice(list(logs.LEVELS)),
         help="The lowest level that is logged.",
     ),
     _flag("--zap-devel", "zap_devel", help="", hidden=True),

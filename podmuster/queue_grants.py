@@ -41,7 +41,6 @@ def grant_objects(targets: Iterable[Target], grants: Iterable[tuple[str, str]]) 
     for queue, namespace in dict.fromkeys(grants):
         # Neither name can hold a colon, so no two grants meet. Nor do they meet the chart's, which Helm must own.
         name = f"podmuster-grant:{queue}" + ("" if namespace == access.EVERY_NAMESPACE else f":{namespace}")
-        role, binding = roles.granted(name, None, [each | {"resourceNames": [queue]} for each in rules], ("", ""))
-        subject = {"apiGroup": roles.RBAC, "kind": "Group", "name": access.grantee(namespace)}
-        objects += [role, binding | {"subjects": [subject]}]
+        of_queue = [each | {"resourceNames": [queue]} for each in rules]
+        objects += roles.granted(name, None, of_queue, access.grantee(namespace))
     return objects

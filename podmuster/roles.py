@@ -141,10 +141,8 @@ def grouper_objects(decider: Decider, webhook: WebhookSettings, plurals: Plurals
 
 def binder_objects(namespace: str, reservations: ReservationSettings) -> list[Json]:
     account = namespace, BINDER
-    role, binding = granted(AGENT, reservations.namespace, AGENT_RULES, account)
     # Reservations that KAI or an older release made run as KAI's account, and their agents call the API on a restart.
     agents = dict.fromkeys((reservations.service_account, ReservationSettings.service_account))
-    subjects = [{"kind": "ServiceAccount", "namespace": reservations.namespace, "name": name} for name in agents]
     return [
         _account(*account),
         *granted(BINDER, None, BINDER_RULES, account),
@@ -152,8 +150,7 @@ def binder_objects(namespace: str, reservations: ReservationSettings) -> list[Js
         *granted(f"{BINDER}-reservations", reservations.namespace, RESERVATION_RULES, account),
         *_published_settings("binder", account),
         _account(reservations.namespace, reservations.service_account),
-        role,
-        binding | {"subjects": subjects},
+        *granted(AGENT, reservations.namespace, AGENT_RULES, *((reservations.namespace, name) for name in agents)),
     ]
 
 
@@ -168,13 +165,10 @@ def lease_rules(name: str) -> list[Json]:
 def _published_settings(daemon: str, account: tuple[str, str]) -> list[Json]:
     """The ConfigMap comes with the roles, because a right to create could not be limited to its name."""
     namespace, name = published.config_map_of(daemon)
-    role, binding = granted(f"{name}-readers", namespace, [rule("", ["configmaps"], ["get"], name)], account)
-    everyone = {"apiGroup": RBAC, "kind": "Group", "name": "system:authenticated"}
     return [
         {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": namespace}},
         *granted(name, namespace, [rule("", ["configmaps"], ["get", "patch"], name)], account),
-        role,
-        binding | {"subjects": [everyone]},
+        *granted(f"{name}-readers", namespace, [rule("", ["configmaps"], ["get"], name)], "system:authenticated"),
     ]
 
 
@@ -182,7 +176,8 @@ def _account(namespace: str, name: str) -> Json:
     return {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}}
 
 
-def granted(name: str, namespace: str | None, rules: list[Json], account: tuple[str, str]) -> list[Json]:
+def granted(name: str, namespace: str | None, rules: list[Json], *subjects: str | tuple[str, str]) -> list[Json]:
+    """A role and its binding. A subject is a group's name, or a service account's namespace and name."""
     kind = "Role" if namespace else "ClusterRole"
     metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
     return [
@@ -192,6 +187,12 @@ def granted(name: str, namespace: str | None, rules: list[Json], account: tuple[
             "kind": f"{kind}Binding",
             "metadata": dict(metadata),
             "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
-            "subjects": [{"kind": "ServiceAccount", "namespace": account[0], "name": account[1]}],
+            "subjects": list(map(_subject, subjects)),
         },
     ]
+
+
+def _subject(subject: str | tuple[str, str]) -> Json:
+    if isinstance(subject, str):
+        return {"apiGroup": RBAC, "kind": "Group", "name": subject}
+    return {"kind": "ServiceAccount", "namespace": subject[0], "name": subject[1]}
