@@ -29,7 +29,8 @@ from podmuster.grouper_config import GrouperConfig
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import control_plane
 from podmuster.sandbox.job_sets import JobSetOperator
-from podmuster.sandbox.simulation import Kubelets, Placement, node
+from podmuster.sandbox.placement import Placement
+from podmuster.sandbox.simulation import Kubelets, node
 from tests.support.chart import is_of_access, rendered
 from tests.support.cluster import eventually_passes
 from tests.support.proxy import Proxy

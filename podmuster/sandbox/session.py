@@ -17,7 +17,8 @@ from podmuster import logs
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import ControlPlane, control_plane
 from podmuster.sandbox.job_sets import JobSetOperator
-from podmuster.sandbox.simulation import GPUS_A_NODE, Kubelets, Placement, node
+from podmuster.sandbox.placement import Placement
+from podmuster.sandbox.simulation import GPUS_A_NODE, Kubelets, node
 from podmuster.terminal import Text
 
 EXAMPLES = Path(__file__).with_name("examples")

@@ -6,8 +6,8 @@ import sys
 from kubeio.client import connect
 from kubeio.credentials import Credentials
 from podmuster.sandbox.crds import scheduler_crds
+from podmuster.sandbox.placement import Placement
 from podmuster.sandbox.setup import PRIORITIES, create_all, install_crds, manifest
-from podmuster.sandbox.simulation import Placement
 from tests.node.cluster.programs import Daemon
 from tests.node.machine.inside import NODE
 
