@@ -21,7 +21,7 @@ from podmuster.sandbox.setup import manifest
 from podmuster.sandbox.simulation import POD_GROUPS, Kubelets, bind_request, node
 from tests.support import objects
 from tests.support.cluster import Space, annotations_of, name_of, uid_of
-from tests.support.objects import job_labels, pod, replicated_job, workload
+from tests.support.objects import job_labels, pod, replicated_job, sized_job, workload
 
 PODS_A_NODE, NODES = 30, 2
 SIZE = PODS_A_NODE * NODES
@@ -51,8 +51,7 @@ async def gang(space, name):
         own = {"jobset-name": name, "jobset-uid": uid_of(top), "job-key": secrets.token_hex(20)}
         marked = job_labels("w", position) | {f"jobset.sigs.k8s.io/{key}": value for key, value in own.items()}
         metadata = {"labels": _labels(name) | marked, "annotations": marked}
-        sizes = {"parallelism": PODS_A_NODE, "completions": PODS_A_NODE}
-        job = await space.create(workload("Job", f"{name}-w-{position}", sizes, top, **metadata))
+        job = await space.create(sized_job(f"{name}-w-{position}", PODS_A_NODE, owner=top, **metadata))
         for number in range(PODS_A_NODE):
             indexed = marked | {"batch.kubernetes.io/job-completion-index": str(number)}
             members.append((job, _labels(name) | _of_job(job) | indexed, indexed))

@@ -45,11 +45,8 @@ async def api_server_stopped(bench):
 
 
 async def populate(bench, scene, pods):
-    plane, admin, names = (
-        bench.plane,
-        bench.admin,
-        {shares: f"{copies.EXEMPLAR}-{shares:d}" for shares in (False, True)},
-    )
+    plane, admin = bench.plane, bench.admin
+    names = {shares: f"{copies.EXEMPLAR}-{shares:d}" for shares in (False, True)}
     teams, queues = list(map(copies.team, range(NAMESPACES))), list(map(copies.queue, range(QUEUES)))
     await population.make_homes(admin, [copies.TEAM, *teams], [copies.QUEUE, *queues])
     await setup.start_daemons(plane, admin)

@@ -21,7 +21,7 @@ from kubeio.tasks import running
 from podmuster import roles
 from podmuster.sandbox.setup import account_token
 from podmuster.sandbox.simulation import bind_request, node
-from tests.support.cluster import annotations_of, eventually, labels_of, name_of
+from tests.support.cluster import annotations_of, eventually, labels_of, name_of, result_of
 from tests.support.objects import sharing_pod
 
 QUICK = BinderSettings(base_delay=0.02, max_delay=0.2, eviction_delay=0.05)
@@ -88,7 +88,7 @@ class Stage:
     async def soon(self, check):
         async def after_the_agent():
             await self.play_agent()
-            return await check()
+            return await result_of(check)
 
         return await eventually(after_the_agent)
 

@@ -19,7 +19,7 @@ async def eventually(probe, seconds=PATIENCE):
     """The first true result of `probe`, which may be async. None is not true. A failed assertion counts as not yet."""
 
     async def is_true():
-        result = await _result_of(probe)
+        result = await result_of(probe)
         assert result, f"the condition stayed {result!r}"
         return result
 
@@ -35,14 +35,14 @@ async def _retried(check, seconds):
     deadline = time.monotonic() + seconds
     while True:
         try:
-            return await _result_of(check)
+            return await result_of(check)
         except AssertionError:
             if time.monotonic() > deadline:
                 raise
             await asyncio.sleep(0.02)
 
 
-async def _result_of(check):
+async def result_of(check):
     result = check()
     return await result if inspect.isawaitable(result) else result
 

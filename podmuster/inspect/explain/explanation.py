@@ -84,6 +84,19 @@ class GroupExplanation:
     def note(self, *texts: str) -> None:
         self.notes += [text for text in dict.fromkeys(texts) if text and text not in self.notes]
 
+    def as_json(self) -> Json:
+        return {
+            "name": self.desired.name,
+            "target": self.target.name,
+            "origins": {term: origin for term, (_, origin) in self.policy.items()},
+            "present": None if self.present is None else {leaf or "": n for leaf, n in self.present.items()},
+            "dropped": self.dropped,
+            "notes": self.notes,
+            "stages": [each._asdict() for each in self.plan.progress.stages] if self.plan else [],
+            "waitingFor": self.waiting,
+            "waitingReasons": [wait.reason for wait in self.waits],
+        }
+
 
 @dataclass
 class StoredGroup:
@@ -143,21 +156,7 @@ class Explanation:
         return {
             "podGroups": [written for group in self.groups if (written := group.written)]
             + [whole(group.stored).data for group in self.stored_groups if group.stored],
-            "groups": [
-                {
-                    "name": group.decision.log_fields()["group"],
-                    "target": group.target.name,
-                    "origins": {term: origin for term, (_, origin) in group.policy.items()},
-                    "present": None if group.present is None else {leaf or "": n for leaf, n in group.present.items()},
-                    "dropped": group.dropped,
-                    "notes": group.notes,
-                    "stages": [each._asdict() for each in group.plan.progress.stages] if group.plan else [],
-                    "waitingFor": group.waiting,
-                    "waitingReasons": [wait.reason for wait in group.waits],
-                }
-                for group in self.groups
-            ]
-            + [group.as_json() for group in self.stored_groups],
+            "groups": [group.as_json() for group in self.groups] + [group.as_json() for group in self.stored_groups],
             "pods": [{"outcome": decision.outcome, **decision.log_fields()} for decision in self.decisions],
             "notes": self.notes,
         }
