@@ -141,12 +141,16 @@ class Store:
     async def read_live(self, read: Read, *, urgent: bool) -> Answer:
         """Ask the server, and put the answer where the next decision finds it."""
         try:
-            return self._take_answer(read, await self._fetch(read, urgent=urgent))
+            return await self._read(read, urgent=urgent)
         except ApiError as error:
             return self._take_failure(read, error)
-        except RecursionError:
+
+    async def _read(self, read: Read, *, urgent: bool) -> Answer:
+        try:
+            return self._take_answer(read, await self._fetch(read, urgent=urgent))
+        except RecursionError as error:
             problem = f"its {read.gvk.kind} is nested hundreds of levels deep, which is too deep to read; flatten it"
-            return self._take_failure(read, ApiError(422, problem))
+            raise ApiError(422, problem) from error
 
     def _take_failure(self, read: Read, error: ApiError) -> ApiError:
         read = self.scoped(read)
@@ -177,18 +181,12 @@ class Store:
             self._announce([read])  # a watch has taken over
         else:
             try:
-                self._take_answer(read, await self._fetch(read, urgent=False))
-            except ApiError as error:
-                if error.transient:
-                    self._note_stale(read, error)
-                else:
-                    self._take_failure(read, error)
+                await self._read(read, urgent=False)
             except Exception as error:  # noqa: BLE001 - one bad object must not stop the others
-                self._note_stale(read, error)
-
-    def _note_stale(self, read: Read, error: Exception) -> None:
-        if self.unwatched.note_failed_refresh(read):
-            log.warning("cache.failing", resource=str(read.gvk), cause=str(error))
+                if isinstance(error, ApiError) and not error.transient:
+                    self._take_failure(read, error)
+                elif self.unwatched.note_failed_refresh(read):
+                    log.warning("cache.failing", resource=str(read.gvk), cause=str(error))
 
     async def _fetch(self, read: Read, *, urgent: bool) -> list[Json]:
         resource, client = await self._resolve(read), self._urgent if urgent else self._client
