@@ -7,9 +7,8 @@ has waited for at once, so it always comes one read further.
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import time
-from collections.abc import Callable, Coroutine, Hashable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -52,13 +51,12 @@ class PostponedWaits:
     def __init__(self) -> None:
         self._kept: dict[Key, tuple[object, Waits]] = {}
 
-    @contextlib.contextmanager
-    def of(self, key: Key, subject: object = None) -> Iterator[Waits]:
-        """They start afresh if `subject` is another than at the last try."""
+    async def run(self, reconcile: Callable[[Key, Waits], Awaitable[None]], key: Key, subject: object = None) -> None:
+        """The waits start afresh if `subject` is another than at the last try."""
         kept = self._kept.pop(key, None)
         waits = kept[1] if kept and kept[0] is subject else Waits()
         try:
-            yield waits
+            await reconcile(key, waits)
         except Postponed:
             self._kept[key] = subject, waits
             raise

@@ -145,6 +145,11 @@ class Decision:
         return any(owner.terminating for owner in self.chain)
 
     @property
+    def has_own_group(self) -> bool:
+        """Whether the pod is the only member and the owner of its group."""
+        return self.desired is not None and self.desired.owner.uid == self.pod.uid and not self.desired.part
+
+    @property
     def variant(self) -> Variant:
         """Only for a pod that is grouped."""
         if self._variant and self._variant.desired is self.desired:

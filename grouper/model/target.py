@@ -212,7 +212,7 @@ class Target(ABC):
     def pod_patch(self, decision: Decision, leaf: str | None) -> PodPatch:
         """The membership, and the mark that `is_marked` reads."""
         desired, patch = decision.variant.desired, self.membership(decision, leaf)
-        if desired.owner.uid == decision.pod.uid and not desired.part:
+        if decision.has_own_group:
             patch.annotations[marks.OWN_GROUP] = f"{desired.namespace}/{desired.name}"
         else:
             patch.annotations[marks.GROUPED] = desired.name

@@ -9,7 +9,7 @@ from grouper import report
 from grouper.cluster import oversized
 from grouper.cluster.planner import Planner
 from grouper.cluster.store import Store
-from grouper.cluster.waits import PostponedWaits
+from grouper.cluster.waits import PostponedWaits, Waits
 from grouper.decision import access
 from grouper.model.decision import Problem
 from grouper.model.queues import QueueUse
@@ -69,8 +69,7 @@ class GroupReconciler:
     async def _run(self, key: Key) -> None:
         if key in self._rests:
             raise Postponed(self._rests[key])
-        with self._waits.of(key) as waits:
-            await self._reconcile(key, Planner(self._store, self._target, waits))
+        await self._waits.run(self._reconcile, key)
 
     def _rest_after_plan(self, key: Key, state: GroupState) -> None:
         subgroups = sum(len(each.variant.desired.gang.subgroups) for each in state.sets if each.variant)
@@ -79,14 +78,14 @@ class GroupReconciler:
             self._rests[key] = loop.create_future()
             loop.call_later(seconds, lambda: self._rests.pop(key).set_result(None))
 
-    async def _reconcile(self, key: Key, planner: Planner) -> None:
+    async def _reconcile(self, key: Key, waits: Waits) -> None:
         if not self._index.is_complete(key):
             return  # the last of its pods to be decided queues it again
         state = self._index.groups.get(key)
         if state is None or not state.is_wanted:
-            await self._tend_unwanted(key, planner, has_members=state is not None)
+            await self._tend_unwanted(key, Planner(self._store, self._target, waits), has_members=state is not None)
         elif not state.is_applied(self._groups.get(key)):
-            await self._plan_and_write(key, state, planner)
+            await self._plan_and_write(key, state, Planner(self._store, self._target, waits))
             self._rest_after_plan(key, state)
 
     async def _tend_unwanted(self, key: Key, planner: Planner, *, has_members: bool) -> None:

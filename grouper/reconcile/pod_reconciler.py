@@ -71,8 +71,7 @@ class PodReconciler:
         return key[0], references[0]["uid"] if references else ""
 
     async def _run(self, key: Key) -> None:
-        with self._waits.of(key, self._pods.get(key)) as waits:
-            await self._reconcile(key, waits)
+        await self._waits.run(self._reconcile, key, self._pods.get(key))
 
     async def _reconcile(self, key: Key, waits: Waits) -> None:
         pod = self._pods.get(key)
@@ -130,7 +129,9 @@ class PodReconciler:
         if len(state.sets) > 1 or is_gated(decision.pod):
             return None
         plan = self._stored_plan(group, decision.variant)
-        return plan if plan.stored_queue in plan.desired_queues and not plan.needs_patch(decision) else None
+        # A group of the pod's own that does not exist yet will be created with the queue that the pod asks for.
+        has_queue = plan.stored_queue in plan.desired_queues if plan.stored else decision.has_own_group
+        return plan if has_queue and not plan.needs_patch(decision) else None
 
     def _record(self, key: Key, pod: Object | None, decision: Decision | None) -> None:
         for group in self._index.record(key, pod, decision):

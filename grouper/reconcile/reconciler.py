@@ -21,6 +21,7 @@ When a JobSet's second stage appears, this is what happens:
 
 from __future__ import annotations
 
+from grouper import marks
 from grouper.api import POD
 from grouper.cluster.store import Store
 from grouper.model.reads import Get, Read
@@ -42,7 +43,7 @@ class Reconciler:
     def __init__(self, client: Client, store: Store, target: Target, events: Recorder) -> None:
         self._store = store
         self._stored_pods, self._stored_groups = store.pods(target), store.groups(target)
-        index = MembershipIndex(target)
+        self._index = index = MembershipIndex(target)
         self._groups = GroupReconciler(client, store, target, events, index, self._queue_pod)
         self._pods = PodReconciler(client, store, target, events, index, self._groups.queue.add)
         self._monitor = GangMonitor(store, target, index, self._groups.refused, events)
@@ -74,7 +75,8 @@ class Reconciler:
         if only_progress:
             return
         for pod in self._pods.reads.readers(read):
-            self._pods.invalidate(pod)
+            if not self._is_creation_of_own_group(read, pod):
+                self._pods.invalidate(pod)
         if isinstance(read, Get) and not read.detail:  # with more detail, it is Karta's second copy of the object
             key = read.namespace, read.name
             if read.gvk == POD.gvk:
@@ -84,6 +86,16 @@ class Reconciler:
 
     def depends_on(self, read: Read) -> bool:
         return bool(self._pods.reads.readers(read) or self._groups.reads.readers(read))
+
+    def _is_creation_of_own_group(self, read: Read, pod: Key) -> bool:
+        """Such a group is made from the pod's decision, so deciding the pod again would give the same."""
+        if read.gvk != self._stored_groups.resource.gvk or not isinstance(read, Get):
+            return False
+        key = read.namespace, read.name
+        state, group, member = self._index.groups.get(key), self._stored_groups.get(key), self._stored_pods.get(pod)
+        if not (state and group and member) or state.existed:
+            return False
+        return [owner["uid"] for owner in group.owner_references] == [member.uid] and marks.MANAGED in group.labels
 
     def _queue_pod(self, key: Key) -> None:
         self._pods.queue.add(key)

@@ -9,6 +9,7 @@ import pytest
 
 from grouper.admission import grouping
 from grouper.admission.review import MAX_POD_DEPTH, MAX_REVIEW_BYTES
+from grouper.decision.decide import Decider
 from grouper.reconcile import groups
 from kubeio.resources import EVENTS
 from podmuster.inspect.explain.manifests import read_manifests
@@ -115,6 +116,19 @@ async def test_a_copy_of_a_pod_gets_its_own_group(space, start_grouper, during_a
         await grouper.rest()
         assert await grouped(space, original) == first
         assert (await grouped(space, copy))["metadata"]["ownerReferences"][0]["uid"] == uid_of(copy)
+
+
+async def test_a_pod_is_not_decided_again_for_the_creation_of_its_own_group(space, start_grouper, monkeypatch):
+    decided, decide = [], Decider.decide
+    monkeypatch.setattr(
+        Decider, "decide", lambda *given, **options: decided.append(given[1]) or decide(*given, **options)
+    )
+    async with start_grouper() as grouper:
+        await grouped(space, await space.create(pod(name="fills-the-caches")))
+        member = await space.create(pod(name="alone"))
+        await grouped(space, member)
+        await grouper.rest()
+    assert [each.uid for each in decided if each.name == "alone"] == ["", uid_of(member)]
 
 
 async def test_a_large_pod_is_grouped_and_keeps_all_it_had(space, start_grouper):
