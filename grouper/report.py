@@ -13,6 +13,7 @@ from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.waiting import ABOUT_THE_GROUP, minimum_text
 from kubeio.events import Recorder, Subject
+from kubeio.metrics import series
 
 COMPONENT = "pod-grouper"
 
@@ -21,7 +22,7 @@ log = structlog.get_logger()
 
 def log_decision(decision: Decision, target: Target, stage: str, **fields: object) -> None:
     plugin = decision.match.plugin.name if decision.match else ""
-    metrics.DECISIONS.labels(stage, plugin, decision.outcome).inc()
+    series(metrics.DECISIONS, stage, plugin, decision.outcome).inc()
     if any(problem.reason == "OwnerForbidden" for problem in decision.problems):
         metrics.WALKS_CUT_SHORT.inc()
     write = log.warning if decision.outcome is Outcome.INVALID or decision.problems else log.info

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from grouper import api
@@ -31,7 +32,7 @@ class GrouperSettings:
     exempt_namespaces: tuple[str, ...] = ("kube-system",)
     plugins: api.Settings = field(default_factory=api.Settings)
 
-    @property
+    @cached_property
     def defaults_config_map(self) -> Key | None:
         """The ConfigMap that gives each kind a default priority and preemptibility."""
         return (self.defaults_namespace, self.defaults_name) if self.defaults_namespace and self.defaults_name else None

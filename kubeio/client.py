@@ -216,7 +216,7 @@ class Client:
         except (aiohttp.ClientError, OSError) as error:
             metrics.REQUESTS.labels(method, 0).inc()
             raise self._unreachable(error) from error
-        metrics.REQUESTS.labels(method, reply.status).inc()
+        metrics.series(metrics.REQUESTS, method, reply.status).inc()
         if reply.status >= 300:
             raise await self._refusal(reply, body)
         clock.SERVER.correct(reply.headers.get("Date"), sent)  # a refusal may come from a proxy, with its own time

@@ -1,6 +1,11 @@
 """What the API machinery counts."""
 
-from prometheus_client import Counter, Gauge
+from functools import cache
+from typing import TypeVar
+
+from prometheus_client import Counter, Gauge, Histogram
+
+M = TypeVar("M", Counter, Histogram)
 
 REQUESTS = Counter(
     "podmuster_api_requests_total", "API requests, watches aside. Code 0 is no answer.", ["method", "code"]
@@ -9,3 +14,9 @@ CACHE_FAILING = Gauge("podmuster_cache_failing", "1 while the list or watch of a
 EVENTS_DROPPED = Counter("podmuster_events_dropped_total", "Events that were never written.", ["type"])
 QUEUE_DEPTH = Gauge("podmuster_work_queue_depth", "Keys that wait for a worker.", ["queue"])
 LEADER = Gauge("podmuster_leader", "1 while this replica reconciles or binds.")
+
+
+@cache
+def series(metric: M, *labels: object) -> M:
+    """`metric.labels(...)` for what is counted for each pod, as that call costs several times what counting does."""
+    return metric.labels(*labels)

@@ -14,6 +14,7 @@ from grouper import metrics
 from grouper.admission.hooks import TIMEOUT_SECONDS, Handler, Hook
 from grouper.admission.review import MAX_REVIEW_BYTES, MalformedReview, Review, Verdict, answer, parse
 from kubeio.errors import ConfigurationError
+from kubeio.metrics import series
 
 log = structlog.get_logger()
 
@@ -66,8 +67,8 @@ class AdmissionServer:
             log.warning("review.malformed", webhook=hook.name, cause=str(error))
             return web.Response(status=400, text=f"{error}\n")
         reply = answer(review, verdict)
-        metrics.ADMISSIONS.labels(hook.name, outcome).inc()
-        metrics.ADMISSION_SECONDS.labels(hook.name).observe(time.perf_counter() - began)
+        series(metrics.ADMISSIONS, hook.name, outcome).inc()
+        series(metrics.ADMISSION_SECONDS, hook.name).observe(time.perf_counter() - began)
         return web.Response(body=reply, content_type="application/json")
 
     def _is_api_server(self, request: web.BaseRequest) -> bool:

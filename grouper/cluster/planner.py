@@ -75,9 +75,9 @@ class Planner:
 
 async def is_queue_unusable(plan: GroupPlan, reader: CachedReader) -> bool:
     """The stored group's queue is looked up only if its members now ask for another."""
-    if plan.stored is None or plan.stored_queue is None or plan.stored_queue in plan.desired_queues:
+    if plan.stored is None or (queue := plan.stored_queue) is None or queue in plan.desired_queues:
         return False
-    use = queue_use(plan.target, plan.stored.namespace, plan.stored_queue)
+    use = queue_use(plan.target, plan.stored.namespace, queue)
     problem = use and await reader.check_queue(use)
     return problem is not None and problem.reason in UNUSABLE
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from grouper import marks
@@ -32,6 +31,7 @@ from kubeio.names import fit_subdomain
 NewSuffix = Callable[[], str]
 
 _ANY_GANG = Gang()
+_NOT_GROUPED = Skip, NotYet, Forbidden, NotServed, InvalidWorkload, PluginFault
 
 
 class Decider:
@@ -69,18 +69,24 @@ class Decider:
             that this pod's subgroup is chosen within that shape.
         """
         decision = Decision(pod)
-        with _recording_outcome(decision):
+        try:
             self._check_scope(pod, target, reader)
             walk(decision, reader)
             self._find_quota_queues(decision)
             self._group(decision, target, reader, self._look_up(decision, target, reader), new_suffix, group_params)
-        if decision.outcome is not Outcome.SKIPPED:
-            with _recording_outcome(decision):
+        except _NOT_GROUPED as error:
+            _record_outcome(decision, error)
+        try:
+            if decision.outcome is not Outcome.SKIPPED:
                 _skip_if_declined(decision, target, reader)
+        except _NOT_GROUPED as error:
+            _record_outcome(decision, error)
         if decision.outcome is Outcome.SKIPPED and pod.uid and target.has_placeholder(pod):
             decision = Decision(pod, notes=[f"it gets a group of one, as {decision.reason}"])
-            with _recording_outcome(decision):
+            try:
                 self._group(decision, target, reader, (ALONE, [pod]), new_suffix, None)
+            except _NOT_GROUPED as error:
+                _record_outcome(decision, error)
         return decision
 
     def call(
@@ -217,23 +223,17 @@ def _by_scheduler(targets: Iterable[Target]) -> dict[str, Target]:
     return found
 
 
-@contextmanager
-def _recording_outcome(decision: Decision) -> Iterator[None]:
+def _record_outcome(decision: Decision, error: Exception) -> None:
     """Turns each way in which a pod can fail to be grouped into the decision's outcome and reason."""
-    try:
-        yield
-    except Skip as skip:
-        decision.outcome, decision.reason = Outcome.SKIPPED, str(skip)
-    except NotYet as wait:
-        decision.outcome, decision.reason, decision.error = Outcome.WAITING, str(wait), wait
-    except (Forbidden, NotServed) as error:
+    decision.desired = None
+    if isinstance(error, Skip):
+        decision.outcome, decision.reason = Outcome.SKIPPED, str(error)
+    elif isinstance(error, Forbidden | NotServed):
         remedy = "grant what `podmuster rbac` prints" if isinstance(error, Forbidden) else "install its CRD"
         decision.outcome, decision.reason = Outcome.WAITING, f"a read failed: {error}; {remedy}"
-    except (InvalidWorkload, PluginFault) as error:
-        decision.outcome, decision.reason, decision.error = Outcome.INVALID, str(error), error
     else:
-        return
-    decision.desired = None
+        decision.outcome = Outcome.WAITING if isinstance(error, NotYet) else Outcome.INVALID
+        decision.reason, decision.error = str(error), error
 
 
 def _skip_if_declined(decision: Decision, target: Target, reader: Reader) -> None:

@@ -32,10 +32,14 @@ def queue_from_label(key: str, decision: Decision, source: Object) -> ValueWithO
 
 
 def first_label(key: str, holders: Iterable[Object], decision: Decision) -> ValueWithOrigin | None:
-    found = ((each.labels[key], each) for each in holders if each.labels.get(key))
-    return next(((value, f"label {key} on {decision.named(each)}") for value, each in found), None)
+    for holder in holders:
+        if value := holder.labels.get(key):
+            return value, f"label {key} on {decision.named(holder)}"
+    return None
 
 
 def first_annotation(key: str, holders: Iterable[Object], decision: Decision) -> ValueWithOrigin | None:
-    found = ((each.annotations[key], each) for each in holders if each.annotations.get(key))
-    return next(((value, f"annotation {key} on {decision.named(each)}") for value, each in found), None)
+    for holder in holders:
+        if value := holder.annotations.get(key):
+            return value, f"annotation {key} on {decision.named(holder)}"
+    return None

@@ -32,14 +32,16 @@ NEVER_STALE = "-1s"
 def current_variants(sets: Sequence[MemberSet]) -> list[Variant]:
     """The variants that count. Pods of an earlier attempt, or of an owner that is being deleted, are about to go."""
     variants = [each.variant for each in sets if each.variant]
-    if len(variants) == 1:
+    if len(variants) <= 1:
         return variants
     newest = max((not each.owner_is_terminating, each.group.attempt) for each in variants)
     return [each for each in variants if (not each.owner_is_terminating, each.group.attempt) == newest]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class GroupPlan:
+    """Use `replace` for a plan with other inputs, as answers are kept. It is not frozen only because that is slow."""
+
     target: Target
     sets: Sequence[MemberSet]
     """The live members, by what they ask for. At least one asks for something, and the earlier ones win a tie."""
@@ -57,6 +59,9 @@ class GroupPlan:
     warnings: Sequence[tuple[Object, Problem]] = ()
     """What was found on the way to this plan, each with the workload that it is about."""
 
+    def __post_init__(self) -> None:
+        self.variants = current_variants(self.sets)
+
     # The group
 
     @property
@@ -64,10 +69,6 @@ class GroupPlan:
         """Under a target without one, only the answers about pods and the queue may be asked for."""
         assert self.target.groups
         return self.target.groups
-
-    @cached_property
-    def variants(self) -> list[Variant]:
-        return current_variants(self.sets)
 
     @cached_property
     def counts(self) -> Counts:
@@ -116,11 +117,11 @@ class GroupPlan:
         """Somebody else made the stored group, and it is not for us to adopt."""
         return self.stored is not None and not self.target.predecessor and marks.MANAGED not in self.stored.labels
 
-    @cached_property
+    @property
     def stored_queue(self) -> QueueChoice | None:
         return self.target.stored_queue(self.stored) if self.stored else None
 
-    @cached_property
+    @property
     def desired_queues(self) -> list[QueueChoice]:
         return [self.target.queue_choice(each.desired) for each in self.variants]
 

@@ -17,6 +17,7 @@ from kubeio.client import Client
 from kubeio.clock import age
 from kubeio.errors import AlreadyExists, ApiError, Conflict, NotFound, TooLarge
 from kubeio.events import Recorder
+from kubeio.metrics import series
 from kubeio.resources import Json, Key
 
 PROVISIONAL_SECONDS = 300.0
@@ -154,7 +155,7 @@ class GroupWriter:
                 )
 
     def _written(self, action: str, key: Key, **fields: object) -> None:
-        metrics.GROUP_WRITES.labels(self._target.name, action).inc()
+        series(metrics.GROUP_WRITES, self._target.name, action).inc()
         log.info(f"group.{action}d", target=self._target.name, namespace=key[0], group=key[1], **fields)
 
 

@@ -11,9 +11,10 @@ import contextlib
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 
 from prometheus_client import Gauge
 
@@ -25,6 +26,7 @@ from grouper.decision.access import forbidden
 from grouper.decision.checks import queue_use
 from grouper.decision.queues import check_queue
 from grouper.model.decision import Problem, Variant
+from grouper.model.queues import QueueChoice
 from grouper.model.reads import Unresolved
 from grouper.model.target import Target
 from grouper.plan.status import GangStatus, status_of
@@ -113,8 +115,9 @@ class GangMonitor:
 
     async def _tick(self) -> None:
         changed, self._changed = self._changed, set()
+        check = cache(self._check_queue)  # thousands of gangs may wait in one queue
         async for key in in_turns(changed):
-            self._look_at(key)
+            self._look_at(key, check)
         if changed:
             await self._count()
         self._publish()
@@ -132,11 +135,12 @@ class GangMonitor:
         stored = self._store.groups(self._target).get(key)
         return stored, status_of(self._target, stored, self._store.pods_naming(self._target, *key))
 
-    def _look_at(self, key: Key) -> None:
+    def _look_at(self, key: Key, queue_problem: Callable[[str, QueueChoice], Problem | None]) -> None:
         (stored, status), before, now = self._status(key), self._troubles.pop(key, None), time.monotonic()
-        queue = self._target.stored_queue(stored).name if stored else ""
+        choice = self._target.stored_queue(stored) if stored else None
+        queue = choice.name if choice else ""
         self._observe_start(key, status, queue)
-        problem = self._queue_problem(stored) if stored and status.pending else None
+        problem = queue_problem(key[0], choice) if choice and status.pending else None
         if stored is None and (lacking := self._refused.lacking(key)):
             queue, problem = lacking.name, forbidden(lacking, is_enforced=True)
         if wait := status.wait(problem):
@@ -160,8 +164,8 @@ class GangMonitor:
             waited = max(binds.last_at - binds.oldest_pod, 0)
             metrics.GANG_START_SECONDS.labels(self._target.name, queue).observe(waited)
 
-    def _queue_problem(self, stored: Object) -> Problem | None:
-        use = queue_use(self._target, stored.namespace, self._target.stored_queue(stored))
+    def _check_queue(self, namespace: str, queue: QueueChoice) -> Problem | None:
+        use = queue_use(self._target, namespace, queue)
         with contextlib.suppress(Unresolved):
             return use and check_queue(use, WatchedReader(self._store))
         return None

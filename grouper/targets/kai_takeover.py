@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from grouper import marks
 from grouper.api import POD_GROUP, Object, keys
 from grouper.model.decision import Decision
 from grouper.model.groups import SHAPE
 from grouper.model.target import Predecessor
-from kubeio.resources import Json
+from kubeio.resources import Gvk, Json
 
 TOP_OWNER = "kai.scheduler/top-owner-metadata"
 STALENESS = "staleness grace period"
@@ -63,8 +64,13 @@ class KaiGrouper(Predecessor):
 
 
 def top_owner_annotation(source: Object) -> dict[str, str]:
-    values = {"name": source.name, "uid": source.uid, **source.gvk._asdict()}
-    return {TOP_OWNER: "".join(f"{field}: {_yaml_scalar(value)}\n" for field, value in values.items())}
+    return {TOP_OWNER: _top_owner_yaml(source.name, source.uid, source.gvk)}
+
+
+@lru_cache(maxsize=16)  # a Deployment's pods each have a group, and come together
+def _top_owner_yaml(name: str, uid: str, gvk: Gvk) -> str:
+    values = {"name": name, "uid": uid, **gvk._asdict()}
+    return "".join(f"{field}: {_yaml_scalar(value)}\n" for field, value in values.items())
 
 
 def top_owner_of(group: Object) -> str:
