@@ -130,7 +130,7 @@ rules:
   - {"apiGroups":["nvidia.com"],"resources":["clusterpolicies"],"verbs":["list","watch"]}
   - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["clusterpolicies.nvidia.com"],"resources":["customresourcedefinitions"],"verbs":["list","watch"]}
   - {"apiGroups":[""],"resources":["persistentvolumeclaims","persistentvolumes"],"verbs":["get","list","watch","patch"]}
-  - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests"],"verbs":["get","list","watch","delete"]}
+  - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests"],"verbs":["get","list","watch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests/status"],"verbs":["patch"]}
   - {"apiGroups":["storage.k8s.io"],"resources":["storageclasses"],"verbs":["get","list","watch"]}
   - {"apiGroups":["storage.k8s.io"],"resources":["csidrivers","csistoragecapacities"],"verbs":["list","watch"]}

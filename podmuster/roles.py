@@ -114,7 +114,7 @@ BINDER_RULES = [
     rule("nvidia.com", ["clusterpolicies"], ["list", "watch"]),
     rule("apiextensions.k8s.io", ["customresourcedefinitions"], ["list", "watch"], "clusterpolicies.nvidia.com"),
     rule("", ["persistentvolumeclaims", "persistentvolumes"], (*READ, "patch")),
-    rule("scheduling.run.ai", ["bindrequests"], (*READ, "delete")),
+    rule("scheduling.run.ai", ["bindrequests"], READ),
     rule("scheduling.run.ai", ["bindrequests/status"], ["patch"]),
     rule("storage.k8s.io", ["storageclasses"], READ),
     rule("storage.k8s.io", ["csidrivers", "csistoragecapacities"], ["list", "watch"]),

@@ -155,7 +155,7 @@ binder:
   verbs: [get, list, watch, patch]
 - apiGroups: [scheduling.run.ai]
   resources: [bindrequests]
-  verbs: [get, list, watch, delete]
+  verbs: [get, list, watch]
 - apiGroups: [scheduling.run.ai]
   resources: [bindrequests/status]
   verbs: [patch]
