@@ -11,7 +11,7 @@ from grouper.decision.defaults import defaults_for
 from grouper.decision.semi_preemptible import why_unsupported
 from grouper.hub import PRIORITY_CLASS
 from grouper.model.decision import Decision, Problem, SchedulingPolicy
-from grouper.model.origins import UNSET, ValueWithOrigin, label_origin
+from grouper.model.origins import UNSET, ValueWithOrigin, first_label, label_origin
 from grouper.model.reads import Get, Reader
 from grouper.model.target import Target
 from kubeio.errors import Forbidden
@@ -56,7 +56,13 @@ class PolicyRules:
         named = self.target.queue(self.decision, self.source, gang)
         if named is not UNSET or not self.target.default_queue:
             return named
-        return default_of_namespace(self.decision, self.reader) or (self.target.default_queue, "the default")
+        default = default_of_namespace(self.decision, self.reader) or (self.target.default_queue, "the default")
+        # A CronJob's Jobs do not get its labels, for one, and their pods would go to another queue without a word.
+        unread = first_label(self.target.queue_label, reversed(self.decision.chain), self.decision)
+        if unread and unread[0] != default[0]:
+            why = f"the group takes its settings from {self.source}; put the label in the pod template"
+            self.decision.problems.append(Problem("GangSettingIgnored", f"the {unread[1]} is ignored, as {why}"))
+        return default
 
     def _topology(self, gang: Gang) -> tuple[Topology, str]:
         if gang.topology:

@@ -4,6 +4,7 @@ import pytest
 
 from kubeio.errors import ApiError
 from tests.support.cluster import name_of
+from tests.support.deciding import decide
 from tests.support.grouping import group_name, grouped
 from tests.support.objects import QUEUE, pod, workload
 
@@ -36,6 +37,18 @@ async def test_each_trouble_has_its_own_words(space, proxy, start_grouper, mode,
             await grouped(space, await space.create(pod(job)), queue=queue)
         assert words in await space.warning(job, reason)
         assert list(await space.events()) == [reason]
+
+
+@pytest.mark.parametrize("template", [{}, {QUEUE: "team-a"}], ids=["only on the CronJob", "in the template too"])
+def test_a_queue_label_that_no_rule_reads_is_reported(template):
+    chain = workload("Job", "run"), workload("CronJob", "nightly", labels={QUEUE: "team-a"})
+    decision = decide(*chain, member=pod(name="member", labels=template))
+    warning = (
+        f"the label {QUEUE} on CronJob/nightly is ignored, as the group takes its settings from Job/run; "
+        "put the label in the pod template"
+    )
+    expected = ("team-a", []) if template else ("default-queue", [("GangSettingIgnored", warning)])
+    assert (decision.desired.policy.queue, decision.problems) == expected
 
 
 async def test_the_pods_creator_is_warned_too(plane, space, start_grouper):
