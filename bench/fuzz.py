@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["binder", "grouper", "kubeio", "podmust
     from kubeio.stream import EventStream
     from podmuster import logs
     from podmuster.inspect.explain import documents, manifests
-    from podmuster.inspect.explain.explanation import from_manifests
+    from podmuster.inspect.explain.previews import from_manifests
     from tests.support.deciding import decider_with
 
 DECIDER = decider_with(karta=False)

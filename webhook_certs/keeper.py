@@ -11,7 +11,8 @@ from kubeio.client import Client
 from kubeio.errors import ConfigurationError, NotFound
 from kubeio.resources import SECRETS, Json, Key
 from webhook_certs.bundle import MAX_REST_SECONDS, Clock, Publisher, until_written
-from webhook_certs.rotation import ROTATE_ANNOTATION, Policy, State, advance, from_data, to_data
+from webhook_certs.rotation import ROTATE_ANNOTATION, Policy, State, advance
+from webhook_certs.secret import from_data, to_data
 from webhook_certs.serving import EXPIRY, ServingCertificate
 from webhook_certs.trust import holds, hooks_of, service_host
 

@@ -1,16 +1,13 @@
-"""The life of the certificates as a pure function of the time, and its form in the Secret."""
+"""The life of the certificates as a pure function of the time."""
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from kubeio.resources import Json
 from webhook_certs.pki import Pair, canonical_host, new_authority, new_leaf
 
-FORMAT = "1"
 ROTATE_ANNOTATION = "podmuster.io/rotate-ca"
 """Set it on the Secret, to any value, to start a rotation now."""
 
@@ -69,35 +66,3 @@ def advance(
         # Replicas may want different names. Keep them all, or each would replace the other's certificate for ever.
         state = replace(state, leaf=new_leaf(state.authority, sorted(wanted | leaf.hosts), now, policy.leaf_lifetime))
     return state
-
-
-_STEMS = {"authority": "signing-ca", "leaf": "tls", "incoming": "incoming-ca", "outgoing": "outgoing-ca"}
-
-
-def to_data(state: State) -> Json:
-    files = {"format": FORMAT.encode(), "phase": state.phase.encode(), "ca.crt": state.bundle}
-    if state.since:
-        files["since"] = state.since.isoformat().encode()
-    for role, stem in _STEMS.items():
-        if pair := getattr(state, role):
-            files |= {f"{stem}.crt": pair.certificate_pem, f"{stem}.key": pair.key_pem}
-    return {name: base64.b64encode(content).decode() for name, content in files.items()}
-
-
-def from_data(data: Json) -> State:
-    """Raises ValueError for a Secret that is corrupt. If only the leaf is, the CA is kept and stands in for it."""
-    files = {name: base64.b64decode(content) for name, content in data.items()}
-
-    def pair(role: str) -> Pair:
-        return Pair.load(files.get(f"{_STEMS[role]}.crt", b""), files.get(f"{_STEMS[role]}.key", b""))
-
-    authority = pair("authority")
-    try:
-        leaf = pair("leaf")
-    except ValueError:
-        leaf = authority  # it names no host, so `advance` replaces it
-    incoming, outgoing = (pair(role) if f"{_STEMS[role]}.crt" in files else None for role in ("incoming", "outgoing"))
-    since = datetime.fromisoformat(files["since"].decode()) if "since" in files else None
-    if since and since.tzinfo is None:
-        raise ValueError("since has no time zone")
-    return State(authority, leaf, incoming, outgoing, since)

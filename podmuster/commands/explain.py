@@ -12,10 +12,11 @@ from podmuster import flags, grouper_flags, logs
 from podmuster.connection import connected
 from podmuster.flag_types import LABEL
 from podmuster.inspect.explain import drawing
-from podmuster.inspect.explain.explanation import Explanation, from_manifests
+from podmuster.inspect.explain.explanation import Explanation
 from podmuster.inspect.explain.installation import notes_on_plugins, with_targets_in_use
 from podmuster.inspect.explain.live import Explainer
 from podmuster.inspect.explain.manifests import read_manifests
+from podmuster.inspect.explain.previews import from_manifests
 from podmuster.inspect.explain.subject import find_object
 from podmuster.published import read_published
 from podmuster.terminal import console

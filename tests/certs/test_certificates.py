@@ -15,7 +15,8 @@ from tests.support.objects import pod
 from webhook_certs import mounted
 from webhook_certs.bundle import QUIET_RACES, Publisher
 from webhook_certs.keeper import CertificateKeeper
-from webhook_certs.rotation import Policy, advance, from_data, to_data
+from webhook_certs.rotation import Policy, advance
+from webhook_certs.secret import from_data, to_data
 from webhook_certs.serving import ServingCertificate
 from webhook_certs.trust import trusted_by
 

@@ -12,7 +12,8 @@ from tests.support.cluster import eventually, name_of
 from tests.support.grouping import group_name, grouped, unregister
 from tests.support.objects import pod
 from tests.support.replicas import NAMES, Replicas
-from webhook_certs.rotation import ROTATE_ANNOTATION, from_data
+from webhook_certs.rotation import ROTATE_ANNOTATION
+from webhook_certs.secret import from_data
 
 SECRET = "podmuster", "podmuster-webhook-tls"
 

@@ -35,7 +35,8 @@ from tests.support.cluster import Space, eventually, name_of
 from tests.support.commands import ROOT, run
 from tests.support.grouping import grouped
 from tests.support.objects import pod
-from webhook_certs.rotation import Policy, advance, to_data
+from webhook_certs.rotation import Policy, advance
+from webhook_certs.secret import to_data
 
 EXAMPLE = ROOT / "examples/acme-sweep"
 VALUES = {

@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from kubeio.errors import ConfigurationError
-from podmuster.inspect.explain.explanation import from_manifests
 from podmuster.inspect.explain.manifests import read_manifests
+from podmuster.inspect.explain.previews import from_manifests
 from tests.support.deciding import decider_with
 from tests.support.objects import CONTAINERS, QUEUE, WHOLE, parallel_set, part, pod, pytorch, sized_job, workload
 

@@ -7,7 +7,7 @@ import yaml
 
 from kubeio.errors import ConfigurationError
 from podmuster.inspect.explain import manifests
-from podmuster.inspect.explain.explanation import from_manifests
+from podmuster.inspect.explain.previews import from_manifests
 from podmuster.sandbox.session import EXAMPLES
 from tests.support.cases import CASES, recorded_form, substituted
 from tests.support.commands import cli

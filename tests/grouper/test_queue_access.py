@@ -23,8 +23,8 @@ from podmuster.commands.rbac import rbac
 from podmuster.grouper_config import GrouperConfig
 from podmuster.inspect.doctor import queue_access
 from podmuster.inspect.doctor.findings import Expected
-from podmuster.inspect.explain.explanation import from_manifests
 from podmuster.inspect.explain.live import Explainer
+from podmuster.inspect.explain.previews import from_manifests
 from podmuster.inspect.gangs.listing import GangLister
 from podmuster.sandbox.crds import scheduler_crds
 from podmuster.sandbox.setup import account_token, create_all, manifest

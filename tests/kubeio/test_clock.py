@@ -18,7 +18,8 @@ from tests.support.grouping import usual_name
 from tests.support.objects import pod, workload
 from webhook_certs.bundle import Publisher
 from webhook_certs.keeper import CertificateKeeper
-from webhook_certs.rotation import ROTATE_ANNOTATION, Policy, from_data
+from webhook_certs.rotation import ROTATE_ANNOTATION, Policy
+from webhook_certs.secret import from_data
 from webhook_certs.serving import ServingCertificate
 
 

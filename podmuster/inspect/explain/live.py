@@ -26,8 +26,9 @@ from kubeio.errors import ApiError
 from kubeio.names import fit_subdomain
 from kubeio.resources import EVENTS, PODS, Json
 from podmuster.inspect.explain.access import add_queue_access
-from podmuster.inspect.explain.explanation import Explanation, GroupExplanation, StoredGroup, from_manifests
+from podmuster.inspect.explain.explanation import Explanation, GroupExplanation, StoredGroup
 from podmuster.inspect.explain.pod_waits import most_common, rejections, waits_of_pod
+from podmuster.inspect.explain.previews import from_manifests
 from podmuster.inspect.explain.related import OwnerGraph
 
 Decided = tuple[Decision, Target | None]
