@@ -15,9 +15,9 @@ with atheris.instrument_imports(include=["binder", "grouper", "kubeio", "podmust
     from binder.quantities import parse_count, parse_fraction
     from grouper.admission import review
     from grouper.api import POD, canonical_duration
+    from kubeio.decoding import EventStream
     from kubeio.errors import ApiError
     from kubeio.quantities import parse_quantity
-    from kubeio.stream import EventStream
     from podmuster import logs
     from podmuster.inspect.explain import documents, manifests
     from podmuster.inspect.explain.previews import from_manifests

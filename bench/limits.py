@@ -7,8 +7,8 @@ import time
 from binder.quantities import parse_count, parse_fraction
 from grouper.admission import review
 from grouper.api import canonical_duration
+from kubeio.decoding import MAX_EVENT_BYTES, EventStream
 from kubeio.errors import ConfigurationError, Expired
-from kubeio.stream import MAX_EVENT_BYTES, EventStream
 from podmuster.inspect.explain.manifests import MAX_FILE_BYTES, read_manifests
 from tests.support.deciding import decide
 from tests.support.objects import job_labels, pod, pytorch, replicated_job, role, workload

@@ -21,9 +21,9 @@ from bench.harness import new_bench, side_by_side
 from binder.model import BIND_REQUESTS
 from binder.settings import ReservationSettings
 from kubeio.cache import Cache
+from kubeio.decoding import shape
 from kubeio.errors import ApiError
 from kubeio.resources import PODS, key_of
-from kubeio.shapes import shape
 from kubeio.tasks import running
 from podmuster.sandbox.simulation import GPUS_A_NODE, POD_GROUPS, Kubelets, bind_request, node
 from podmuster_plugins.jobset import SET_LABEL

@@ -7,7 +7,7 @@ import structlog
 from binder.cdi import DeviceNames
 from binder.controller import Controller
 from binder.evictions import Evictions
-from binder.modes import SharingMode
+from binder.keys import SharingMode
 from binder.reservations import Reservations
 from binder.settings import BinderSettings
 from binder.state import ClusterState

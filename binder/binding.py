@@ -19,8 +19,8 @@ import structlog
 from binder import metrics
 from binder.container_keys import memory_keys
 from binder.evictions import Evictions
+from binder.keys import SharingMode
 from binder.model import Pod, Request
-from binder.modes import SharingMode
 from binder.outcome import MAX_REASON_LENGTH, Outcomes, rollback_prefix
 from binder.reservations import Reservations
 from binder.settings import SHARING, BinderSettings

@@ -9,9 +9,9 @@ import re
 from binder.steps.base import require_filled
 from kubeio.cache import Cache
 from kubeio.client import Client
+from kubeio.decoding import shape
 from kubeio.errors import Forbidden
 from kubeio.resources import CRDS, Gvk, Json, Key, Resource
-from kubeio.shapes import shape
 from kubeio.tasks import running
 
 CLUSTER_POLICIES = Resource(Gvk("nvidia.com", "v1", "ClusterPolicy"), "clusterpolicies", namespaced=False)

@@ -1,4 +1,6 @@
-"""The keys of GPU sharing. KAI Scheduler reads many of them, so they keep its spelling."""
+"""The keys and modes of GPU sharing. KAI Scheduler reads many of them, so they keep its spelling."""
+
+from enum import StrEnum
 
 FRACTION = "gpu-fraction"
 MEMORY = "gpu-memory"
@@ -24,3 +26,21 @@ HAMI_LIMIT = "CUDA_DEVICE_MEMORY_LIMIT"
 RESERVED_DEVICE = "RESERVED_GPU"
 
 DEFAULT_GPU_RESOURCE = "nvidia.com/gpu"
+
+
+class SharingMode(StrEnum):
+    """How a share reaches its container."""
+
+    NON_MEMORY_ENFORCED = "NonMemoryEnforced"
+    """Two ConfigMaps tell the container its GPUs and its portion. Nothing holds it to that portion."""
+    HAMI_CORE = "HamiCore"
+    """The ConfigMaps also carry a memory limit, which HAMi-core enforces."""
+    NV_FRACTIONS = "NvFractions"
+    """No ConfigMaps. A node agent reads the GPUs and the memory limit from the pod's annotations, and enforces them."""
+    DISABLED = "Disabled"
+    """New pods that ask for a share are refused."""
+
+
+TIME_SLICING = "time-slicing"
+COMPUTE_MODES = (TIME_SLICING, "sm-sharing")
+"""How the pods on one GPU take turns. They must all have the same mode, which is the first unless they name one."""

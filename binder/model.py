@@ -11,7 +11,7 @@ from binder import keys
 from binder.container_keys import KAI_PREFIX, PREFIX
 from binder.containers import Maps, fraction_slot, is_fractional, maps_of
 from binder.gpu_groups import group_labels
-from binder.modes import COMPUTE_MODES, TIME_SLICING
+from binder.keys import COMPUTE_MODES, TIME_SLICING
 from binder.tolerations import Tolerations, tolerations_of
 from kubeio.events import Subject
 from kubeio.resources import Gvk, Json, Key, Resource

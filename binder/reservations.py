@@ -11,8 +11,8 @@ from cachetools import LRUCache
 
 from binder import keys, metrics
 from binder.container_keys import COMPUTE_MODE, ContainerKey
+from binder.keys import TIME_SLICING
 from binder.model import Node, Pod
-from binder.modes import TIME_SLICING
 from binder.settings import ReservationSettings
 from binder.state import ClusterState
 from binder.steps.locks import Locks

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from binder.keys import DEFAULT_GPU_RESOURCE
-from binder.modes import SharingMode
+from binder.keys import DEFAULT_GPU_RESOURCE, SharingMode
 from kubeio.resources import Json
 
 VOLUMES, CLAIMS, SHARING, HAMI = "volumebinding", "dynamicresources", "gpusharing", "hamicore"

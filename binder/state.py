@@ -12,8 +12,8 @@ from binder.model import BIND_REQUESTS, Node, Pod, Request
 from binder.settings import BinderSettings
 from kubeio.cache import Cache
 from kubeio.client import Client
+from kubeio.decoding import shape
 from kubeio.resources import NODES, PODS, Json, Key, key_of
-from kubeio.shapes import shape
 from kubeio.tasks import running, together
 
 

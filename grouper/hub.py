@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from grouper.api import POD, Gang, Group, Kind, Object, Plugin, Workload
 from grouper.api.projection import Kept, project, project_object, tree
+from kubeio.decoding import WHOLE, Shape, shape
 from kubeio.errors import ConfigurationError
 from kubeio.resources import ANY_VERSION, Gvk, Json
-from kubeio.shapes import WHOLE, Shape, shape
 
 ENTRY_POINT_GROUP = "podmuster.groupers"
 BUILT_IN = "podmuster"

@@ -12,6 +12,7 @@ from binder.admission import conditions
 from binder.admission.settings import SharingSettings
 from grouper import hub
 from grouper.model.target import UngroupedPod
+from kubeio.options import options_of
 from podmuster import binder_flags, daemon_flags, grouper_flags, roles
 from podmuster.flags import value_at
 
@@ -57,7 +58,7 @@ def targets():
             "key": target.key(),
             "options": [
                 {"name": name, "flag": option.flag, "value": option.chart_value}
-                for name, option in target.options().items()
+                for name, option in options_of(target).items()
             ],
             "enabledBy": target.enabled_by,
             "namespaceLabels": dict(target.namespace_labels),
@@ -75,7 +76,7 @@ def targets():
 def _target_options():
     """Each with its section of the values, which may be empty, its name there, and its default."""
     for target in grouper_flags.DEFAULTS.targets():
-        for field, option in target.options().items():
+        for field, option in options_of(target).items():
             section, _, name = option.chart_value.rpartition(".")
             yield section, name, option, getattr(target, field)
 

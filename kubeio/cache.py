@@ -22,9 +22,9 @@ import structlog
 
 from kubeio import metrics
 from kubeio.client import Client, Query
+from kubeio.decoding import WHOLE, Shape
 from kubeio.errors import ApiError, Expired, NotServed
 from kubeio.resources import Json, Key, Resource, key_of
-from kubeio.shapes import WHOLE, Shape
 from kubeio.tasks import backoff
 
 T = TypeVar("T")

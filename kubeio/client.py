@@ -18,11 +18,9 @@ from yarl import URL
 
 from kubeio import clock, metrics
 from kubeio.credentials import Credentials
-from kubeio.decoding import decode
+from kubeio.decoding import WHOLE, EventStream, Shape, decode
 from kubeio.errors import ApiError, Conflict, Forbidden, NotFound, Unreachable, from_reply
 from kubeio.resources import Json, Key, Resource, is_addressable
-from kubeio.shapes import WHOLE, Shape
-from kubeio.stream import EventStream
 from kubeio.throttle import Throttle
 
 JSON = "application/json"

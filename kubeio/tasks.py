@@ -6,11 +6,13 @@ import asyncio
 import contextlib
 import random
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterable
 from typing import Any, Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
+
+ITEMS_PER_TURN = 200
 
 
 def backoff(failures: int, base: float, longest: float) -> float:
@@ -42,6 +44,17 @@ async def wait_briefly(event: asyncio.Event, seconds: float) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
+
+
+async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
+    """Yields the items as they are now, and lets other tasks run after every few.
+
+    A loop over every pod of a large cluster takes seconds, and admission and the Lease share the event loop with it.
+    """
+    for number, item in enumerate(list(items), 1):
+        yield item
+        if number % ITEMS_PER_TURN == 0:
+            await asyncio.sleep(0)
 
 
 class SingleFlight(Generic[K, T]):

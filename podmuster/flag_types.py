@@ -9,7 +9,7 @@ from typing import Any
 import click
 import msgspec
 
-from binder.modes import SharingMode
+from binder.keys import SharingMode
 from kubeio.names import is_dns_label, is_dns_subdomain, is_label_key, is_label_value
 
 

@@ -12,6 +12,7 @@ from grouper.model.target import Target
 from grouper.settings import GrouperSettings
 from grouper.targets import registry
 from kubeio.credentials import own_namespace
+from kubeio.options import options_of
 from podmuster.flag_types import Address
 
 
@@ -47,7 +48,8 @@ def _grouping_defaults() -> GrouperSettings:
 
 
 def _target_defaults() -> registry.TargetOptions:
-    return {each.key(): each.option_values for each in registry.configured(GrouperSettings())}
+    targets = registry.configured(GrouperSettings())
+    return {each.key(): {name: getattr(each, name) for name in options_of(each)} for each in targets}
 
 
 @dataclass(frozen=True)

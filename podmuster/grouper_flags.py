@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import click
 
+from kubeio.options import options_of
 from podmuster import flags
 from podmuster.flag_types import (
     ADDRESS,
@@ -50,7 +51,7 @@ def _ca_bundle(text: str) -> str:
 
 def _target_flags() -> Iterator[flags.Decorator]:
     for target in DEFAULTS.targets():
-        for name, option in target.options().items():
+        for name, option in options_of(target).items():
             default = getattr(target, name)
             kind = PAIRS if isinstance(default, Mapping) else LIST if isinstance(default, tuple) else OPTIONAL_NAME
             yield _flag(

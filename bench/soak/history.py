@@ -3,9 +3,9 @@
 import asyncio
 from typing import NamedTuple
 
+from kubeio.decoding import shape
 from kubeio.errors import ApiError, Expired
 from kubeio.resources import PODS, Gvk, Resource
-from kubeio.shapes import shape
 from kubeio.tasks import together
 from podmuster.sandbox.job_sets import JOBS
 from podmuster.sandbox.simulation import POD_GROUPS

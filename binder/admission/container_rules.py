@@ -19,7 +19,7 @@ from binder.container_keys import (
     mebibytes,
 )
 from binder.containers import annotations_of, fraction_slot, is_fractional, slots
-from binder.modes import COMPUTE_MODES, SharingMode
+from binder.keys import COMPUTE_MODES, SharingMode
 from binder.quantities import MAX_COUNT, parse_count, parse_fraction
 from kubeio.names import is_label_key
 from kubeio.quantities import parse_quantity

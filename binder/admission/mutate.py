@@ -9,7 +9,7 @@ from binder import keys
 from binder.admission.settings import SharingSettings
 from binder.container_keys import LIMIT, PORTION_LIMIT, REQUEST, ContainerKey
 from binder.containers import Slot, ephemeral_slots, fraction_slot, is_fractional, is_sharing_map, map_name, slots
-from binder.modes import SharingMode
+from binder.keys import SharingMode
 from binder.quantities import parse_count
 from kubeio.names import is_dns_subdomain, slug
 from kubeio.quantities import parse_quantity

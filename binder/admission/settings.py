@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from binder.keys import DEFAULT_GPU_RESOURCE
-from binder.modes import SharingMode
+from binder.keys import DEFAULT_GPU_RESOURCE, SharingMode
 
 
 @dataclass(frozen=True)

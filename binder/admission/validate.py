@@ -19,7 +19,7 @@ from binder.containers import (
     slots,
 )
 from binder.gpu_groups import malformed_labels
-from binder.modes import SharingMode
+from binder.keys import SharingMode
 from binder.quantities import MAX_COUNT, parse_count, parse_fraction
 from kubeio.resources import Json
 

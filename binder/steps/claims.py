@@ -15,11 +15,11 @@ from binder.state import ClusterState
 from binder.steps.base import BindFailed, Pass, require_filled
 from binder.steps.claim_holders import ALLOCATED_HERE, EXTENDED, PROTECTION, ClaimHolders
 from kubeio.cache import Cache, Index
+from kubeio.decoding import shape
 from kubeio.discovery import Discovery
 from kubeio.errors import AlreadyExists, NotServed
 from kubeio.names import digest
 from kubeio.resources import PODS, Gvk, Json, Resource, key_of
-from kubeio.shapes import shape
 from kubeio.tasks import running
 
 RESOURCE_CLAIM = Gvk("resource.k8s.io", "v1", "ResourceClaim")  # discovery falls back to a beta version

@@ -6,8 +6,8 @@ import structlog
 
 from binder import keys
 from binder.cdi import DeviceNames
+from binder.keys import SharingMode
 from binder.model import Pod, Request
-from binder.modes import SharingMode
 from binder.settings import SHARING
 from binder.shares import fraction_asked, gpu_memory, memory_asked
 from binder.state import ClusterState

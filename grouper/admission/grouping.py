@@ -35,10 +35,10 @@ from grouper.plan.members import Member, MemberSet
 from grouper.plan.merge import provisional
 from grouper.plan.parts import conflict_with
 from kubeio.client import Client
+from kubeio.decoding import WHOLE, Shape
 from kubeio.errors import AlreadyExists, ApiError, TooLarge
 from kubeio.events import Recorder
 from kubeio.resources import Json, Key
-from kubeio.shapes import WHOLE, Shape
 from kubeio.tasks import SingleFlight
 
 DEADLINE_SECONDS = 3.0

@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from kubeio.decoding import WHOLE, Shape
 from kubeio.names import is_dns_label
 from kubeio.resources import Json
-from kubeio.shapes import WHOLE, Shape
 
 MAX_REVIEW_BYTES = 7 << 20  # a review can hold two objects of 3 MiB
 MAX_POD_DEPTH = 100

@@ -15,9 +15,9 @@ from grouper.model.reads import Detail, Get, Read
 from grouper.model.target import Target
 from kubeio.cache import Cache
 from kubeio.client import Client
+from kubeio.decoding import WHOLE
 from kubeio.errors import Forbidden, NotServed
 from kubeio.resources import CONFIG_MAPS, CRDS, PODS, Gvk, Json, Resource
-from kubeio.shapes import WHOLE
 from kubeio.tasks import running
 
 Slot = tuple[Gvk, Detail]

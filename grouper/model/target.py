@@ -9,10 +9,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple
 
 from grouper import marks
 from grouper.api import Gang, Kind, Object
@@ -24,22 +24,6 @@ from grouper.model.queues import QueueChoice, QueueRules
 from grouper.model.reads import Get, Reader
 from grouper.settings import GrouperSettings
 from kubeio.resources import Json
-
-T = TypeVar("T", bool, str, tuple[str, ...], Mapping[str, str])
-
-
-class Option(NamedTuple):
-    """One of a target's own settings, as users meet it."""
-
-    flag: str
-    chart_value: str
-    """Its dotted path in the chart's values."""
-    help: str
-
-
-def option(default: T, flag: str, chart_value: str, help: str) -> T:  # noqa: A002
-    """A field of a Target. Its flag, its chart value and their documentation are generated from this."""
-    return field(default_factory=lambda: default, metadata={Option: Option(flag, chart_value, help)})
 
 
 @dataclass
@@ -223,15 +207,6 @@ class Target(ABC):
     @classmethod
     def key(cls) -> str:
         return cls.name.lower()
-
-    @classmethod
-    def options(cls) -> dict[str, Option]:
-        """By the name of the field."""
-        return {each.name: each.metadata[Option] for each in fields(cls) if Option in each.metadata}
-
-    @property
-    def option_values(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.options()}
 
     @property
     def enabled(self) -> bool:

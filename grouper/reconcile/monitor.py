@@ -33,10 +33,10 @@ from grouper.plan.status import GangStatus, status_of
 from grouper.plan.waiting import WaitReason, shortfall
 from grouper.reconcile.membership import MembershipIndex
 from grouper.reconcile.refused import RefusedGroups
-from grouper.reconcile.turns import in_turns
 from kubeio.clock import unix_now
 from kubeio.events import Recorder
 from kubeio.resources import Key
+from kubeio.tasks import in_turns
 
 TICK_SECONDS = 1.0
 RESYNC_SECONDS = 60.0

@@ -32,11 +32,10 @@ from grouper.reconcile.groups import may_be_deleted
 from grouper.reconcile.membership import MembershipIndex
 from grouper.reconcile.monitor import GangMonitor
 from grouper.reconcile.pod_reconciler import PodReconciler
-from grouper.reconcile.turns import in_turns
 from kubeio.client import Client
 from kubeio.events import Recorder
 from kubeio.resources import Key
-from kubeio.tasks import together
+from kubeio.tasks import in_turns, together
 
 
 class Reconciler:

@@ -11,8 +11,9 @@ from grouper.model.decision import Decision, DesiredGroup
 from grouper.model.flat import flatten
 from grouper.model.groups import SHAPE, GroupResource, group_kind, present
 from grouper.model.origins import ValueWithOrigin
-from grouper.model.target import PodPatch, Target, option
+from grouper.model.target import PodPatch, Target
 from grouper.targets.losses import lost_choice, lost_order, lost_policy
+from kubeio.options import option
 from kubeio.resources import Json
 
 GROUP_LABEL = "scheduling.x-k8s.io/pod-group"

@@ -13,9 +13,10 @@ from grouper.model.origins import UNSET, ValueWithOrigin, label_origin, queue_fr
 from grouper.model.queues import GrantRules, QueueRules
 from grouper.model.reads import Get, Reader
 from grouper.model.requests import GANG_LABEL
-from grouper.model.target import PodPatch, Target, UngroupedPod, is_gated, option
+from grouper.model.target import PodPatch, Target, UngroupedPod, is_gated
 from grouper.targets.kai_takeover import STALENESS, KaiGrouper, top_owner_annotation, top_owner_of
 from kubeio.errors import Forbidden, NotServed
+from kubeio.options import option
 from kubeio.resources import Json
 
 TOPOLOGY = Kind("kai.scheduler", "v1alpha1", "Topology", plural="topologies", fields=("spec.levels",))

@@ -12,7 +12,8 @@ from grouper.model.flat import flatten
 from grouper.model.origins import UNSET, ValueWithOrigin, first_label
 from grouper.model.queues import QueueRules
 from grouper.model.reads import Reader
-from grouper.model.target import Declined, Joining, PodPatch, Target, option
+from grouper.model.target import Declined, Joining, PodPatch, Target
+from kubeio.options import option
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 WORKLOAD_LABELS = (QUEUE_LABEL, "kueue.x-k8s.io/priority-class", "kueue.x-k8s.io/max-exec-time-seconds")

@@ -11,6 +11,7 @@ from grouper.targets.coscheduling import Coscheduling
 from grouper.targets.kai import Kai
 from grouper.targets.kueue import Kueue
 from grouper.targets.volcano import Volcano
+from kubeio.options import options_of
 
 TARGETS: list[type[Target]] = [Kai, Volcano, Coscheduling, Kueue]
 """The first one is enabled by default, and is the one that the plugin test kit writes for."""
@@ -24,5 +25,5 @@ def configured(settings: GrouperSettings, options: TargetOptions | None = None) 
     targets = []
     for target in TARGETS:
         given = (options or {}).get(target.key(), {})
-        targets.append(target(settings, **{name: given[name] for name in given.keys() & target.options().keys()}))
+        targets.append(target(settings, **{name: given[name] for name in given.keys() & options_of(target).keys()}))
     return targets

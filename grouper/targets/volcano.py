@@ -16,9 +16,10 @@ from grouper.model.groups import present
 from grouper.model.origins import UNSET, ValueWithOrigin, first_annotation, first_label, queue_from_label
 from grouper.model.queues import GrantRules, QueueRules
 from grouper.model.reads import Reader, Search
-from grouper.model.target import Declined, PodPatch, Target, is_gated, option
+from grouper.model.target import Declined, PodPatch, Target, is_gated
 from grouper.targets.volcano_groups import ROLE, VolcanoPodGroups
 from kubeio.names import is_dns_subdomain
+from kubeio.options import option
 from kubeio.quantities import REQUEST_FIELDS
 from kubeio.resources import Json
 

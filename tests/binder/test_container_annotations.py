@@ -14,7 +14,7 @@ from binder.admission.mutate import mutated
 from binder.admission.settings import SharingSettings
 from binder.admission.validate import late_refusal, refusal
 from binder.containers import has_wired_maps, maps_of
-from binder.modes import SharingMode
+from binder.keys import SharingMode
 from grouper.admission.hooks import LAST_CONFIGURATION
 from kubeio.client import STRATEGIC_PATCH, connect
 from kubeio.errors import ApiError

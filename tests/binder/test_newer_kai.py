@@ -7,8 +7,8 @@ import pytest
 
 from binder import keys
 from binder.cdi import CLUSTER_POLICIES, uses_cdi
+from binder.keys import SharingMode
 from binder.model import Pod
-from binder.modes import SharingMode
 from binder.settings import Steps
 from binder.shares import share
 from kubeio.resources import CONFIG_MAPS, NODES

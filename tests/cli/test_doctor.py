@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from binder.admission.settings import SharingSettings
+from binder.keys import SharingMode
 from binder.model import BIND_REQUESTS
-from binder.modes import SharingMode
 from binder.settings import BinderSettings, ReservationSettings, Steps
 from grouper.admission.hooks import CONFIGURATION
 from grouper.settings import GrouperSettings

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
 from kubeio import client as client_module
-from kubeio import stream
+from kubeio import decoding
 from kubeio.cache import Cache
 from kubeio.client import connect
+from kubeio.decoding import EventStream
 from kubeio.errors import ApiError, Expired
 from kubeio.resources import CONFIG_MAPS, key_of
-from kubeio.stream import EventStream
 from kubeio.tasks import running
 from tests.support.cluster import eventually, uid_of
 from tests.support.objects import config_map, workload
@@ -146,7 +146,7 @@ def test_events_are_the_same_however_the_bytes_are_cut(cuts):
         (line("ADDED", {}), True),
         (b"not json\n", True),
         (b'{"type":"ADDED","object":' + b'{"a":' * 5000 + b"\n", True),
-        (b"x" * (stream.MAX_EVENT_BYTES + 1), True),
+        (b"x" * (decoding.MAX_EVENT_BYTES + 1), True),
     ],
     ids=range(8),
 )

@@ -8,8 +8,9 @@ from functools import cached_property
 
 from grouper.model.flat import flatten
 from grouper.model.groups import SHAPE, GroupResource, group_kind
-from grouper.model.target import Joining, PodPatch, Target, option
+from grouper.model.target import Joining, PodPatch, Target
 from grouper.targets import registry
+from kubeio.options import option
 
 
 class Flocks(GroupResource):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from binder.admission.settings import SharingSettings
-from binder.modes import SharingMode
+from binder.keys import SharingMode
 from binder.settings import BinderSettings
 from grouper.decision.decide import Decider
 from kubeio.client import Client

@@ -10,9 +10,9 @@ from grouper.cluster.grants import is_granted
 from grouper.decision import access
 from grouper.model.queues import QueueUse
 from grouper.model.target import Target
+from kubeio.decoding import shape
 from kubeio.errors import NotServed
 from kubeio.resources import CRDS, Gvk, Resource
-from kubeio.shapes import shape
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 
 TOPIC = "queue access"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from binder.cdi import CLUSTER_POLICIES, uses_cdi
-from binder.modes import SharingMode
+from binder.keys import SharingMode
 from binder.occupancy import shared_gpus
 from binder.settings import ReservationSettings
 from binder.state import read_state

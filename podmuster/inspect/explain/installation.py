@@ -8,6 +8,7 @@ from dataclasses import replace
 from grouper.api import Object
 from grouper.decision.decide import Decider
 from kubeio.client import Client
+from kubeio.options import options_of
 from kubeio.resources import PODS
 from podmuster.grouper_config import GrouperConfig
 from podmuster.inspect.explain.explanation import Explanation
@@ -19,7 +20,7 @@ async def with_targets_in_use(config: GrouperConfig, client: Client, namespace: 
     pods, options = [Object(raw) for raw in await client.list(PODS, namespace)], dict(config.target_options)
     for target in config.targets():
         marked = next(filter(target.is_marked, pods), None)
-        if marked and "scheduler_name" in target.options():
+        if marked and "scheduler_name" in options_of(target):
             scheduler = marked.text("spec.schedulerName")
             options = {  # another target may have that name by default
                 key: {**values, "scheduler_name": ""} if values.get("scheduler_name") == scheduler else values

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from kubeio.client import Client
+from kubeio.decoding import shape
 from kubeio.discovery import Discovery
 from kubeio.errors import ApiError, Forbidden
 from kubeio.resources import PODS, Gvk, Json
-from kubeio.shapes import shape
 
 _METADATA = shape()
 

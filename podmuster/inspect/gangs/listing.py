@@ -24,10 +24,10 @@ from grouper.plan.status import GangStatus, status_of
 from grouper.plan.waiting import Wait, WaitReason
 from kubeio.cache import Cache
 from kubeio.client import Client
+from kubeio.decoding import shape
 from kubeio.discovery import Discovery
 from kubeio.errors import ApiError
 from kubeio.resources import PODS, Json, Key
-from kubeio.shapes import shape
 from podmuster.inspect.pod_status import scheduler_message
 from podmuster.inspect.refusals import Refusals
 
