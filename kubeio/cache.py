@@ -31,8 +31,6 @@ T = TypeVar("T")
 Handler = Callable[[Key, T | None, T | None], None]
 """Told the key, the old value and the new one. None is absence, and a new uid is a deletion and then an addition."""
 
-MAX_RETRY_SECONDS = 10.0
-
 log = structlog.get_logger()
 _failing: WeakSet[Cache[Any]] = WeakSet()
 
@@ -188,7 +186,7 @@ class Cache(Generic[T]):
             self._report_failing(is_failing=False)
 
     async def _list_and_watch(self) -> None:
-        failures, listed = 0, False
+        failures, listed, timings = 0, False, self._client.timings
         while True:
             began, position = time.monotonic(), self._position
             try:
@@ -205,11 +203,11 @@ class Cache(Generic[T]):
                 log.exception("cache.crashed", resource=str(self.resource))
                 listed, retry_after, position = False, 0, self._position
                 self._note(ApiError(500, f"podmuster failed on what the API server sent: {error!r}"))
-            if self._position != position or time.monotonic() - began > MAX_RETRY_SECONDS:
+            if self._position != position or time.monotonic() - began > timings.watch_retry_max:
                 failures = 0  # a stream that got somewhere and was closed is routine
             else:
                 failures += 1
-                await asyncio.sleep(max(retry_after, backoff(failures, 0.1, MAX_RETRY_SECONDS)))
+                await asyncio.sleep(max(retry_after, backoff(failures, timings.watch_retry, timings.watch_retry_max)))
 
     async def _list(self) -> None:
         """A relist takes effect at once, as half of one would show objects of different moments side by side.

@@ -22,6 +22,7 @@ from kubeio.decoding import WHOLE, EventStream, Shape, decode
 from kubeio.errors import ApiError, Conflict, Forbidden, NotFound, Unreachable, from_reply
 from kubeio.resources import Json, Key, Resource, is_addressable
 from kubeio.throttle import Throttle
+from kubeio.timings import Timings
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -29,13 +30,6 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 
 PAGE_SIZE = 500
 MAX_RETRIES = 5
-MAX_RETRY_AFTER = 30.0
-WATCH_IDLE_SECONDS = 70.0
-RESTART_SECONDS = 30.0
-"""For this long after a failure, the API server may be starting. Every watch tries again within that time."""
-BATCH_SECONDS = 0.05
-"""In a burst, events gather for this long. Handled in batches, each costs about half as much."""
-_REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
 
 Query = Mapping[str, str]
 Guard = Callable[[], None]
@@ -57,12 +51,17 @@ class _Outage:
 
 
 _PAGE, _OBJECT = msgspec.json.Decoder(_Page), msgspec.json.Decoder(dict)
+_UNTHROTTLED = contextlib.nullcontext()
 
 
 class Client:
     """Requests pass through the throttle, except on the `urgent()` view. Watches never count against it."""
 
-    def __init__(self, http: aiohttp.ClientSession, credentials: Credentials, throttle: Throttle | None) -> None:
+    def __init__(
+        self, http: aiohttp.ClientSession, credentials: Credentials, timings: Timings, throttle: Throttle | None
+    ) -> None:
+        self.timings = timings
+        self._timeout = aiohttp.ClientTimeout(total=timings.request_timeout, sock_connect=timings.connect_timeout)
         self._http = http
         self._credentials = credentials
         self._throttle = throttle
@@ -101,8 +100,11 @@ class Client:
     async def pages(
         self, resource: Resource, namespace: str = "", query: Query | None = None, shape: Shape = WHOLE
     ) -> AsyncIterator[tuple[str, Iterator[Json]]]:
-        """Each page's version and items. Items are decoded one by one, so a page is never held as objects."""
-        paging = {**(query or {}), "limit": str(PAGE_SIZE)}
+        """Lists a resource, and yields each page's resourceVersion and items. `limit` in `query` sets the page size.
+
+        Items are decoded one at a time, so a whole page is never in memory as Python objects.
+        """
+        paging = {"limit": str(PAGE_SIZE), **(query or {})}
         types = {"apiVersion": resource.gvk.api_version, "kind": resource.gvk.kind}  # built-in lists omit them
         items = msgspec.json.Decoder(shape)
         while True:
@@ -164,7 +166,8 @@ class Client:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(seconds),
         }
-        timeout = aiohttp.ClientTimeout(total=seconds + 10, sock_connect=10, sock_read=WATCH_IDLE_SECONDS)
+        connecting, idle, batch = self.timings.connect_timeout, self.timings.watch_idle, self.timings.watch_batch
+        timeout = aiohttp.ClientTimeout(total=seconds + connecting, sock_connect=connecting, sock_read=idle)
         try:
             async with self._open("GET", resource.path(namespace), query, None, JSON, timeout) as reply:
                 if reply.status != 200:
@@ -177,8 +180,8 @@ class Client:
                     async for chunk in reply.content.iter_any():
                         for event in stream.feed(chunk):
                             yield event
-                        if (now := time.monotonic()) - last_chunk < 2 * BATCH_SECONDS:
-                            await asyncio.sleep(BATCH_SECONDS)
+                        if (now := time.monotonic()) - last_chunk < 2 * batch:
+                            await asyncio.sleep(batch)
                         last_chunk = now
         except (aiohttp.ClientError, OSError) as error:
             raise self._unreachable(error) from error
@@ -189,13 +192,13 @@ class Client:
         retries = 0
         while True:
             try:
-                async with self._throttle or contextlib.nullcontext():
+                async with self._throttle.slot(self.timings.hung_request) if self._throttle else _UNTHROTTLED:
                     return await self._send(method, path, query, data, content_type)
             except ApiError as error:
                 if error.status == 401 and not retries:
                     await self._credentials.refresh()
                 elif retries < MAX_RETRIES and (error.status == 429 or (error.status >= 500 and error.retry_after)):
-                    delay = min(error.retry_after or 1, MAX_RETRY_AFTER)
+                    delay = min(error.retry_after or 1, self.timings.max_retry_after)
                     if self._throttle and error.status == 429:
                         self._throttle.pause(delay)
                     await asyncio.sleep(delay * random.uniform(1, 1.25))
@@ -209,7 +212,7 @@ class Client:
                 guard()
         sent = time.monotonic()
         try:
-            async with self._open(method, path, query, data, content_type, _REQUEST_TIMEOUT) as reply:
+            async with self._open(method, path, query, data, content_type, self._timeout) as reply:
                 body = await reply.read()
         except (aiohttp.ClientError, OSError) as error:
             metrics.REQUESTS.labels(method, 0).inc()
@@ -223,7 +226,7 @@ class Client:
     async def _refusal(self, reply: aiohttp.ClientResponse, body: bytes) -> ApiError:
         """An API server that is starting answers 403 until it has loaded its roles, and callers act on a 403."""
         error = from_reply(reply.status, body, reply.headers.get("Retry-After"))
-        follows_outage = time.monotonic() - self._outage.last_seen < RESTART_SECONDS
+        follows_outage = time.monotonic() - self._outage.last_seen < self.timings.server_restart
         if error.status >= 500:
             self._outage.last_seen = time.monotonic()
         elif isinstance(error, Forbidden) and follows_outage and not await self._is_server_ready():
@@ -232,7 +235,7 @@ class Client:
 
     async def _is_server_ready(self) -> bool:
         try:
-            async with self._open("GET", "/readyz", None, None, JSON, _REQUEST_TIMEOUT) as reply:
+            async with self._open("GET", "/readyz", None, None, JSON, self._timeout) as reply:
                 return reply.status == 200
         except (aiohttp.ClientError, OSError):
             return False
@@ -246,7 +249,7 @@ class Client:
         content_type: str,
         timeout: aiohttp.ClientTimeout,
     ) -> contextlib.AbstractAsyncContextManager[aiohttp.ClientResponse]:
-        access = self._credentials.current()
+        access = self._credentials.current(self.timings.credentials_reread)
         headers = [("Content-Type", content_type), *access.impersonation]
         if access.authorization:
             headers.append(("Authorization", access.authorization))
@@ -277,7 +280,10 @@ def _decode(body: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[Shape]) -> 
 
 
 @contextlib.asynccontextmanager
-async def connect(credentials: Credentials, throttle: Throttle | None = None) -> AsyncIterator[Client]:
+async def connect(
+    credentials: Credentials, timings: Timings | None = None, *, throttle: Throttle | None = None
+) -> AsyncIterator[Client]:
+    """Opens a client, and closes its connections at the end. Nothing is sent until it is used."""
     # The pool is unbounded so that watches and urgent requests never wait for a connection.
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(ssl=credentials.tls, limit=0, keepalive_timeout=60),
@@ -285,4 +291,4 @@ async def connect(credentials: Credentials, throttle: Throttle | None = None) ->
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"User-Agent": "podmuster", "Accept": JSON},
     ) as http:
-        yield Client(http, credentials, throttle or Throttle())
+        yield Client(http, credentials, timings or Timings(), throttle or Throttle())

@@ -16,17 +16,16 @@ from kubeio.access import Access
 from kubeio.errors import ConfigurationError
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-REREAD_SECONDS = 60.0
 
 log = structlog.get_logger()
 
 
 class Credentials:
-    """Reads its source again every minute, and whenever the server has refused what it gave."""
+    """Holds what `read` returned, and calls it again periodically and after the API server has answered 401."""
 
     def __init__(self, read: Callable[[], Access]) -> None:
         self._read = read
-        self._due = time.monotonic() + REREAD_SECONDS
+        self._read_at = time.monotonic()
         self._rereading: asyncio.Task[None] | None = None
         try:
             self.access = read()
@@ -58,9 +57,9 @@ class Credentials:
         paths = [str(kubeconfig)] if is_one_file else (listed or "~/.kube/config").split(os.pathsep)
         return cls(Kubeconfig(paths, context).read)
 
-    def current(self) -> Access:
-        """What was read last. No request waits for a periodic reading."""
-        if time.monotonic() > self._due:
+    def current(self, max_age: float) -> Access:
+        """Returns what was read last. If that is older than `max_age` seconds, a new read starts in the background."""
+        if time.monotonic() - self._read_at > max_age:
             self._start_rereading()
         return self.access
 
@@ -69,7 +68,7 @@ class Credentials:
 
     def _start_rereading(self) -> asyncio.Task[None]:
         if self._rereading is None or self._rereading.done():
-            self._due = time.monotonic() + REREAD_SECONDS
+            self._read_at = time.monotonic()
             self._rereading = asyncio.create_task(self._reread())
         return self._rereading
 

@@ -10,16 +10,14 @@ from kubeio.names import is_dns_label, is_dns_subdomain
 from kubeio.resources import Gvk, Json, Resource, group_path
 from kubeio.tasks import SingleFlight
 
-DOCUMENT_SECONDS = 1.0
-
 
 class Discovery:
-    """A kind that was found is remembered until `forget`. One that was not is asked about again after a second."""
+    """A kind that was found is remembered until `forget`. A missing one is soon asked about again."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
         self._found: LRUCache[Gvk, Resource] = LRUCache(1024)
-        self._documents: TTLCache[str, Json] = TTLCache(64, DOCUMENT_SECONDS)
+        self._documents: TTLCache[str, Json] = TTLCache(64, client.timings.discovery_ttl)
         self._flights: SingleFlight[str, Json] = SingleFlight()
 
     async def resolve(self, gvk: Gvk) -> Resource:

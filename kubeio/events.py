@@ -22,8 +22,7 @@ from kubeio.tasks import backoff, together
 
 MAX_QUEUED = 50_000
 MAX_MESSAGE_BYTES = 1024
-FOLD_SECONDS = 600.0
-MAX_WARNINGS_PER_OBJECT = 25  # in FOLD_SECONDS
+MAX_WARNINGS_PER_OBJECT = 25  # within `Timings.event_fold`
 TRIES = 4
 
 log = structlog.get_logger()
@@ -67,7 +66,7 @@ class Recorder:
         self._normal: deque[_Event] = deque()
         self._work = asyncio.Event()
         self._writing = 0
-        self._sent: TTLCache[str, set[int]] = TTLCache(10_000, FOLD_SECONDS)  # by the subject's uid
+        self._sent: TTLCache[str, set[int]] = TTLCache(10_000, client.timings.event_fold)  # by the subject's uid
 
     @property
     def busy(self) -> bool:
@@ -119,7 +118,7 @@ class Recorder:
                 self._work.clear()
 
     async def _write(self, event: _Event) -> None:
-        body = self._body(event)
+        body, timings = self._body(event), self._client.timings
         for attempt in range(1, TRIES + 1):
             try:
                 await self._client.create(EVENTS, body)
@@ -127,7 +126,7 @@ class Recorder:
                 pass  # an earlier try whose reply was lost
             except ApiError as error:
                 if error.transient and attempt < TRIES:
-                    await asyncio.sleep(backoff(attempt, 0.5, 5))
+                    await asyncio.sleep(backoff(attempt, timings.event_retry, timings.event_retry_max))
                     continue
                 if "NamespaceTerminating" not in error.causes:
                     self._drop(event, str(error))

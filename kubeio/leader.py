@@ -28,19 +28,21 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Timing:
+class LeaseTiming:
+    """In seconds, as in client-go: the Lease's length, how long a leader may fail to renew it, and how often to try."""
+
     lease: int = 15
     renew_deadline: float = 10.0
     retry: float = 2.0
 
 
 class Election:
-    def __init__(self, client: Client, lease: Key, timing: Timing | None = None) -> None:
+    def __init__(self, client: Client, lease: Key, timing: LeaseTiming | None = None) -> None:
         self.identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         self._client = client
         self._urgent = client.urgent()
         self._key = lease
-        self._timing = timing or Timing()
+        self._timing = timing or LeaseTiming()
         self._lease: Json | None = None
         self._unchanged_since = 0.0
         self._safe_until = 0.0

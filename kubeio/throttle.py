@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import time
+from collections.abc import AsyncIterator
 
 DEFAULT_IN_FLIGHT = 48
-HUNG_SECONDS = 2.0
-"""A request that takes longer stops counting. It most likely waits for a webhook, and must not stall others."""
 
 
 class Throttle:
@@ -15,7 +15,6 @@ class Throttle:
 
     def __init__(self, in_flight: int = DEFAULT_IN_FLIGHT, qps: float | None = None, burst: int | None = None) -> None:
         self._slots = asyncio.Semaphore(in_flight)
-        self._holders: dict[object, asyncio.TimerHandle] = {}  # by task
         self._qps = qps
         self._burst = float(burst or max(qps or 1, 1))
         self._tokens = self._burst
@@ -25,7 +24,26 @@ class Throttle:
     def pause(self, seconds: float) -> None:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
-    async def __aenter__(self) -> None:
+    @contextlib.asynccontextmanager
+    async def slot(self, hung_after: float) -> AsyncIterator[None]:
+        """Waits for a free slot, and holds it until the block ends or `hung_after` seconds have passed."""
+        await self._acquire()
+        is_held = True
+
+        def release() -> None:
+            nonlocal is_held
+            if is_held:
+                is_held = False
+                self._slots.release()
+
+        timer = asyncio.get_running_loop().call_later(hung_after, release)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            release()
+
+    async def _acquire(self) -> None:
         if self._qps:
             now = time.monotonic()
             self._tokens = min(self._burst, self._tokens + (now - self._refilled) * self._qps) - 1
@@ -40,13 +58,3 @@ class Throttle:
         except asyncio.CancelledError:
             self._slots.release()
             raise
-        task = asyncio.current_task()
-        self._holders[task] = asyncio.get_running_loop().call_later(HUNG_SECONDS, self._release, task)
-
-    async def __aexit__(self, *_: object) -> None:
-        self._release(asyncio.current_task())
-
-    def _release(self, task: object) -> None:
-        if timer := self._holders.pop(task, None):
-            timer.cancel()
-            self._slots.release()

@@ -18,7 +18,7 @@ GREETING_SECONDS = 15
 @contextlib.asynccontextmanager
 async def connected(kubeconfig: KubeconfigFlags, throttle: Throttle | None = None) -> AsyncIterator[Client]:
     """A client whose server has answered. An answer that only says "busy" or "broken" will do: that may pass."""
-    async with connect(Credentials.find(kubeconfig.path, kubeconfig.context), throttle) as client:
+    async with connect(Credentials.find(kubeconfig.path, kubeconfig.context), throttle=throttle) as client:
         try:
             async with asyncio.timeout(GREETING_SECONDS):
                 await client.request("GET", "/version")

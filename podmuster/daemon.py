@@ -17,7 +17,7 @@ from aiohttp import web
 
 from kubeio.client import Client
 from kubeio.errors import ConfigurationError
-from kubeio.leader import Election, LeaderTask, Timing, lead
+from kubeio.leader import Election, LeaderTask, LeaseTiming, lead
 from kubeio.throttle import Throttle
 from podmuster.connection import connected
 from podmuster.daemon_flags import DaemonSettings
@@ -46,7 +46,7 @@ class Daemon:
             return lead(task, client)
         seconds = self.settings.lease_seconds
         lease = self.settings.namespace, f"podmuster-{self.name}"
-        return Election(client, lease, Timing(seconds, seconds * 2 / 3, seconds * 2 / 15)).run(task)
+        return Election(client, lease, LeaseTiming(seconds, seconds * 2 / 3, seconds * 2 / 15)).run(task)
 
     async def _run(self, serve: Callable[[Client], Coroutine[Any, Any, None]]) -> None:
         main, not_started = asyncio.current_task(), self.is_ready

@@ -21,13 +21,13 @@ from kubeio.errors import AlreadyExists, ApiError, ConfigurationError, Conflict,
 from kubeio.resources import Json, Key, Resource
 from kubeio.tasks import running
 from kubeio.workqueue import WorkQueue
+from webhook_certs.timings import CertificateTimings
 from webhook_certs.trust import certificates, hooks_of, trusted_by
 
 Configuration = tuple[Resource, str]
 Stored = Mapping[Configuration, Json | None]
 Clock = Callable[[], datetime]
 
-MAX_REST_SECONDS = 3600.0
 QUIET_RACES = 5
 """More lost races in a row than this are no longer explained by other replicas."""
 _GRANT_IT = "grant what `podmuster rbac` prints"
@@ -35,7 +35,7 @@ _GRANT_IT = "grant what `podmuster rbac` prints"
 log = structlog.get_logger()
 
 
-async def until_written(write: Callable[[], Awaitable[object]]) -> None:
+async def until_written(write: Callable[[], Awaitable[object]], timings: CertificateTimings) -> None:
     """For start-up. Replicas race for the same objects, and the loser starts again from what the winner wrote."""
     for tries in itertools.count(1):
         try:
@@ -47,13 +47,20 @@ async def until_written(write: Callable[[], Awaitable[object]]) -> None:
                 raise ConfigurationError(f"cannot keep the certificate: {error}; {_GRANT_IT}") from error
             if not is_race or tries > QUIET_RACES:
                 log.warning("certificate.unavailable", cause=str(error))
-                await asyncio.sleep(1)
+                await asyncio.sleep(timings.start_retry)
 
 
 class Publisher:
     def __init__(
-        self, client: Client, configurations: Sequence[Configuration], overlap: timedelta, clock: Clock = clock.now
+        self,
+        client: Client,
+        configurations: Sequence[Configuration],
+        overlap: timedelta,
+        clock: Clock = clock.now,
+        *,
+        timings: CertificateTimings | None = None,
     ) -> None:
+        self.timings = timings or CertificateTimings()
         self._client = client
         self._configurations = configurations
         self._overlap = overlap
@@ -61,6 +68,12 @@ class Publisher:
         self._trusted_until: dict[bytes, datetime] = {}  # the CAs that are not ours, or not any more
         self._registered: Mapping[Configuration, Json] = {}
         self._forbidden: set[Configuration] = set()
+        self._queue: WorkQueue[str] | None = None
+
+    @property
+    def busy(self) -> bool:
+        """Whether `keep` is running its step, or is about to."""
+        return bool(self._queue and self._queue.busy)
 
     async def read(self) -> Stored:
         """It reads live: a lagging copy could publish a bundle that is out of date."""
@@ -103,7 +116,7 @@ class Publisher:
                 await self._write(configuration, body, stored[configuration], wanted)
             self._registered = needed
 
-        await until_written(write_all)
+        await until_written(write_all, self.timings)
 
     async def keep(self, step: Callable[[], Awaitable[float]], *also: tuple[Resource, Key]) -> None:
         """Run `step` when a configuration or one of `also` changes, and after the seconds that it returns."""
@@ -114,7 +127,7 @@ class Publisher:
             must_poll = self._trusted_until or self._forbidden
             queue.add_after("all", min(seconds, self._overlap.total_seconds() / 4) if must_poll else seconds)
 
-        queue: WorkQueue[str] = WorkQueue("certificates", repeat, workers=1, max_delay=10)
+        queue = self._queue = WorkQueue("certificates", repeat, workers=1, max_delay=self.timings.retry_max)
         readable = (each for each in self._configurations if each not in self._forbidden)
         caches = [
             Cache(

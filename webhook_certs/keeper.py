@@ -10,7 +10,7 @@ from kubeio import clock
 from kubeio.client import Client
 from kubeio.errors import ConfigurationError, NotFound
 from kubeio.resources import SECRETS, Json, Key
-from webhook_certs.bundle import MAX_REST_SECONDS, Clock, Publisher, until_written
+from webhook_certs.bundle import Clock, Publisher, until_written
 from webhook_certs.rotation import ROTATE_ANNOTATION, Policy, State, advance
 from webhook_certs.secret import from_data, to_data
 from webhook_certs.serving import EXPIRY, ServingCertificate
@@ -47,7 +47,7 @@ class CertificateKeeper:
 
     async def start(self) -> None:
         """Get a first certificate, and have the API server trust it."""
-        await until_written(self.step)
+        await until_written(self.step, self._publisher.timings)
 
     async def run(self) -> None:
         await self._publisher.keep(self.step, (SECRETS, self._key))
@@ -72,7 +72,7 @@ class CertificateKeeper:
         self._serving.load(state.leaf.certificate_pem, state.leaf.key_pem)
         EXPIRY.labels("ca").set(state.authority.expires.timestamp())
         await self._publisher.publish(configurations, state.bundle)
-        return MAX_REST_SECONDS if state.phase == "steady" else self._policy.overlap.total_seconds() / 4
+        return self._publisher.timings.resync if state.phase == "steady" else self._policy.overlap.total_seconds() / 4
 
     def _stored_state(self, secret: Json | None) -> State | None:
         try:

@@ -10,11 +10,9 @@ import structlog
 
 from kubeio.errors import ConfigurationError
 from kubeio.tasks import together
-from webhook_certs.bundle import MAX_REST_SECONDS, Publisher, until_written
+from webhook_certs.bundle import Publisher, until_written
 from webhook_certs.serving import ServingCertificate
 from webhook_certs.trust import certificates
-
-POLL_SECONDS = 5.0
 
 log = structlog.get_logger()
 
@@ -48,14 +46,15 @@ class MountedCertificate:
                     raise ConfigurationError(f"cannot load {wanted} from {self._folder}: {error}") from error
                 if complaint != (complaint := str(error)):
                     log.warning("certificate.unusable", folder=str(self._folder), cause=complaint)
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(self._publisher.timings.mounted_poll)
 
     async def _load(self) -> None:
         pair = (self._folder / "tls.crt").read_bytes(), (self._folder / "tls.key").read_bytes()
         if self._read_ca and (bundle := b"".join(certificates(self._read_ca()))) != self.bundle:
             self.bundle, self._is_published = bundle, False
         if self._read_ca and not self._is_published:
-            await until_written(self._publish)  # if that is refused, the certificate that is trusted stays
+            # If this is refused, it raises, and the certificate that the API server trusts stays in use.
+            await until_written(self._publish, self._publisher.timings)
             self._is_published = True
             if self._serving.loaded.is_set():
                 return  # the API server gets one poll's time to trust the new CA, before anything from it is served
@@ -67,4 +66,4 @@ class MountedCertificate:
 
     async def _publish(self) -> float:
         await self._publisher.publish(await self._publisher.read(), self.bundle)
-        return MAX_REST_SECONDS
+        return self._publisher.timings.resync

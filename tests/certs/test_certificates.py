@@ -12,15 +12,16 @@ from kubeio.resources import MUTATING_WEBHOOKS, SECRETS, VALIDATING_WEBHOOKS
 from tests.support.cluster import Space, eventually, eventually_passes
 from tests.support.grouping import group_name
 from tests.support.objects import pod
-from webhook_certs import mounted
 from webhook_certs.bundle import QUIET_RACES, Publisher
 from webhook_certs.keeper import CertificateKeeper
 from webhook_certs.rotation import Policy, advance
 from webhook_certs.secret import from_data, to_data
 from webhook_certs.serving import ServingCertificate
+from webhook_certs.timings import CertificateTimings
 from webhook_certs.trust import trusted_by
 
 START, POLICY, HOSTS = datetime(2030, 1, 1, tzinfo=UTC), Policy(), ["webhook.podmuster.svc", "127.0.0.1"]
+QUICK = CertificateTimings(mounted_poll=0.02)
 SECRET = "podmuster", "podmuster-webhook-tls"
 
 
@@ -150,11 +151,10 @@ def mount(folder):
 
 
 async def test_a_mounted_ca_that_may_not_be_published_leaves_the_old_certificate_served(
-    proxy, start_grouper, tmp_path, monkeypatch, logged
+    proxy, start_grouper, tmp_path, logged
 ):
-    monkeypatch.setattr(mounted, "POLL_SECONDS", 0.02)
     first = mount(tmp_path)
-    async with start_grouper(f"--webhook-cert-dir={tmp_path}") as grouper:
+    async with start_grouper(f"--webhook-cert-dir={tmp_path}", certificate_timings=QUICK) as grouper:
         refusal = proxy.add("^PUT .*webhookconfigurations/", status=403)
         second = mount(tmp_path)
         await eventually(lambda: refusal.hits > 3)
@@ -188,12 +188,9 @@ async def test_a_start_that_keeps_conflicting_says_so(proxy, start_grouper, logg
         assert [line["cause"] for line in logged if line["event"] == "certificate.unavailable"] == ["injected 409"]
 
 
-async def test_a_mounted_pair_is_followed_and_a_broken_one_is_not_loaded(
-    proxy, start_grouper, tmp_path, monkeypatch, logged
-):
-    monkeypatch.setattr(mounted, "POLL_SECONDS", 0.02)
+async def test_a_mounted_pair_is_followed_and_a_broken_one_is_not_loaded(proxy, start_grouper, tmp_path, logged):
     first = mount(tmp_path)
-    async with start_grouper(f"--webhook-cert-dir={tmp_path}") as grouper:
+    async with start_grouper(f"--webhook-cert-dir={tmp_path}", certificate_timings=QUICK) as grouper:
         second = mount(tmp_path)
         await eventually(lambda: handshake(grouper.port, second.bundle))
         (tmp_path / "tls.key").write_bytes(first.leaf.key_pem)

@@ -8,8 +8,8 @@ from prometheus_client import REGISTRY
 
 from grouper.cluster import unwatched
 from grouper.reconcile import groups, monitor, pod_reconciler
-from kubeio import events
 from kubeio.resources import EVENTS
+from kubeio.timings import Timings
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import annotations_of, eventually, eventually_passes, name_of, uid_of
 from tests.support.grouping import VOLCANO_GROUPS, group_name, grouped, is_gated, leaf, tree, usual_name
@@ -189,8 +189,7 @@ async def test_a_missing_queue_is_the_reason_and_its_warning_is_repeated(space, 
         assert min(said.count("QueueMissing"), said.count("PodGrouperWarning") // 2, said.count("GangConflict")) > 1
 
     monkeypatch.setattr(pod_reconciler, "REPEAT_SECONDS", 0.2)
-    monkeypatch.setattr(events, "FOLD_SECONDS", 0.1)
-    async with start_grouper():
+    async with start_grouper(timings=Timings(event_fold=0.1)):
         await submit(space, sized_job("typo", 1, labels={QUEUE: "team-c"}), 1)
         await submit(space, sized_job("bad", 1, annotations={"kai.scheduler/batch-min-member": "x"}), 1)
         await submit(space, sized_job("stray", 1, **part("nobody")), 1)

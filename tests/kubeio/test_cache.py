@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
-from kubeio import client as client_module
 from kubeio import decoding
 from kubeio.cache import Cache
 from kubeio.client import connect
@@ -16,6 +15,7 @@ from kubeio.decoding import EventStream
 from kubeio.errors import ApiError, Expired
 from kubeio.resources import CONFIG_MAPS, key_of
 from kubeio.tasks import running
+from kubeio.timings import Timings
 from tests.support.cluster import eventually, uid_of
 from tests.support.objects import config_map, workload
 
@@ -23,9 +23,14 @@ LISTS = r"^GET .*/configmaps\?"
 
 
 @pytest.fixture
-async def cache(plane, proxy, space):
+def timings():
+    return Timings()
+
+
+@pytest.fixture
+async def cache(plane, proxy, space, timings):
     """Keeps each ConfigMap's key `v`. `heard` is what its handler was told."""
-    async with connect(proxy.credentials(plane.token)) as client:
+    async with connect(proxy.credentials(plane.token), timings) as client:
         cache = Cache(client, CONFIG_MAPS, lambda raw: raw.get("data", {}).get("v"), namespace=space.namespace)
         cache.heard = []
         cache.on_change(lambda key, old, new: cache.heard.append((key[1], old, new)))
@@ -57,9 +62,8 @@ async def test_a_cut_or_refused_watch_resumes_without_a_list(cache, space, proxy
     assert len(proxy.matching(LISTS)) == 1
 
 
-async def test_a_silent_connection_is_replaced(cache, proxy, monkeypatch):
-    monkeypatch.setattr(client_module, "WATCH_IDLE_SECONDS", 0.05)
-    proxy.cut_watches()
+@pytest.mark.parametrize("timings", [Timings(watch_idle=0.05)])
+async def test_a_silent_connection_is_replaced(cache, proxy):
     await eventually(lambda: len(proxy.matching("^WATCH.*allowWatchBookmarks=true")) > 3)
     assert len(proxy.matching(LISTS)) == 1
 
@@ -79,12 +83,13 @@ async def test_a_relist_reports_what_went_and_what_was_replaced(cache, space, pr
     await eventually(lambda: cache.heard == [("gone", "1", None), ("replaced", "1", None), ("replaced", None, "1")])
 
 
-async def test_a_list_whose_token_expires_starts_again(plane, proxy, space, monkeypatch):
-    monkeypatch.setattr(client_module, "PAGE_SIZE", 1)
+async def test_a_list_whose_token_expires_starts_again(plane, proxy, space):
     await space.create_all(config_map(name, v=name) for name in "abc")
     expired = proxy.add("continue=", status=410, times=1)
     async with connect(proxy.credentials(plane.token)) as client:
-        cache = Cache(client, CONFIG_MAPS, lambda raw: raw["data"]["v"], namespace=space.namespace)
+        cache = Cache(
+            client, CONFIG_MAPS, lambda raw: raw["data"]["v"], namespace=space.namespace, query={"limit": "1"}
+        )
         async with running(cache.run()):
             await cache.filled.wait()
             assert (sorted(cache.values()), expired.hits) == (["a", "b", "c"], 1)
@@ -192,12 +197,15 @@ async def test_an_object_nested_too_deeply_for_python_fails_neither_the_list_nor
     await space.clear(resource)
 
 
-async def test_a_sound_cache_does_not_hide_a_failing_one_and_one_that_ends_leaves_no_alert(plane, cache, proxy):
+async def test_a_sound_cache_does_not_hide_a_failing_one_and_one_that_ends_leaves_no_alert(plane, cache, space, proxy):
     proxy.add("namespaces/default/configmaps", status=403)
-    async with connect(proxy.credentials(plane.token)) as client:
+    async with connect(proxy.credentials(plane.token), Timings(watch_retry=3600, watch_retry_max=3600)) as client:
         refused = Cache(client, CONFIG_MAPS, dict, namespace="default")
         async with running(refused.run()):
             await refused.tried.wait()
-            cache._note(None)
+            proxy.cut_watches()  # the sound cache reports again when its next watch opens
+            await eventually(lambda: len(proxy.matching("^WATCH")) > 1)
+            await space.create(config_map("a", v="1"))
+            await eventually(lambda: cache.heard)
             assert is_failing(CONFIG_MAPS)
     assert not is_failing(CONFIG_MAPS)

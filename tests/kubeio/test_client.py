@@ -10,11 +10,12 @@ from kubeio import client as client_module
 from kubeio import credentials
 from kubeio.client import connect
 from kubeio.clock import micro_time
-from kubeio.credentials import Access, Credentials
+from kubeio.credentials import Credentials
 from kubeio.discovery import Discovery
 from kubeio.errors import AlreadyExists, ApiError, ConfigurationError, Conflict, NotServed, Unreachable
 from kubeio.resources import CONFIG_MAPS, Gvk, Resource, key_of
 from kubeio.throttle import Throttle
+from kubeio.timings import Timings
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds
 from tests.support.cluster import eventually, name_of, uid_of
@@ -23,14 +24,13 @@ from tests.support.objects import config_map
 
 @pytest.fixture
 async def client(plane, proxy):
-    async with connect(proxy.credentials(plane.token)) as client:
+    async with connect(proxy.credentials(plane.token), Timings(max_retry_after=0.001)) as client:
         yield client
 
 
-async def test_a_list_is_paged_and_its_items_get_their_kind(client, space, proxy, monkeypatch):
-    monkeypatch.setattr(client_module, "PAGE_SIZE", 2)
+async def test_a_list_is_paged_and_its_items_get_their_kind(client, space, proxy):
     await space.create_all(config_map(f"map-{n}") for n in range(5))
-    listed = await client.list(CONFIG_MAPS, space.namespace)
+    listed = await client.list(CONFIG_MAPS, space.namespace, {"limit": "2"})
     assert [(name_of(each), each["kind"]) for each in listed] == [(f"map-{n}", "ConfigMap") for n in range(5)]
     assert len(proxy.matching("limit=2")) == 3
 
@@ -59,8 +59,7 @@ async def test_the_two_kinds_of_409_differ_and_a_namesake_is_spared(client, spac
     assert await space.read(new) == new
 
 
-async def test_retry_after_is_obeyed_a_bounded_number_of_times(client, proxy, monkeypatch):
-    monkeypatch.setattr(client_module, "MAX_RETRY_AFTER", 0.001)
+async def test_retry_after_is_obeyed_a_bounded_number_of_times(client, proxy):
     proxy.add("/version", status=503, retry_after=1, times=2)
     assert (await client.request("GET", "/version"))["major"] == "1"
     endless = proxy.add("/version", status=429)
@@ -85,7 +84,7 @@ async def test_a_lost_reply_is_an_error_although_the_write_happened(client, spac
 
 async def test_urgent_requests_do_not_queue_behind_background_ones(plane, proxy):
     stuck = proxy.add("/healthz", hold=asyncio.Event())
-    async with connect(proxy.credentials(plane.token), Throttle(in_flight=2)) as client:
+    async with connect(proxy.credentials(plane.token), throttle=Throttle(in_flight=2)) as client:
         background = asyncio.gather(*(client.text("/healthz") for _ in range(5)))
         await eventually(lambda: stuck.hits == 2)
         assert await client.urgent().request("GET", "/version")
@@ -105,11 +104,12 @@ async def test_a_rotated_token_is_picked_up_after_a_401(plane, tmp_path, monkeyp
         assert await client.request("GET", "/api")
 
 
-async def test_credentials_are_read_again_without_a_401(monkeypatch):
-    monkeypatch.setattr(credentials, "REREAD_SECONDS", 0)
-    tokens = iter(range(10**6))
-    rotating = Credentials(lambda: Access("https://127.0.0.1", str(next(tokens))))
-    await eventually(lambda: rotating.current().authorization != "0")
+async def test_credentials_are_read_again_without_a_401(plane):
+    reads = []
+    rotating = Credentials(lambda: reads.append(1) or plane.credentials().access)
+    async with connect(rotating, Timings(credentials_reread=0)) as client:
+        assert await client.request("GET", "/api")
+        await eventually(lambda: len(reads) == 2)
 
 
 def test_an_ipv6_service_host_gets_brackets(tmp_path, monkeypatch):

@@ -5,11 +5,11 @@ import asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubeio import throttle
 from kubeio.events import Recorder, Subject
 from kubeio.fair_queue import FairQueue
 from kubeio.resources import EVENTS
 from kubeio.tasks import running
+from kubeio.throttle import Throttle
 from kubeio.workqueue import Postponed, WorkQueue
 from tests.support.cluster import eventually
 
@@ -69,18 +69,20 @@ async def test_a_postponed_key_holds_no_worker_and_runs_again_afterwards(logged)
     assert (done, logged) == (["sound", "a", "b"], [])
 
 
-async def test_a_request_that_hangs_gives_up_its_slot_once(monkeypatch):
-    monkeypatch.setattr(throttle, "HUNG_SECONDS", 0.01)
-    one_slot = throttle.Throttle(in_flight=1)
+async def test_a_request_that_hangs_gives_up_its_slot_once():
+    throttle, entered = Throttle(in_flight=1), []
 
-    async def request():
-        async with one_slot:
-            pass
+    async def request(name):
+        async with throttle.slot(hung_after=3600):
+            entered.append(name)
 
-    async with one_slot, asyncio.timeout(30):
-        await asyncio.create_task(request())
-    async with one_slot:
-        assert one_slot._slots.locked()
+    async with throttle.slot(hung_after=0.01), asyncio.timeout(30):
+        await request("beside the hung one")
+    async with throttle.slot(hung_after=3600):
+        late = asyncio.create_task(request("late"))
+        await asyncio.sleep(0)  # with a slot too many, it would enter now
+        assert entered == ["beside the hung one"]
+    await late
 
 
 async def test_a_flood_of_warnings_pushes_out_only_its_own_namespaces(admin, space):

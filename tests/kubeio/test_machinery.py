@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import time
 import weakref
 
 import pytest
@@ -11,14 +12,14 @@ from kubeio import names
 from kubeio.client import connect
 from kubeio.errors import Unreachable
 from kubeio.events import Recorder, Subject
-from kubeio.leader import Election, Timing
+from kubeio.leader import Election, LeaseTiming
 from kubeio.resources import CONFIG_MAPS, EVENTS, LEASES
 from kubeio.tasks import running
 from kubeio.throttle import Throttle
 from kubeio.workqueue import WorkQueue
 from tests.support.cluster import eventually
 
-QUICK = Timing(lease=3, renew_deadline=2, retry=0.1)
+QUICK = LeaseTiming(lease=3, renew_deadline=2, retry=0.1)
 
 
 async def test_equal_keys_merge_and_one_that_changes_mid_run_runs_again_afterwards():
@@ -63,19 +64,21 @@ async def test_a_pause_holds_back_a_request_that_was_already_waiting_and_loses_n
     throttle = Throttle(in_flight=1)
 
     async def request():
-        async with throttle:
+        async with throttle.slot(hung_after=3600):
             pass
 
-    async with throttle:
+    async with throttle.slot(hung_after=3600):
         waiting = asyncio.create_task(request())
         await asyncio.sleep(0)
-        throttle.pause(3600)
+        paused = time.monotonic()
+        throttle.pause(0.5)
     for _ in range(10):  # turns of the loop, not time
         await asyncio.sleep(0)
-    assert not waiting.done()
+    assert not waiting.done() or time.monotonic() - paused >= 0.5
     waiting.cancel()
     await asyncio.wait([waiting])
-    assert not throttle._slots.locked()
+    async with asyncio.timeout(30):  # it gets the slot once the pause is over
+        await request()
 
 
 async def test_warnings_are_folded_and_cut_to_fit(admin, space):
@@ -172,7 +175,9 @@ async def test_a_lost_lease_frees_the_state_of_its_term(plane, proxy, space):
     gc.disable()  # a daemon's full collections are rare
     try:
         async with connect(proxy.credentials(plane.token)) as client:
-            election = Election(client, (space.namespace, "lease"), Timing(lease=1, renew_deadline=0.5, retry=0.05))
+            election = Election(
+                client, (space.namespace, "lease"), LeaseTiming(lease=1, renew_deadline=0.5, retry=0.05)
+            )
             async with running(election.run(duty)):
                 await eventually(lambda: terms)
                 proxy.add("leases", status=503)

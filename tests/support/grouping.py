@@ -11,7 +11,6 @@ from kubeio.client import connect
 from kubeio.errors import ApiError
 from kubeio.resources import CONFIG_MAPS, PODS, Gvk, Resource, key_of
 from kubeio.tasks import running
-from kubeio.workqueue import WorkQueue
 from podmuster import daemon_flags, grouper_flags, roles
 from podmuster.commands import grouper as command
 from podmuster.daemon import Daemon
@@ -23,7 +22,7 @@ from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import Space, annotations_of, eventually, eventually_passes, labels_of, name_of
 from tests.support.deciding import installed
 from tests.support.objects import pod, workload
-from webhook_certs import bundle
+from webhook_certs.bundle import Publisher
 
 VOLCANO_GROUPS = Resource(Gvk("scheduling.volcano.sh", "v1beta1", "PodGroup"), "podgroups")
 COSCHEDULING_GROUPS = Resource(Gvk("scheduling.x-k8s.io", "v1alpha1", "PodGroup"), "podgroups")
@@ -70,11 +69,11 @@ async def grouped(space, member, **spec):
 class RunningGrouper:
     def __init__(self, admin, port):
         self.admin, self.port, self.app = admin, port, None
-        self.certificate_queue = None
+        self.publisher = None
 
     @property
     def busy(self):
-        return self.app.busy or bool(self.certificate_queue and self.certificate_queue.busy)
+        return self.app.busy or bool(self.publisher and self.publisher.busy)
 
     async def rest(self, only=None):
         """Returns once it has seen all that is stored now, and has done all that follows from it.
@@ -102,7 +101,9 @@ class RunningGrouper:
 
 
 @contextlib.asynccontextmanager
-async def running_grouper(admin, proxy, *flags, scheduler="kai-scheduler", probe=True):
+async def running_grouper(
+    admin, proxy, *flags, scheduler="kai-scheduler", probe=True, timings=None, certificate_timings=None
+):
     grouper = RunningGrouper(admin, free_port())
     context = command.grouper.make_context("grouper", [*webhook_at(grouper.port), "--drain-seconds=0", *flags])
     config = settings_from(context, grouper_flags.DEFAULTS)
@@ -112,17 +113,17 @@ async def running_grouper(admin, proxy, *flags, scheduler="kai-scheduler", probe
         grouper.app = Grouper(*arguments)
         return grouper.app
 
-    def noted_queue(*arguments, **options):
-        grouper.certificate_queue = WorkQueue(*arguments, **options)
-        return grouper.certificate_queue
+    def noted_publisher(*arguments):
+        grouper.publisher = Publisher(*arguments, timings=certificate_timings)
+        return grouper.publisher
 
     try:
         with (
             mock.patch.object(command, "Grouper", noted),
-            mock.patch.object(bundle, "WorkQueue", noted_queue),
+            mock.patch.object(command, "Publisher", noted_publisher),
             mock.patch.object(hub, "installed", installed),  # reading the packages' metadata takes 70 ms
         ):
-            async with connect(proxy.credentials(await account_token(admin, roles.GROUPER))) as client:
+            async with connect(proxy.credentials(await account_token(admin, roles.GROUPER)), timings) as client:
                 async with running(command.serve(daemon, config, config.decider(), client)):
                     await eventually(lambda: daemon.is_ready())  # noqa: PLW0108 - it is replaced once the daemon has started
                     if probe:
