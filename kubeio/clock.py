@@ -9,7 +9,6 @@ from __future__ import annotations
 import time
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
 
 
 class ServerClock:
@@ -53,7 +52,6 @@ def micro_time(moment: datetime | None = None) -> str:
     return (moment or now()).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
-@lru_cache(maxsize=1)  # the replies of one second all have the same
 def _parsed(date: str) -> float | None:
     try:
         return parsedate_to_datetime(date).timestamp()

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from sys import intern
 from typing import Any, TypeAlias
 
+from kubeio.interning import RecentValues
+
 Kept: TypeAlias = "dict[str, Kept] | None"
 """A tree of field names. None keeps all that is below."""
 
 MAX_SHARED_LENGTH = 128
-MAX_SHARED_BYTES, MAX_SHARED_PARTS = 2048, 1024
 METADATA = tuple(
     f"metadata.{field}"
     for field in (
@@ -21,7 +22,7 @@ METADATA = tuple(
     )
 )
 
-_recent_parts: dict[bytes, Any] = {}
+_recent_parts: RecentValues[bytes, Any] = RecentValues(1024)
 
 
 def tree(paths: Iterable[str]) -> Kept:
@@ -52,7 +53,7 @@ def project(value: Any, kept: Kept) -> Any:
     copy = {}
     for field, item in value.items():
         if kept is None or field in kept or "*" in kept:
-            if type(item) is str:  # most are, and this runs twice for each pod, so they get no call of their own
+            if type(item) is str:  # the common case, inlined because this runs twice for each pod
                 copy[intern(field)] = intern(item) if len(item) <= MAX_SHARED_LENGTH else item
             else:
                 copy[intern(field)] = project(item, None if kept is None else _below(kept, field))
@@ -60,7 +61,10 @@ def project(value: Any, kept: Kept) -> Any:
 
 
 def project_object(raw: dict[str, Any], kept: Kept) -> dict[str, Any]:
-    """As `project`. Siblings have equal labels, owners and specs, which are most of a cache, so they share one copy."""
+    """Projects a whole object, sharing its parts with other objects.
+
+    Sibling pods have equal labels, owners and specs, and those are most of a cache's memory.
+    """
     copy: dict[str, Any] = {}
     for field, item in raw.items():
         if kept is None or field in kept or "*" in kept:
@@ -73,17 +77,15 @@ def project_object(raw: dict[str, Any], kept: Kept) -> dict[str, Any]:
 
 
 def _shared(value: Any, kept: Kept) -> Any:
-    """Siblings arrive together, in a list as in a burst, so only the latest parts are remembered."""
+    """Projects one part of an object, and returns an equal part that was seen lately if there is one."""
     if kept is not None:
         value = project(value, kept)
     try:
-        content = marshal.dumps(value, 2)  # later formats also tell which strings are interned
+        content = marshal.dumps(value, 2)  # in later formats, equal values differ by which strings are interned
     except ValueError:  # not plain JSON, as in a manifest that a plugin's test has built
         content = b""
     if (part := _recent_parts.get(content)) is None:
         part = project(value, None) if kept is None else value
-        if 0 < len(content) <= MAX_SHARED_BYTES:
-            if len(_recent_parts) == MAX_SHARED_PARTS:
-                _recent_parts.clear()
-            _recent_parts[content] = part
+        if content:
+            _recent_parts.remember(content, part, len(content))
     return part

@@ -5,7 +5,7 @@ from datetime import date
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grouper.api import POD, projection
+from grouper.api import POD
 from grouper.api.projection import project, project_object, tree
 from grouper.model.reads import Get
 from grouper.reconcile.dependencies import Dependencies
@@ -15,11 +15,11 @@ KEPT = tree(POD.fields)
 READS = [Get(POD.gvk, "", name) for name in "xyz"]
 
 
-def test_siblings_share_their_equal_parts(monkeypatch):
+def test_siblings_share_their_equal_parts():
     def sibling(name):
         return project_object(pod(name=name, labels={"app": "a"}, ownerReferences=[{"uid": "1"}]), KEPT)
 
-    monkeypatch.setattr(projection, "_recent_parts", {})
+    sibling("first")  # if the table of recent parts is full, this one empties it
     one, other = sibling("a"), sibling("b")
     assert one["spec"] is other["spec"]
     assert all(one["metadata"][part] is other["metadata"][part] for part in ("labels", "ownerReferences"))

@@ -78,10 +78,11 @@ async def test_a_list_does_not_bring_back_what_was_deleted_meanwhile():
 @settings(max_examples=40)
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.none() | st.text("xy", max_size=3))))
 def test_an_index_finds_what_a_scan_would(changes):
-    index, values = Index(list), {}
+    values = {}
+    index = Index(list, values)
     for name, new in changes:
-        index.update(("", name), values.get(name), new)
-        values[name] = new
+        old, values["", name] = values.get(("", name)), new
+        index.update(("", name), old, new)
         for term in "xy":
             assert sorted(index[term]) == sorted(each for each in values.values() if each and term in each)
         assert set(index.known_terms()) == set("".join(filter(None, values.values())))

@@ -95,7 +95,7 @@ class RunningGrouper:
         await eventually_passes(caught_up)
 
     async def _assert_current(self, cache):
-        stored = await self.admin.list(cache.resource, query=cache._query)
+        stored = await self.admin.list(cache.resource, query=cache.query)
         versions = {key_of(each): each["metadata"]["resourceVersion"] for each in stored}
         assert versions == {key: cache.version(key) for key in cache.keys()}
 
