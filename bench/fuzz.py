@@ -12,7 +12,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["binder", "grouper", "kubeio", "podmuster_plugins", "podmuster"]):
-    from binder.quantities import parse_count, parse_fraction
+    from binder.keys import parse_count, parse_fraction
     from grouper.admission import review
     from grouper.api import POD, canonical_duration
     from kubeio.decoding import EventStream

@@ -4,7 +4,7 @@ import json
 import tempfile
 import time
 
-from binder.quantities import parse_count, parse_fraction
+from binder.keys import parse_count, parse_fraction
 from grouper.admission import review
 from grouper.api import canonical_duration
 from kubeio.decoding import MAX_EVENT_BYTES, EventStream

@@ -17,9 +17,8 @@ from functools import partial
 import structlog
 
 from binder import metrics
-from binder.container_keys import memory_keys
 from binder.evictions import Evictions
-from binder.keys import SharingMode
+from binder.keys import SharingMode, memory_keys
 from binder.model import Pod, Request
 from binder.outcome import MAX_REASON_LENGTH, Outcomes, rollback_prefix
 from binder.reservations import Reservations

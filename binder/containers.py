@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from binder import keys
-from binder.container_keys import DEVICES, container_keys, memory_keys
+from binder.keys import DEVICES_SUFFIX, container_keys, memory_keys
 from kubeio.resources import Json
 
 
@@ -55,7 +55,7 @@ def is_fractional(pod: Json) -> bool:
 def fraction_slot(pod: Json) -> Slot | None:
     """The named container, else the one that is wired already, wherever a sidecar has pushed it, else the first."""
     annotations = annotations_of(pod)
-    in_keys = (each.container for each in container_keys(annotations).values() if each.suffix != DEVICES)
+    in_keys = (each.container for each in container_keys(annotations).values() if each.suffix != DEVICES_SUFFIX)
     if (name := annotations.get(keys.CONTAINER, next(in_keys, None))) is not None:
         return next((slot for slot in slots(pod) if slot.container.get("name") == name), None)
     prefix = annotations.get(keys.MAP_PREFIX, "")

@@ -11,8 +11,7 @@ import structlog
 from binder import keys, metrics
 from binder.binding import Binding, malformed_groups
 from binder.evictions import Evictions
-from binder.health import device_of
-from binder.model import SUCCEEDED, Pod, Request
+from binder.model import SUCCEEDED, Pod, Request, device_of
 from binder.outcome import Outcomes, report_malformed
 from binder.reservations import Reservations
 from binder.state import ClusterState

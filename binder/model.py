@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping
+from enum import StrEnum
 
 import msgspec
 
 from binder import keys
-from binder.container_keys import KAI_PREFIX, PREFIX
 from binder.containers import Maps, fraction_slot, is_fractional, maps_of
-from binder.gpu_groups import group_labels
-from binder.keys import COMPUTE_MODES, TIME_SLICING
-from binder.tolerations import Tolerations, tolerations_of
+from binder.keys import COMPUTE_MODES, CONTAINER_PREFIX, KAI_CONTAINER_PREFIX, TIME_SLICING, group_labels
 from kubeio.events import Subject
+from kubeio.interning import Interner
 from kubeio.resources import Gvk, Json, Key, Resource
+from kubeio.selectors import selects_node
 
 BIND_REQUESTS = Resource(Gvk("scheduling.run.ai", "v1alpha2", "BindRequest"), "bindrequests")
 POD_BOUND = "PodBound"
@@ -58,6 +58,23 @@ def _identity(raw: Json) -> tuple[str, str, str, str, bool]:
     metadata = raw["metadata"]
     namespace, name, uid = map(sys.intern, (metadata.get("namespace", ""), metadata["name"], metadata["uid"]))
     return namespace, name, uid, metadata["resourceVersion"], "deletionTimestamp" in metadata
+
+
+class Toleration(msgspec.Struct, frozen=True, gc=False, omit_defaults=True, rename="camel"):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: int | None = None
+
+
+Tolerations = tuple[Toleration, ...]
+_tolerations: Interner[Tolerations] = Interner()
+
+
+def tolerations_of(spec: Json) -> Tolerations:
+    """Reads a pod's tolerations. Most pods have the same ones, so they share one copy."""
+    return _tolerations.shared(msgspec.convert(spec.get("tolerations") or (), Tolerations))
 
 
 class Pod(_Stored, frozen=True, gc=False):
@@ -109,7 +126,7 @@ class Pod(_Stored, frozen=True, gc=False):
             annotations={
                 sys.intern(key): sys.intern(value)
                 for key, value in annotations.items()
-                if key in _KEPT_ANNOTATIONS or key.startswith((PREFIX, KAI_PREFIX))
+                if key in _KEPT_ANNOTATIONS or key.startswith((CONTAINER_PREFIX, KAI_CONTAINER_PREFIX))
             },
             bound_status=sys.intern(bound.get("status", "")),
             bound_message=bound.get("message", "") if bound.get("status") == "False" else "",
@@ -172,6 +189,39 @@ def _volume_claims(pod_name: str, spec: Json) -> list[tuple[str, bool]]:
         elif "ephemeral" in volume:
             claims[f"{pod_name}-{volume['name']}"] = True
     return list(claims.items())
+
+
+class Health(StrEnum):
+    """The state of a reservation pod."""
+
+    WORKING = "working"
+    STARTING = "starting"
+    FAILED = "failed"
+    TERMINATING = "terminating"
+
+
+def device_of(reservation: Pod) -> str:
+    """The id of the GPU that a reservation's agent has reported. It is empty until then."""
+    return reservation.annotations.get(keys.DEVICE_ID, "")
+
+
+def has_named_gpu(reservation: Pod) -> bool:
+    """Whether the agent has reported a GPU. KAI's agent reports `-1` when it finds none."""
+    return device_of(reservation) not in ("", "-1")
+
+
+def health(reservation: Pod) -> Health:
+    """The state of a reservation pod.
+
+    The kubelet keeps a pod's GPU through restarts of its container. So crashes count only until the GPU is reported.
+    """
+    if reservation.terminating:
+        return Health.TERMINATING
+    if not reservation.is_active:
+        return Health.FAILED
+    if device_of(reservation):
+        return Health.WORKING if has_named_gpu(reservation) else Health.FAILED
+    return Health.FAILED if reservation.is_crash_looping else Health.STARTING
 
 
 class Request(_Stored, frozen=True, gc=False):
@@ -289,3 +339,7 @@ class Node(msgspec.Struct, frozen=True, gc=False):
         metadata = raw["metadata"]
         labels = {sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()}
         return cls(metadata["name"], labels, metadata["uid"], bool(raw.get("spec", {}).get("unschedulable")))
+
+    def matches(self, selector: Json | None) -> bool:
+        """Whether a NodeSelector admits this node."""
+        return selects_node(selector, self.name, self.labels)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from binder.gpu_groups import malformed_labels
-from binder.health import Health, device_of, health
-from binder.model import Pod
+from binder.keys import malformed_labels
+from binder.model import Health, Pod, device_of, health
 from binder.shares import capacity, holds_share, share
 from binder.state import ClusterState
 from kubeio.resources import Json

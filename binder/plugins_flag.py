@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
-from binder.quantities import parse_count
+from binder.keys import parse_count
 from binder.settings import CLAIMS, HAMI, NV_FRACTIONS, SHARING, VOLUMES, Steps
 from kubeio.errors import ConfigurationError
 

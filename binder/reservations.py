@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -10,13 +11,11 @@ import structlog
 from cachetools import LRUCache
 
 from binder import keys, metrics
-from binder.container_keys import COMPUTE_MODE, ContainerKey
-from binder.keys import TIME_SLICING
-from binder.model import Node, Pod
+from binder.keys import COMPUTE_MODE_SUFFIX, TIME_SLICING, ContainerKey
+from binder.model import Node, Pod, Toleration, Tolerations
 from binder.settings import ReservationSettings
 from binder.state import ClusterState
 from binder.steps.locks import Locks
-from binder.tolerations import Tolerations, covering
 from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import AlreadyExists, ApiError, Conflict
 from kubeio.names import digest
@@ -24,7 +23,7 @@ from kubeio.resources import PODS, Json
 from kubeio.tasks import backoff
 
 CONTAINER = "resource-reservation"
-COMPUTE_MODE_KEY = str(ContainerKey(CONTAINER, COMPUTE_MODE))
+COMPUTE_MODE_KEY = str(ContainerKey(CONTAINER, COMPUTE_MODE_SUFFIX))
 """The scheduler reads a GPU's compute mode from its reservation pod."""
 
 _VARIABLES = {
@@ -69,12 +68,21 @@ def manifest(
             "serviceAccountName": settings.service_account,
             "imagePullSecrets": [{"name": name} for name in settings.pull_secrets],
             "priorityClassName": settings.priority_class or None,
-            "tolerations": msgspec.to_builtins(covering(tolerations)),
+            "tolerations": msgspec.to_builtins(_without_time_limits(tolerations)),
             "runtimeClassName": settings.runtime_class or None,
             "securityContext": settings.pod_security_context or None,
             "containers": [container],
         },
     }
+
+
+def _without_time_limits(tolerations: Iterable[Toleration]) -> Tolerations:
+    """Each toleration once, in order, and with no `tolerationSeconds`.
+
+    A taint that evicts a reservation before its pods would leave them on an unreserved GPU. So a reservation tolerates
+    for ever all that its pods do, and the binder deletes it after them.
+    """
+    return tuple(dict.fromkeys(msgspec.structs.replace(each, toleration_seconds=None) for each in tolerations))
 
 
 def _controlled_by(node: Node) -> list[Json]:
@@ -130,8 +138,10 @@ class Reservations:
         """Gives it the tolerations of pods that joined later. One from KAI or an older release is also adopted."""
         cluster, patch = self._cluster, dict[str, Json](metadata={}, spec={})
         # The API server lets a toleration's time limit change, but lets none be removed, not even a repeated one.
-        kept = tuple(covering([each])[0] for each in reservation.tolerations)
-        added = (each for each in covering(t for pod in consumers for t in pod.tolerations) if each not in kept)
+        kept = tuple(_without_time_limits([each])[0] for each in reservation.tolerations)
+        added = (
+            each for each in _without_time_limits(t for pod in consumers for t in pod.tolerations) if each not in kept
+        )
         if (tolerations := (*kept, *added)) != reservation.tolerations:
             patch["spec"]["tolerations"] = msgspec.to_builtins(tolerations)
         if not reservation.has_controller and (node := cluster.nodes.get(("", reservation.node))):

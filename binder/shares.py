@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from binder import keys
-from binder.container_keys import MIB, mebibytes, memory_keys
+from binder.keys import MIB, mebibytes, memory_keys, parse_count, parse_fraction
 from binder.model import Node, Pod
-from binder.quantities import parse_count, parse_fraction
 
 UNKNOWN_CAPACITY = 100
 CAPACITY_STEP = 100

@@ -6,9 +6,8 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
 
-from binder.gpu_groups import group_labels, malformed_labels
-from binder.health import Health, health
-from binder.model import BIND_REQUESTS, Node, Pod, Request
+from binder.keys import group_labels, malformed_labels
+from binder.model import BIND_REQUESTS, Health, Node, Pod, Request, health
 from binder.settings import BinderSettings
 from kubeio.cache import Cache
 from kubeio.client import Client

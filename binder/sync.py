@@ -9,14 +9,14 @@ from __future__ import annotations
 import asyncio
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import structlog
 
 from binder import metrics
-from binder.evictions import Evictions
-from binder.gpu_groups import malformed_labels
-from binder.health import Health, has_named_gpu, health
-from binder.model import BIND_REQUESTS, Node, Pod, Request
+from binder.evictions import Evictions, has_vanished_reservation
+from binder.keys import malformed_labels
+from binder.model import BIND_REQUESTS, Health, Node, Pod, Request, has_named_gpu, health
 from binder.outcome import report_malformed
 from binder.reservations import Reservations
 from binder.shares import capacity, holds_share, share
@@ -178,6 +178,31 @@ def surplus(cluster: ClusterState, group: str) -> Iterator[tuple[Pod, str]]:
             yield reservation, "unused"
         elif state is Health.STARTING and reservation.node in served:
             yield reservation, "duplicate"
+
+
+class Forecast(NamedTuple):
+    """What a binder would delete or spare at its start."""
+
+    deleted_reservations: list[tuple[Pod, str]]
+    """Each with the cause."""
+    unreserved_pods: dict[str, list[Pod]]
+    """The running pods that have no working reservation, by GPU group."""
+    mass_loss: set[str]
+    """The groups among those whose pods would be spared, as they are too many."""
+    pods_with_stray_labels: list[Pod]
+
+
+def forecast_first_sync(state: ClusterState) -> Forecast:
+    """Works out what the first sync would do if a binder started now. It writes nothing."""
+    deleted: list[tuple[Pod, str]] = []
+    unreserved = {}
+    for group in state.all_groups():
+        deleted += surplus(state, group)
+        if pods := [pod for pod in state.unreserved_pods(group) if pod.scheduler == state.settings.scheduler_name]:
+            unreserved[group] = pods
+    vanished = {group for group in unreserved if has_vanished_reservation(state, group)}
+    stray = list(filter(state.has_stray_labels, state.pods.values()))
+    return Forecast(deleted, unreserved, vanished if len(vanished) >= state.settings.mass_loss else set(), stray)
 
 
 def _synced_fields(pod: Pod) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""Label selectors, evaluated as Kubernetes does."""
+"""Label selectors and node selectors, evaluated as Kubernetes does."""
 
 from __future__ import annotations
 
@@ -9,11 +9,21 @@ from kubeio.resources import Json
 
 def selects_labels(selector: Json, labels: Mapping[str, str]) -> bool:
     return (selector.get("matchLabels") or {}).items() <= labels.items() and all(
-        holds(requirement, labels) for requirement in selector.get("matchExpressions") or ()
+        _holds(requirement, labels) for requirement in selector.get("matchExpressions") or ()
     )
 
 
-def holds(requirement: Json, labels: Mapping[str, str]) -> bool:
+def selects_node(selector: Json | None, name: str, labels: Mapping[str, str]) -> bool:
+    """Whether a NodeSelector admits the node. No selector admits every node, and an empty term admits none."""
+    return selector is None or any(
+        (term.get("matchExpressions") or term.get("matchFields"))
+        and all(_holds(requirement, labels) for requirement in term.get("matchExpressions") or ())
+        and all(_holds(requirement, {"metadata.name": name}) for requirement in term.get("matchFields") or ())
+        for term in selector.get("nodeSelectorTerms") or ()
+    )
+
+
+def _holds(requirement: Json, labels: Mapping[str, str]) -> bool:
     value, values = labels.get(requirement["key"]), requirement.get("values") or []
     operator = requirement.get("operator", "In")  # the terms of allowedTopologies have none
     if operator in ("Gt", "Lt"):

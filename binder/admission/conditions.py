@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 
-from binder import container_keys, keys
+from binder import keys
 from binder.admission.settings import SharingSettings
 
 _NEW, _OLD = "object.metadata", "oldObject.metadata"
@@ -18,13 +18,13 @@ _OLD_ANNOTATION = f"(oldObject == null ? optional.none() : {_OLD}.?annotations[?
 
 _FRACTIONAL = (
     f'has({_NEW}.annotations) && {_NEW}.annotations.exists(k, k in ["{keys.FRACTION}", "{keys.MEMORY}"]'
-    f' || k.startsWith("{container_keys.PREFIX}")'
-    f' && (k.endsWith(".{container_keys.REQUEST}") || k.endsWith(".{container_keys.LIMIT}")))'
+    f' || k.startsWith("{keys.CONTAINER_PREFIX}")'
+    f' && (k.endsWith(".{keys.REQUEST_SUFFIX}") || k.endsWith(".{keys.LIMIT_SUFFIX}")))'
 )
 # The API server evaluates these for every new pod, and each step costs. So each begins with its cheapest test.
 _SETS_A_CHECKED_KEY = (
     f"has({_NEW}.annotations) && {_NEW}.annotations.exists(k, "
-    f'(k in {_CHECKED} || k.startsWith("{container_keys.PREFIX}") || k.startsWith("{container_keys.KAI_PREFIX}"))'
+    f'(k in {_CHECKED} || k.startsWith("{keys.CONTAINER_PREFIX}") || k.startsWith("{keys.KAI_CONTAINER_PREFIX}"))'
     f" && {_NEW}.?annotations[?k] != {_OLD_ANNOTATION})"
 )
 _DROPS_A_CHECKED_KEY = f"oldObject != null && {_CHECKED}.exists(k, {_NEW}.?annotations[?k] != {_OLD}.?annotations[?k])"

@@ -5,22 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from binder import keys
-from binder.container_keys import (
-    COMPUTE_MODE,
-    DEVICES,
-    KAI_PREFIX,
-    LIMIT,
+from binder.containers import annotations_of, fraction_slot, is_fractional, slots
+from binder.keys import (
+    COMPUTE_MODE_SUFFIX,
+    COMPUTE_MODES,
+    DEVICES_SUFFIX,
+    KAI_CONTAINER_PREFIX,
+    LIMIT_SUFFIX,
+    MAX_COUNT,
     MIB,
-    PORTION_LIMIT,
-    REQUEST,
+    PORTION_LIMIT_SUFFIX,
+    REQUEST_SUFFIX,
     SUFFIXES,
     ContainerKey,
+    SharingMode,
     container_keys,
     mebibytes,
+    parse_count,
+    parse_fraction,
 )
-from binder.containers import annotations_of, fraction_slot, is_fractional, slots
-from binder.keys import COMPUTE_MODES, SharingMode
-from binder.quantities import MAX_COUNT, parse_count, parse_fraction
 from kubeio.names import is_label_key
 from kubeio.quantities import parse_quantity
 from kubeio.resources import Json
@@ -45,35 +48,40 @@ def container_faults(pod: Json, mode: SharingMode) -> Iterator[str]:
         remedy = f"remove it, or have podmuster and KAI run in the mode {SharingMode.NV_FRACTIONS}"
         yield f"{said(given, limits[0])}, but nothing would enforce that limit in the mode {mode}; {remedy}"
     if mode is SharingMode.NV_FRACTIONS and slot and is_fractional(pod):
-        longest = str(ContainerKey(sharing, PORTION_LIMIT if keys.FRACTION_LIMIT in given else REQUEST))
+        longest = str(ContainerKey(sharing, PORTION_LIMIT_SUFFIX if keys.FRACTION_LIMIT in given else REQUEST_SUFFIX))
         if not is_label_key(longest):
             yield f"the share needs the annotation {longest}, which is too long; give the container a shorter name"
 
 
 def _portion_limits(given: Mapping[str, str]) -> dict[str, ContainerKey]:
-    return {key: parts for key, parts in container_keys(given, KAI_PREFIX).items() if parts.suffix == PORTION_LIMIT}
+    return {
+        key: parts
+        for key, parts in container_keys(given, KAI_CONTAINER_PREFIX).items()
+        if parts.suffix == PORTION_LIMIT_SUFFIX
+    }
 
 
 def _key_faults(pod: Json, sharing: str) -> Iterator[str]:
     given = annotations_of(pod)
     names = [str(container.get("name")) for _, container in slots(pod)]
     for key, (container, suffix) in (container_keys(given) | _portion_limits(given)).items():
-        if suffix == DEVICES:
+        if suffix == DEVICES_SUFFIX:
             # The whole value is in the text, so that any change of it is a new fault.
             yield f"the annotation {key} is {given[key]!r}; only the binder names a pod's GPUs, so remove it"
-        elif suffix not in SUFFIXES and not key.startswith(KAI_PREFIX):
-            yield f"{said(given, key)}; a container's keys end in {REQUEST}, {LIMIT} or {COMPUTE_MODE}"
+        elif suffix not in SUFFIXES and not key.startswith(KAI_CONTAINER_PREFIX):
+            allowed = f"{REQUEST_SUFFIX}, {LIMIT_SUFFIX} or {COMPUTE_MODE_SUFFIX}"
+            yield f"{said(given, key)}; a container's keys end in {allowed}"
         elif container not in names:
             yield f"{said(given, key)}; its key must name one of the pod's containers: {', '.join(names)}"
         elif sharing and container != sharing:
             remedy = f"name the same one in every annotation, and in {keys.CONTAINER}"
             yield f"{said(given, key)}, but only one container can share a GPU, and that is {sharing}; {remedy}"
-        elif suffix == COMPUTE_MODE and given[key] not in COMPUTE_MODES:
+        elif suffix == COMPUTE_MODE_SUFFIX and given[key] not in COMPUTE_MODES:
             yield f"{said(given, key)}; it must be {' or '.join(COMPUTE_MODES)}"
 
 
 def _memory_faults(given: Mapping[str, str], sharing: str) -> Iterator[str]:
-    request, limit = str(ContainerKey(sharing, REQUEST)), str(ContainerKey(sharing, LIMIT))
+    request, limit = str(ContainerKey(sharing, REQUEST_SUFFIX)), str(ContainerKey(sharing, LIMIT_SUFFIX))
     sizes = {key: parse_quantity(given[key]) for key in (request, limit, keys.MEMORY_LIMIT) if key in given}
     for key in sizes:
         if not 1 <= mebibytes(given[key]) <= MAX_COUNT or (key == keys.MEMORY_LIMIT and given[key].isdecimal()):
@@ -95,7 +103,7 @@ def _memory_faults(given: Mapping[str, str], sharing: str) -> Iterator[str]:
 
 
 def _portion_limit_faults(given: Mapping[str, str], sharing: str) -> Iterator[str]:
-    long_form = str(ContainerKey(sharing, PORTION_LIMIT))
+    long_form = str(ContainerKey(sharing, PORTION_LIMIT_SUFFIX))
     limits = [key for key in (keys.FRACTION_LIMIT, long_form) if key in given]
     fraction = parse_fraction(given.get(keys.FRACTION, "")) or 0
     for key in limits:

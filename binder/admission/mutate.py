@@ -7,10 +7,8 @@ import secrets
 
 from binder import keys
 from binder.admission.settings import SharingSettings
-from binder.container_keys import LIMIT, PORTION_LIMIT, REQUEST, ContainerKey
 from binder.containers import Slot, ephemeral_slots, fraction_slot, is_fractional, is_sharing_map, map_name, slots
-from binder.keys import SharingMode
-from binder.quantities import parse_count
+from binder.keys import LIMIT_SUFFIX, PORTION_LIMIT_SUFFIX, REQUEST_SUFFIX, ContainerKey, SharingMode, parse_count
 from kubeio.names import is_dns_subdomain, slug
 from kubeio.quantities import parse_quantity
 from kubeio.resources import Json
@@ -64,9 +62,9 @@ def _annotate(annotations: dict[str, str], container: str) -> None:
     annotations[keys.CONTAINER] = container  # or a sidecar that a later webhook puts first would get the share
     memory = parse_count(annotations.get(keys.MEMORY, ""))
     translated = {
-        REQUEST: memory and f"{memory}Mi",
-        LIMIT: annotations.get(keys.MEMORY_LIMIT),
-        PORTION_LIMIT: annotations.get(keys.FRACTION_LIMIT),
+        REQUEST_SUFFIX: memory and f"{memory}Mi",
+        LIMIT_SUFFIX: annotations.get(keys.MEMORY_LIMIT),
+        PORTION_LIMIT_SUFFIX: annotations.get(keys.FRACTION_LIMIT),
     }
     for suffix, value in translated.items():
         if value:

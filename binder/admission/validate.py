@@ -18,9 +18,7 @@ from binder.containers import (
     share_keys,
     slots,
 )
-from binder.gpu_groups import malformed_labels
-from binder.keys import SharingMode
-from binder.quantities import MAX_COUNT, parse_count, parse_fraction
+from binder.keys import MAX_COUNT, SharingMode, malformed_labels, parse_count, parse_fraction
 from kubeio.resources import Json
 
 _UNWIRED = (

@@ -6,8 +6,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from binder.health import device_of
-from binder.model import Node, Pod, Request
+from binder.model import Node, Pod, Request, device_of
 from kubeio.cache import Cache
 from kubeio.client import Client, Guard
 

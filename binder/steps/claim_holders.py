@@ -11,7 +11,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from binder.model import Pod
-from binder.selectors import selects_node
 from binder.steps.base import BindFailed, Pass, Withdrawn
 from binder.steps.locks import Locks
 from kubeio.client import Client
@@ -37,7 +36,7 @@ class _Waiter:
             self.run.require_open()
         except Withdrawn:
             return False
-        return selects_node(allocation.get("nodeSelector"), self.run.node)
+        return self.run.node.matches(allocation.get("nodeSelector"))
 
 
 class ClaimHolders:
@@ -69,7 +68,7 @@ class ClaimHolders:
         if claim is None or "deletionTimestamp" in claim["metadata"]:
             raise BindFailed(f"the resource claim {name} {'is being deleted' if claim else 'does not exist'}")
         metadata, status = claim["metadata"], claim.get("status", {})
-        if "allocation" in status and not selects_node(status["allocation"].get("nodeSelector"), run.node):
+        if "allocation" in status and not run.node.matches(status["allocation"].get("nodeSelector")):
             raise BindFailed(
                 f"the resource claim {name} is allocated to devices that the node {run.node.name} cannot reach"
             )

@@ -8,9 +8,8 @@ from __future__ import annotations
 
 from binder import keys
 from binder.cdi import DeviceNames
-from binder.container_keys import DEVICES, LIMIT, PORTION_LIMIT, REQUEST, ContainerKey
+from binder.keys import DEVICES_SUFFIX, LIMIT_SUFFIX, PORTION_LIMIT_SUFFIX, REQUEST_SUFFIX, ContainerKey, parse_fraction
 from binder.model import Pod, Request
-from binder.quantities import parse_fraction
 from binder.settings import NV_FRACTIONS
 from binder.shares import fraction_asked, gpu_memory, memory_asked
 from binder.steps.base import BindFailed, Pass, PermanentBindError
@@ -28,7 +27,7 @@ class Enforcement:
         if not run.request.is_fraction:
             return
         pod = run.pod
-        wanted = _sizes(run) | {DEVICES: await self._devices.joined(run.devices)}
+        wanted = _sizes(run) | {DEVICES_SUFFIX: await self._devices.joined(run.devices)}
         annotations = {str(ContainerKey(pod.sharing_container, suffix)): value for suffix, value in wanted.items()}
         if not (pod.sharing_container and all(map(is_label_key, annotations))):
             raise PermanentBindError(
@@ -52,13 +51,13 @@ def _sizes(run: Pass) -> dict[str, str]:
 
     sizes = {}
     if memory := memory_asked(run.pod):
-        sizes[REQUEST] = f"{memory}Mi"
+        sizes[REQUEST_SUFFIX] = f"{memory}Mi"
     else:  # a fraction below 0.005 has the portion 0.00
-        sizes[REQUEST] = _part_of_gpu(run, parse_fraction(run.request.portion) or fraction_asked(run.pod))
-    if portion := parse_fraction(of_container(PORTION_LIMIT) or given.get(keys.FRACTION_LIMIT, "")):
-        sizes[LIMIT] = _part_of_gpu(run, portion)
+        sizes[REQUEST_SUFFIX] = _part_of_gpu(run, parse_fraction(run.request.portion) or fraction_asked(run.pod))
+    if portion := parse_fraction(of_container(PORTION_LIMIT_SUFFIX) or given.get(keys.FRACTION_LIMIT, "")):
+        sizes[LIMIT_SUFFIX] = _part_of_gpu(run, portion)
     elif keys.MEMORY_LIMIT in given:
-        sizes[LIMIT] = given[keys.MEMORY_LIMIT]
+        sizes[LIMIT_SUFFIX] = given[keys.MEMORY_LIMIT]
     return {suffix: size for suffix, size in sizes.items() if not of_container(suffix)}
 
 

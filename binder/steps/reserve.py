@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import time
 
-from binder.health import Health, health
-from binder.model import Pod, Request
+from binder.model import Health, Pod, Request, health
 from binder.reservations import Reservations, compute_mode_of
 from binder.shares import holds_share
 from binder.state import ClusterState

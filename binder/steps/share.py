@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from binder import keys
-from binder.gpu_groups import labels_for, malformed_labels
+from binder.keys import labels_for, malformed_labels, parse_count
 from binder.model import Pod, Request
-from binder.quantities import parse_count
 from binder.shares import capacity, holds_share, overfill
 from binder.state import ClusterState
 from binder.steps.base import Attempt, BindFailed, Pass

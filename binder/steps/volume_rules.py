@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from binder.model import Node, Pod
-from binder.selectors import selects_node
 from binder.steps.base import BindFailed
 from kubeio.quantities import parse_quantity
 from kubeio.resources import Json
@@ -58,7 +57,7 @@ def check_reachable(volume: Json, node: Node) -> None:
 
 
 def admits(volume: Json, node: Node) -> bool:
-    return selects_node(volume["spec"].get("nodeAffinity", {}).get("required"), node)
+    return node.matches(volume["spec"].get("nodeAffinity", {}).get("required"))
 
 
 def waiting_class(claim: Json, storage_class: Json | None) -> Json:
@@ -109,7 +108,7 @@ def check_provisionable(claim: Json, storage_class: Json, node: Node, capacities
     terms = [
         {"matchExpressions": term.get("matchLabelExpressions")} for term in storage_class.get("allowedTopologies") or ()
     ]
-    if terms and not selects_node({"nodeSelectorTerms": terms}, node):
+    if terms and not node.matches({"nodeSelectorTerms": terms}):
         raise BindFailed(f"{about} does not allow that node")
     if capacities is not None and not any(
         each["storageClassName"] == name_of(storage_class)

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 
 from binder import keys
 from binder.containers import annotations_of, is_fractional
+from binder.keys import parse_count
 from binder.model import BIND_REQUESTS, Pod, Request
-from binder.quantities import parse_count
 from binder.settings import BinderSettings
 from binder.shares import share
 from grouper.api import Gang, Subgroup

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from binder.health import Health, health
-from binder.model import Pod
+from binder.model import Health, Pod, health
 from kubeio.resources import NODES
 from tests.support.binding import QUICK, found_running, is_evicted, new_group, planted
 from tests.support.cluster import eventually, name_of, uid_of

@@ -9,9 +9,8 @@ from prometheus_client import REGISTRY
 
 from binder import keys
 from binder.cdi import CLUSTER_POLICIES
-from binder.model import BIND_REQUESTS
+from binder.model import BIND_REQUESTS, tolerations_of
 from binder.steps import locks, vacate
-from binder.tolerations import tolerations_of
 from kubeio.resources import CRDS, NODES, PODS, Gvk
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds, manifest

@@ -8,7 +8,7 @@ from dataclasses import replace
 from binder import keys
 from binder.app import Binder
 from binder.containers import maps_of
-from binder.gpu_groups import group_labels
+from binder.keys import group_labels
 from binder.model import BIND_REQUESTS, Node
 from binder.outcome import COMPONENT
 from binder.reservations import manifest
@@ -102,7 +102,7 @@ class Stage:
                 stored = {
                     key_of(each): each["metadata"]["resourceVersion"]
                     for each in await self.admin.list(cache.resource)
-                    if cache._project(each)
+                    if cache.project(each)
                 }
                 assert stored == {key: cache.version(key) for key in cache.keys()}
             return self.binder.at_rest and not self.events.busy

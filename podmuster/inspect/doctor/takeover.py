@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from binder.forecast import forecast_first_sync
 from binder.settings import BinderSettings
 from binder.state import ClusterState, read_state
+from binder.sync import forecast_first_sync
 from grouper import marks
 from grouper.cluster.planner import Planner, reassign_leaf_for_winner
 from grouper.cluster.reader import CachedReader
