@@ -122,6 +122,11 @@ def test_it_reads_what_kubectl_reads(tmp_path, content):
     assert manifests.read_manifests([str(tmp_path)]) == [FIT]
 
 
+def test_json_keeps_what_yaml_would_misread():
+    (found,) = manifests.parse(json.dumps(FIT | {"status": ["🚀", "N"]}).replace('"N"', "1e3").encode("utf-16"))
+    assert repr(found["status"]) == "['🚀', 1000]"
+
+
 def test_dates_and_times_stay_strings():
     (found,) = manifests.parse(
         TEXT.replace("  name: fit", "  name: fit\n  labels: {day: 2030-01-02, at: 1:30, 7: a}").encode()
@@ -143,6 +148,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}']
         ),
         ('{"kind": "Job",\n "metadata": }\n]', "line 3"),
         (BOMB, "aliases written out"),
+        (BOMB.replace("[x, x]", "{x: x}").replace(" [", " {<<: [").replace("]", "]}"), "aliases written out"),
         ("&a [*a]", "refers to itself"),
         ("[" * 100_000, "nest"),
         ('{"a":' * 100_000, "deeper than 100"),
@@ -153,7 +159,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}']
         (TEXT.replace("name: fit", "name: my fit"), "line 4: 'my fit' is not a valid name"),
         ("", "no object"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_broken_file_gives_its_line_and_the_cause(tmp_path, content, words):
     (tmp_path / "bad.yaml").write_text(content)
