@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import msgspec
 
-from binder.keys import parse_count
+from binder.keys import SharingMode, parse_count
 from binder.settings import CLAIMS, HAMI, NV_FRACTIONS, SHARING, VOLUMES, Steps
-from kubeio.errors import ConfigurationError
+from kubeio.resources import Json
 
 _BOOLEANS = {"1": True, "t": True, "true": True, "0": False, "f": False, "false": False, "auto": None}
 
@@ -26,32 +26,34 @@ _DEFAULTS = {
 }
 
 
-def parse_plugins(text: str) -> Steps:
+def parse_plugins(plugins: Json) -> tuple[Steps, SharingMode]:
+    """The steps that the flag asks for, and the sharing mode that it implies. A ValueError says what is wrong."""
     try:
-        given = msgspec.json.decode(text or "{}", type=dict[str, _Plugin])
+        given = msgspec.convert(plugins, dict[str, _Plugin])
     except ValueError as error:
-        raise ConfigurationError(
-            f"--plugins is not a JSON map of name to enabled, priority and arguments: {error}"
-        ) from error
+        raise ValueError(f"give a JSON map of name to enabled, priority and arguments: {error}") from error
     if unknown := [name for name, each in given.items() if name not in _DEFAULTS and each.enabled is not False]:
-        raise ConfigurationError(f"--plugins enables the unknown {unknown[0]!r}; the names are {', '.join(_DEFAULTS)}")
+        raise ValueError(f"it enables the unknown {unknown[0]!r}; the names are {', '.join(_DEFAULTS)}")
     merged = {name: _overridden(default, given.get(name, _Plugin())) for name, default in _DEFAULTS.items()}
     on = {name: each for name, each in merged.items() if each.enabled}
     if HAMI in on and (SHARING not in on or (on[SHARING].priority or 0) <= (on[HAMI].priority or 0)):
-        raise ConfigurationError(f"--plugins enables {HAMI}, which needs {SHARING} enabled at a higher priority")
+        raise ValueError(f"it enables {HAMI}, which needs {SHARING} enabled at a higher priority")
 
     def seconds(name: str) -> float:
         count = parse_count((merged[name].arguments or {}).get("bindTimeoutSeconds", ""))
         if name in on and not count:
-            raise ConfigurationError(f'--plugins: {name} needs the argument bindTimeoutSeconds, a count such as "120"')
+            raise ValueError(f'{name} needs the argument bindTimeoutSeconds, a count such as "120"')
         return count or 0
 
     names_devices = NV_FRACTIONS if NV_FRACTIONS in on else SHARING
     cdi = (merged[names_devices].arguments or {}).get("cdiEnabled", "auto").lower() if names_devices in on else "auto"
     if cdi not in _BOOLEANS:
-        raise ConfigurationError(f'--plugins: the argument cdiEnabled of {names_devices} is "true", "false" or "auto"')
+        raise ValueError(f'the argument cdiEnabled of {names_devices} must be "true", "false" or "auto"')
     order = sorted(on.keys() - {HAMI, NV_FRACTIONS}, key=lambda name: (-(on[name].priority or 0), name))
-    return Steps(tuple(order), seconds(VOLUMES), seconds(CLAIMS), _BOOLEANS[cdi], HAMI in on, NV_FRACTIONS in on)
+    steps = Steps(tuple(order), seconds(VOLUMES), seconds(CLAIMS), _BOOLEANS[cdi])
+    if NV_FRACTIONS in on:
+        return steps, SharingMode.NV_FRACTIONS
+    return steps, SharingMode.HAMI_CORE if HAMI in on else SharingMode.NON_MEMORY_ENFORCED
 
 
 def _overridden(default: _Plugin, given: _Plugin) -> _Plugin:

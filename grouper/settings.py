@@ -1,13 +1,17 @@
-"""The flags that a decision depends on."""
+"""The settings that the grouper's decisions depend on. Flags that KAI also has keep its spelling."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
+
+import click
 
 from grouper import api
+from kubeio.flag_types import LABEL_KEY, OPTIONAL_LABEL_KEY
+from kubeio.options import namespace_option, option
 from kubeio.resources import Key
 
 QueueCheck = Literal["warn", "deny", "off"]
@@ -16,20 +20,78 @@ QueueAccess = Literal["off", "warn", "enforce"]
 
 @dataclass(frozen=True)
 class GrouperSettings:
-    """What all targets have in common. Each target holds its own settings."""
+    """The settings that all targets have in common. Each target declares its own beside these."""
 
-    namespace: str = "podmuster"
-    workers: int = 32
-    queue_label: str = "kai.scheduler/queue"
-    node_pool_label: str = "kai.scheduler/node-pool"
-    queue_check: QueueCheck = "warn"
-    queue_access: QueueAccess = "off"
-    karta: bool = True
-    defaults_name: str = ""
-    defaults_namespace: str = ""
-    pod_selector: Mapping[str, str] = field(default_factory=dict)
-    namespace_selector: Mapping[str, str] = field(default_factory=dict)
-    exempt_namespaces: tuple[str, ...] = ("kube-system",)
+    namespace: str = namespace_option("podmuster")
+    workers: int = option(
+        32,
+        "--max-concurrent-reconciles",
+        None,
+        "How many pods, and how many groups, are reconciled at once for each scheduler.",
+    )
+    queue_label: str = option(
+        "kai.scheduler/queue",
+        "--queue-label-key",
+        "grouper.queueLabelKey",
+        "The label that names a workload's queue.",
+        LABEL_KEY,
+    )
+    node_pool_label: str = option(
+        "kai.scheduler/node-pool",
+        "--nodepool-label-key",
+        "grouper.nodePoolLabelKey",
+        "The label that names a workload's node pool. Empty turns node pools off.",
+        OPTIONAL_LABEL_KEY,
+    )
+    queue_check: QueueCheck = option(
+        "warn",
+        "--queue-check",
+        "grouper.queueCheck",
+        "What happens to a pod whose queue is missing or cannot run it.",
+        click.Choice(get_args(QueueCheck)),
+    )
+    queue_access: QueueAccess = option(
+        "off",
+        "--queue-access",
+        "queueAccess.mode",
+        "The mode of the chart's policy on who may use which queue. The flag explains it, and enforces nothing.",
+        click.Choice(get_args(QueueAccess)),
+        chart_help="The mode of the admission policy. Before enforce, ask `podmuster doctor` what it would refuse.",
+    )
+    karta: bool = option(
+        True,
+        "--generic-karta-fallback",
+        "grouper.kartaFallback",
+        "Group a kind that has no plugin by the Karta object that describes it.",
+    )
+    defaults_name: str = option(
+        "",
+        "--default-priorities-configmap-name",
+        "grouper.defaultsConfigMap.name",
+        "The name of a ConfigMap with a default priority and preemptibility for each kind.",
+    )
+    defaults_namespace: str = option(
+        "",
+        "--default-priorities-configmap-namespace",
+        "grouper.defaultsConfigMap.namespace",
+        "The namespace of the ConfigMap of default priorities.",
+        chart_help="The namespace of that ConfigMap. By default, podmuster's.",
+    )
+    pod_selector: Mapping[str, str] = option(
+        {}, "--pod-label-selector", "grouper.podLabelSelector", "Group only pods that have all these labels."
+    )
+    namespace_selector: Mapping[str, str] = option(
+        {},
+        "--namespace-label-selector",
+        "grouper.namespaceLabelSelector",
+        "Group only pods in namespaces that have all these labels.",
+    )
+    exempt_namespaces: tuple[str, ...] = option(
+        ("kube-system",),
+        "--exempt-namespaces",
+        "webhook.exemptNamespaces",
+        "Namespaces whose pods reach no webhook. podmuster's own namespace is always exempt.",
+    )
     plugins: api.Settings = field(default_factory=api.Settings)
 
     @cached_property
@@ -39,5 +101,5 @@ class GrouperSettings:
 
     @property
     def webhook_exemptions(self) -> list[str]:
-        """Namespaces whose pods reach no webhook, so that an outage cannot block its own repair."""
+        """The namespaces whose pods reach no webhook. podmuster's is one, so that it can restart during an outage."""
         return sorted({self.namespace, *self.exempt_namespaces})

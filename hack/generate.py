@@ -4,7 +4,7 @@ import asyncio
 import subprocess
 from pathlib import Path
 
-from hack import chart, dashboard, queue_access, reference
+from hack import chart, dashboard, queue_access, reference, values
 from hack.chart import CHART, NOTICE
 from podmuster.sandbox.programs import fetched
 
@@ -16,9 +16,8 @@ async def helm_program():
 
 
 def plain_manifests(helm):
-    # With the share-gpu webhook, as these are configured by editing flags.
-    values = "--set=gpuSharing.alwaysRegister=true"
-    command = [helm, "template", "podmuster", CHART, "-n", "podmuster", values]
+    """The chart, rendered. Its users turn sharing on by editing a flag, so the share-gpu webhook is registered."""
+    command = [helm, "template", "podmuster", CHART, "-n", "podmuster", "--set=gpuSharing.alwaysRegister=true"]
     rendered = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return f"# {NOTICE}\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: podmuster\n{rendered}"
 
@@ -28,10 +27,11 @@ def generated(helm):
     yield CHART / "generated/rules.yaml", chart.rules()
     yield CHART / "generated/conditions.yaml", chart.match_conditions()
     yield CHART / "generated/targets.yaml", chart.targets()
+    yield CHART / "generated/arguments.yaml", chart.as_yaml(values.arguments())
     yield CHART / "generated/queue-access.yaml", chart.as_yaml(queue_access.described())
     yield CHART / "generated/dashboard.json", dashboard.as_json()
-    yield CHART / "values.yaml", chart.values()
-    yield CHART / "values.schema.json", chart.values_schema()
+    yield CHART / "values.yaml", values.defaults()
+    yield CHART / "values.schema.json", values.schema()
     yield ROOT / "docs/flags.md", reference.flags()
     yield ROOT / "docs/metrics.md", reference.metrics()
     yield ROOT / "manifests/podmuster.yaml", plain_manifests(helm)

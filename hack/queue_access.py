@@ -1,11 +1,11 @@
 """The chart's admission policies for queue access, from what each target says of its groups and queues."""
 
 from grouper.decision import access
-from podmuster import grouper_flags, queue_grants
+from podmuster import grouper_config, queue_grants
 
 
 def described():
-    targets = [each for each in grouper_flags.DEFAULTS.targets() if each.queues and each.queues.grants]
+    targets = [each for each in grouper_config.DEFAULTS.targets() if each.queues and each.queues.grants]
     return {
         "useRules": queue_grants.use_rules(targets),
         "policies": {access.GROUP_POLICY: _on_groups(targets), access.POD_POLICY: _on_running_pods(targets)},

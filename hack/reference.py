@@ -1,19 +1,22 @@
-"""The reference pages of the flags and the metrics, from their definitions."""
+"""Writes the reference pages of the flags and the metrics from their definitions."""
 
 import click
 import prometheus_client
 
 from hack.chart import NOTICE
+from hack.values import DAEMONS
 from podmuster import cli
+from podmuster.flags import SettingFlag
 
 
 def flags():
     lines = [f"# Commands and flags\n\n<!-- {NOTICE} -->\n"]
     lines.append(
-        "A value comes as `--flag value` or `--flag=value`. A boolean stands alone or takes `=true` or `=false`."
+        "A value comes as `--flag value` or `--flag=value`. A boolean stands alone or takes `=true` or `=false`. "
+        "A daemon's flag that has no chart value goes in `grouper.extraArgs` or `binder.extraArgs`."
     )
     first_seen = {}
-    for name in sorted(cli.COMMANDS, key=lambda name: name not in ("grouper", "binder")):
+    for name in sorted(cli.COMMANDS, key=lambda name: name not in DAEMONS):
         command = cli.podmuster.get_command(None, name)
         lines.append(f"\n## podmuster {name}\n\n{' '.join(command.help.split())}\n")
         shared, rows = {}, []
@@ -22,21 +25,24 @@ def flags():
             if (owner := first_seen.setdefault((names, option.help), name)) != name:
                 shared.setdefault(owner, []).append(names)
             else:
-                rows.append(f"| {names} | {_default(option)} | {option.help}{_choices(option)} |")
-        lines += ["| Flag | Default | Meaning |", "|---|---|---|", *rows, ""] if rows else []
+                chart_value = [_chart_value(option)] if name in DAEMONS else []
+                rows.append([names, *chart_value, _default(option), option.help + _choices(option)])
+        header = ["Flag", *(["Chart value"] if name in DAEMONS else []), "Default", "Meaning"]
+        lines += [_row(header), "|---" * len(header) + "|", *map(_row, rows), ""] if rows else []
         lines += [f"As for `{owner}`: {', '.join(names)}.\n" for owner, names in shared.items()]
     return "\n".join(lines).replace("\n\n\n", "\n\n").rstrip() + "\n"
 
 
+def _row(cells):
+    return f"| {' | '.join(cells)} |"
+
+
+def _chart_value(option):
+    return f"`{option.setting.chart_value}`" if isinstance(option, SettingFlag) and option.setting.chart_value else ""
+
+
 def _default(option):
-    if option.show_default is False:
-        return ""
-    value = option.default
-    return (
-        f"`{str(value).lower() if isinstance(value, bool) else value}`"
-        if isinstance(value, str | int) and value != ""
-        else ""
-    )
+    return f"`{option.default}`" if isinstance(option.default, str) else ""
 
 
 def _choices(option):

@@ -9,62 +9,39 @@ image:
   # Reservation pods run this image too, so each Secret must also be in binder.reservation.namespace.
   pullSecrets: []
 
-${targets}
-
-gpuResourceName: ${grouper.sharing.gpu_resource}
-logLevel: ${daemon.log_level}
+${settings}
 
 gpuSharing:
-  # As KAI's global.gpuSharingMode: NonMemoryEnforced, HamiCore, NvFractions or Disabled. It wins over enabled and hami.
-  mode: ""
-  enabled: ${grouper.sharing.enabled}
+  ${settings.gpuSharing}
   # Register the share-gpu webhook while sharing is off too, so that the grouper's flag alone can turn sharing on.
   # It costs the API server a little on every new pod.
   alwaysRegister: false
-  blockVisibleDevices: ${grouper.sharing.block_visible_devices}
-  hami: ${grouper.sharing.hami}
   # Whether containers get their GPUs by CDI name: true, false, or auto to follow the GPU Operator's ClusterPolicy.
   cdi: auto
-  # The RuntimeClass of sharing pods. Empty sets none.
-  runtimeClassName: ${grouper.sharing.runtime_class}
 
 # Who may use which queue (docs/queue-access.md).
 queueAccess:
-  # "off", warn or enforce. Before enforce, see what `podmuster doctor` says that it would refuse.
-  mode: ${grouper.grouping.queue_access}
+  ${settings.queueAccess}
   # The namespaces that may use each queue, as in {team-a: [vision, speech], shared: ["*"]}. "*" is every namespace.
   grants: {}
 
 webhook:
-  serviceName: ${grouper.webhook.service_name}
-  secretName: ${grouper.webhook.secret_name}
+  ${settings.webhook}
+  # Accept webhook calls only with a client certificate from the CA in this ConfigMap's ca.crt.
+  clientCAConfigMap: ""
   # self: podmuster keeps a CA and a serving certificate in the Secret.
   # certManager: a Certificate from the issuer below fills the Secret, with its CA in ca.crt.
   # mounted: you keep tls.crt and tls.key in the Secret, and give the CA in caBundle.
   certificates: self
   issuerRef: {}
   caBundle: ""  # PEM
-  # What an outage does to a new pod that its scheduler would start without a group: Ignore admits it, Fail refuses it.
-  gangFailurePolicy: ${grouper.webhook.gang_failure_policy}
-  # Pods here, like those in podmuster's own namespace, reach no webhook.
-  exemptNamespaces: ${grouper.grouping.exempt_namespaces}
-  # Accept only callers with a certificate from the CA in this ConfigMap's ca.crt, and with this common name if given.
-  clientCAConfigMap: ""
-  clientName: ""
 
 grouper:
   enabled: true
   replicas: 2
-  queueCheck: ${grouper.grouping.queue_check}  # warn, deny or "off"
-  queueLabelKey: ${grouper.grouping.queue_label}
-  nodePoolLabelKey: ${grouper.grouping.node_pool_label}
-  kartaFallback: ${grouper.grouping.karta}
-  knativeGangSchedule: ${grouper.grouping.plugins.knative_gang_schedule}
-  podLabelSelector: {}
-  namespaceLabelSelector: {}
-  defaultsConfigMap: {name: "", namespace: ""}
-  # Rules for third-party plugins (podmuster rbac --plugin-rules), for kinds that a Karta describes, and for other
-  # owners that the walk should see.
+  ${settings.grouper}
+  # Rules for third-party plugins (podmuster rbac --plugin-rules), for kinds that a Karta describes, and for any other
+  # kind of owner that the grouper should read.
   extraRules: []
   extraArgs: []
   # For 5,000 pods; docs/sizing.md has more. There is no CPU limit: throttling would delay every pod's creation.
@@ -78,22 +55,12 @@ grouper:
 binder:
   enabled: true
   replicas: 2
-  evictUnreserved: ${binder.evict_unreserved}
+  ${settings.binder}
   reservation:
-    namespace: ${binder.reservations.namespace}
-    # The chart makes this account. One of any other name is yours, and is made only as createMissing says.
-    serviceAccount: podmuster-reservation
-    appLabel: ${binder.reservations.app_label}
+    ${settings.binder.reservation}
     # Create the namespace if Helm finds it missing. KAI's chart makes it, so a rendering with no cluster leaves it
     # out. Uninstalling keeps it, as running pods depend on the reservations there.
     createMissing: true
-    runtimeClassName: ""
-    timeoutSeconds: ${binder.reservations.timeout}
-    # The scheduler books no CPU or memory for a new reservation, so any request can get a pod that just fits rejected.
-    # A limit without a request is also the request.
-    resources: {}
-    # Under memory pressure the kubelet evicts pods of low priority first, and a reservation takes its pods with it.
-    priorityClassName: ""
   extraArgs: []
   resources:
     requests: {cpu: 100m, memory: 96Mi}

@@ -368,21 +368,19 @@ spec:
             - binder
             - --leader-elect
             - --namespace=podmuster
-            - --gpu-resource-name=nvidia.com/gpu
             - --log-level=info
             - --scheduler-name=kai-scheduler
-            - --evict-unreserved=true
-            - --plugins={"gpusharing":{"arguments":{"cdiEnabled":"auto"}},"hamicore":{"enabled":false}}
-            - --runtime-class-name=
             - --resource-reservation-namespace=kai-resource-reservation
             - --resource-reservation-service-account=podmuster-reservation
             - --resource-reservation-app-label=kai-resource-reservation
-            - --resource-reservation-pod-image=podmuster:0.1.0
-            - --resource-reservation-pod-args=agent
             - --resource-reservation-allocation-timeout=40
-            - --resource-reservation-pod-resources={}
-            - --resource-reservation-pod-security-context={"runAsNonRoot":true,"seccompProfile":{"type":"RuntimeDefault"}}
+            - --gpu-resource-name=nvidia.com/gpu
+            - --evict-unreserved=true
+            - --plugins={"gpusharing":{"arguments":{"cdiEnabled":"auto"}},"hamicore":{"enabled":false}}
             - --resource-reservation-container-security-context={"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]}}
+            - --resource-reservation-pod-args=agent
+            - --resource-reservation-pod-image=podmuster:0.1.0
+            - --resource-reservation-pod-security-context={"runAsNonRoot":true,"seccompProfile":{"type":"RuntimeDefault"}}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: probes, containerPort: 8081}
@@ -442,25 +440,25 @@ spec:
             - grouper
             - --leader-elect
             - --namespace=podmuster
-            - --gpu-resource-name=nvidia.com/gpu
             - --log-level=info
-            - --webhook-service-name=podmuster-webhook
-            - --webhook-secret-name=podmuster-webhook-tls
-            - --exempt-namespaces=kube-system
-            - --queue-check=warn
             - --queue-label-key=kai.scheduler/queue
             - --nodepool-label-key=kai.scheduler/node-pool
+            - --queue-check=warn
             - --generic-karta-fallback=true
+            - --exempt-namespaces=kube-system
             - --knative-gang-schedule=true
-            - --gpu-sharing-enabled=false
-            - --block-nvidia-visible-devices=false
-            - --hami-core-enabled=false
-            - --gpu-fraction-runtime-class-name=nvidia
             - --scheduler-name=kai-scheduler
-            - --volcano-scheduler-name=
             - --volcano-min-resources=true
-            - --coscheduling-scheduler-name=
             - --kueue-pod-groups=false
+            - --gpu-sharing-enabled=false
+            - --hami-core-enabled=false
+            - --block-nvidia-visible-devices=false
+            - --gpu-fraction-runtime-class-name=nvidia
+            - --gpu-resource-name=nvidia.com/gpu
+            - --gang-failure-policy=Ignore
+            - --webhook-service-name=podmuster-webhook
+            - --webhook-secret-name=podmuster-webhook-tls
+            - --queue-access=off
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: probes, containerPort: 8081}

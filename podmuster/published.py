@@ -1,24 +1,31 @@
-"""Each daemon's effective settings, in a ConfigMap that every authenticated user may read.
+"""Publishes each daemon's settings in a ConfigMap that every authenticated user may read, and reads them back.
 
-`explain` must decide as the grouper does, and most of its users may read neither podmuster's Deployments nor the name
-of its namespace. So the ConfigMaps are in kube-public, the namespace that Kubernetes keeps for such facts.
+`explain` must decide as the grouper does. Most of its users cannot read podmuster's Deployments, and do not know its
+namespace, so the ConfigMaps are in kube-public.
+
+The key `flags` holds a JSON map from each flag to its value, written as on a command line. Flags keep their names and
+their syntax from release to release, so a command of one version can read what a daemon of another has published.
 """
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib.metadata import version
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+import click
 import msgspec
 import structlog
 
 from kubeio.client import Client
 from kubeio.errors import ApiError
+from kubeio.options import FlagText, values_in, with_values
 from kubeio.resources import CONFIG_MAPS, Key
 from kubeio.tasks import backoff
+from podmuster import published_v0_1
 
 NAMESPACE = "kube-public"
 RESYNC_SECONDS = 600.0
@@ -30,6 +37,8 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class PluginRecord:
+    """A plugin that is installed in the grouper's image."""
+
     name: str
     package: str
     kinds: tuple[str, ...]
@@ -38,23 +47,60 @@ class PluginRecord:
 
 @dataclass(frozen=True)
 class Published(Generic[S]):
+    """What a command has learnt of a daemon."""
+
     settings: S
-    """The defaults, if there is a `problem`."""
+    """Any setting that could not be read has its default."""
     version: str = ""
+    """Empty if the daemon has published nothing."""
     plugins: tuple[PluginRecord, ...] = ()
     problem: str = ""
-    """Why the daemon's settings are not known, in words for the user."""
+    """Why some or all of the settings are not known, in words for the user."""
     is_installed: bool = True
     """False only if the ConfigMap is known not to exist. The chart makes one for each daemon that it enables."""
+
+    @property
+    def is_misread(self) -> bool:
+        """Whether the daemon has published settings that this version cannot read in full."""
+        return bool(self.version and self.problem)
 
 
 def config_map_of(daemon: str) -> Key:
     return NAMESPACE, f"podmuster-{daemon}"
 
 
+def to_data(settings: object, plugins: Sequence[PluginRecord] = ()) -> dict[str, str]:
+    """The content of the ConfigMap."""
+    flags = {option.flag: option.write(value) for option, value in values_in(settings)}
+    return {"version": version("podmuster"), "flags": _as_json(flags), "plugins": _as_json(plugins)}
+
+
+def from_data(daemon: str, data: Mapping[str, str], defaults: S) -> Published[S]:
+    """Reads the content of the ConfigMap. A flag or a value that this version does not know becomes the `problem`."""
+    their_version = data.get("version", "")
+    remedy = f"use podmuster {their_version or 'of its version'}"
+    try:
+        if "settings" in data:
+            flags = published_v0_1.as_flags(msgspec.json.decode(data["settings"], type=dict[str, Any]))
+        else:
+            flags = msgspec.json.decode(data.get("flags", ""), type=dict[str, FlagText])
+        plugins = msgspec.json.decode(data.get("plugins", ""), type=tuple[PluginRecord, ...])
+    except (ValueError, TypeError) as error:
+        return Published(defaults, their_version, problem=_unknown(daemon, f"is not understood ({error}); {remedy}"))
+    values = {}
+    for option, _ in values_in(defaults):
+        with contextlib.suppress(KeyError, click.BadParameter):
+            values[option.flag] = option.read(flags[option.flag])
+    published = Published(with_values(defaults, values), their_version, plugins)
+    if unread := ", ".join(f"{flag}={text}" for flag, text in flags.items() if flag not in values):
+        problem = f"the {daemon} has settings that this command does not understand, and ignores: {unread}; {remedy}"
+        return replace(published, problem=problem)
+    return published
+
+
 async def keep_published(client: Client, daemon: str, settings: object, plugins: Sequence[PluginRecord] = ()) -> None:
-    """Runs for as long as this replica leads. A failure costs only `explain`, `doctor` and `gpus` their accuracy."""
-    data = {"version": version("podmuster"), "settings": _as_json(settings), "plugins": _as_json(plugins)}
+    """Keeps the ConfigMap written until it is cancelled. The daemon works without it, so a failure only warns."""
+    data = to_data(settings, plugins)
     failures = 0
     while True:
         try:
@@ -70,32 +116,30 @@ async def keep_published(client: Client, daemon: str, settings: object, plugins:
 
 
 async def read_published(client: Client, daemon: str, defaults: S) -> Published[S]:
-    key = config_map_of(daemon)
-
-    def unknown(cause: str, *, is_installed: bool = True) -> Published[S]:
-        problem = f"the {daemon}'s settings are not known, so the defaults and this command's flags are used: {cause}"
-        return Published(defaults, problem=problem, is_installed=is_installed)
-
-    name = f"the ConfigMap {'/'.join(key)}"
+    """Reads a daemon's ConfigMap. If that fails, it gives `defaults` and the reason."""
     try:
-        stored = await client.get(CONFIG_MAPS, key)
+        stored = await client.get(CONFIG_MAPS, config_map_of(daemon))
     except ApiError as error:
-        return unknown(f"{name} cannot be read ({error}); ask an administrator to upgrade podmuster's roles")
+        cause = f"cannot be read ({error}); ask an administrator to upgrade podmuster's roles"
+        return Published(defaults, problem=_unknown(daemon, cause))
     if stored is None:
-        return unknown(f"{name} does not exist; install or upgrade podmuster", is_installed=False)
-    if not (data := stored.get("data")):
-        return unknown(f"{name} is empty; see whether the {daemon} runs")
-    try:
-        settings = msgspec.json.decode(data.get("settings", ""), type=type(defaults))
-        plugins = msgspec.json.decode(data.get("plugins", ""), type=tuple[PluginRecord, ...])
-    except ValueError as error:
-        return unknown(f"{name} is not understood ({error}); use podmuster {data.get('version', 'of its version')}")
-    return Published(settings, data.get("version", ""), plugins)
+        cause = "does not exist; install or upgrade podmuster"
+        return Published(defaults, problem=_unknown(daemon, cause), is_installed=False)
+    if not stored.get("data"):
+        return Published(defaults, problem=_unknown(daemon, f"is empty; see whether the {daemon} runs"))
+    return from_data(daemon, stored["data"], defaults)
+
+
+def _unknown(daemon: str, cause: str) -> str:
+    return (
+        f"the {daemon}'s settings are not known, so the defaults and this command's flags are used: "
+        f"the ConfigMap {'/'.join(config_map_of(daemon))} {cause}"
+    )
 
 
 async def _write(client: Client, key: Key, data: dict[str, str]) -> None:
     stored = await client.get(CONFIG_MAPS, key)
-    if stored is None:  # the chart makes it, so this is a daemon that runs with other rights, outside a cluster
+    if stored is None:  # the chart creates it, so this daemon was installed in another way
         await client.create(CONFIG_MAPS, {"metadata": {"namespace": key[0], "name": key[1]}, "data": data})
     elif stored.get("data") != data:
         await client.patch(CONFIG_MAPS, key, {"data": dict.fromkeys(stored.get("data") or ()) | data})

@@ -8,10 +8,10 @@ import click
 
 from grouper.decision import access
 from grouper.model.target import Target
+from kubeio.flag_types import Parsed
 from kubeio.names import is_dns_label, is_dns_subdomain
 from kubeio.resources import Json
 from podmuster import roles
-from podmuster.flag_types import Parsed
 
 
 def _grant(text: str) -> tuple[str, str]:

@@ -1,26 +1,37 @@
-"""The flags of GPU-sharing admission."""
+"""The settings of GPU-sharing admission. Flags that KAI also has keep its spelling."""
 
 from dataclasses import dataclass
 
-from binder.keys import DEFAULT_GPU_RESOURCE, SharingMode
+from binder.keys import SharingMode
+from binder.settings import gpu_resource_option
+from kubeio.options import option
 
 
 @dataclass(frozen=True)
 class SharingSettings:
-    enabled: bool = False
-    block_visible_devices: bool = False
-    hami: bool = False
-    runtime_class: str = "nvidia"
-    gpu_resource: str = DEFAULT_GPU_RESOURCE
-    given_mode: SharingMode | None = None
-    binder_users: tuple[str, ...] = ()
-    """Who may name a pod's GPUs, besides podmuster's binder."""
+    """All that the sharing webhooks are told. The grouper's command works out `mode` from several flags."""
 
-    @property
-    def mode(self) -> SharingMode:
-        """Without `--gpu-sharing-mode`, it follows from the older flags."""
-        by_flags = SharingMode.HAMI_CORE if self.hami else SharingMode.NON_MEMORY_ENFORCED
-        return self.given_mode or (by_flags if self.enabled else SharingMode.DISABLED)
+    mode: SharingMode = SharingMode.DISABLED
+    block_visible_devices: bool = option(
+        False,
+        "--block-nvidia-visible-devices",
+        "gpuSharing.blockVisibleDevices",
+        "Stop containers from choosing GPUs through the variable NVIDIA_VISIBLE_DEVICES.",
+    )
+    binder_users: tuple[str, ...] = option(
+        (),
+        "--binder-users",
+        None,
+        "Users besides podmuster's binder that may name a pod's GPUs, such as the account of KAI's binder.",
+    )
+    runtime_class: str = option(
+        "nvidia",
+        "--gpu-fraction-runtime-class-name",
+        "gpuSharing.runtimeClassName",
+        "The RuntimeClass of pods that share a GPU. Empty sets none.",
+        older_flag="--gpu-pod-runtime-class-name",
+    )
+    gpu_resource: str = gpu_resource_option()
 
     @property
     def is_on(self) -> bool:

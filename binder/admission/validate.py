@@ -65,8 +65,8 @@ def _annotation_faults(pod: Json, settings: SharingSettings) -> Iterator[str]:
     shares = share_keys(given)
     needs_share = f"which is allowed only beside {keys.FRACTION} or {keys.MEMORY}"
     if shares and not settings.is_on:
-        flag = "another --gpu-sharing-mode" if settings.given_mode else "--gpu-sharing-enabled"
-        remedy = f"ask for a whole {settings.gpu_resource}, or have the grouper run with {flag}"
+        flags = "--gpu-sharing-enabled or another --gpu-sharing-mode"
+        remedy = f"ask for a whole {settings.gpu_resource}, or have the grouper run with {flags}"
         yield f"{said(given, shares[0])}, but GPU sharing is off in this cluster; {remedy}"
     if given.get(keys.MPS) == "true" and not shares:
         yield f"{said(given, keys.MPS)}, {needs_share}"

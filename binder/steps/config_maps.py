@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import structlog
-
 from binder import keys
 from binder.cdi import DeviceNames
 from binder.keys import SharingMode
@@ -17,8 +15,6 @@ from kubeio.names import is_dns_subdomain
 from kubeio.resources import CONFIG_MAPS, Json
 
 OLD_VISIBLE_DEVICES = "RUNAI-VISIBLE-DEVICES"
-
-log = structlog.get_logger()
 
 
 def require_maps(pod: Pod) -> None:
@@ -59,11 +55,7 @@ class ConfigMaps:
         if limit := memory_asked(run.pod) or int(gpu_memory(run.node) * fraction_asked(run.pod)):
             return {keys.HAMI_LIMIT: f"{limit}m"}
         cause = f"the node's label {keys.NODE_GPU_MEMORY} gives this share no memory limit"
-        if self._cluster.settings.given_mode:
-            raise BindFailed(f"{cause}; run GPU Feature Discovery there")
-        # HAMi was turned on through --plugins, which has always bound such a pod.
-        log.warning("share.unlimited", namespace=run.pod.namespace, pod=run.pod.name, node=run.node.name, cause=cause)
-        return {}
+        raise BindFailed(f"{cause}; run GPU Feature Discovery there")
 
     async def _write(self, run: Pass, name: str, content: Json) -> None:
         pod = run.pod

@@ -10,7 +10,9 @@ from typing import Protocol
 from grouper.api.gang import Gang, Group
 from grouper.api.kinds import Kind
 from grouper.api.objects import Fields, Object
+from kubeio.flag_types import KEY_VALUE
 from kubeio.names import fit_subdomain
+from kubeio.options import option
 from kubeio.resources import Json
 
 
@@ -33,9 +35,25 @@ class Cluster(Protocol):
 class Settings:
     """The grouper's flags that concern plugins."""
 
-    search_legacy_groups: bool = True
-    knative_gang_schedule: bool = True
-    extra: Mapping[str, str] = field(default_factory=dict)
+    search_legacy_groups: bool = option(
+        True,
+        "--search-legacy-pg",
+        None,
+        "Keep Job and RunaiJob pods in the groups that old KAI releases made for them.",
+    )
+    knative_gang_schedule: bool = option(
+        True,
+        "--knative-gang-schedule",
+        "grouper.knativeGangSchedule",
+        "Give each Knative Revision one gang. If false, each of its pods gets a group.",
+    )
+    extra: Mapping[str, str] = option(
+        {},
+        "--plugin-setting",
+        None,
+        "A setting for third-party plugins. May be repeated. Every user can read it, so give no secret.",
+        KEY_VALUE,
+    )
     """Each `--plugin-setting KEY=VALUE`."""
 
 

@@ -62,6 +62,8 @@ class Kueue(Target):
         "--kueue-managed-kinds",
         "kueue.managedKinds",
         "Each Kind.group that Kueue admits as a whole. The default is the default integrations of Kueue v0.19.",
+        chart_default=(),
+        show_default=False,
     )
 
     name = "Kueue"

@@ -11,8 +11,12 @@ image:
   # Reservation pods run this image too, so each Secret must also be in binder.reservation.namespace.
   pullSecrets: []
 
+# The lowest level that is logged. One of debug, info, warning, error.
+logLevel: info
 # The schedulerName of KAI's pods. Empty turns KAI's groups and GPU sharing off.
 schedulerName: kai-scheduler
+# The name of the resource that stands for a whole GPU.
+gpuResourceName: nvidia.com/gpu
 volcano:
   # The schedulerName of Volcano's pods. Empty turns Volcano's groups off.
   schedulerName: ""
@@ -26,64 +30,80 @@ coscheduling:
 kueue:
   # Make Kueue pod groups, in namespaces labelled podmuster.io/kueue-pod-groups=true.
   podGroups: false
-  # Each Kind.group that Kueue admits as a whole. The default is the default integrations of Kueue v0.19. An empty list
-  # means the default.
+  # Each Kind.group that Kueue admits as a whole. The default is the default integrations of Kueue v0.19. Empty means
+  # the default.
   managedKinds: []
-
-gpuResourceName: nvidia.com/gpu
-logLevel: info
 
 gpuSharing:
   # As KAI's global.gpuSharingMode: NonMemoryEnforced, HamiCore, NvFractions or Disabled. It wins over enabled and hami.
   mode: ""
+  # Admit pods that ask for a share of a GPU.
   enabled: false
+  # Set CUDA_DEVICE_MEMORY_LIMIT, for HAMi-core, in containers that share a GPU.
+  hami: false
+  # Stop containers from choosing GPUs through the variable NVIDIA_VISIBLE_DEVICES.
+  blockVisibleDevices: false
+  # The RuntimeClass of pods that share a GPU. Empty sets none.
+  runtimeClassName: nvidia
   # Register the share-gpu webhook while sharing is off too, so that the grouper's flag alone can turn sharing on.
   # It costs the API server a little on every new pod.
   alwaysRegister: false
-  blockVisibleDevices: false
-  hami: false
   # Whether containers get their GPUs by CDI name: true, false, or auto to follow the GPU Operator's ClusterPolicy.
   cdi: auto
-  # The RuntimeClass of sharing pods. Empty sets none.
-  runtimeClassName: nvidia
 
 # Who may use which queue (docs/queue-access.md).
 queueAccess:
-  # "off", warn or enforce. Before enforce, see what `podmuster doctor` says that it would refuse.
-  mode: 'off'
+  # The mode of the admission policy. Before enforce, ask `podmuster doctor` what it would refuse. One of "off", warn,
+  # enforce.
+  mode: "off"
   # The namespaces that may use each queue, as in {team-a: [vision, speech], shared: ["*"]}. "*" is every namespace.
   grants: {}
 
 webhook:
+  # Namespaces whose pods reach no webhook. podmuster's own namespace is always exempt.
+  exemptNamespaces: [kube-system]
+  # What a webhook's failure does to a new pod that its scheduler would start without a group: Ignore admits it, Fail
+  # refuses it. One of Ignore, Fail.
+  gangFailurePolicy: Ignore
+  # The Service that the webhook's serving certificate is issued for.
   serviceName: podmuster-webhook
+  # The Secret with the webhook's certificates.
   secretName: podmuster-webhook-tls
+  # Accept webhook calls only if the client certificate has this common name.
+  clientName: ""
+  # Accept webhook calls only with a client certificate from the CA in this ConfigMap's ca.crt.
+  clientCAConfigMap: ""
   # self: podmuster keeps a CA and a serving certificate in the Secret.
   # certManager: a Certificate from the issuer below fills the Secret, with its CA in ca.crt.
   # mounted: you keep tls.crt and tls.key in the Secret, and give the CA in caBundle.
   certificates: self
   issuerRef: {}
   caBundle: ""  # PEM
-  # What an outage does to a new pod that its scheduler would start without a group: Ignore admits it, Fail refuses it.
-  gangFailurePolicy: Ignore
-  # Pods here, like those in podmuster's own namespace, reach no webhook.
-  exemptNamespaces: [kube-system]
-  # Accept only callers with a certificate from the CA in this ConfigMap's ca.crt, and with this common name if given.
-  clientCAConfigMap: ""
-  clientName: ""
 
 grouper:
   enabled: true
   replicas: 2
-  queueCheck: warn  # warn, deny or "off"
+  # The label that names a workload's queue.
   queueLabelKey: kai.scheduler/queue
+  # The label that names a workload's node pool. Empty turns node pools off.
   nodePoolLabelKey: kai.scheduler/node-pool
+  # What happens to a pod whose queue is missing or cannot run it. One of warn, deny, "off".
+  queueCheck: warn
+  # Group a kind that has no plugin by the Karta object that describes it.
   kartaFallback: true
-  knativeGangSchedule: true
+  # Group only pods that have all these labels.
   podLabelSelector: {}
+  # Group only pods in namespaces that have all these labels.
   namespaceLabelSelector: {}
-  defaultsConfigMap: {name: "", namespace: ""}
-  # Rules for third-party plugins (podmuster rbac --plugin-rules), for kinds that a Karta describes, and for other
-  # owners that the walk should see.
+  # Give each Knative Revision one gang. If false, each of its pods gets a group.
+  knativeGangSchedule: true
+  defaultsConfigMap:
+    # The name of a ConfigMap with a default priority and preemptibility for each kind.
+    name: ""
+    # The namespace of that ConfigMap. By default, podmuster's.
+    namespace: ""
+  # Rules for third-party plugins (podmuster rbac --plugin-rules), for kinds that a Karta describes, and for any other
+  # kind of owner that the grouper should read.
   extraRules: []
   extraArgs: []
   # For 5,000 pods; docs/sizing.md has more. There is no CPU limit: throttling would delay every pod's creation.
@@ -97,22 +117,30 @@ grouper:
 binder:
   enabled: true
   replicas: 2
+  # Delete running pods whose GPU has lost its reservation pod. If false, only report them.
   evictUnreserved: true
   reservation:
+    # The namespace of reservation pods, which hold the GPUs that are shared.
     namespace: kai-resource-reservation
-    # The chart makes this account. One of any other name is yours, and is made only as createMissing says.
+    # The service account of reservation pods. The chart makes the default one. It makes one of any other name only as
+    # createMissing says.
     serviceAccount: podmuster-reservation
+    # The app label of reservation pods. The scheduler must be given the same value.
     appLabel: kai-resource-reservation
+    # The PriorityClass of reservation pods. Under memory pressure the kubelet evicts pods of low priority first, and a
+    # reservation takes its pods with it.
+    priorityClassName: ""
+    # The seconds that a reservation pod may take to report its GPU.
+    timeoutSeconds: 40
+    # The requests and limits of reservation pods, besides the GPU. The scheduler books no CPU or memory for a new
+    # reservation, so any request can make the kubelet reject a pod that only just fits. A limit without a request is
+    # also the request.
+    resources: {}
+    # The RuntimeClass of reservation pods.
+    runtimeClassName: ""
     # Create the namespace if Helm finds it missing. KAI's chart makes it, so a rendering with no cluster leaves it
     # out. Uninstalling keeps it, as running pods depend on the reservations there.
     createMissing: true
-    runtimeClassName: ""
-    timeoutSeconds: 40
-    # The scheduler books no CPU or memory for a new reservation, so any request can get a pod that just fits rejected.
-    # A limit without a request is also the request.
-    resources: {}
-    # Under memory pressure the kubelet evicts pods of low priority first, and a reservation takes its pods with it.
-    priorityClassName: ""
   extraArgs: []
   resources:
     requests: {cpu: 100m, memory: 96Mi}

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from podmuster import binder_flags, flags, grouper_flags, logs
+from podmuster import binder_config, flags, grouper_config, logs
 from podmuster.connection import connected
 from podmuster.inspect.doctor.checkup import examine
 from podmuster.inspect.doctor.findings import Expected, Finding
@@ -24,14 +24,13 @@ STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 @click.option("--takeover", is_flag=True, help="List what would differ if podmuster replaced KAI now. It only reads.")
 @flags.kubeconfig
 @flags.output
-@grouper_flags.namespace
-@binder_flags.scheduler_name
-@grouper_flags.grouping
-@grouper_flags.sharing
-@grouper_flags.certificates
-@binder_flags.reservation_identity
-@binder_flags.evictions
-@binder_flags.sharing_mode
+@grouper_config.namespace_flag
+@binder_config.scheduler_flag
+@grouper_config.grouping_flags
+@grouper_config.sharing_flags
+@grouper_config.certificate_flags
+@binder_config.reservation_flags
+@binder_config.eviction_flags
 @click.pass_context
 def doctor(
     context: click.Context, /, *, takeover: bool, kubeconfig: flags.KubeconfigFlags, output: str, **_: object
@@ -60,13 +59,14 @@ def doctor(
 
 async def _look(context: click.Context, kubeconfig: flags.KubeconfigFlags, *, takeover: bool) -> list[Finding]:
     async with connected(kubeconfig) as client:
-        grouper = await read_published(client, "grouper", grouper_flags.DEFAULTS)
-        binder = await read_published(client, "binder", binder_flags.DEFAULTS)
+        grouper = await read_published(client, "grouper", grouper_config.DEFAULTS)
+        binder = await read_published(client, "binder", binder_config.DEFAULTS)
         config = flags.settings_from(context, grouper.settings)
-        binder_settings = flags.settings_from(context, binder.settings)
-        if takeover:  # podmuster is not installed yet, so it is no news that nothing is published
-            return await dry_run(client, config.decider(), binder_settings)
+        binder_settings = flags.settings_from(context, binder.settings).binder
         daemons: dict[str, Published[Any]] = {"grouper": grouper, "binder": binder}
+        if takeover:  # podmuster is not installed yet, so it is no news that nothing is published
+            misread = [_settings_finding(name, each) for name, each in daemons.items() if each.is_misread]
+            return [*misread, *await dry_run(client, config.decider(), binder_settings)]
         components = {name for name, each in daemons.items() if each.is_installed}
         components = components or ({"grouper", "binder"} if config.binder_scheduler else {"grouper"})
         findings = [_settings_finding(name, each) for name, each in daemons.items() if name in components]

@@ -8,9 +8,9 @@ import json
 import click
 
 from grouper.targets import registry
-from podmuster import flags, grouper_flags, logs
+from kubeio.flag_types import LABEL
+from podmuster import flags, grouper_config, logs
 from podmuster.connection import connected
-from podmuster.flag_types import LABEL
 from podmuster.inspect.explain import drawing
 from podmuster.inspect.explain.explanation import Explanation
 from podmuster.inspect.explain.installation import notes_on_plugins, with_targets_in_use
@@ -46,7 +46,7 @@ from podmuster.terminal import console
 )
 @flags.output
 @flags.kubeconfig
-@grouper_flags.grouping
+@grouper_config.grouping_flags
 @click.pass_context
 def explain(
     context: click.Context,
@@ -73,7 +73,7 @@ def explain(
     if filename:
         notes: list[str] = []
         manifests = read_manifests(filename, recursive=recursive, notes=notes)
-        decider = flags.settings_from(context, grouper_flags.DEFAULTS).decider()
+        decider = flags.settings_from(context, grouper_config.DEFAULTS).decider()
         chosen = next((each for each in decider.targets if each.key() == target), None)
         explanation = from_manifests(decider, manifests, workload_namespace or "default", chosen)
         explanation.notes += notes
@@ -91,7 +91,7 @@ async def _look(
 ) -> Explanation:
     async with connected(kubeconfig) as client:
         namespace = namespace or client.namespace
-        published = await read_published(client, "grouper", grouper_flags.DEFAULTS)
+        published = await read_published(client, "grouper", grouper_config.DEFAULTS)
         config = flags.settings_from(context, published.settings)
         if published.problem:
             config = await with_targets_in_use(config, client, namespace)

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import click
 
 from kubeio.errors import ApiError
+from kubeio.flag_types import LABEL
 from kubeio.resources import Json
 from kubeio.tasks import running
-from podmuster import flags, grouper_flags, logs
+from podmuster import flags, grouper_config, logs
 from podmuster.connection import connected
-from podmuster.flag_types import LABEL
 from podmuster.inspect.gangs.listing import GangLister
 from podmuster.inspect.gangs.table import GangTable, as_json
 from podmuster.plain_text import warn
@@ -99,7 +99,10 @@ async def _listings(kubeconfig: flags.KubeconfigFlags, wanted: _Wanted) -> Async
     # So it is off until the first listing is made, and then told to pass over what that holds.
     gc.disable()
     async with connected(kubeconfig) as client:
-        config = (await read_published(client, "grouper", grouper_flags.DEFAULTS)).settings
+        published = await read_published(client, "grouper", grouper_config.DEFAULTS)
+        if published.is_misread:
+            warn(published.problem)
+        config = published.settings
         lister = GangLister(
             client, config.decider(), client.namespace if wanted.namespace is None else wanted.namespace
         )

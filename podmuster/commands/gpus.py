@@ -9,7 +9,7 @@ import click
 
 from binder.occupancy import SharedGpu, shared_gpus
 from binder.state import read_state
-from podmuster import binder_flags, flags, logs
+from podmuster import binder_config, flags, logs
 from podmuster.connection import connected
 from podmuster.inspect.gpus import draw
 from podmuster.plain_text import warn
@@ -20,8 +20,8 @@ from podmuster.terminal import console
 @click.command()
 @flags.kubeconfig
 @flags.output
-@binder_flags.scheduler_name
-@binder_flags.reservation_identity
+@binder_config.scheduler_flag
+@binder_config.reservation_flags
 @click.pass_context
 def gpus(context: click.Context, /, *, kubeconfig: flags.KubeconfigFlags, output: str, **_: object) -> None:
     """Show each node's shared GPUs: who holds which share, what is free, and what is unhealthy."""
@@ -35,8 +35,8 @@ def gpus(context: click.Context, /, *, kubeconfig: flags.KubeconfigFlags, output
 
 async def _look(context: click.Context, kubeconfig: flags.KubeconfigFlags) -> list[SharedGpu]:
     async with connected(kubeconfig) as client:
-        published = await read_published(client, "binder", binder_flags.DEFAULTS)
+        published = await read_published(client, "binder", binder_config.DEFAULTS)
         if published.problem:
             warn(published.problem)
-        async with read_state(client, flags.settings_from(context, published.settings)) as state:
+        async with read_state(client, flags.settings_from(context, published.settings).binder) as state:
             return shared_gpus(state)

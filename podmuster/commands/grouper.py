@@ -19,8 +19,8 @@ from grouper.app import Grouper
 from grouper.decision.decide import Decider
 from kubeio.client import Client
 from kubeio.tasks import running, together, wait_briefly
-from podmuster import daemon_flags, flags, grouper_flags
-from podmuster.daemon import Daemon
+from podmuster import flags, grouper_config
+from podmuster.daemon import Daemon, DaemonSettings, daemon_flags
 from podmuster.grouper_config import GrouperConfig, WebhookSettings
 from podmuster.published import PluginRecord, keep_published
 from podmuster.sharing_hooks import sharing_hooks
@@ -35,30 +35,27 @@ log = structlog.get_logger()
 
 
 @click.command()
-@daemon_flags.daemon
-@grouper_flags.namespace
-@grouper_flags.grouping
-@grouper_flags.sharing
-@grouper_flags.serving
-@grouper_flags.certificates
+@daemon_flags
+@flags.of(grouper_config.DEFAULTS)
 @flags.ignored("--fake-gpu-nodes", "--rate-limiter-base-delay", "--rate-limiter-max-delay")
 @click.pass_context
-def grouper(context: click.Context, /, **_: object) -> None:
+def grouper(context: click.Context, /, *, kubeconfig: flags.KubeconfigFlags, **_: object) -> None:
     """Run the webhooks and the reconciler."""
-    config = flags.settings_from(context, grouper_flags.DEFAULTS)
+    config = flags.settings_from(context, grouper_config.DEFAULTS)
     if not (config.webhook.bind_address or config.webhook.port):
         raise click.UsageError("--webhook-bind-address cannot be turned off; give HOST:PORT")
     if config.webhook.client_name and not config.webhook.client_ca_file:
         raise click.UsageError("--webhook-client-name needs --webhook-client-ca-file")
     if (config.webhook.ca_file or config.webhook.ca_bundle) and not config.webhook.cert_dir:
         raise click.UsageError("--webhook-ca-file and --webhook-ca-bundle need --webhook-cert-dir")
-    daemon = Daemon("grouper", flags.settings_from(context, daemon_flags.DEFAULTS))
+    daemon = Daemon("grouper", flags.settings_from(context, DaemonSettings()))
     if bool(config.grouping.defaults_name) != bool(config.grouping.defaults_namespace):
         log.warning("defaults.ignored", cause="the defaults ConfigMap needs both its name and its namespace as flags")
-    daemon.run(partial(serve, daemon, config, config.decider()))
+    daemon.run(kubeconfig, partial(serve, daemon, config, config.decider()))
 
 
 async def serve(daemon: Daemon, config: GrouperConfig, decider: Decider, client: Client) -> None:
+    """Serves the webhooks, and reconciles while this replica leads, until the daemon stops."""
     app, webhook = Grouper(client, decider), config.webhook
     # Sharing comes first, so that a pod which it refuses leaves no group behind.
     hooks = sharing_hooks(config.binder_scheduler, config.sharing, config.grouping.namespace)
@@ -89,7 +86,7 @@ async def serve(daemon: Daemon, config: GrouperConfig, decider: Decider, client:
                     "grouper.started", webhooks=[hook.name for hook, _ in hooks], plugins=len(decider.hub.registrations)
                 )
                 await daemon.stopping.wait()
-            # The endpoint's removal races with the signal, so calls keep coming for a while.
+            # Calls still arrive after SIGTERM, as the Service takes a while to drop this replica.
             server.draining = True
             await asyncio.sleep(webhook.drain_seconds)
         await app.events.flush(2)
@@ -114,7 +111,10 @@ def _hosts(config: GrouperConfig) -> list[str]:
 
 
 def _ca_reader(webhook: WebhookSettings) -> Callable[[], bytes] | None:
-    """A grouper that registers its own webhooks must give them a CA, and by default that is beside its certificate."""
+    """A function that reads the CA of a mounted certificate, or None if something else writes the caBundle.
+
+    A grouper that registers its own webhooks must give them a CA, by default the ca.crt beside its certificate.
+    """
     if webhook.ca_bundle:
         return partial(base64.b64decode, webhook.ca_bundle)
     if webhook.ca_file or webhook.url:
@@ -123,7 +123,10 @@ def _ca_reader(webhook: WebhookSettings) -> Callable[[], bytes] | None:
 
 
 async def _register(app: Grouper, hooks: list[Hook], url: str, publisher: Publisher, bundle: bytes) -> None:
-    """Outside a cluster no readiness probe holds calls back, so the caches get a moment to fill first."""
+    """Registers the webhooks of a grouper outside the cluster.
+
+    There, no readiness probe holds calls back, so this first gives the caches a moment to fill.
+    """
     for target in app.store.decider.reconciled:
         await wait_briefly(app.store.pods(target).tried, 10)
         await wait_briefly(app.store.groups(target).tried, 10)

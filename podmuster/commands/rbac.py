@@ -10,25 +10,25 @@ import yaml
 from grouper.hub import Hub
 from kubeio.discovery import Discovery
 from kubeio.errors import ConfigurationError
-from podmuster import binder_flags, flags, grouper_flags, logs, queue_grants, roles
+from podmuster import binder_config, flags, grouper_config, logs, queue_grants, roles
 from podmuster.connection import connected
 
 
 @click.command()
 @flags.kubeconfig
-@grouper_flags.namespace
+@grouper_config.namespace_flag
 @click.option(
     "--plugin-rules", is_flag=True, help="Print only the rules that plugins need, for the chart's grouper.extraRules."
 )
 @queue_grants.flag
-@grouper_flags.grouping
-@grouper_flags.certificates
-@binder_flags.reservation_identity
+@grouper_config.grouping_flags
+@grouper_config.certificate_flags
+@binder_config.reservation_flags
 @click.pass_context
 def rbac(context: click.Context, /, *, kubeconfig: flags.KubeconfigFlags, plugin_rules: bool, **_: object) -> None:
     """Print the roles that the installed plugins and these flags need."""
     logs.configure(level="warning")
-    config = flags.settings_from(context, grouper_flags.DEFAULTS)
+    config = flags.settings_from(context, grouper_config.DEFAULTS)
     if grants := context.params["grants"]:
         click.echo(yaml.safe_dump_all(queue_grants.grant_objects(config.targets(), grants), sort_keys=False), nl=False)
         return
@@ -44,13 +44,13 @@ def rbac(context: click.Context, /, *, kubeconfig: flags.KubeconfigFlags, plugin
         return
     objects = roles.grouper_objects(decider, config.webhook, plurals)
     objects += roles.binder_objects(
-        decider.settings.namespace, flags.settings_from(context, binder_flags.DEFAULTS).reservations
+        decider.settings.namespace, flags.settings_from(context, binder_config.DEFAULTS).binder.reservations
     )
     click.echo(yaml.safe_dump_all(objects, sort_keys=False, default_flow_style=None, width=110), nl=False)
 
 
 def plurals_for(hub: Hub, kubeconfig: flags.KubeconfigFlags) -> roles.Plurals:
-    """A cluster is asked only if some plugin leaves a plural out. None is ever guessed."""
+    """Asks the cluster for the plurals that plugins do not declare. If they declare all, it needs no cluster."""
 
     async def ask() -> roles.Plurals:
         async with connected(kubeconfig) as client:

@@ -37,7 +37,7 @@ def sandbox(kubeconfig: Path | None, context: str) -> None:
 
 @contextlib.contextmanager
 def linked_kubeconfig(path: Path | None, context: str) -> Iterator[Callable[[Path], Path]]:
-    """Gives a function that copies the kubeconfig to `path`. No file of the user's is ever overwritten."""
+    """Gives a function that copies the sandbox's kubeconfig to `path`, which must be new and is removed afterwards."""
     if path is None:
         yield lambda own: _copy(own, own.with_name("kubeconfig"), context)
         return

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from binder import keys
+from binder.keys import SharingMode
 from binder.model import BIND_REQUESTS
 from binder.settings import Steps
 from kubeio.errors import Conflict
@@ -37,7 +38,7 @@ async def test_a_plain_bind_takes_four_requests_and_tells_the_pod(stage, kind):
 
 
 async def test_several_devices_for_an_init_container_with_cdi_and_a_memory_limit(stage):
-    await stage.start(steps=Steps(cdi=True, hami=True))
+    await stage.start(steps=Steps(cdi=True), mode=SharingMode.HAMI_CORE)
     spec = {"initContainers": [{"name": "first", "image": "none"}, {"name": "warm", "image": "none"}]}
     manifest = sharing_pod(
         "a", None, spec, gpu_memory="20000", gpu_fraction_num_devices="2", gpu_fraction_container_name="warm"

@@ -27,7 +27,7 @@ from tests.support.objects import MAIN, pod
 from webhook_certs.rotation import Policy, advance
 from webhook_certs.serving import ServingCertificate
 
-MAPS, NV = (SharingSettings(given_mode=each) for each in (SharingMode.NON_MEMORY_ENFORCED, SharingMode.NV_FRACTIONS))
+MAPS, NV = (SharingSettings(each) for each in (SharingMode.NON_MEMORY_ENFORCED, SharingMode.NV_FRACTIONS))
 REQUEST, LIMIT, MODE, DEVICES = (
     f"{MAIN}.{each}" for each in ("gpu-memory.request", "gpu-memory.limit", "gpu-compute.mode", "gpus.devices")
 )
@@ -86,7 +86,7 @@ def test_the_other_modes_wire_the_container_that_a_key_names_and_refuse_a_limit_
     asked = {"nvidia.com/container.side.gpu-memory.request": "1Gi"}
     assert maps_of(mutated(pod(annotations=asked, spec=TWO), MAPS, "bcdfghj")).main.endswith("-1")
     assert "nothing would enforce" in refusal(pod(annotations=HALF | {"gpu-fraction.limit": "0.6"}), None, MAPS)
-    off = SharingSettings(enabled=True, given_mode=SharingMode.DISABLED)
+    off = SharingSettings(SharingMode.DISABLED)
     assert "sharing is off" in refusal(pod(annotations=asked, spec=TWO), None, off)
 
 

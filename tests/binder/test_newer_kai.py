@@ -84,7 +84,7 @@ async def test_a_running_pod_with_only_the_new_key_leaves_no_room(stage):
 
 
 async def test_nv_fractions_puts_the_gpus_and_the_memory_on_the_pod_with_its_binding(stage):
-    await stage.start(given_mode=SharingMode.NV_FRACTIONS, steps=Steps(cdi=True))
+    await stage.start(mode=SharingMode.NV_FRACTIONS, steps=Steps(cdi=True))
     await stage.admin.patch(NODES, ("", stage.node), {"metadata": {"labels": {keys.NODE_GPU_MEMORY: "81920"}}})
     await eventually(lambda: stage.binder.cluster.nodes.get(("", stage.node)).labels[keys.NODE_GPU_MEMORY] == "81920")
     cases = [
@@ -107,23 +107,16 @@ async def test_nv_fractions_puts_the_gpus_and_the_memory_on_the_pod_with_its_bin
     assert annotations_of(await stage.space.read(failed)) == {"gpu-fraction": "0.1"}
 
 
-@pytest.mark.parametrize(
-    ("settings", "phase"),
-    [
-        ({"given_mode": SharingMode.NV_FRACTIONS}, "Failed"),
-        ({"given_mode": SharingMode.HAMI_CORE}, "Failed"),
-        ({"steps": Steps(hami=True)}, "Succeeded"),
-    ],
-)
-async def test_a_limit_that_cannot_be_worked_out_fails_the_bind_in_a_mode_that_promises_one(stage, settings, phase):
+@pytest.mark.parametrize("mode", [SharingMode.NV_FRACTIONS, SharingMode.HAMI_CORE])
+async def test_a_limit_that_cannot_be_worked_out_fails_the_bind_in_a_mode_that_promises_one(stage, mode):
     await stage.admin.patch(NODES, ("", stage.node), {"metadata": {"labels": {keys.NODE_GPU_MEMORY: None}}})
-    await stage.start(**settings)
-    status = await stage.ended(await stage.submit(sharing_pod("a"), "one"), phase)
-    assert phase == "Succeeded" or keys.NODE_GPU_MEMORY in status["reason"]
+    await stage.start(mode=mode)
+    status = await stage.ended(await stage.submit(sharing_pod("a"), "one"), "Failed")
+    assert keys.NODE_GPU_MEMORY in status["reason"]
 
 
 async def test_the_hami_limit_is_what_was_booked_and_not_the_rounded_portion(stage):
-    await stage.start(given_mode=SharingMode.HAMI_CORE)
+    await stage.start(mode=SharingMode.HAMI_CORE)
     members = sharing_pod("a", "0.166"), sharing_pod("b", None, gpu_memory="1024")
     limits = [(await stage.maps(await stage.run(each, "one")))[0]["data"][keys.HAMI_LIMIT] for each in members]
     assert limits == ["13280m", "1024m"]

@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 from hypothesis import given
@@ -8,18 +9,19 @@ from binder.admission.mutate import blocked, mutated
 from binder.admission.settings import SharingSettings
 from binder.admission.validate import refusal
 from binder.containers import maps_of
+from binder.keys import SharingMode
 from binder.plugins_flag import parse_plugins
 from binder.settings import Steps
 from grouper.admission.hooks import CONFIGURATION
-from kubeio.errors import ApiError, ConfigurationError
+from kubeio.errors import ApiError
 from kubeio.names import is_dns_label, is_dns_subdomain
 from kubeio.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
 from podmuster.sandbox.control_plane import free_port
 from tests.support.cluster import annotations_of, eventually
 from tests.support.objects import pod
 
-ON = SharingSettings(enabled=True)
-BLOCKING = SharingSettings(enabled=True, block_visible_devices=True, hami=True)
+ON = SharingSettings(SharingMode.NON_MEMORY_ENFORCED)
+BLOCKING = SharingSettings(SharingMode.HAMI_CORE, block_visible_devices=True)
 HALF = {"gpu-fraction": "0.5"}
 
 
@@ -74,7 +76,7 @@ def test_a_share_needs_sharing_on_and_no_whole_gpu_of_the_configured_resource():
     both = pod(annotations=HALF, spec={"initContainers": [container(gpus="0")]})
     assert "--gpu-sharing-enabled" in refusal(pod(annotations=HALF), None, SharingSettings())
     assert "has a limit for nvidia.com/gpu" in refusal(both, None, ON)
-    assert refusal(both, None, SharingSettings(enabled=True, gpu_resource="amd.com/gpu")) is None
+    assert refusal(both, None, SharingSettings(SharingMode.NON_MEMORY_ENFORCED, gpu_resource="amd.com/gpu")) is None
 
 
 def test_only_containers_without_a_gpu_are_blocked_and_the_others_may_not_pick():
@@ -170,18 +172,22 @@ def test_plugins_as_kais_operator_passes_them():
         "volumebinding": {"enabled": true, "priority": 10, "arguments": {"bindTimeoutSeconds": "5"}},
         "gpusharing": {"arguments": {"cdiEnabled": "True"}}, "hamicore": {"enabled": true},
         "other": {"enabled": false}}"""
-    assert parse_plugins(given_in_full) == Steps(
-        ("dynamicresources", "gpusharing", "volumebinding"), 5, 120, cdi=True, hami=True
+    assert parse_plugins(json.loads(given_in_full)) == (
+        Steps(("dynamicresources", "gpusharing", "volumebinding"), 5, 120, cdi=True),
+        SharingMode.HAMI_CORE,
     )
-    assert parse_plugins("") == Steps()
+    assert parse_plugins({}) == (Steps(), SharingMode.NON_MEMORY_ENFORCED)
     newer = '{"gpusharing": {"enabled": false}, "nvfractions": {"enabled": true, "arguments": {"cdiEnabled": "true"}}}'
-    assert parse_plugins(newer) == Steps(("volumebinding", "dynamicresources"), cdi=True, nv_fractions=True)
+    assert parse_plugins(json.loads(newer)) == (
+        Steps(("volumebinding", "dynamicresources"), cdi=True),
+        SharingMode.NV_FRACTIONS,
+    )
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("[", "not a JSON map"),
+        ('{"gpusharing": true}', "a JSON map"),
         ('{"other": {"enabled": true}}', "unknown 'other'"),
         ('{"volumebinding": {"arguments": {}}}', "bindTimeoutSeconds"),
         ('{"gpusharing": {"arguments": {"cdiEnabled": "yes"}}}', "cdiEnabled"),
@@ -189,5 +195,5 @@ def test_plugins_as_kais_operator_passes_them():
     ],
 )
 def test_bad_plugins(text, words):
-    with pytest.raises(ConfigurationError, match=words):
-        parse_plugins(text)
+    with pytest.raises(ValueError, match=words):
+        parse_plugins(json.loads(text))

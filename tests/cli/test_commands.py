@@ -34,6 +34,7 @@ def as_admin(plane):
         (["binder", "--metrics-bind-address=8080"], "HOST:PORT"),
         (["binder", "--resource-reservation-pod-resources={"], "--resource-reservation-pod-resources"),
         (["binder", "--plugins=[]"], "--plugins"),
+        (["binder", '--plugins={"other": {"enabled": true}}'], "unknown 'other'"),
         (["gpus", "--kubeconfig=/no/such/file"], "no kubeconfig at"),
         (["explain"], "pod/NAME"),
     ],

@@ -33,7 +33,7 @@ BINDER_LABELS = {"app.kubernetes.io/name": "podmuster", "app.kubernetes.io/compo
 @pytest.fixture
 def expected(space):
     decider = GrouperConfig(GrouperSettings(namespace=space.namespace)).decider()
-    on = SharingSettings(enabled=True)
+    on = SharingSettings(SharingMode.NON_MEMORY_ENFORCED)
     return Expected(space.client, decider, on, BinderSettings(), WebhookSettings(), {"grouper", "binder"})
 
 
@@ -86,10 +86,10 @@ async def test_a_gpu_in_use_that_nothing_reserves_fails(stage, expected):
 
 
 async def test_the_mode_must_fit_the_other_daemon_the_scheduler_and_the_nodes(stage, expected):
-    enforced = replace(expected, sharing=SharingSettings(given_mode=SharingMode.NV_FRACTIONS))
+    enforced = replace(expected, sharing=SharingSettings(mode=SharingMode.NV_FRACTIONS))
     failures = await said(sharing.check_mode, enforced, "fail")
     assert "the binder in NonMemoryEnforced" in failures and "no node has the condition" in failures
-    enforced.binder = BinderSettings(given_mode=SharingMode.NV_FRACTIONS)
+    enforced.binder = BinderSettings(mode=SharingMode.NV_FRACTIONS)
     await install_crds(stage.admin, [crd("kai.scheduler", "Config", "configs", ["v1"], cluster=True)])
     config = manifest("kai.scheduler/v1", "Config", "kai-config", spec={"global": {"gpuSharingMode": "NvFractions"}})
     ready = {"status": {"conditions": [{"type": sharing.ENFORCER_READY, "status": "True"}]}}

@@ -18,7 +18,7 @@ from grouper.admission.hooks import CONFIGURATION, LAST_CONFIGURATION, configura
 from hack.chart import CHART
 from hack.generate import generated, helm_program
 from kubeio.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, NAMESPACES, PODS, SECRETS, VALIDATING_WEBHOOKS, Gvk
-from podmuster import binder_flags, grouper_flags, roles
+from podmuster import binder_config, grouper_config, roles
 from podmuster.commands.binder import binder
 from podmuster.commands.grouper import grouper
 from podmuster.flags import settings_from
@@ -116,7 +116,7 @@ async def test_the_charts_roles_and_webhooks_are_those_that_its_arguments_need(h
     objects = await rendered(helm, values)
     by_name = {(each["kind"], each["metadata"]["name"]): each for each in objects}
     context = grouper.make_context("grouper", arguments_of(by_name["Deployment", roles.GROUPER])[1:])
-    config = settings_from(context, grouper_flags.DEFAULTS)
+    config = settings_from(context, grouper_config.DEFAULTS)
     decider, settings = config.decider(), config.grouping
     reservations = ReservationSettings(service_account="podmuster-reservation")
     assert rights(objects) == rights(
@@ -162,7 +162,7 @@ async def test_the_sharing_webhook_is_idle_only_where_it_can_have_no_work(helm, 
 async def test_reservations_get_an_account_of_our_own_the_pull_secrets_and_a_budget(helm):
     objects = await rendered(helm, {"image": {"pullSecrets": ["a", "b"]}, "gpuSharing": {"mode": "HamiCore"}})
     (deployment,) = (each for each in objects if (each["kind"], name_of(each)) == ("Deployment", roles.BINDER))
-    settings = settings_from(binder.make_context("binder", arguments_of(deployment)[1:]), binder_flags.DEFAULTS)
+    settings = settings_from(binder.make_context("binder", arguments_of(deployment)[1:]), binder_config.DEFAULTS).binder
     where = settings.reservations
     assert (where.pull_secrets, where.resources, settings.mode, settings.steps.cdi) == (
         ("a", "b"),
@@ -187,7 +187,7 @@ async def test_alerts_name_only_metrics_that_exist():
 
 
 def test_the_shipped_role_reads_every_kind_between_a_pod_and_a_registered_kind():
-    decider = grouper_flags.DEFAULTS.decider()
+    decider = grouper_config.DEFAULTS.decider()
     readable = {(kind.group, kind.kind) for kind in roles.declared_kinds(decider.hub)} | {("", "Pod")}
     granted = {
         (rule["apiGroups"][0], each)

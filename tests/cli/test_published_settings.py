@@ -8,6 +8,7 @@ from binder.settings import BinderSettings, ReservationSettings
 from kubeio.resources import CONFIG_MAPS
 from kubeio.tasks import running
 from podmuster import roles
+from podmuster.binder_config import BinderConfig
 from podmuster.published import config_map_of, keep_published
 from podmuster.sandbox.setup import account_token, create_all
 from tests.support.cluster import eventually, name_of
@@ -51,12 +52,30 @@ async def test_a_tenant_is_told_what_the_grouper_decided(admin, space, start_gro
         await admin.patch(CONFIG_MAPS, config_map_of("grouper"), {"data": {"plugins": only_in_the_image}})
         assert "plugin fancy, which is not installed here" in (await as_tenant(member))["notes"][0]
 
-    for data, cause in ((None, "is empty"), ({"settings": '{"grouping": 1}'}, "is not understood")):
+    for data, cause in ((None, "is empty"), ({"flags": "[1]"}, "is not understood")):
         await admin.patch(CONFIG_MAPS, config_map_of("grouper"), {"data": data})
         told = await as_tenant(member)
         assert told["groups"][0]["name"] == usual_name(job), "the pod's own mark shows that Volcano is served"
         assert "settings are not known" in told["notes"][0] and cause in told["notes"][0]
     await admin.patch(CONFIG_MAPS, config_map_of("grouper"), {"data": None})
+
+
+async def test_every_command_names_a_setting_of_a_newer_daemon_that_it_does_not_know(plane, admin, space, as_tenant):
+    member = await space.create(pod(labels={"example.com/team": "night"}))
+    newer = {"--queue-label-key": "example.com/team", "--from-the-future": "7"}
+    data = {"version": "9.0.0", "flags": json.dumps(newer), "plugins": "[]"}
+    for daemon in ("grouper", "binder"):
+        await admin.patch(CONFIG_MAPS, config_map_of(daemon), {"data": data})
+    try:
+        told = await as_tenant(member)
+        commands = ["gangs"], ["gpus"], ["doctor"], ["doctor", "--takeover"]
+        results = [await cli(*each, "--kubeconfig", plane.admin_kubeconfig) for each in commands]
+    finally:
+        for daemon in ("grouper", "binder"):
+            await admin.patch(CONFIG_MAPS, config_map_of(daemon), {"data": None})
+    assert told["pods"][0]["queue"] == "night"
+    for said in (told["notes"][0], *(each.stdout + each.stderr for each in results)):
+        assert "--from-the-future=7; use podmuster 9.0.0" in said
 
 
 async def test_gpus_and_doctor_use_the_binders_settings_and_say_when_there_are_none(plane, admin):
@@ -67,7 +86,9 @@ async def test_gpus_and_doctor_use_the_binders_settings_and_say_when_there_are_n
         return (await admin.get(CONFIG_MAPS, config_map_of("binder"))).get("data")
 
     assert "the binder's settings are not known" in (await as_admin("gpus")).stderr
-    async with running(keep_published(admin, "binder", BinderSettings(reservations=ReservationSettings("elsewhere")))):
+    async with running(
+        keep_published(admin, "binder", BinderConfig(BinderSettings(reservations=ReservationSettings("elsewhere"))))
+    ):
         await eventually(has_published)
     gpus, doctor = await as_admin("gpus"), await as_admin("doctor")
     await admin.patch(CONFIG_MAPS, config_map_of("binder"), {"data": None})

@@ -1,15 +1,17 @@
 """A program that was written against a release must keep working. surface.txt lists what the last release offered."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import pytest
 
-from podmuster import binder_flags, daemon_flags, grouper_flags
+from kubeio.flag_types import Address
+from podmuster import binder_config, grouper_config
 from podmuster.commands.binder import binder
 from podmuster.commands.explain import explain
 from podmuster.commands.grouper import grouper
-from podmuster.flag_types import Address
-from podmuster.flags import settings_from, value_at
+from podmuster.daemon import DaemonSettings
+from podmuster.flags import settings_from
 from tests.support.surface import surface
 
 CORRECTED = {
@@ -17,7 +19,7 @@ CORRECTED = {
     "binder.reservation.serviceAccount",
     "gpuSharing.cdi",
 }
-"""Chart values whose released default harmed pods. They can still be set as before; docs/install.md has the reasons."""
+"""Chart values whose released default harmed pods. They can still be set as before; CHANGELOG.md has the reasons."""
 
 
 def test_nothing_that_was_released_has_gone():
@@ -51,6 +53,14 @@ def test_nothing_that_was_released_has_gone():
         (grouper, ["--webhook-bind-address=[::1]:1"], "webhook.bind_address", Address("::1", 1)),
         (explain, ["--kueue-pod-groups", "pod/a"], "target_options.kueue.pod_groups", True),
         (explain, ["--kueue-pod-groups", "false", "pod/a"], "target_options.kueue.pod_groups", False),
+        (grouper, ["--hami-core-enabled"], "sharing.mode", "Disabled"),
+        (grouper, ["--gpu-sharing-enabled"], "sharing.mode", "NonMemoryEnforced"),
+        (grouper, ["--gpu-sharing-enabled", "--hami-core-enabled"], "sharing.mode", "HamiCore"),
+        (grouper, ["--gpu-sharing-mode=Disabled", "--gpu-sharing-enabled"], "sharing.mode", "Disabled"),
+        (grouper, ["--gpu-sharing-mode=NvFractions"], "sharing.mode", "NvFractions"),
+        (binder, [], "mode", "NonMemoryEnforced"),
+        (binder, ['--plugins={"hamicore": {"enabled": true}}'], "mode", "HamiCore"),
+        (binder, ['--plugins={"hamicore": {"enabled": true}}', "--gpu-sharing-mode=Disabled"], "mode", "Disabled"),
         (binder, [], "reservations.timeout", 40),
         (binder, ["--max-concurrent-reconciles=5"], "workers", 5),
         (binder, ['--plugins={"gpusharing": {"arguments": {"cdiEnabled": "true"}}}'], "steps.cdi", True),
@@ -58,11 +68,18 @@ def test_nothing_that_was_released_has_gone():
     ],
 )
 def test_a_flag_means_what_it_did(command, arguments, path, value):
-    defaults = binder_flags.DEFAULTS if command is binder else grouper_flags.DEFAULTS
-    assert value_at(settings_from(command.make_context(command.name, arguments), defaults), path) == value
+    context = command.make_context(command.name, arguments)
+    found = (
+        settings_from(context, binder_config.DEFAULTS).binder
+        if command is binder
+        else settings_from(context, grouper_config.DEFAULTS)
+    )
+    for name in path.split("."):
+        found = found[name] if isinstance(found, Mapping) else getattr(found, name)
+    assert found == value
 
 
 def test_a_flag_that_two_settings_share_fills_both():
     context = grouper.make_context("grouper", ["--namespace=gangs", "--metrics-bind-address=0"])
-    daemon = settings_from(context, daemon_flags.DEFAULTS)
+    daemon = settings_from(context, DaemonSettings())
     assert (daemon.namespace, daemon.metrics_address, daemon.probe_address) == ("gangs", None, Address("", 8081))

@@ -11,9 +11,9 @@ from kubeio.client import connect
 from kubeio.errors import ApiError
 from kubeio.resources import CONFIG_MAPS, PODS, Gvk, Resource, key_of
 from kubeio.tasks import running
-from podmuster import daemon_flags, grouper_flags, roles
+from podmuster import grouper_config, roles
 from podmuster.commands import grouper as command
-from podmuster.daemon import Daemon
+from podmuster.daemon import Daemon, DaemonSettings
 from podmuster.flags import settings_from
 from podmuster.published import config_map_of
 from podmuster.sandbox.control_plane import free_port
@@ -106,8 +106,8 @@ async def running_grouper(
 ):
     grouper = RunningGrouper(admin, free_port())
     context = command.grouper.make_context("grouper", [*webhook_at(grouper.port), "--drain-seconds=0", *flags])
-    config = settings_from(context, grouper_flags.DEFAULTS)
-    daemon = Daemon("grouper", settings_from(context, daemon_flags.DEFAULTS))
+    config = settings_from(context, grouper_config.DEFAULTS)
+    daemon = Daemon("grouper", settings_from(context, DaemonSettings()))
 
     def noted(*arguments):
         grouper.app = Grouper(*arguments)

@@ -2,7 +2,7 @@
 targets:
 - key: kai
   options:
-  - {name: scheduler_name, flag: --scheduler-name, value: schedulerName}
+  - {name: scheduler_name, value: schedulerName}
   enabledBy: scheduler_name
   namespaceLabels: {}
   startsUngroupedPods: false
@@ -25,9 +25,9 @@ targets:
     verbs: [get, list, watch]
 - key: volcano
   options:
-  - {name: scheduler_name, flag: --volcano-scheduler-name, value: volcano.schedulerName}
-  - {name: topology_tiers, flag: --volcano-topology-tiers, value: volcano.topologyTiers}
-  - {name: min_resources, flag: --volcano-min-resources, value: volcano.minResources}
+  - {name: scheduler_name, value: volcano.schedulerName}
+  - {name: topology_tiers, value: volcano.topologyTiers}
+  - {name: min_resources, value: volcano.minResources}
   enabledBy: scheduler_name
   namespaceLabels: {}
   startsUngroupedPods: true
@@ -43,7 +43,7 @@ targets:
     verbs: [get, list, watch]
 - key: coscheduling
   options:
-  - {name: scheduler_name, flag: --coscheduling-scheduler-name, value: coscheduling.schedulerName}
+  - {name: scheduler_name, value: coscheduling.schedulerName}
   enabledBy: scheduler_name
   namespaceLabels: {}
   startsUngroupedPods: true
@@ -56,8 +56,8 @@ targets:
   queueRules: []
 - key: kueue
   options:
-  - {name: pod_groups, flag: --kueue-pod-groups, value: kueue.podGroups}
-  - {name: managed_kinds, flag: --kueue-managed-kinds, value: kueue.managedKinds}
+  - {name: pod_groups, value: kueue.podGroups}
+  - {name: managed_kinds, value: kueue.managedKinds}
   enabledBy: pod_groups
   namespaceLabels: {podmuster.io/kueue-pod-groups: 'true'}
   startsUngroupedPods: true

@@ -17,15 +17,39 @@ app.kubernetes.io/component: {{ . }}
 {{ (.Values.queueAccess | default dict).mode | default "off" }}
 {{- end }}
 
-{{/* A map as k=v,k=v. */}}
-{{- define "podmuster.pairs" -}}
-{{- $pairs := list }}
-{{- range $key, $value := . }}{{ $pairs = append $pairs (printf "%s=%s" $key $value) }}{{ end }}
-{{- join "," $pairs }}
+{{/*
+A daemon's arguments, as JSON: one for each value that generated/arguments.yaml names, and one for each entry of
+`computed`. Takes root, name, and computed, which maps a flag to its text. A computed flag replaces a generated one, and
+is left out if it is empty.
+*/}}
+{{- define "podmuster.args" -}}
+{{- $args := list }}
+{{- range $option := index (.root.Files.Get "generated/arguments.yaml" | fromYaml) .name }}
+  {{- $value := $.root.Values }}
+  {{- range splitList "." $option.value }}{{ $value = index ($value | default dict) . }}{{ end }}
+  {{- /* A value is missing if it is newer than the release that `helm upgrade --reuse-values` started from. */}}
+  {{- if not (or (kindIs "invalid" $value) (hasKey $.computed $option.flag)) }}
+    {{- $text := toJson $value }}
+    {{- if kindIs "string" $value }}
+      {{- $text = $value }}
+    {{- else if kindIs "slice" $value }}
+      {{- $text = join "," $value }}
+    {{- else if and (kindIs "map" $value) (not (and $option.json $value)) }}
+      {{- $pairs := list }}
+      {{- range $key, $each := $value }}{{ $pairs = append $pairs (printf "%s=%s" $key $each) }}{{ end }}
+      {{- $text = join "," $pairs }}
+    {{- end }}
+    {{- if or $text (not $option.omitEmpty) }}{{ $args = append $args (printf "%s=%s" $option.flag $text) }}{{ end }}
+  {{- end }}
+{{- end }}
+{{- range $flag, $text := .computed }}
+  {{- if $text }}{{ $args = append $args (printf "%s=%s" $flag $text) }}{{ end }}
+{{- end }}
+{{- toJson $args }}
 {{- end }}
 
 {{/*
-The targets of generated/targets.yaml, as JSON, each with what the values make of it: enabled, scheduler and args.
+The targets of generated/targets.yaml, as JSON. Each also gets `enabled` and `scheduler`, from the values.
 binderScheduler is the schedulerName of the pods that the binder binds.
 */}}
 {{- define "podmuster.targets" -}}
@@ -33,30 +57,16 @@ binderScheduler is the schedulerName of the pods that the binder binds.
 {{- $_ := set $result "binderScheduler" "" }}
 {{- range $target := $result.targets }}
   {{- $given := dict }}
-  {{- $args := list }}
   {{- range $option := $target.options }}
     {{- $value := $.Values }}
     {{- range splitList "." $option.value }}{{ $value = index ($value | default dict) . }}{{ end }}
     {{- $_ := set $given $option.name $value }}
-    {{- /* An empty map or list means the default. So does a value that `helm upgrade --reuse-values` left out. */}}
-    {{- if or (kindIs "string" $value) (kindIs "bool" $value) }}
-      {{- $args = append $args (printf "%s=%v" $option.flag $value) }}
-    {{- else if $value }}
-      {{- $text := kindIs "map" $value | ternary "podmuster.pairs" "podmuster.list" }}
-      {{- $args = append $args (printf "%s=%s" $option.flag (include $text $value)) }}
-    {{- end }}
   {{- end }}
-  {{- $_ := set $target "args" $args }}
   {{- $_ := set $target "enabled" (not (empty (index $given $target.enabledBy))) }}
   {{- $_ := set $target "scheduler" ($given.scheduler_name | default "") }}
   {{- if $target.usesBinder }}{{ $_ := set $result "binderScheduler" $target.scheduler }}{{ end }}
 {{- end }}
 {{- toJson $result }}
-{{- end }}
-
-{{/* A list as a,b. */}}
-{{- define "podmuster.list" -}}
-{{ join "," . }}
 {{- end }}
 
 {{- define "podmuster.podSecurity" -}}
@@ -67,7 +77,7 @@ binderScheduler is the schedulerName of the pods that the binder binds.
 {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}
 {{- end }}
 
-{{/* Takes root, name, args, and the ports, mounts and volumes that only this daemon has. */}}
+{{/* A daemon's Deployment. Takes what podmuster.args does, and the ports, mounts and volumes that only this daemon has. */}}
 {{- define "podmuster.deployment" -}}
 {{- $values := index .root.Values .name -}}
 apiVersion: apps/v1
@@ -113,9 +123,7 @@ spec:
             - {{ .name }}
             - --leader-elect
             - --namespace={{ include "podmuster.namespace" .root }}
-            - --gpu-resource-name={{ .root.Values.gpuResourceName }}
-            - --log-level={{ .root.Values.logLevel }}
-            {{- range concat .args $values.extraArgs }}
+            {{- range concat (include "podmuster.args" . | fromJsonArray) $values.extraArgs }}
             - {{ toYaml . }}
             {{- end }}
           ports:

@@ -2,38 +2,15 @@
 {{- $namespace := include "podmuster.namespace" . }}
 {{- $grouper := .Values.grouper }}
 {{- $webhook := .Values.webhook }}
-{{- $sharing := .Values.gpuSharing }}
-{{- $queueAccess := include "podmuster.queueAccessMode" . }}
-{{- $args := list
-  (printf "--webhook-service-name=%s" $webhook.serviceName)
-  (printf "--webhook-secret-name=%s" $webhook.secretName)
-  (printf "--exempt-namespaces=%s" (join "," $webhook.exemptNamespaces))
-  (printf "--queue-check=%s" $grouper.queueCheck)
-  (printf "--queue-label-key=%s" $grouper.queueLabelKey)
-  (printf "--nodepool-label-key=%s" $grouper.nodePoolLabelKey)
-  (printf "--generic-karta-fallback=%t" $grouper.kartaFallback)
-  (printf "--knative-gang-schedule=%t" $grouper.knativeGangSchedule)
-  (printf "--gpu-sharing-enabled=%t" $sharing.enabled)
-  (printf "--block-nvidia-visible-devices=%t" $sharing.blockVisibleDevices)
-  (printf "--hami-core-enabled=%t" $sharing.hami)
-  (printf "--gpu-fraction-runtime-class-name=%s" $sharing.runtimeClassName)
+{{- /* Only the flags that are not simply one value. generated/arguments.yaml lists the others. */}}
+{{- $computed := dict
+  "--queue-access" (include "podmuster.queueAccessMode" .)
+  "--default-priorities-configmap-namespace" (and $grouper.defaultsConfigMap.name ($grouper.defaultsConfigMap.namespace | default $namespace))
+  "--webhook-cert-dir" (ternary "" "/etc/podmuster/tls" (eq $webhook.certificates "self"))
+  "--webhook-ca-file" (and (eq $webhook.certificates "certManager") "/etc/podmuster/tls/ca.crt")
+  "--webhook-ca-bundle" (and (eq $webhook.certificates "mounted") (required "webhook.certificates is mounted, so give webhook.caBundle" $webhook.caBundle | b64enc))
+  "--webhook-client-ca-file" (and $webhook.clientCAConfigMap "/etc/podmuster/client-ca/ca.crt")
 }}
-{{- range (include "podmuster.targets" . | fromJson).targets }}{{ $args = concat $args .args }}{{ end }}
-{{- range $flag, $value := dict
-  "pod-label-selector" (include "podmuster.pairs" $grouper.podLabelSelector)
-  "namespace-label-selector" (include "podmuster.pairs" $grouper.namespaceLabelSelector)
-  "default-priorities-configmap-name" $grouper.defaultsConfigMap.name
-  "default-priorities-configmap-namespace" (and $grouper.defaultsConfigMap.name ($grouper.defaultsConfigMap.namespace | default $namespace))
-  "webhook-cert-dir" (ternary "" "/etc/podmuster/tls" (eq $webhook.certificates "self"))
-  "webhook-ca-file" (and (eq $webhook.certificates "certManager") "/etc/podmuster/tls/ca.crt")
-  "webhook-ca-bundle" (and (eq $webhook.certificates "mounted") (required "webhook.certificates is mounted, so give webhook.caBundle" $webhook.caBundle | b64enc))
-  "queue-access" (and (ne $queueAccess "off") $queueAccess)
-  "gpu-sharing-mode" $sharing.mode
-  "webhook-client-ca-file" (and $webhook.clientCAConfigMap "/etc/podmuster/client-ca/ca.crt")
-  "webhook-client-name" $webhook.clientName
-}}
-{{- if $value }}{{ $args = append $args (printf "--%s=%s" $flag $value) }}{{ end }}
-{{- end }}
 {{- /* The ssl module loads keys only from files, and this keeps them off the node's disk. */}}
 {{- $mounts := list (dict "name" "tmp" "mountPath" "/tmp") }}
 {{- $volumes := list (dict "name" "tmp" "emptyDir" (dict "medium" "Memory" "sizeLimit" "8Mi")) }}
@@ -46,7 +23,7 @@
 {{- $volumes = append $volumes (dict "name" "client-ca" "configMap" (dict "name" .)) }}
 {{- end }}
 {{- $ports := list (dict "name" "webhook" "containerPort" 9443) }}
-{{- include "podmuster.deployment" (dict "root" . "name" "grouper" "args" $args "ports" $ports "mounts" $mounts "volumes" $volumes) }}
+{{- include "podmuster.deployment" (dict "root" . "name" "grouper" "computed" $computed "ports" $ports "mounts" $mounts "volumes" $volumes) }}
 ---
 apiVersion: v1
 kind: Service

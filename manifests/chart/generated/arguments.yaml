@@ -1,0 +1,44 @@
+# Written by `make generate`. Do not edit.
+grouper:
+- {flag: --log-level, value: logLevel, json: false, omitEmpty: false}
+- {flag: --queue-label-key, value: grouper.queueLabelKey, json: false, omitEmpty: false}
+- {flag: --nodepool-label-key, value: grouper.nodePoolLabelKey, json: false, omitEmpty: false}
+- {flag: --queue-check, value: grouper.queueCheck, json: false, omitEmpty: false}
+- {flag: --queue-access, value: queueAccess.mode, json: false, omitEmpty: false}
+- {flag: --generic-karta-fallback, value: grouper.kartaFallback, json: false, omitEmpty: false}
+- {flag: --default-priorities-configmap-name, value: grouper.defaultsConfigMap.name, json: false, omitEmpty: true}
+- {flag: --default-priorities-configmap-namespace, value: grouper.defaultsConfigMap.namespace, json: false, omitEmpty: true}
+- {flag: --pod-label-selector, value: grouper.podLabelSelector, json: false, omitEmpty: true}
+- {flag: --namespace-label-selector, value: grouper.namespaceLabelSelector, json: false, omitEmpty: true}
+- {flag: --exempt-namespaces, value: webhook.exemptNamespaces, json: false, omitEmpty: false}
+- {flag: --knative-gang-schedule, value: grouper.knativeGangSchedule, json: false, omitEmpty: false}
+- {flag: --scheduler-name, value: schedulerName, json: false, omitEmpty: false}
+- {flag: --volcano-scheduler-name, value: volcano.schedulerName, json: false, omitEmpty: true}
+- {flag: --volcano-topology-tiers, value: volcano.topologyTiers, json: false, omitEmpty: true}
+- {flag: --volcano-min-resources, value: volcano.minResources, json: false, omitEmpty: false}
+- {flag: --coscheduling-scheduler-name, value: coscheduling.schedulerName, json: false, omitEmpty: true}
+- {flag: --kueue-pod-groups, value: kueue.podGroups, json: false, omitEmpty: false}
+- {flag: --kueue-managed-kinds, value: kueue.managedKinds, json: false, omitEmpty: true}
+- {flag: --gpu-sharing-mode, value: gpuSharing.mode, json: false, omitEmpty: true}
+- {flag: --gpu-sharing-enabled, value: gpuSharing.enabled, json: false, omitEmpty: false}
+- {flag: --hami-core-enabled, value: gpuSharing.hami, json: false, omitEmpty: false}
+- {flag: --block-nvidia-visible-devices, value: gpuSharing.blockVisibleDevices, json: false, omitEmpty: false}
+- {flag: --gpu-fraction-runtime-class-name, value: gpuSharing.runtimeClassName, json: false, omitEmpty: false}
+- {flag: --gpu-resource-name, value: gpuResourceName, json: false, omitEmpty: false}
+- {flag: --gang-failure-policy, value: webhook.gangFailurePolicy, json: false, omitEmpty: false}
+- {flag: --webhook-service-name, value: webhook.serviceName, json: false, omitEmpty: false}
+- {flag: --webhook-secret-name, value: webhook.secretName, json: false, omitEmpty: false}
+- {flag: --webhook-client-name, value: webhook.clientName, json: false, omitEmpty: true}
+binder:
+- {flag: --log-level, value: logLevel, json: false, omitEmpty: false}
+- {flag: --scheduler-name, value: schedulerName, json: false, omitEmpty: false}
+- {flag: --resource-reservation-namespace, value: binder.reservation.namespace, json: false, omitEmpty: false}
+- {flag: --resource-reservation-service-account, value: binder.reservation.serviceAccount, json: false, omitEmpty: false}
+- {flag: --resource-reservation-app-label, value: binder.reservation.appLabel, json: false, omitEmpty: false}
+- {flag: --resource-reservation-priority-class, value: binder.reservation.priorityClassName, json: false, omitEmpty: true}
+- {flag: --resource-reservation-allocation-timeout, value: binder.reservation.timeoutSeconds, json: false, omitEmpty: false}
+- {flag: --resource-reservation-pod-resources, value: binder.reservation.resources, json: true, omitEmpty: true}
+- {flag: --runtime-class-name, value: binder.reservation.runtimeClassName, json: false, omitEmpty: true}
+- {flag: --gpu-resource-name, value: gpuResourceName, json: false, omitEmpty: false}
+- {flag: --evict-unreserved, value: binder.evictUnreserved, json: false, omitEmpty: false}
+- {flag: --gpu-sharing-mode, value: gpuSharing.mode, json: false, omitEmpty: true}
