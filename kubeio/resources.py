@@ -83,6 +83,11 @@ def key_of(raw: Json) -> Key:
     return metadata.get("namespace", ""), metadata["name"]
 
 
+def has_condition(raw: Json, name: str) -> bool:
+    """Whether the object's status has this condition, and it is True."""
+    return any((each["type"], each["status"]) == (name, "True") for each in raw.get("status", {}).get("conditions", ()))
+
+
 PODS = Resource(Gvk("", "v1", "Pod"), "pods")
 NODES = Resource(Gvk("", "v1", "Node"), "nodes", namespaced=False)
 NAMESPACES = Resource(Gvk("", "v1", "Namespace"), "namespaces", namespaced=False)

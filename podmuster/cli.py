@@ -1,4 +1,4 @@
-"""The `podmuster` command. Whatever the user can put right ends in one line, not a traceback."""
+"""The `podmuster` command. It reports an error that the user can correct in one line, with no traceback."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ COMMANDS = ("demo", "sandbox", "explain", "gangs", "doctor", "gpus", "plugins", 
 
 
 class _Commands(click.Group):
-    """Imports only the command that is run: an agent or a binder has no use for the others' libraries."""
+    """Imports a command only when it is run, so that an agent or a binder spends no memory on the others."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:  # noqa: ARG002
         return list(COMMANDS)

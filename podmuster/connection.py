@@ -1,4 +1,4 @@
-"""How every command reaches the cluster."""
+"""Connects a command to the cluster, and says what to do if that fails."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ GREETING_SECONDS = 15
 
 @contextlib.asynccontextmanager
 async def connected(kubeconfig: KubeconfigFlags, throttle: Throttle | None = None) -> AsyncIterator[Client]:
-    """A client whose server has answered. An answer that only says "busy" or "broken" will do: that may pass."""
+    """Gives a client once the API server has answered.
+
+    It fails if the server cannot be reached or rejects the credentials. It ignores other errors, as they may pass.
+    """
     async with connect(Credentials.find(kubeconfig.path, kubeconfig.context), throttle=throttle) as client:
         try:
             async with asyncio.timeout(GREETING_SECONDS):

@@ -138,7 +138,7 @@ class Daemon:
         throttle = Throttle(qps=self.settings.qps, burst=self.settings.burst)
         async with self._listening(), connected(kubeconfig, throttle) as client:
             log.info(f"{self.name}.starting", version=version("podmuster"), server=client.server)
-            # The caches are large and hold no cycles, so frequent collections would only add pauses.
+            # Each garbage collection pauses to scan the caches, which hold no cycles. So collect less often.
             gc.collect()
             gc.freeze()
             gc.set_threshold(20_000, 20, 100)

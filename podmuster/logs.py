@@ -1,4 +1,4 @@
-"""One line for each event: JSON in a cluster, readable on a terminal."""
+"""Sets up the log, which has one line for each event: JSON in a cluster, and text on a terminal."""
 
 from __future__ import annotations
 
@@ -20,16 +20,17 @@ _encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def _json_line(logger: object, level: str, event: Any) -> str:
-    """In one step, as each pod gets a line."""
+    """Renders an event as JSON. Every pod gets a line, so this is one function and not a chain of processors."""
     if "exc_info" in event:
         event = structlog.processors.format_exc_info(logger, level, event)
     level = "error" if level == "exception" else level
     line = _encode({"timestamp": datetime.now(UTC), "level": level, "event": event["event"]} | event).decode()
-    # JSON escapes only C0, and `kubectl logs` shows the rest raw. A string knows whether it is ASCII without a scan.
+    # JSON leaves the control characters beyond ASCII as they are, and `kubectl logs` would send them to the terminal.
     return line if line.isascii() else CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
 def _for_people() -> list[Any]:
+    """The processors that render an event as text, with control characters spelt out."""
     console = structlog.dev.ConsoleRenderer(
         colors=sys.stderr.isatty(), sort_keys=False, pad_event_to=20, exception_formatter=_write_traceback
     )
@@ -48,7 +49,7 @@ def _write_traceback(stream: TextIO, exc_info: structlog.typing.ExcInfo) -> None
 
 
 class _Forwarder(logging.Handler):
-    """Gives what aiohttp and asyncio log, and Python's warnings, the same form."""
+    """Passes what libraries log, and Python's warnings, on to structlog, so that all lines have one format."""
 
     def emit(self, record: logging.LogRecord) -> None:
         write = structlog.get_logger().error if record.levelno >= logging.ERROR else structlog.get_logger().warning
@@ -56,6 +57,7 @@ class _Forwarder(logging.Handler):
 
 
 def configure(style: str = "auto", level: str = "info") -> None:
+    """Sends the log to standard error. `style` is json, text, or auto for text only on a terminal."""
     as_json = style == "json" or (style == "auto" and not sys.stderr.isatty())
     structlog.configure(
         processors=[_json_line] if as_json else _for_people(),

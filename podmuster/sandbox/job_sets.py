@@ -11,10 +11,9 @@ from collections.abc import Iterator
 from grouper.preview import reference_to
 from kubeio.cache import Cache
 from kubeio.client import Client
-from kubeio.resources import Gvk, Json, Key, Resource, key_of, patched
+from kubeio.resources import Gvk, Json, Key, Resource, has_condition, key_of, patched
 from kubeio.tasks import together
 from kubeio.workqueue import WorkQueue
-from podmuster.conditions import has_condition
 from podmuster_plugins.jobset import ATTEMPT_LABEL, INDEX_LABEL, JOB_SET, NAME_LABEL, SET_LABEL
 
 JOB_SETS = Resource(JOB_SET.gvk, "jobsets")

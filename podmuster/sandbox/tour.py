@@ -14,8 +14,7 @@ from binder.state import read_state
 from grouper.api import keys
 from kubeio.client import Client
 from kubeio.errors import ConfigurationError
-from kubeio.resources import CONFIG_MAPS, DEPLOYMENTS, PODS, Json, key_of
-from podmuster.conditions import has_condition
+from kubeio.resources import CONFIG_MAPS, DEPLOYMENTS, PODS, Json, has_condition, key_of
 from podmuster.grouper_config import GrouperConfig
 from podmuster.inspect import gpus
 from podmuster.inspect.explain import drawing

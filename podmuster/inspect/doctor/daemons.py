@@ -6,8 +6,7 @@ import asyncio
 from collections.abc import Iterator
 
 from kubeio.clock import age
-from kubeio.resources import DEPLOYMENTS, LEASES, PODS, Json, Key
-from podmuster.conditions import has_condition
+from kubeio.resources import DEPLOYMENTS, LEASES, PODS, Json, Key, has_condition
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 
 RENEWAL_SECONDS = 3.0

@@ -9,8 +9,7 @@ from binder.settings import ReservationSettings
 from binder.state import read_state
 from kubeio.errors import NotServed
 from kubeio.quantities import parse_quantity
-from kubeio.resources import NAMESPACES, NODES, SECRETS, Gvk, Json, Resource
-from podmuster.conditions import has_condition
+from kubeio.resources import NAMESPACES, NODES, SECRETS, Gvk, Json, Resource, has_condition
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 
 TOPIC = "GPU sharing"
