@@ -362,7 +362,7 @@ spec:
               app.kubernetes.io/component: binder
       containers:
         - name: binder
-          image: podmuster:0.1.0
+          image: podmuster:0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - binder
@@ -379,7 +379,7 @@ spec:
             - --plugins={"gpusharing":{"arguments":{"cdiEnabled":"auto"}},"hamicore":{"enabled":false}}
             - --resource-reservation-container-security-context={"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]}}
             - --resource-reservation-pod-args=agent
-            - --resource-reservation-pod-image=podmuster:0.1.0
+            - --resource-reservation-pod-image=podmuster:0.2.0
             - --resource-reservation-pod-security-context={"runAsNonRoot":true,"seccompProfile":{"type":"RuntimeDefault"}}
           ports:
             - {name: metrics, containerPort: 8080}
@@ -434,7 +434,7 @@ spec:
               app.kubernetes.io/component: grouper
       containers:
         - name: grouper
-          image: podmuster:0.1.0
+          image: podmuster:0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - grouper
