@@ -17,7 +17,7 @@ import structlog
 from kubeio import clock
 from kubeio.cache import Cache
 from kubeio.client import Client
-from kubeio.errors import AlreadyExists, ApiError, ConfigurationError, Conflict, Forbidden, NotFound
+from kubeio.errors import AlreadyExists, ApiError, ConfigurationError, Conflict, NotFound
 from kubeio.resources import Json, Key, Resource
 from kubeio.tasks import running
 from kubeio.workqueue import WorkQueue
@@ -30,7 +30,6 @@ Clock = Callable[[], datetime]
 
 QUIET_RACES = 5
 """More lost races in a row than this are no longer explained by other replicas."""
-_GRANT_IT = "grant what `podmuster rbac` prints"
 
 log = structlog.get_logger()
 
@@ -44,7 +43,8 @@ async def until_written(write: Callable[[], Awaitable[object]], timings: Certifi
         except ApiError as error:
             is_race = isinstance(error, Conflict | AlreadyExists | NotFound)
             if not (is_race or error.transient):
-                raise ConfigurationError(f"cannot keep the certificate: {error}; {_GRANT_IT}") from error
+                remedy = "grant what `podmuster rbac` prints"
+                raise ConfigurationError(f"cannot keep the certificate: {error}; {remedy}") from error
             if not is_race or tries > QUIET_RACES:
                 log.warning("certificate.unavailable", cause=str(error))
                 await asyncio.sleep(timings.start_retry)
@@ -67,7 +67,6 @@ class Publisher:
         self._clock = clock
         self._trusted_until: dict[bytes, datetime] = {}  # the CAs that are not ours, or not any more
         self._registered: Mapping[Configuration, Json] = {}
-        self._forbidden: set[Configuration] = set()
         self._queue: WorkQueue[str] | None = None
 
     @property
@@ -76,19 +75,8 @@ class Publisher:
         return bool(self._queue and self._queue.busy)
 
     async def read(self) -> Stored:
-        """It reads live: a lagging copy could publish a bundle that is out of date."""
-        stored = {}
-        for resource, name in self._configurations:
-            try:
-                stored[resource, name] = await self._client.get(resource, ("", name))
-            except Forbidden as error:
-                if not stored:
-                    raise
-                # A role from an older release names fewer configurations, and the others must still work.
-                if (resource, name) not in self._forbidden:
-                    log.warning("webhook.unregistered", cause=str(error), remedy=_GRANT_IT)
-                self._forbidden.add((resource, name))
-        return stored
+        """Reads the configurations from the API server. From a cache, an outdated bundle could be published."""
+        return {each: await self._client.get(each[0], ("", each[1])) for each in self._configurations}
 
     async def publish(self, stored: Stored, bundle: bytes) -> None:
         """Writes over exactly the versions in `stored`."""
@@ -123,17 +111,16 @@ class Publisher:
 
         async def repeat(_: str) -> None:
             seconds = await step()
-            # No watch tells of the end of an overlap, or of a configuration that was refused, perhaps only once.
-            must_poll = self._trusted_until or self._forbidden
-            queue.add_after("all", min(seconds, self._overlap.total_seconds() / 4) if must_poll else seconds)
+            if self._trusted_until:  # no watch reports the end of an overlap, so poll for it
+                seconds = min(seconds, self._overlap.total_seconds() / 4)
+            queue.add_after("all", seconds)
 
         queue = self._queue = WorkQueue("certificates", repeat, workers=1, max_delay=self.timings.retry_max)
-        readable = (each for each in self._configurations if each not in self._forbidden)
         caches = [
             Cache(
                 self._client, resource, _version, namespace=key[0], query={"fieldSelector": f"metadata.name={key[1]}"}
             )
-            for resource, key in (*also, *((resource, ("", name)) for resource, name in readable))
+            for resource, key in (*also, *((resource, ("", name)) for resource, name in self._configurations))
         ]
         for cache in caches:
             cache.on_change(lambda *_: queue.add("all"))

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grouper.admission.hooks import CONFIGURATION, LAST_CONFIGURATION
+from kubeio.errors import ConfigurationError
 from kubeio.resources import MUTATING_WEBHOOKS, SECRETS, VALIDATING_WEBHOOKS
 from tests.support.cluster import Space, eventually, eventually_passes
 from tests.support.grouping import group_name
@@ -95,11 +96,11 @@ async def test_a_change_of_source_keeps_both_cas_trusted_for_the_overlap(admin, 
     await space.delete(stored)
 
 
-async def test_a_role_that_lacks_the_last_configuration_costs_only_that(space, proxy, start_grouper, logged):
+async def test_a_role_that_lacks_a_configuration_stops_the_start_with_the_remedy(proxy, start_grouper):
     proxy.add(LAST_CONFIGURATION, status=403)
-    async with start_grouper("--gpu-sharing-enabled"):
-        assert group_name(await space.create(pod(annotations={"gpu-fraction": "0.5"})))
-    assert [line["level"] for line in logged if line["event"] == "webhook.unregistered"] == ["warning"]
+    with pytest.raises(ConfigurationError, match="injected 403; grant what `podmuster rbac` prints"):
+        async with start_grouper("--gpu-sharing-enabled"):
+            pass
 
 
 async def handshake(port, bundle, host="127.0.0.1"):
@@ -163,23 +164,6 @@ async def test_a_mounted_ca_that_may_not_be_published_leaves_the_old_certificate
         assert "injected 403" in warning["cause"]
         proxy.heal()
         await eventually(lambda: handshake(grouper.port, second.bundle))
-
-
-async def test_a_configuration_that_was_refused_only_at_the_start_is_repaired(admin, space, proxy, start_grouper):
-    async def bundles():
-        hooks = (await admin.get(MUTATING_WEBHOOKS, ("", LAST_CONFIGURATION)))["webhooks"]
-        return {each["clientConfig"].get("caBundle") for each in hooks}
-
-    proxy.add(LAST_CONFIGURATION, status=403, times=1)
-    async with start_grouper("--gpu-sharing-enabled", "--ca-overlap-seconds=1") as grouper:
-        await grouper.rest()
-        before, removal = await bundles(), [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]
-        await admin.patch(MUTATING_WEBHOOKS, ("", LAST_CONFIGURATION), removal, style="application/json-patch+json")
-
-        async def repaired():
-            return await bundles() == before
-
-        await eventually(repaired)
 
 
 async def test_a_start_that_keeps_conflicting_says_so(proxy, start_grouper, logged):

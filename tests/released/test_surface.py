@@ -21,10 +21,14 @@ CORRECTED = {
 }
 """Chart values whose released default harmed pods. They can still be set as before; CHANGELOG.md has the reasons."""
 
+DROPPED = {"log webhook.unregistered", "log webhook.unregistered cause"}
+"""A grouper that may not read one of its webhook configurations now stops, so there is nothing to warn of."""
+
 
 def test_nothing_that_was_released_has_gone():
     released, offered = Path(__file__).with_name("surface.txt").read_text().splitlines(), set(surface())
     assert len(released) > 500
+    released = [line for line in released if line not in DROPPED]
     assert {line.removeprefix("chart ").partition(" =")[0] for line in released if line not in offered} == CORRECTED
 
 
