@@ -1,4 +1,4 @@
-"""The binder's parts, put together."""
+"""Puts the binder's parts together, and decides the order of a bind's steps."""
 
 from __future__ import annotations
 
@@ -15,33 +15,43 @@ from binder.steps.base import Step
 from binder.steps.claims import Claims
 from binder.steps.config_maps import ConfigMaps
 from binder.steps.enforcement import Enforcement
+from binder.steps.reserve import Reserve
+from binder.steps.share import Share
+from binder.steps.vacate import Vacate
 from binder.steps.volumes import Volumes
 from binder.sync import Sync
+from binder.timings import BinderTimings
 from kubeio.client import Client
 from kubeio.events import Recorder
+from kubeio.resources import Key
 from kubeio.tasks import running, together
 
 log = structlog.get_logger()
 
 
 class Binder:
-    """One term as the leader. Its caches start with it, so they hold all that the previous leader wrote."""
+    """The binder for one term as the leader. Its caches are new, so they hold all that the previous leader wrote."""
 
-    def __init__(self, client: Client, settings: BinderSettings, events: Recorder) -> None:
-        self.cluster = ClusterState(client, settings)
-        self._volumes, self._claims = Volumes(self.cluster), Claims(self.cluster)
-        self._devices = DeviceNames(client, cdi=settings.steps.cdi)
-        steps: list[Step] = [self._volumes, self._claims, ConfigMaps(self.cluster, self._devices)]
-        plugins = [step for name in settings.steps.order for step in steps if step.name == name]
+    def __init__(
+        self, client: Client, settings: BinderSettings, events: Recorder, timings: BinderTimings | None = None
+    ) -> None:
+        cluster = self.cluster = ClusterState(client, settings, timings)
+        reservations, evictions = Reservations(cluster), Evictions(cluster, events)
+        self._volumes, self._claims = Volumes(cluster, self._wake), Claims(cluster)
+        self._devices = DeviceNames(cluster)
+        # These come first whatever --plugins says: the others need the GPUs' ids, and a crash must leave group labels.
+        steps: list[Step] = [Vacate(cluster, evictions, self._wake), Reserve(cluster, reservations), Share(cluster)]
+        plugins = self._volumes, self._claims, ConfigMaps(cluster, self._devices)
+        steps += (step for name in settings.steps.order for step in plugins if step.name == name)
         if settings.mode is SharingMode.NV_FRACTIONS:
-            plugins.append(Enforcement(self._devices))
-        reservations, evictions = Reservations(self.cluster), Evictions(self.cluster, events)
-        self._controller = Controller(self.cluster, reservations, evictions, events, plugins)
-        self._sync = Sync(self.cluster, reservations, evictions, events)
+            steps.append(Enforcement(self._devices))
+        self._controller = Controller(cluster, events, steps)
+        self._sync = Sync(cluster, reservations, evictions, events)
         self.started = False
 
     @property
     def at_rest(self) -> bool:
+        """Whether it has started, and has nothing to do now or to retry later."""
         return self.started and self._controller.at_rest and self._sync.at_rest
 
     async def run(self) -> None:
@@ -52,3 +62,6 @@ class Binder:
                 "binder.started", requests=len(self.cluster.requests.items()), gpu_groups=len(self.cluster.all_groups())
             )
             await together(self._controller.run(), self._sync.run())
+
+    def _wake(self, pod: Key) -> None:
+        self._controller.wake(pod)

@@ -1,9 +1,9 @@
-"""One attempt at one BindRequest: the checks, the steps and the Binding, or else the rollback.
+"""Carries out one attempt at one BindRequest: the checks, the steps and the Binding, or else the rollback.
 
 Invariants, which hold across crashes and between replicas:
 
-- A Binding and a rollback never both take effect. A rollback first sets `PodBound=False` on the pod, and both that
-  write and the Binding are conditional on the pod's resourceVersion.
+- A Binding and a rollback never both take effect. A rollback first sets `PodBound=False` on the pod, which is
+  called the fence. Both that write and the Binding are conditional on the pod's resourceVersion.
 - Every step can be repeated, and its undo judges by what the API server holds, not by what this process remembers.
 - Nothing is written for a request once it is known to be withdrawn.
 """
@@ -17,48 +17,36 @@ from functools import partial
 import structlog
 
 from binder import metrics
-from binder.evictions import Evictions
-from binder.keys import SharingMode, memory_keys
+from binder.keys import memory_keys
 from binder.model import Pod, Request
 from binder.outcome import MAX_REASON_LENGTH, Outcomes, rollback_prefix
-from binder.reservations import Reservations
-from binder.settings import SHARING, BinderSettings
+from binder.settings import BinderSettings
+from binder.shares import wanted_labels
 from binder.state import ClusterState
-from binder.steps.base import Attempt, BindFailed, Pass, PermanentBindError, Step, Withdrawn
-from binder.steps.config_maps import require_maps
-from binder.steps.reserve import Reserve
-from binder.steps.share import Share, wanted_labels
-from binder.steps.vacate import Vacate
+from binder.steps.base import Attempt, BindFailed, Pass, PermanentBindError, Phase, Step, Withdrawn
 from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.names import is_label_value
 from kubeio.resources import PODS
 
 RACES = 4
-"""How often in a row a pass starts again at once because the pod changed under it."""
+"""How many passes run back to back when the pod keeps changing under them."""
 
 log = structlog.get_logger()
 
 
 class Binding:
-    def __init__(
-        self,
-        cluster: ClusterState,
-        reservations: Reservations,
-        evictions: Evictions,
-        outcomes: Outcomes,
-        plugins: Sequence[Step],
-    ) -> None:
+    """Runs the steps in order, and undoes them in reverse."""
+
+    def __init__(self, cluster: ClusterState, outcomes: Outcomes, steps: Sequence[Step]) -> None:
         self._cluster = cluster
         self._outcomes = outcomes
-        self._vacate = Vacate(cluster, evictions)
-        self._reserve = Reserve(cluster, reservations)
-        self._share = Share(cluster)
-        self._steps: list[Step] = [self._vacate, self._reserve, self._share, *plugins]
+        self._steps = steps
 
     async def bind(self, attempt: Attempt) -> None:
-        """Returns once the pod is bound. Raises Waiting, BindFailed, Withdrawn or an ApiError."""
+        """Returns once the pod is bound. Raises TryLater, BindFailed, Withdrawn or an ApiError."""
         request = attempt.request
-        pod = None if attempt.errors else self._cluster.pods.get(request.pod_key)  # after an error, a reply may be lost
+        # After an API error the cache may lack a write whose reply was lost, so the pod is read live.
+        pod = None if attempt.errors else self._cluster.pods.get(request.pod_key)
         for _ in range(RACES):
             if pod is None or pod.uid != request.pod_uid:
                 pod = await self._cluster.live_pod(request.pod_key)
@@ -68,20 +56,20 @@ class Binding:
                 race, pod = error, None
         raise race
 
-    async def roll_back(self, attempt: Attempt, failure: BindFailed) -> bool:
-        """Undo the attempt, so that its request may be marked as failed. False if the pod is bound after all."""
+    async def roll_back(self, attempt: Attempt) -> bool:
+        """Undoes a failed attempt, so that its request may be marked as failed. False if the pod is bound after all."""
         request = attempt.request
         pod = await self._cluster.live_pod(request.pod_key)
         if pod is None or pod.uid != request.pod_uid:
             return True
         if pod.node:
-            return attempt.repairing or not _is_served(pod, request)
+            return not _is_served(pod, request)
         self._require_open(request)
-        await self._undo(pod, request, rollback_prefix(request) + str(failure)[:MAX_REASON_LENGTH])
+        await self._undo(pod, request, rollback_prefix(request) + str(attempt.failure)[:MAX_REASON_LENGTH])
         return True
 
     async def clean_up(self, cached: Pod, request: Request | None) -> None:
-        """Undo what an attempt left on an unbound pod whose request went away before it could end."""
+        """Undoes what an attempt left on an unbound pod, after its request was withdrawn."""
         successor = await self._cluster.live_request(cached.key)
         pod = await self._cluster.live_pod(cached.key)
         if pod and pod.uid == cached.uid and not pod.node and not (successor and successor.is_open):
@@ -89,19 +77,21 @@ class Binding:
             await self._undo(pod, request, "Its BindRequest was withdrawn" if needs_fence else None)
 
     def release(self, attempt: Attempt) -> None:
-        self._vacate.release(attempt)
-        self._share.release(attempt)
+        """Has every step drop what it keeps in memory for the attempt."""
+        for step in self._steps:
+            step.release(attempt)
 
     async def _pass(self, attempt: Attempt, pod: Pod | None) -> None:
         request, attempt.step = attempt.request, "checks"
         pod = _checked(pod, request)
-        if pod.node and _is_served(pod, request) and not attempt.repairing:
-            return
-        attempt.repairing = bool(pod.node)
-        settings = self._cluster.settings
-        _require_understood(request, pod, settings)
-        if request.is_fraction and SHARING in settings.steps.order and settings.mode is not SharingMode.NV_FRACTIONS:
-            require_maps(pod)
+        if pod.node:
+            # A repair writes the group labels before its other steps, so there they do not show that it is done.
+            if _is_served(pod, request) and attempt.phase is not Phase.REPAIRING:
+                return
+            attempt.phase = Phase.REPAIRING
+        _require_understood(request, pod, self._cluster.settings)
+        for step in self._steps:
+            step.check(pod, request)
         node = self._cluster.nodes.get(("", request.node)) or await self._cluster.live_node(request.node)
         if node is None:
             raise BindFailed(f"the node {request.node!r} does not exist")
@@ -109,7 +99,8 @@ class Binding:
         run = Pass(attempt, pod, node, require_open, self._cluster.client.guarded(require_open))
         for step in self._steps:
             attempt.step = step.name
-            attempt.needs_undo |= step is self._share
+            if step.needs_undo and attempt.phase is Phase.PREPARING:
+                attempt.phase = Phase.WRITING
             await step.apply(run)
         attempt.step = "binding"
         if not pod.node:
@@ -126,23 +117,28 @@ class Binding:
             "metadata": identity | {"annotations": request.pod_annotations | run.annotations},
             "target": {"kind": "Node", "name": request.node},
         }
-        client = run.client.guarded(lambda: self._reserve.recheck(run.attempt))
+        client = run.client.guarded(partial(self._recheck, run.attempt))
         await client.request("POST", PODS.path(*pod.key, "binding"), body)
         metrics.BIND_SECONDS.observe(time.monotonic() - run.attempt.began)
 
-    async def _undo(self, pod: Pod, request: Request | None, why: str | None) -> None:
-        """A transient error is raised, so that the rollback is repeated. It goes on past any other."""
+    def _recheck(self, attempt: Attempt) -> None:
+        for step in self._steps:
+            step.recheck(attempt)
+
+    async def _undo(self, pod: Pod, request: Request | None, fence_message: str | None) -> None:
+        """Sets the fence, if there is a message for it, and then undoes every step."""
         try:
-            pod = await self._outcomes.fence(pod, why) if why else pod
+            pod = await self._outcomes.fence(pod, fence_message) if fence_message else pod
         except ApiError as error:
-            _go_on_past(error, pod, "fence")
+            _raise_if_worth_retrying(error, pod, "fence")
         for step in reversed(self._steps):
             try:
                 await step.undo(pod, request)
             except ApiError as error:
-                _go_on_past(error, pod, step.name)
+                _raise_if_worth_retrying(error, pod, step.name)
 
     def _require_open(self, request: Request) -> None:
+        """Raises Withdrawn unless the cache shows this request as open, and with no failure counted since."""
         current = self._cluster.requests.get(request.key)
         if not (
             current
@@ -153,10 +149,12 @@ class Binding:
 
 
 def malformed_groups(request: Request) -> list[str]:
+    """The request's GPU groups that are empty, invalid as a label value, or repeated."""
     return [group for group in request.groups if not is_label_value(group) or request.groups.count(group) > 1]
 
 
 def _checked(pod: Pod | None, request: Request) -> Pod:
+    """Returns the pod if the request is well formed and may be carried out for it. Otherwise raises BindFailed."""
     if malformed := malformed_groups(request):
         raise PermanentBindError(f"the request holds the empty, malformed or repeated GPU group {malformed[0]!r}")
     if request.is_fraction and not request.groups:
@@ -184,7 +182,10 @@ def _checked(pod: Pod | None, request: Request) -> Pod:
 
 
 def _require_understood(request: Request, pod: Pod, settings: BinderSettings) -> None:
-    """A newer scheduler may ask for more than this binder does, such as a limit that protects other pods."""
+    """Fails a bind that asks for something unknown to this binder, or to the scheduler.
+
+    Ignoring it would not be safe: it may be a limit that protects other pods.
+    """
     if values := request.unknown_values:
         raise PermanentBindError(f"the request has the {values[0]}, which is not known here; upgrade podmuster")
     if fields := [field for field in request.unknown_fields if field not in settings.ignored_fields]:
@@ -204,7 +205,8 @@ def _is_served(pod: Pod, request: Request) -> bool:
     return pod.node == request.node and (not request.is_fraction or pod.labels == wanted_labels(pod, request))
 
 
-def _go_on_past(error: ApiError, pod: Pod, step: str) -> None:
+def _raise_if_worth_retrying(error: ApiError, pod: Pod, step: str) -> None:
+    """Raises a transient error, so that the rollback is repeated. Any other is logged, and the rollback goes on."""
     if error.transient or isinstance(error, Conflict):
         raise error
     if not isinstance(error, NotFound):

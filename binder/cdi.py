@@ -1,16 +1,17 @@
-"""Whether containers get their GPUs by CDI name. Under a runtime in CDI mode, a bare UUID fails the container."""
+"""Decides whether containers get their GPUs by Container Device Interface (CDI) name or by UUID.
+
+Under a runtime in CDI mode, a container that is given a bare UUID fails to start.
+"""
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import re
 
+from binder.state import ClusterState
 from binder.steps.base import require_filled
 from kubeio.cache import Cache
-from kubeio.client import Client
 from kubeio.decoding import shape
-from kubeio.errors import Forbidden
 from kubeio.resources import CRDS, Gvk, Json, Key, Resource
 from kubeio.tasks import running
 
@@ -22,7 +23,7 @@ _ALWAYS_DEFAULT_SINCE = 25, 10
 
 
 def uses_cdi(policy: Json) -> bool:
-    """For the GPU Operator's ClusterPolicy. One that does not show its release counts as a recent one."""
+    """Whether this ClusterPolicy of the GPU Operator turns CDI on. One with no version label counts as recent."""
     cdi = policy.get("spec", {}).get("cdi") or {}
     label = policy["metadata"].get("labels", {}).get("app.kubernetes.io/version", "")
     release = re.match(r"v?([0-9]+)\.([0-9]+)", label)
@@ -31,11 +32,13 @@ def uses_cdi(policy: Json) -> bool:
 
 
 class DeviceNames:
-    def __init__(self, client: Client, *, cdi: bool | None) -> None:
-        """With `cdi` None, it follows the ClusterPolicy."""
-        self._cdi = cdi
-        self._client = client
-        # Without the GPU Operator there is no such resource to watch, so this follows its CRD and does not poll.
+    """Names GPUs for a container. Unless the settings say whether to use CDI, it follows the ClusterPolicy."""
+
+    def __init__(self, cluster: ClusterState) -> None:
+        self._cdi = cluster.settings.steps.cdi
+        self._timings = cluster.timings
+        client = self._client = cluster.client
+        # ClusterPolicies cannot be watched until the GPU Operator is installed, so this watches for their CRD.
         by_name = {"fieldSelector": f"metadata.name={CLUSTER_POLICIES}"}
         self._crd: Cache[str] = Cache(client, CRDS, lambda raw: raw["metadata"]["name"], query=by_name, shape=shape())
         self._policies: Cache[bool] | None = None
@@ -51,7 +54,7 @@ class DeviceNames:
                         await self._replaced.wait()
 
     async def joined(self, devices: list[str]) -> str:
-        """Raises Waiting until it is known how they are named."""
+        """The devices as a value for NVIDIA_VISIBLE_DEVICES. Raises TryLater until the ClusterPolicy has been read."""
         prefix = PREFIX if await self._is_cdi() else ""
         return ",".join(prefix + device for device in devices)
 
@@ -62,9 +65,7 @@ class DeviceNames:
     async def _is_cdi(self) -> bool:
         if self._cdi is not None:
             return self._cdi
-        # A role from an older release may read neither, and must go on binding. The cache has logged the refusal.
-        with contextlib.suppress(Forbidden):
-            await require_filled(self._crd)
-            if self._policies:
-                await require_filled(self._policies)
+        await require_filled(self._crd, self._timings)
+        if self._policies:
+            await require_filled(self._policies, self._timings)
         return any(self._policies.values()) if self._policies else False

@@ -18,8 +18,6 @@ from binder.state import ClusterState
 from kubeio.events import Recorder
 from kubeio.resources import PODS
 
-RECENT_SECONDS = 30.0
-
 log = structlog.get_logger()
 
 
@@ -119,7 +117,7 @@ class Evictions:
         return sum(has_vanished_reservation(self._cluster, group) for group in self._unreserved_since)
 
     def _check_for_mass_loss(self) -> None:
-        while self._evicted_at and time.monotonic() - self._evicted_at[0] > RECENT_SECONDS:
+        while self._evicted_at and time.monotonic() - self._evicted_at[0] > self._cluster.timings.mass_loss_window:
             self._evicted_at.popleft()
         if not self._alarm and (lost := self._vanished() + len(self._evicted_at)) >= self._settings.mass_loss:
             self._alarm = True

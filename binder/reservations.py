@@ -97,7 +97,7 @@ class _Failures(NamedTuple):
 
 class Reservations:
     def __init__(self, cluster: ClusterState) -> None:
-        self.locks: Locks[str] = Locks()
+        self.locks: Locks[str] = Locks(cluster.timings.lock_patience)
         """By group. Held while one of its reservations is made or deleted, and never while waiting for one."""
         self.last_trouble: LRUCache[str, str] = LRUCache(1024)
         """By uid: why a reservation that we have deleted had failed, for the binds that were waiting for it."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from binder import keys
 from binder.keys import MIB, mebibytes, memory_keys, parse_count, parse_fraction
-from binder.model import Node, Pod
+from binder.model import Node, Pod, Request
 
 UNKNOWN_CAPACITY = 100
 CAPACITY_STEP = 100
@@ -54,6 +54,11 @@ def overfill(pod: Pod, others: Iterable[Pod], whole: int) -> str | None:
         return None
     holders = ", ".join(f"{other} has {amount}" for other, amount in taken[:8]) or "nobody else has any"
     return f"{total} MiB would be given out of {whole}: this pod asks for {share(pod, whole)}, and {holders}"
+
+
+def wanted_labels(pod: Pod, request: Request) -> dict[str, str]:
+    """The group labels that the pod must have once the request is carried out."""
+    return keys.labels_for(request.groups, several=(parse_count(pod.annotations.get(keys.DEVICES, "")) or 1) > 1)
 
 
 def holds_share(pod: Pod) -> bool:

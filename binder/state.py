@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 
 from binder.keys import group_labels, malformed_labels
 from binder.model import BIND_REQUESTS, Health, Node, Pod, Request, health
 from binder.settings import BinderSettings
+from binder.timings import BinderTimings
 from kubeio.cache import Cache
 from kubeio.client import Client
 from kubeio.decoding import shape
@@ -17,15 +18,16 @@ from kubeio.tasks import running, together
 
 
 class ClusterState:
-    def __init__(self, client: Client, settings: BinderSettings) -> None:
+    """Pods, BindRequests and nodes. The `live_*` methods ask the API server, and all others answer from the caches."""
+
+    def __init__(self, client: Client, settings: BinderSettings, timings: BinderTimings | None = None) -> None:
         self.client = client
         self.settings = settings
+        self.timings = timings or BinderTimings()
         # One watch of all pods: no selector can find the multi-device labels, and it keeps their changes in order.
         self.pods: Cache[Pod] = Cache(client, PODS, self._pod_of_interest, shape=shape(spec=None, status=None))
         self.requests: Cache[Request] = Cache(client, BIND_REQUESTS, Request.of, shape=shape(spec=None, status=None))
         self.nodes: Cache[Node] = Cache(client, NODES, Node.of, shape=shape(spec=["unschedulable"]))
-        self.wake: Callable[[Key], None] = lambda _: None
-        """Has the bind of this pod look again now. The controller sets it."""
         self._caches = self.pods, self.requests, self.nodes
         self._by_group = self.pods.index(self.groups_of)
         self._grouped_by_node = self.pods.index(lambda pod: [pod.node] if pod.node and self.groups_of(pod) else ())

@@ -51,6 +51,7 @@ class WorkQueue(Generic[K]):
         self._postponed: dict[asyncio.Future[Any], dict[K, None]] = {}
         self._timers: dict[K, tuple[float, asyncio.TimerHandle]] = {}
         self._failures: dict[K, int] = {}
+        self._held_back: dict[K, asyncio.TimerHandle] = {}
 
     @property
     def busy(self) -> bool:
@@ -65,7 +66,7 @@ class WorkQueue(Generic[K]):
     @property
     def at_rest(self) -> bool:
         """Whether there is no work now, and no failure to retry."""
-        return not (self.busy or self._failures)
+        return not (self.busy or self._failures or self._held_back)
 
     def add(self, key: K) -> None:
         if key not in self._wanted:
@@ -82,6 +83,21 @@ class WorkQueue(Generic[K]):
             self._cancel_timer(key)
             self._timers[key] = due, loop.call_later(seconds, self.add, key)
 
+    def hold_back(self, key: K, failures: int) -> None:
+        """Backs `key` off as after that many failures in a row. Until then it does not run, even if it is added.
+
+        This is for a handler that records its failure in an object, and would otherwise be woken by its own write.
+        """
+        if timer := self._held_back.get(key):
+            timer.cancel()
+        self._held_back[key] = asyncio.get_running_loop().call_later(backoff(failures, *self._delays), self.let_go, key)
+
+    def let_go(self, key: K) -> None:
+        """Ends a `hold_back` now, and adds the key. It does nothing for a key that is not held back."""
+        if timer := self._held_back.pop(key, None):
+            timer.cancel()
+            self.add(key)
+
     async def run(self) -> None:
         depth = metrics.QUEUE_DEPTH.labels(self._name)
         depth.set_function(self._ready.__len__)
@@ -93,6 +109,8 @@ class WorkQueue(Generic[K]):
             self._idle.clear()
             for key in list(self._timers):
                 self._cancel_timer(key)
+            while self._held_back:
+                self._held_back.popitem()[1].cancel()
             for until in self._postponed:
                 until.remove_done_callback(self._resume)
 
@@ -120,11 +138,14 @@ class WorkQueue(Generic[K]):
                 self._active_in.pop(namespace)
             if key in self._wanted:
                 self._ready.put(key, self._flow_of(key))
+            del key  # a key can be a large object, and an idle worker must not keep it alive
             if self._ready:
                 await asyncio.sleep(0)  # a handler served from caches never yields, and admission shares the loop
 
     async def _run_once(self, key: K) -> None:
         self._cancel_timer(key)
+        if key in self._held_back:
+            return
         try:
             await self._handle(key)
             self._failures.pop(key, None)

@@ -1,20 +1,28 @@
-"""An attempt to bind one pod, and the shape of a step in it."""
+"""What the steps of a bind have in common: the `Step` interface, the state that they share, and their exceptions."""
+
+# ruff: noqa: B027 - the empty methods of Step are defaults
 
 from __future__ import annotations
 
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from enum import Enum, auto
+from typing import Any
 
 from binder.model import Node, Pod, Request, device_of
+from binder.timings import BinderTimings
 from kubeio.cache import Cache
 from kubeio.client import Client, Guard
+from kubeio.resources import Key
 
-FILL_SECONDS = 0.25
+Wake = Callable[[Key], None]
+"""Starts the next pass for this pod now, if an attempt for it is under way."""
 
 
 class BindFailed(Exception):
-    """The attempt cannot succeed. The text becomes the request's reason."""
+    """The attempt cannot succeed. The text becomes the request's `status.reason`."""
 
 
 class PermanentBindError(BindFailed):
@@ -25,46 +33,54 @@ class Withdrawn(Exception):
     """The request has failed for good, or was deleted or replaced, so nothing more may be written for it."""
 
 
-class Waiting(Exception):
-    """A step waits for another object. The worker moves on, and all steps run again when that changes."""
+class TryLater(Exception):
+    """A step cannot finish until another object changes. The worker moves on, and all steps run again later."""
 
     def __init__(self, seconds: float, cause: str = "") -> None:
         self.seconds = seconds
-        """When to look again at the latest."""
+        """The longest time until the next pass. A `Wake` may start it sooner."""
         self.cause = cause
-        """For the log, if the wait is not part of every such bind."""
+        """What to log. It is empty for a delay that is normal, such as for a new reservation to start."""
 
 
-async def require_filled(cache: Cache[Any]) -> None:
-    """Raises why the cache's first list failed, or Waiting: that list may take a minute, and many binds may need it."""
-    if not cache.tried.is_set():
-        raise Waiting(FILL_SECONDS, f"the {cache.resource} have not been listed yet")
-    await cache.first_fill()
+class Phase(Enum):
+    """How far an attempt has come."""
+
+    PREPARING = auto()
+    """Nothing has been written that a rollback would undo."""
+    WRITING = auto()
+    """A pass has reached a step that must be undone if the request is withdrawn. A later pass may stop earlier."""
+    ROLLING_BACK = auto()
+    """It has failed. No step runs again, and the failure is reported once the rollback is complete."""
+    REPAIRING = auto()
+    """The pod was found on its node without its GPU share. The steps run, and no Binding follows."""
+    REPAIR_FAILED = auto()
+    """The repair has failed, and that is still to be reported. A bound pod is never rolled back."""
+    BOUND = auto()
+    """The pod is bound, and that is still to be reported."""
 
 
 @dataclass(slots=True, eq=False)
 class Attempt:
-    """The state of one bind between passes through the steps. A crash may lose it: the next binder repeats them."""
+    """One try at a request, over as many passes as it takes. A crash may lose it, as every step can be repeated."""
 
     request: Request
+    phase: Phase = Phase.PREPARING
     step: str = "checks"
+    """Where the last pass stopped, for logs and metrics."""
     began: float = field(default_factory=time.monotonic)
     errors: int = 0
-    done: set[str] = field(default_factory=set)
+    """How many passes have ended in an API error."""
     reservations: dict[str, Pod] = field(default_factory=dict)
-    """By group: the reservation that is awaited or used."""
-    reserving_since: float | None = None
-    volumes_since: float | None = None
-    claims_since: float | None = None
-    matched_volumes: dict[str, str | None] = field(default_factory=dict)
-    """By claim: the volume that was offered to it, or None if it is being provisioned."""
-    waiting_for: str = ""
+    """The reservation of each GPU group, whether it works already or is still starting."""
+    logged_delay: str = ""
+    """The cause of the last `TryLater`, so that it is logged only once."""
     failure: BindFailed | None = None
-    bound: bool = False
-    needs_undo: bool = False
-    """A pass has come as far as the steps that write for the pod. A later pass may stop short of them."""
-    repairing: bool = False
-    """The pod was found on its node without its GPU share, so having a node does not mean that the bind is done."""
+    """What to report in the phases ROLLING_BACK and REPAIR_FAILED."""
+
+    def fail(self, failure: BindFailed) -> None:
+        self.phase = Phase.REPAIR_FAILED if self.phase is Phase.REPAIRING else Phase.ROLLING_BACK
+        self.failure = failure
 
 
 @dataclass(slots=True)
@@ -73,12 +89,12 @@ class Pass:
 
     attempt: Attempt
     pod: Pod
-    """As last seen. The Binding is sent for exactly this version."""
+    """The pod as last seen. The Binding is sent for exactly this version."""
     node: Node
     require_open: Guard
-    """Raises once the request is known to be withdrawn."""
+    """Raises Withdrawn once the request is known to be withdrawn."""
     client: Client
-    """It refuses to write once the request is known to be withdrawn."""
+    """A client that calls `require_open` before each write."""
     annotations: dict[str, str] = field(default_factory=dict)
     """What the steps want the Binding to put on the pod."""
 
@@ -88,15 +104,57 @@ class Pass:
 
     @property
     def devices(self) -> list[str]:
-        """The reserved GPUs, in the request's order."""
+        """The ids of the reserved GPUs, in the request's order."""
         return [device_of(self.attempt.reservations[group]) for group in self.request.groups]
 
 
-class Step(Protocol):
-    name: str
+class Step(ABC):
+    """Something that must be in place before the Binding. Only `name` and `apply` are required."""
 
+    name: str
+    needs_undo = False
+    """Whether `apply` writes something that `undo` must take back."""
+
+    def check(self, pod: Pod, request: Request) -> None:
+        """Raises BindFailed if `apply` is sure to fail. It runs before any step is applied, and does no I/O."""
+
+    @abstractmethod
     async def apply(self, run: Pass) -> None:
-        """Raises Waiting or BindFailed if it cannot finish now."""
+        """Does the step's work, or raises TryLater or BindFailed. Every pass calls it, so it must be repeatable."""
+
+    def recheck(self, attempt: Attempt) -> None:
+        """Raises BindFailed if what `apply` did no longer holds. It runs just before the Binding is sent."""
 
     async def undo(self, pod: Pod, request: Request | None) -> None:
-        """Take back what `apply` did for this unbound pod, judging by the server's state alone."""
+        """Takes back what `apply` did for an unbound pod. Another process may have done it, so ask the API server."""
+
+    def release(self, attempt: Attempt) -> None:
+        """Drops what the step keeps in memory for the attempt. It may be called more than once.
+
+        By then, either the pod cache shows the Binding, or no Binding can take effect any more.
+        """
+
+
+class Deadlines:
+    """A step's time-out. For each attempt, it starts when the step first asks how much is left."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._due: dict[Attempt, float] = {}
+
+    def left(self, attempt: Attempt) -> float:
+        now = time.monotonic()
+        return self._due.setdefault(attempt, now + self.seconds) - now
+
+    def clear(self, attempt: Attempt) -> None:
+        self._due.pop(attempt, None)
+
+
+async def require_filled(cache: Cache[Any], timings: BinderTimings) -> None:
+    """Returns if the cache has been listed, and raises the list's error if that failed.
+
+    A first list may take a minute, and many binds may need it. So until it ends, this raises TryLater.
+    """
+    if not cache.tried.is_set():
+        raise TryLater(timings.first_list_poll, f"the {cache.resource} have not been listed yet")
+    await cache.first_fill()

@@ -1,7 +1,7 @@
 """Adds pods to a ResourceClaim's `reservedFor`, and takes them out again.
 
-A gang may share one claim. If each pod wrote it alone, all but one would conflict in every round. So the binds of one
-claim take turns, and whichever has the turn also writes for those that wait behind it.
+A gang may share one claim. If each pod wrote it alone, all but one would conflict in every round. So each claim has a
+lock, and the bind that holds it also adds the pods of the binds that are queued behind it.
 """
 
 from __future__ import annotations
@@ -20,18 +20,20 @@ from kubeio.resources import Json, Key, Resource
 EXTENDED = "resource.kubernetes.io/extended-resource-claim"
 PROTECTION = "resource.kubernetes.io/delete-protection"
 ALLOCATED_HERE = "podmuster.io/allocated"
-"""Annotation: the allocation is the binder's, so a rollback may take it back."""
+"""An annotation which says that the binder made the allocation, so a rollback may take it back."""
 CONFLICT_TRIES = 5
 MAX_HOLDERS = 256  # the API server's limit
 
 
 @dataclass(eq=False)
-class _Waiter:
+class _Joiner:
+    """A bind whose pod is to be added to a claim."""
+
     run: Pass
-    is_served: bool = False
+    is_added: bool = False
 
     def may_join(self, allocation: Json) -> bool:
-        """If not, its own turn tells it why."""
+        """Whether another bind may add this pod. If not, this bind finds out why when it gets the lock."""
         try:
             self.run.require_open()
         except Withdrawn:
@@ -40,29 +42,33 @@ class _Waiter:
 
 
 class ClaimHolders:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, lock_patience: float) -> None:
         self._client = client
-        self._turns: Locks[Key] = Locks()
-        self._waiting: dict[Key, list[_Waiter]] = {}
+        self._locks: Locks[Key] = Locks(lock_patience)
+        self._joiners: dict[Key, list[_Joiner]] = {}
 
     async def add(self, run: Pass, resource: Resource, name: str, allocation: Json) -> None:
-        key, waiter = (run.pod.namespace, name), _Waiter(run)
-        self._waiting.setdefault(key, []).append(waiter)
+        """Reserves the claim for the pod, and gives it `allocation` if it has none."""
+        key, joiner = (run.pod.namespace, name), _Joiner(run)
+        self._joiners.setdefault(key, []).append(joiner)
         try:
-            async with self._turns.hold_or_wait(key, f"the resource claim {key[1]}"):
-                if not waiter.is_served:
-                    await _despite_conflicts(lambda: self._add_all(waiter, resource, key, allocation))
+            async with self._locks.hold_or_try_later(key, f"the resource claim {key[1]}"):
+                if not joiner.is_added:
+                    await _despite_conflicts(lambda: self._add_all(joiner, resource, key, allocation))
         finally:
-            self._waiting[key].remove(waiter)
-            if not self._waiting[key]:
-                del self._waiting[key]
+            self._joiners[key].remove(joiner)
+            if not self._joiners[key]:
+                del self._joiners[key]
 
     async def remove(self, pod: Pod, resource: Resource, key: Key) -> None:
-        """It waits for its turn, as a write that is under way for another pod may include this one."""
-        async with self._turns.hold_or_wait(key, f"the resource claim {key[1]}"):
+        """Takes the pod out. If it was the last and the binder allocated the claim, the allocation goes too.
+
+        This needs the lock, as a write that is under way for another pod may be adding this one.
+        """
+        async with self._locks.hold_or_try_later(key, f"the resource claim {key[1]}"):
             await _despite_conflicts(lambda: self._remove(pod, resource, key))
 
-    async def _add_all(self, first: _Waiter, resource: Resource, key: Key, allocation: Json) -> None:
+    async def _add_all(self, first: _Joiner, resource: Resource, key: Key, allocation: Json) -> None:
         run, name = first.run, key[1]
         claim = await run.client.get(resource, key)
         if claim is None or "deletionTimestamp" in claim["metadata"]:
@@ -79,7 +85,7 @@ class ClaimHolders:
             claim = await run.client.replace(resource, claim)
         status = {"allocation": allocation} | status
         holders = {holder["uid"]: holder for holder in status.get("reservedFor", ())}
-        others = (each for each in self._waiting[key] if each is not first and each.may_join(status["allocation"]))
+        others = (each for each in self._joiners[key] if each is not first and each.may_join(status["allocation"]))
         batch, client = [first, *others][: max(MAX_HOLDERS - len(holders), 1)], self._client
         for each in batch:
             pod, client = each.run.pod, client.guarded(each.run.require_open)
@@ -87,7 +93,7 @@ class ClaimHolders:
         if len(holders) > len(status.get("reservedFor", ())):
             await client.replace(resource, claim | {"status": status | {"reservedFor": [*holders.values()]}}, "status")
         for each in batch:
-            each.is_served = True
+            each.is_added = True
 
     async def _remove(self, pod: Pod, resource: Resource, key: Key) -> None:
         if (claim := await self._client.get(resource, key)) is None:

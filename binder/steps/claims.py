@@ -1,10 +1,9 @@
-"""Step: the pod's DRA claims allocated as the scheduler chose, and reserved for it."""
+"""A step that allocates the pod's ResourceClaims as the scheduler chose, and reserves them for the pod."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from typing import NamedTuple
 from binder.model import Pod, Request
 from binder.settings import CLAIMS
 from binder.state import ClusterState
-from binder.steps.base import BindFailed, Pass, require_filled
+from binder.steps.base import Attempt, BindFailed, Deadlines, Pass, Step, require_filled
 from binder.steps.claim_holders import ALLOCATED_HERE, EXTENDED, PROTECTION, ClaimHolders
 from kubeio.cache import Cache, Index
 from kubeio.decoding import shape
@@ -25,45 +24,50 @@ from kubeio.tasks import running
 RESOURCE_CLAIM = Gvk("resource.k8s.io", "v1", "ResourceClaim")  # discovery falls back to a beta version
 
 
-class Claims:
+class Claims(Step):
     name = CLAIMS
+    needs_undo = True
 
     def __init__(self, cluster: ClusterState) -> None:
         self._cluster = cluster
         self._client = cluster.client
         self._discovery = Discovery(cluster.client)
-        self._holders = ClaimHolders(cluster.client)
+        self._holders = ClaimHolders(cluster.client, cluster.timings.lock_patience)
+        self._deadlines = Deadlines(cluster.settings.steps.claim_timeout)
+        self._done: set[Attempt] = set()
         self._extended: tuple[Cache[_ExtendedClaim], Index[_ExtendedClaim]] | None = None
-        self._wanted = asyncio.Event()
+        self._has_new_cache = asyncio.Event()
 
     async def run(self) -> None:
-        """Nothing is watched until a pod has extended resources."""
-        await self._wanted.wait()
+        """Runs the cache of extended-resource claims, from the first bind that needs it."""
+        await self._has_new_cache.wait()
         while self._extended:
-            self._wanted.clear()
+            self._has_new_cache.clear()
             async with running(self._extended[0].run()):
-                await self._wanted.wait()
+                await self._has_new_cache.wait()
 
     async def apply(self, run: Pass) -> None:
-        request, attempt, timeout = run.request, run.attempt, self._cluster.settings.steps.claim_timeout
-        if self.name in attempt.done or not (request.claim_allocations or request.extended_allocation):
+        if not (run.request.claim_allocations or run.request.extended_allocation) or run.attempt in self._done:
             return
-        attempt.claims_since = attempt.claims_since or time.monotonic()
-        if (left := attempt.claims_since + timeout - time.monotonic()) > 0:
+        if (left := self._deadlines.left(run.attempt)) > 0:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(left):
                     await self._in_served_version(partial(self._reserve, run))
-                attempt.done.add(self.name)
+                self._done.add(run.attempt)
                 return
-        raise BindFailed(f"the pod's resource claims were not reserved within {timeout:g} s")
+        raise BindFailed(f"the pod's resource claims were not reserved within {self._deadlines.seconds:g} s")
 
     async def undo(self, pod: Pod, request: Request | None) -> None:
         if pod.resource_claims or _may_have_extended(pod, request):
             with contextlib.suppress(NotServed):  # without DRA there are no claims
                 await self._in_served_version(partial(self._free, pod, request))
 
+    def release(self, attempt: Attempt) -> None:
+        self._deadlines.clear(attempt)
+        self._done.discard(attempt)
+
     async def _in_served_version(self, act: Callable[[Resource], Awaitable[None]]) -> None:
-        """An upgrade of the cluster may take away the version that was discovered."""
+        """Calls `act` with the ResourceClaim resource. If an upgrade has removed that version, it discovers another."""
         try:
             await act(await self._discovery.resolve(RESOURCE_CLAIM))
         except NotServed:
@@ -87,6 +91,7 @@ class Claims:
             self._cluster.absorb_pod(await self._client.patch(PODS, pod.key, cleared, "status"))
 
     async def _named_claims(self, run: Pass) -> list[tuple[str, Json]]:
+        """The name of each claim that the request allocates, with its allocation."""
         names = dict(run.pod.resource_claims)
         if not all(names.values()) and (live := await self._cluster.live_pod(run.pod.key)):
             names = dict(live.resource_claims)  # the claim may have been made from its template just now
@@ -100,6 +105,7 @@ class Claims:
         return named
 
     async def _reserve_extended(self, run: Pass, resource: Resource, wanted: Json) -> None:
+        """Creates and reserves the claim behind the pod's extended resources, and names it in the pod's status."""
         pod = run.pod
         live = [
             claim
@@ -128,13 +134,16 @@ class Claims:
             run.pod = self._cluster.absorb_pod(await run.client.patch(PODS, pod.key, patch, "status"))
 
     async def _extended_claims(self, pod: Pod, request: Request | None, resource: Resource) -> list[Json]:
-        """The cache knows those that an earlier binder left. Ours may be newer than it, but their names are derived."""
+        """Reads all the pod's extended-resource claims live.
+
+        The cache gives the names of those that an earlier binder left. It may lack ours, whose name can be worked out.
+        """
         if self._extended is None or self._extended[0].resource != resource:
             cache = Cache(self._client, resource, _extended_claim_of, shape=shape(), optional=True)
             self._extended = cache, cache.index(lambda claim: [claim.pod_uid])
-            self._wanted.set()
+            self._has_new_cache.set()
         cache, by_pod = self._extended
-        await require_filled(cache)
+        await require_filled(cache, self._cluster.timings)
         names = {
             pod.extended_claim,
             _extended_name(request) if request else "",
@@ -161,6 +170,6 @@ def _extended_claim_of(claim: Json) -> _ExtendedClaim | None:
 
 
 def _extended_name(request: Request) -> str:
-    """It is derived from the attempt, so that a repeat or a second binder collides."""
+    """Names an attempt's extended-resource claim. It is not random, so no repeat or other binder makes a second."""
     attempt = digest(f"{request.uid}/{request.failed_attempts}", 5)
     return f"{request.pod_name[:200].rstrip('.-')}-extended-resources-{attempt}"

@@ -1,7 +1,7 @@
-"""Step, in the mode NvFractions: the annotations from which the node's agent learns a share's GPUs and memory.
+"""A step for the mode NvFractions. It adds the annotations that tell the node's agent a share's GPUs and memory.
 
-They go with the Binding, which the API server copies onto the pod in the same write. So they cost no request, and a
-failed attempt leaves no size behind that would be wrong on another model of GPU.
+They are put on the Binding, and the API server copies them to the pod in the same write. So they cost no API call and
+need no undo. A failed attempt leaves no size behind, which could be wrong on another model of GPU.
 """
 
 from __future__ import annotations
@@ -9,16 +9,14 @@ from __future__ import annotations
 from binder import keys
 from binder.cdi import DeviceNames
 from binder.keys import DEVICES_SUFFIX, LIMIT_SUFFIX, PORTION_LIMIT_SUFFIX, REQUEST_SUFFIX, ContainerKey, parse_fraction
-from binder.model import Pod, Request
-from binder.settings import NV_FRACTIONS
 from binder.shares import fraction_asked, gpu_memory, memory_asked
-from binder.steps.base import BindFailed, Pass, PermanentBindError
+from binder.steps.base import BindFailed, Pass, PermanentBindError, Step
 from kubeio.names import is_label_key
 from kubeio.resources import PODS
 
 
-class Enforcement:
-    name = NV_FRACTIONS
+class Enforcement(Step):
+    name = "nvfractions"
 
     def __init__(self, devices: DeviceNames) -> None:
         self._devices = devices
@@ -38,12 +36,9 @@ class Enforcement:
         if pod.node:  # it is being repaired, so no Binding follows
             await run.client.patch(PODS, pod.key, {"metadata": {"uid": pod.uid, "annotations": annotations}})
 
-    async def undo(self, pod: Pod, request: Request | None) -> None:
-        """Nothing was written to an unbound pod."""
-
 
 def _sizes(run: Pass) -> dict[str, str]:
-    """The request and the limit, where the pod lacks them."""
+    """The container's memory request and limit by suffix, leaving out those that the pod has already."""
     given = run.pod.annotations
 
     def of_container(suffix: str) -> str:
@@ -62,6 +57,7 @@ def _sizes(run: Pass) -> dict[str, str]:
 
 
 def _part_of_gpu(run: Pass, portion: float) -> str:
+    """That portion of one of the node's GPUs, as a quantity in MiB."""
     whole = gpu_memory(run.node)
     if not whole:
         raise BindFailed(

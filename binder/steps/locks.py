@@ -1,7 +1,7 @@
 """Locks that a bind waits for only briefly.
 
-The holder of a lock may be in a request that hangs. If all the pods of a gang then waited for it, they would take every
-worker, and nothing else would be bound.
+The holder of a lock may be in an API call that hangs. If all the pods of a gang then waited for it, they would take
+every worker, and nothing else would be bound.
 """
 
 from __future__ import annotations
@@ -12,22 +12,23 @@ import time
 from collections.abc import AsyncIterator, Hashable
 from typing import Generic, TypeVar
 
-from binder.steps.base import Waiting
+from binder.steps.base import TryLater
 from kubeio.tasks import KeyedLock
 
 K = TypeVar("K", bound=Hashable)
 
-PATIENCE_SECONDS = 1.0
-
 
 class Locks(Generic[K]):
-    def __init__(self) -> None:
+    """A lock for each key. `patience` is the seconds after which a lock's holder counts as stuck."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
         self._locks: KeyedLock[K] = KeyedLock()
         self._held_since: dict[K, float] = {}
 
     @contextlib.asynccontextmanager
     async def hold(self, key: K) -> AsyncIterator[None]:
-        """Waits for as long as it takes, so it is not for a bind's worker."""
+        """Holds the lock, waiting for as long as it takes. A bind must not use this, as it would block its worker."""
         async with self._locks.hold(key):
             self._held_since[key] = time.monotonic()
             try:
@@ -36,13 +37,16 @@ class Locks(Generic[K]):
                 del self._held_since[key]
 
     @contextlib.asynccontextmanager
-    async def hold_or_wait(self, key: K, what: str) -> AsyncIterator[None]:
-        """Raises Waiting if the holder is slow. Its time counts, not ours, so later binds do not wait at all."""
+    async def hold_or_try_later(self, key: K, what: str) -> AsyncIterator[None]:
+        """Holds the lock, or raises TryLater if its holder is stuck. `what` names the locked object for the log.
+
+        The time counts from when the holder got the lock, so binds that come later do not wait at all.
+        """
         now = time.monotonic()
         async with contextlib.AsyncExitStack() as held:
             try:
-                async with asyncio.timeout(self._held_since.get(key, now) + PATIENCE_SECONDS - now):
+                async with asyncio.timeout(self._held_since.get(key, now) + self._patience - now):
                     await held.enter_async_context(self.hold(key))
             except TimeoutError:
-                raise Waiting(PATIENCE_SECONDS, f"another request for {what} has not been answered yet") from None
+                raise TryLater(self._patience, f"an API call for {what} has not been answered yet") from None
             yield

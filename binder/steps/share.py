@@ -1,26 +1,23 @@
-"""Step: the pod's place on each shared GPU, which must have room, and the group labels that say so."""
+"""A step that checks that the pod fits on each of its shared GPUs, and then gives it the group labels."""
 
 from __future__ import annotations
 
-from binder import keys
-from binder.keys import labels_for, malformed_labels, parse_count
+from binder.keys import malformed_labels
 from binder.model import Pod, Request
-from binder.shares import capacity, holds_share, overfill
+from binder.shares import capacity, holds_share, overfill, wanted_labels
 from binder.state import ClusterState
-from binder.steps.base import Attempt, BindFailed, Pass
+from binder.steps.base import Attempt, BindFailed, Pass, Step
 from kubeio.resources import PODS
 
 
-def wanted_labels(pod: Pod, request: Request) -> dict[str, str]:
-    return labels_for(request.groups, several=(parse_count(pod.annotations.get(keys.DEVICES, "")) or 1) > 1)
-
-
-class Share:
+class Share(Step):
     name = "share"
+    needs_undo = True
 
     def __init__(self, cluster: ClusterState) -> None:
         self._cluster = cluster
-        self._under_way: dict[str, dict[Attempt, Pod]] = {}  # by group: binds that no cache shows yet
+        self._under_way: dict[str, dict[Attempt, Pod]] = {}
+        """By GPU group: the pods that have been given room, and that the cache may not show as bound yet."""
 
     async def apply(self, run: Pass) -> None:
         for group in run.request.groups:
@@ -38,19 +35,19 @@ class Share:
             self._cluster.absorb_pod(await self._cluster.client.patch(PODS, pod.key, patch))
 
     def release(self, attempt: Attempt) -> None:
-        """Call once the pod cache shows the Binding, or none can land any more."""
         for group in attempt.request.groups:
             if self._under_way.get(group, {}).pop(attempt, None) and not self._under_way[group]:
                 del self._under_way[group]
 
     async def _take_place(self, run: Pass, group: str) -> None:
+        """Counts the pod on the GPU. If it does not fit, the API server must confirm the other pods before it fails."""
         confirmed: dict[str, Pod | None] = {}  # by uid; None for one that holds no share after all
         has_asked = False
         while True:
             cached = self._holders(group, run.pod)
             others = [pod for each in cached if (pod := confirmed.get(each.uid, each))]
             if not (figures := overfill(run.pod, others, capacity(run.node))):
-                # No await between the capacity check and this claim, so concurrent binds cannot both pass.
+                # No await between the capacity check and this entry, so concurrent binds cannot both pass.
                 self._under_way.setdefault(group, {})[run.attempt] = run.pod
                 return
             if has_asked and all(each.uid in confirmed for each in others):
@@ -61,6 +58,7 @@ class Share:
                 confirmed[each.uid] = live if live and live.uid == each.uid and holds_share(live) else None
 
     def _holders(self, group: str, newcomer: Pod) -> list[Pod]:
+        """The other pods that take room on the GPU, whether they are bound or about to be."""
         holders = {pod.uid: pod for pod in self._under_way.get(group, {}).values()}
         holders |= {pod.uid: pod for pod in self._cluster.consumers(group) if pod.node}
         return [pod for pod in holders.values() if pod.uid != newcomer.uid and holds_share(pod)]

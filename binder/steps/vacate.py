@@ -1,4 +1,4 @@
-"""Step: wait until the kubelet and the scheduler agree on which of the node's GPUs are free.
+"""A step that waits until the kubelet and the scheduler agree on which of the node's GPUs are free.
 
 They disagree in two ways, and the binder's sync ends both:
 
@@ -14,21 +14,21 @@ from collections.abc import Iterator
 from binder.evictions import Evictions
 from binder.model import Node, Pod, Request
 from binder.state import ClusterState
-from binder.steps.base import Attempt, BindFailed, Pass, Waiting
+from binder.steps.base import Attempt, BindFailed, Pass, Step, TryLater, Wake
 from kubeio.resources import Key
 from kubeio.tasks import running
 
-RESYNC_SECONDS = 2.0
-"""A change on the node wakes its binds at once. This is for the rest, such as a mass loss that stops the evictions."""
 
-
-class Vacate:
+class Vacate(Step):
     name = "vacate"
 
-    def __init__(self, cluster: ClusterState, evictions: Evictions) -> None:
+    def __init__(self, cluster: ClusterState, evictions: Evictions, wake: Wake) -> None:
         self._cluster = cluster
         self._evictions = evictions
-        self._waiting: dict[str, set[Attempt]] = {}  # by node
+        self._wake = wake
+        self._delayed: dict[str, set[Attempt]] = {}  # by node
+        self._confirmed: set[Attempt] = set()
+        """The attempts that have asked the API server which of their node's GPU groups are in use."""
         cluster.pods.on_change(self._on_pod)
         cluster.requests.on_change(self._on_request)
         cluster.nodes.on_change(self._on_node)
@@ -39,54 +39,54 @@ class Vacate:
         if not (opens_a_group or request.takes_whole_gpus):
             return
         groups = self._cluster.groups_on(request.node)
-        if request.takes_whole_gpus and self.name not in attempt.done:
-            # The scheduler may have seen a pod end that our cache still shows. A rejected reservation is only made
-            # again, so the cache will do for that, but a user's pod would be lost.
+        if request.takes_whole_gpus and attempt not in self._confirmed:
+            # Our cache may still show a pod that the scheduler has seen end, so its reservation would look needed.
+            # A user's pod that the kubelet then rejects is lost, so this asks the API server. A reservation that is
+            # rejected is just created again, so for that the cache is good enough.
             async with running() as reads:
                 for group in groups:
                     reads.create_task(self._confirm_in_use(group, request.node))
-            attempt.done.add(self.name)
+            self._confirmed.add(attempt)
         if obstacle := next((each for group in groups for each in self._obstacles(group, request.node)), None):
             timeout = self._cluster.settings.reservations.timeout
             if (left := attempt.began + timeout - time.monotonic()) <= 0:
                 raise BindFailed(f"after {timeout:g} s, {obstacle}; see `podmuster gpus`")
-            self._waiting.setdefault(request.node, set()).add(attempt)
-            raise Waiting(min(left, RESYNC_SECONDS), obstacle)
-
-    async def undo(self, pod: Pod, request: Request | None) -> None:
-        """Nothing was written."""
+            self._delayed.setdefault(request.node, set()).add(attempt)
+            raise TryLater(min(left, self._cluster.timings.vacate_resync), obstacle)
 
     def release(self, attempt: Attempt) -> None:
-        if waiting := self._waiting.get(node := attempt.request.node):
-            waiting.discard(attempt)
-            if not waiting:
-                del self._waiting[node]
+        self._confirmed.discard(attempt)
+        if delayed := self._delayed.get(node := attempt.request.node):
+            delayed.discard(attempt)
+            if not delayed:
+                del self._delayed[node]
 
     def _on_pod(self, _: Key, old: Pod | None, new: Pod | None) -> None:
-        for pod in (old, new) if self._waiting else ():
+        for pod in (old, new) if self._delayed else ():
             if pod and self._cluster.groups_of(pod):
-                self._wake(pod.node)
+                self._wake_binds_on(pod.node)
 
     def _on_request(self, _: Key, old: Request | None, new: Request | None) -> None:
         if new and new.groups and old is None:  # it may want a reservation that was unused
-            self._wake(new.node)
+            self._wake_binds_on(new.node)
 
     def _on_node(self, _: Key, old: Node | None, new: Node | None) -> None:
         if old and new and old.is_cordoned != new.is_cordoned:
-            self._wake(new.name)
+            self._wake_binds_on(new.name)
 
-    def _wake(self, node: str) -> None:
-        for attempt in self._waiting.pop(node, ()):
-            self._cluster.wake(attempt.request.pod_key)
+    def _wake_binds_on(self, node: str) -> None:
+        for attempt in self._delayed.pop(node, ()):
+            self._wake(attempt.request.pod_key)
 
     async def _confirm_in_use(self, group: str, node: str) -> None:
-        """Reads the group's pods until one is alive. The cache takes in each reply, which wakes the sync."""
+        """Reads the group's pods live until one is active. Each reply updates the cache, and so wakes the sync."""
         for cached in self._cluster.consumers(group):
             pod = await self._cluster.live_pod(cached.key) if cached.node == node else None
             if pod and pod.uid == cached.uid and pod.is_active:
                 return
 
     def _obstacles(self, group: str, node: str) -> Iterator[str]:
+        """Says in words what keeps the group's GPU from being as free as the scheduler believes."""
         cluster = self._cluster
         consumers = cluster.consumers(group)
         holding = [each for each in cluster.reservations(group) if each.node == node and each.is_active]
@@ -94,6 +94,8 @@ class Vacate:
             yield f"the unused reservation pod {holding[0]} still holds a GPU of the node"
         for pod in () if holding else consumers:
             is_stopping = pod.terminating and pod.has_running_container
-            is_doomed = pod.phase == "Running" and not pod.terminating and not self._evictions.why_spared(pod, group)
-            if pod.node == node and (is_stopping or is_doomed):
+            will_be_evicted = (
+                pod.phase == "Running" and not pod.terminating and not self._evictions.why_spared(pod, group)
+            )
+            if pod.node == node and (is_stopping or will_be_evicted):
                 yield f"the pod {pod} still runs on a GPU of the node that has lost its reservation"

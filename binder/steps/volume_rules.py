@@ -41,6 +41,7 @@ def requested(claim: Json) -> Decimal:
 
 
 def usable_claim(name: str, claim: Json | None, pod: Pod, *, ephemeral: bool) -> Json:
+    """Returns the claim if the pod can use it, and otherwise raises BindFailed."""
     if claim is None or "deletionTimestamp" in claim["metadata"]:
         raise BindFailed(f"the volume claim {name} {'is being deleted' if claim else 'does not exist'}")
     if claim.get("status", {}).get("phase") == "Lost":
@@ -60,8 +61,8 @@ def admits(volume: Json, node: Node) -> bool:
     return node.matches(volume["spec"].get("nodeAffinity", {}).get("required"))
 
 
-def waiting_class(claim: Json, storage_class: Json | None) -> Json:
-    """The class of an unbound claim, which must be one that waits for a pod."""
+def first_consumer_class(claim: Json, storage_class: Json | None) -> Json:
+    """Returns the class of an unbound claim. Raises BindFailed unless its mode is WaitForFirstConsumer."""
     if storage_class is None or storage_class.get("volumeBindingMode") != "WaitForFirstConsumer":
         why = f"its class {class_of(claim)!r} {'binds at once' if storage_class else 'does not exist'}"
         raise BindFailed(f"the volume claim {name_of(claim)} is not bound, and {why}")
@@ -69,13 +70,14 @@ def waiting_class(claim: Json, storage_class: Json | None) -> Json:
 
 
 def names_claim(volume: Json, claim: Json) -> bool:
+    """Whether the volume's `claimRef` points at the claim."""
     reference, metadata = volume["spec"].get("claimRef") or {}, claim["metadata"]
     is_named = (reference.get("namespace"), reference.get("name")) == (metadata["namespace"], metadata["name"])
     return is_named and reference.get("uid", "") in ("", metadata["uid"])
 
 
 def static_match(claim: Json, volumes: Iterable[Json], node: Node) -> Json | None:
-    """A volume that names the claim, else the smallest free one that fits."""
+    """Picks the volume that names the claim, or else the smallest free one that fits."""
     spec, free = claim["spec"], []
     for volume in volumes:
         offered = volume["spec"]
@@ -101,7 +103,7 @@ def static_match(claim: Json, volumes: Iterable[Json], node: Node) -> Json | Non
 
 
 def check_provisionable(claim: Json, storage_class: Json, node: Node, capacities: Iterable[Json] | None) -> None:
-    """`capacities` is None for a driver that reports none."""
+    """Raises BindFailed unless the class can make a volume on the node. `capacities` is None if none are reported."""
     about = f"no free volume on {node.name} fits the claim {name_of(claim)}, and the class {name_of(storage_class)}"
     if storage_class.get("provisioner", NO_PROVISIONER) == NO_PROVISIONER:
         raise BindFailed(f"{about} cannot make one")

@@ -1,20 +1,20 @@
-"""Step: each of the pod's volume claims bound, to a volume that the node can reach."""
+"""A step that gets each of the pod's volume claims bound to a volume that the node can reach."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import time
+from collections import defaultdict
 
-from binder.model import Pod, Request
+from binder.model import Pod
 from binder.settings import VOLUMES
 from binder.state import ClusterState
 from binder.steps import volume_rules as rules
-from binder.steps.base import BindFailed, Pass, Waiting, require_filled
+from binder.steps.base import Attempt, BindFailed, Deadlines, Pass, Step, TryLater, Wake, require_filled
 from binder.steps.locks import Locks
 from binder.steps.volume_rules import name_of
 from kubeio.cache import Cache
-from kubeio.errors import ApiError, Conflict, Forbidden
+from kubeio.errors import ApiError, Conflict
 from kubeio.resources import Gvk, Json, Key, Resource, key_of
 from kubeio.tasks import together
 
@@ -23,34 +23,37 @@ PERSISTENT_VOLUMES = Resource(Gvk("", "v1", "PersistentVolume"), "persistentvolu
 CLASSES = Resource(Gvk("storage.k8s.io", "v1", "StorageClass"), "storageclasses", namespaced=False)
 DRIVERS = Resource(Gvk("storage.k8s.io", "v1", "CSIDriver"), "csidrivers", namespaced=False)
 CAPACITIES = Resource(Gvk("storage.k8s.io", "v1", "CSIStorageCapacity"), "csistoragecapacities")
-RESYNC_SECONDS = 2.0
-"""A change of a claim or a volume wakes its binds at once. This is for the rest, such as a node that has gone."""
 
 
-class Volumes:
+class Volumes(Step):
+    """It has no `undo`. The PV controller or a provisioner may have acted on its writes, and a volume may hold data."""
+
     name = VOLUMES
 
-    def __init__(self, cluster: ClusterState) -> None:
+    def __init__(self, cluster: ClusterState, wake: Wake) -> None:
         self._cluster = cluster
-        self._timeout = cluster.settings.steps.volume_timeout
+        self._wake = wake
+        self._deadlines = Deadlines(cluster.settings.steps.volume_timeout)
+        self._matched: defaultdict[Attempt, dict[str, str | None]] = defaultdict(dict)
+        """For each claim that an attempt has started to bind: the volume that it offered, or None for provisioning."""
         self._caches = self._claims, self._volumes, self._classes, self._drivers, self._capacities = tuple(
             Cache(cluster.client, resource, _trimmed)
             for resource in (CLAIMS, PERSISTENT_VOLUMES, CLASSES, DRIVERS, CAPACITIES)
         )
         self._volumes_by_class = self._volumes.index(lambda volume: [rules.class_of(volume)])
         self._capacities_by_class = self._capacities.index(lambda capacity: [capacity["storageClassName"]])
-        self._wanted = asyncio.Event()
-        self._claim_locks: Locks[Key] = Locks()  # so that no claim is offered two volumes
+        self._is_needed = asyncio.Event()
+        self._claim_locks: Locks[Key] = Locks(cluster.timings.lock_patience)  # so that no claim is offered two volumes
         self._being_offered: set[str] = set()  # so that no volume is offered to two claims
 
     async def run(self) -> None:
-        """Nothing is watched until a pod has a claim."""
-        await self._wanted.wait()
+        """Runs the caches of storage objects, from the first bind of a pod that has a volume claim."""
+        await self._is_needed.wait()
         unbound = self._cluster.pods.index(lambda pod: () if pod.node else _claim_keys(pod))
 
         def wake(claim: Key) -> None:
             for pod in unbound[claim]:
-                self._cluster.wake(pod.key)
+                self._wake(pod.key)
 
         def on_volume(_: Key, *versions: Json | None) -> None:
             for reference in (each["spec"].get("claimRef", {}) for each in versions if each):
@@ -63,26 +66,23 @@ class Volumes:
     async def apply(self, run: Pass) -> None:
         if not run.pod.volume_claims:
             return
-        self._wanted.set()
-        for cache in (self._claims, self._volumes, self._classes):
-            await require_filled(cache)
-        for cache in (self._drivers, self._capacities):
-            # A role from an older release may not list these. The provisioner then declines a node that has no room.
-            with contextlib.suppress(Forbidden):
-                await require_filled(cache)
+        self._is_needed.set()
+        for cache in self._caches:
+            await require_filled(cache, self._cluster.timings)
         try:
             await self._advance(run)
         except (BindFailed, Conflict):
             await self._read_live(run)  # the cache may be stale, so read again before failing the bind
             await self._advance(run)
 
-    async def undo(self, pod: Pod, request: Request | None) -> None:
-        """Nothing: the PV controller or a provisioner may have acted on our writes, and data may be there."""
+    def release(self, attempt: Attempt) -> None:
+        self._deadlines.clear(attempt)
+        self._matched.pop(attempt, None)
 
     async def _advance(self, run: Pass) -> None:
         async with contextlib.AsyncExitStack() as locks:
             for key in sorted(_claim_keys(run.pod)):
-                await locks.enter_async_context(self._claim_locks.hold_or_wait(key, f"the volume claim {key[1]}"))
+                await locks.enter_async_context(self._claim_locks.hold_or_try_later(key, f"the volume claim {key[1]}"))
             await self._advance_claims(run)
 
     async def _advance_claims(self, run: Pass) -> None:
@@ -92,18 +92,17 @@ class Volumes:
             for name, ephemeral in pod.volume_claims
         ]
         pending = [claim for claim in claims if not self._is_ready(run, claim)]
-        if new := [claim for claim in pending if name_of(claim) not in attempt.matched_volumes]:
+        if new := [claim for claim in pending if name_of(claim) not in self._matched[attempt]]:
             await self._start_binding(run, new)
         if pending:
-            attempt.volumes_since = attempt.volumes_since or time.monotonic()
-            if (left := attempt.volumes_since + self._timeout - time.monotonic()) <= 0:
-                raise BindFailed(
-                    f"the volume claim {name_of(pending[0])} was not bound in {self._timeout:g} s; see its events"
-                )
-            raise Waiting(min(left, RESYNC_SECONDS))
+            if (left := self._deadlines.left(attempt)) <= 0:
+                name, timeout = name_of(pending[0]), self._deadlines.seconds
+                raise BindFailed(f"the volume claim {name} was not bound in {timeout:g} s; see its events")
+            raise TryLater(min(left, self._cluster.timings.volume_resync))
 
     def _is_ready(self, run: Pass, claim: Json) -> bool:
-        name, awaited = name_of(claim), run.attempt.matched_volumes
+        """Whether the claim is bound to a reachable volume. Raises BindFailed if it never will be."""
+        name, awaited = name_of(claim), self._matched[run.attempt]
         if rules.is_bound(claim):
             if volume := self._volumes.get(("", claim["spec"]["volumeName"])):
                 rules.check_reachable(volume, run.node)
@@ -121,7 +120,7 @@ class Volumes:
         return False
 
     async def _start_binding(self, run: Pass, claims: list[Json]) -> None:
-        """All checks come before the first write."""
+        """Offers each claim a volume, or asks for one to be provisioned. All are checked before the first write."""
         offers: dict[str, Json] = {}
         to_provision = []
         for claim in sorted(claims, key=rules.requested):
@@ -140,12 +139,12 @@ class Volumes:
         for claim in to_provision:
             if rules.annotation(claim, rules.SELECTED_NODE) is None:
                 await self._patch(run, self._claims, claim, {"annotations": {rules.SELECTED_NODE: run.node.name}}, {})
-            run.attempt.matched_volumes[name_of(claim)] = None
+            self._matched[run.attempt][name_of(claim)] = None
 
     def _choose(self, run: Pass, claim: Json, taken: set[str]) -> Json | None:
-        """A volume for the claim, or None if one can be provisioned."""
+        """Picks a volume for the claim. Returns None if one is to be provisioned, and raises if neither is possible."""
         name, selected = name_of(claim), rules.annotation(claim, rules.SELECTED_NODE)
-        storage_class = rules.waiting_class(claim, self._classes.get(("", rules.class_of(claim))))
+        storage_class = rules.first_consumer_class(claim, self._classes.get(("", rules.class_of(claim))))
         if claim["spec"].get("volumeName"):
             raise BindFailed(
                 f"the volume claim {name} names the volume {claim['spec']['volumeName']} and is not bound to it yet"
@@ -157,18 +156,19 @@ class Volumes:
             return volume
         rules.check_provisionable(claim, storage_class, run.node, None)
         driver = self._drivers.get(("", storage_class["provisioner"]))
-        if driver and driver["spec"].get("storageCapacity") and self._capacities.filled.is_set():
+        if driver and driver["spec"].get("storageCapacity"):
             rules.check_provisionable(claim, storage_class, run.node, self._capacities_by_class[name_of(storage_class)])
         return None
 
     async def _offer(self, run: Pass, volume: Json, claim: Json) -> None:
+        """Points the volume's `claimRef` at the claim. The PV controller then completes the binding."""
         is_named = rules.names_claim(volume, claim)
         if not (is_named and volume["spec"]["claimRef"].get("uid")):
             identity = {field: claim["metadata"][field] for field in ("namespace", "name", "uid", "resourceVersion")}
             reference = {"apiVersion": "v1", "kind": CLAIMS.gvk.kind, **identity}
             metadata = {} if is_named else {"annotations": {rules.BOUND_BY_CONTROLLER: "yes"}}
             await self._patch(run, self._volumes, volume, metadata, {"claimRef": reference})
-        run.attempt.matched_volumes[name_of(claim)] = name_of(volume)
+        self._matched[run.attempt][name_of(claim)] = name_of(volume)
 
     @staticmethod
     async def _patch(run: Pass, cache: Cache[Json], obj: Json, metadata: Json, spec: Json) -> None:
@@ -180,11 +180,14 @@ class Volumes:
             raise
 
     async def _read_live(self, run: Pass) -> None:
-        """By name, so it misses an object that is new. That fails the bind, and the scheduler asks again."""
+        """Refreshes the pod's claims, and their volumes and classes.
+
+        It reads by name, so it misses a free volume that is new. The bind then fails, and the scheduler asks again.
+        """
         for key in _claim_keys(run.pod):
             if (claim := await self._claims.refresh(key)) is None:
                 continue
-            if volume := claim["spec"].get("volumeName") or run.attempt.matched_volumes.get(key[1]):
+            if volume := claim["spec"].get("volumeName") or self._matched[run.attempt].get(key[1]):
                 await self._volumes.refresh(("", volume))
             if not rules.is_bound(claim):
                 await self._classes.refresh(("", rules.class_of(claim)))
@@ -195,6 +198,7 @@ def _claim_keys(pod: Pod) -> list[Key]:
 
 
 def _trimmed(raw: Json) -> Json:
+    """The object without its managedFields, and with only the annotations that the rules read."""
     annotations = raw["metadata"].get("annotations", {})
     kept = {
         key: annotations[key]

@@ -137,16 +137,18 @@ async def test_a_retry_within_the_limit_can_succeed(stage):
     assert all(await stage.maps(member)) and condition(await stage.space.read(member)) == "True"
 
 
-async def test_the_binder_is_not_at_rest_while_a_request_waits_for_its_retry(stage):
-    await stage.start(base_delay=600, max_delay=600)
+async def test_a_back_off_holds_back_its_request_and_not_the_pods_next_one(stage):
+    await stage.start(base_delay=600, max_delay=600, workers=1)
     stage.proxy.add("/binding", status=403, times=1)
     member = await stage.submit(pod(name="a"), backoffLimit=2)
     await stage.space.warning(member, "BindingError")
-    await eventually(lambda: stage.binder._controller._binds.at_rest)
-    assert not stage.binder.at_rest
+    await stage.run(pod(name="later"))  # the one worker would have retried the first pod before this one
+    assert ((await stage.status(member))["phase"], stage.binder.at_rest) == ("Failed", False)
 
     await stage.withdraw(member)
     await stage.rest()
+    await stage.request(member)
+    await stage.ended(member, "Succeeded")
 
 
 async def test_a_binding_that_is_still_on_its_way_cannot_land_after_the_rollback(stage, admin):

@@ -144,18 +144,14 @@ def test_when_the_gpu_operator_uses_cdi(cdi, version, is_used):
 
 
 async def test_cdi_follows_the_cluster_policy_unless_it_is_set(stage):
-    async def devices_of(name):
-        return (await stage.maps(await stage.run(sharing_pod(name, "0.1"), "one")))[0]["data"][keys.VISIBLE_DEVICES]
-
     await stage.start()
-    assert await devices_of("no-operator") == "GPU-one"
+    assert await stage.next_devices() == "GPU-one"
     await install_crds(stage.admin, [crd("nvidia.com", "ClusterPolicy", "clusterpolicies", ["v1"], cluster=True)])
     policy = await stage.admin.create(CLUSTER_POLICIES, cluster_policy({"enabled": True}))
     try:
-        await eventually(lambda: (policies := stage.binder._devices._policies) and any(policies.values()))
-        assert await devices_of("detected") == "k8s.device-plugin.nvidia.com/gpu=GPU-one"
+        await stage.await_devices("k8s.device-plugin.nvidia.com/gpu=GPU-one")
         await stage.stop()
         await stage.start(steps=replace(stage.settings.steps, cdi=False))
-        assert await devices_of("set") == "GPU-one"
+        assert await stage.next_devices() == "GPU-one"
     finally:
         await stage.space.delete(policy)

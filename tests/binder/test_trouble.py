@@ -1,16 +1,18 @@
 """Outages, requests that hang, APIs that go away and terms that end."""
 
 import asyncio
+import gc
+import json
 import tracemalloc
 from dataclasses import replace
 
 import pytest
 from prometheus_client import REGISTRY
 
-from binder import keys
 from binder.cdi import CLUSTER_POLICIES
 from binder.model import BIND_REQUESTS, tolerations_of
-from binder.steps import locks, vacate
+from binder.steps.base import Attempt
+from binder.timings import BinderTimings
 from kubeio.resources import CRDS, NODES, PODS, Gvk
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds, manifest
@@ -68,8 +70,8 @@ async def has_extended_resources(stage, name):
         (mounts_the_volume, "^PATCH .*/persistentvolumeclaims/", 2),
     ],
 )
-async def test_binds_that_wait_for_anothers_request_hold_no_worker(stage, monkeypatch, submit, hangs, workers):
-    monkeypatch.setattr(locks, "PATIENCE_SECONDS", 0.05)
+async def test_binds_that_wait_for_anothers_api_call_hold_no_worker(stage, submit, hangs, workers):
+    stage.timings = BinderTimings(lock_patience=0.05)
     stuck = stage.proxy.add(hangs, hold=asyncio.Event())
     waiting = [await submit(stage, name) for name in "ab"]
     await stage.start(workers=workers)
@@ -99,8 +101,8 @@ async def test_a_namespace_whose_writes_hang_holds_up_no_other(stage, hangs):
         await slow.clear(BIND_REQUESTS, PODS)
 
 
-async def test_a_bind_that_waits_for_a_gpu_to_be_vacated_holds_no_worker_and_is_woken(stage, logged, monkeypatch):
-    monkeypatch.setattr(vacate, "RESYNC_SECONDS", 3600)
+async def test_a_bind_that_waits_for_a_gpu_to_be_vacated_holds_no_worker_and_is_woken(stage, logged):
+    stage.timings = BinderTimings(vacate_resync=3600)
     await planted(stage, "old")
     deletion = stage.proxy.add("^DELETE", hold=asyncio.Event())
     await stage.start(workers=1, reservations=replace(QUICK.reservations, timeout=3600))
@@ -185,27 +187,64 @@ async def test_a_binder_that_no_longer_leads_reports_no_gpus_and_no_alarm(stage)
     assert gauges() == [None, None, 0, 0]
 
 
-async def test_cdi_ends_with_the_gpu_operator_even_if_its_policys_deletion_is_missed(stage):
-    async def devices_of(name):
-        return (await stage.maps(await stage.run(sharing_pod(name, "0.1"), "one")))[0]["data"][keys.VISIBLE_DEVICES]
+@pytest.mark.parametrize(
+    ("submit", "refused"),
+    [
+        (mounts_a_volume, "csidrivers"),
+        (mounts_a_volume, "csistoragecapacities"),
+        (shares_the_gpu, "customresourcedefinitions"),
+    ],
+)
+async def test_a_bind_that_may_not_read_what_it_needs_fails_and_says_so(stage, submit, refused):
+    stage.proxy.add(f"/{refused}", status=403)
+    await stage.start()
+    member = await submit(stage, "a")
+    assert "injected 403" in (await stage.ended(member, "Failed"))["reason"]
+    await stage.assert_rolled_back(member)
 
+
+async def test_no_attempt_stays_in_memory_however_it_ended(stage):
+    def attempts():
+        gc.collect()
+        return [each for each in gc.get_objects() if isinstance(each, Attempt) and each.request.node == stage.node]
+
+    await stage.start()
+    stage.proxy.add("/pods/refused/binding", status=403)
+    await stage.ended(await shares_the_gpu(stage, "refused"), "Failed")
+    await stage.ended(await has_extended_resources(stage, "extended"), "Succeeded")
+    await stage.run(whole_gpu_pod("whole"))
+    unbound = await mounts_a_volume(stage, "unbound")
+    await eventually(lambda: stage.proxy.accepted("^PATCH .*/persistentvolumeclaims/"))
+    assert "unbound" in [each.request.pod_name for each in attempts()]
+    await stage.withdraw(unbound)
+    await stage.run(sharing_pod("shared"), "two")
+    await stage.rest()
+    assert attempts() == []
+
+
+async def test_cdi_ends_with_the_gpu_operator_even_if_its_policys_deletion_is_missed(stage):
     await install_crds(stage.admin, [crd("nvidia.com", "ClusterPolicy", "clusterpolicies", ["v1"], cluster=True)])
     policy = manifest("nvidia.com/v1", "ClusterPolicy", "cluster-policy", spec={"cdi": {"enabled": True}})
     await stage.admin.create(CLUSTER_POLICIES, policy)
     stage.proxy.add("^WATCH .*/clusterpolicies", hold=asyncio.Event())
     await stage.start()
-    assert await devices_of("with") == "k8s.device-plugin.nvidia.com/gpu=GPU-one"
+    assert await stage.next_devices() == "k8s.device-plugin.nvidia.com/gpu=GPU-one"
     key = "", str(CLUSTER_POLICIES)
     await stage.admin.delete(CRDS, key, uid_of(await stage.admin.get(CRDS, key)))
-    await eventually(lambda: not stage.binder._devices._crd.get(key))
-    assert await devices_of("without") == "GPU-one"
+    await stage.await_devices("GPU-one")
 
 
 async def test_a_dra_version_that_is_no_longer_served_is_replaced_and_raises_no_alert(stage):
     """As when a cluster is upgraded under a running binder."""
-    await stage.start()
     old = storage.RESOURCE_CLAIMS._replace(gvk=Gvk("resource.k8s.io", "v1alpha1", "ResourceClaim"))
-    stage.binder._claims._discovery._found[storage.RESOURCE_CLAIMS.gvk] = old
+    before_the_upgrade = {
+        "": {"preferredVersion": {"version": "v1alpha1"}},
+        "/v1": {},
+        "/v1alpha1": {"resources": [{"name": old.plural, "kind": old.gvk.kind, "namespaced": True}]},
+    }
+    for path, document in before_the_upgrade.items():
+        stage.proxy.add(f"^GET /apis/resource.k8s.io{path}$", status=200, body=json.dumps(document), times=1)
+    await stage.start()
     await stage.ended(await has_extended_resources(stage, "a"), "Succeeded")
     assert stage.proxy.matching("/v1alpha1/resourceclaims")
     gone = stage.proxy.add("/resourceclaims", status=404)

@@ -60,6 +60,25 @@ async def test_a_failing_key_backs_off_and_stops_no_other(logged):
     assert delays[0] < delays[1] < delays[2]
 
 
+async def test_a_key_that_is_held_back_runs_only_when_its_back_off_ends_or_it_is_let_go():
+    ran = []
+
+    async def handle(key):
+        ran.append(key)
+
+    queue = WorkQueue("test", handle, workers=1, base_delay=0.01, max_delay=3600)
+    async with running(queue.run()):
+        queue.hold_back("long", failures=30)
+        queue.hold_back("short", failures=1)
+        queue.add("long")
+        await eventually(lambda: ran and not queue.busy)
+        assert (ran, queue.at_rest) == (["short"], False)
+        queue.let_go("long")
+        queue.let_go("never held")
+        await eventually(lambda: queue.at_rest)
+    assert ran == ["short", "long"]
+
+
 async def test_a_pause_holds_back_a_request_that_was_already_waiting_and_loses_no_slot():
     throttle = Throttle(in_flight=1)
 

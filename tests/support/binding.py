@@ -13,6 +13,7 @@ from binder.model import BIND_REQUESTS, Node
 from binder.outcome import COMPONENT
 from binder.reservations import manifest
 from binder.settings import BinderSettings
+from binder.timings import BinderTimings
 from kubeio.client import connect
 from kubeio.errors import Conflict, NotFound
 from kubeio.events import Recorder
@@ -43,7 +44,7 @@ class Stage:
         self.space, self.proxy, self.admin = space, proxy, space.client
         self.node = f"node-{space.namespace}"
         self.agent_answers = True
-        self.settings = QUICK
+        self.settings, self.timings = QUICK, BinderTimings()
         self.binder = self._task = None
 
     @contextlib.asynccontextmanager
@@ -73,7 +74,7 @@ class Stage:
     async def run_a_binder(self):
         async with connect(self.proxy.credentials(self._token)) as client:
             self.events = Recorder(client, COMPONENT)
-            self.binder = Binder(client, self.settings, self.events)
+            self.binder = Binder(client, self.settings, self.events, self.timings)
             async with running(self.events.run()):
                 await self.binder.run()
 
@@ -170,6 +171,17 @@ class Stage:
     async def maps(self, pod):
         names = maps_of(pod)
         return [await self.space.get(CONFIG_MAPS, name) for name in (names.main, names.extra)] if names else []
+
+    async def next_devices(self):
+        """Binds one more small share on the GPU group `one`, and returns the devices that its container gets."""
+        member = await self.run(sharing_pod(f"probe-{new_group()}", "0.001"), "one")
+        return (await self.maps(member))[0]["data"][keys.VISIBLE_DEVICES]
+
+    async def await_devices(self, devices):
+        async def are_given():
+            return await self.next_devices() == devices
+
+        await eventually(are_given)
 
     async def assert_rolled_back(self, pod):
         now = await self.space.read(pod)
