@@ -16,6 +16,7 @@ STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
 
 
 def own_pod() -> Key:
+    """The reservation pod that this process runs in."""
     namespace, name = os.environ.get("POD_NAMESPACE"), os.environ.get("POD_NAME")
     if not (namespace and name):
         raise ConfigurationError("POD_NAMESPACE and POD_NAME must be set; the agent runs inside a reservation pod")
@@ -23,12 +24,16 @@ def own_pod() -> Key:
 
 
 def known_device() -> str:
-    """After a restart, the kubelet passes in the pod's annotation. So the agent outlives its right to call the API."""
+    """The GPU that this pod reported before its container restarted, or an empty string.
+
+    The kubelet passes in the pod's annotation. So a restart needs no API call, and works even if the service account
+    has lost its rights.
+    """
     return os.environ.get(keys.RESERVED_DEVICE, "")
 
 
 async def announce(client: Client, key: Key) -> str:
-    """The pod's GPU. An annotation that is there already is never checked again."""
+    """Writes the id of the pod's GPU to its annotation, and returns it. An id that is there already is trusted."""
     pod = await client.get(PODS, key)
     if pod is None:
         raise ConfigurationError(f"the pod {'/'.join(key)}, which POD_NAMESPACE and POD_NAME name, does not exist")
@@ -41,6 +46,7 @@ async def announce(client: Client, key: Key) -> str:
 
 
 def only_device() -> str:
+    """Asks the NVIDIA driver for the UUID of the one GPU that this container can see."""
     try:
         import pynvml  # noqa: PLC0415
     except ImportError as error:
@@ -60,7 +66,10 @@ def only_device() -> str:
 
 
 def idle() -> NoReturn:
-    """Become a bare interpreter that waits to be stopped, as one of these sits on every shared GPU for days."""
+    """Replaces this process with a bare interpreter that waits for a signal.
+
+    One agent sits on every shared GPU for days, so its memory matters.
+    """
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # the mask outlives the exec, so no signal is lost
     sys.stdout.flush()
     wait = f"import _signal; _signal.sigwait({sorted(map(int, STOP_SIGNALS))})"

@@ -12,12 +12,16 @@ from kubeio.resources import Json
 
 
 class Slot(NamedTuple):
+    """A container, with its place in the pod."""
+
     position: str
     """The container's index, with an `i` in front for an init container."""
     container: Json
 
 
 class Maps(NamedTuple):
+    """The two ConfigMaps of a sharing container."""
+
     main: str
     devices_in_main: bool
     """False for pods from old releases of KAI, which read the devices through `envFrom`."""
@@ -28,13 +32,14 @@ class Maps(NamedTuple):
 
 
 def slots(pod: Json) -> Iterator[Slot]:
+    """The pod's init containers, and then its containers."""
     for mark, field in (("i", "initContainers"), ("", "containers")):
         for position, container in enumerate(pod["spec"].get(field) or ()):
             yield Slot(f"{mark}{position}", container)
 
 
 def ephemeral_slots(pod: Json) -> Iterator[Slot]:
-    """What `kubectl debug` adds to a running pod. These can have no resources, and never get the share."""
+    """The containers that `kubectl debug` has added. They can have no resources, and never get the share."""
     for position, container in enumerate(pod["spec"].get("ephemeralContainers") or ()):
         yield Slot(f"e{position}", container)
 
@@ -49,11 +54,16 @@ def share_keys(annotations: Mapping[str, str]) -> list[str]:
 
 
 def is_fractional(pod: Json) -> bool:
+    """Whether the pod asks for a share of a GPU."""
     return bool(share_keys(annotations_of(pod)))
 
 
 def fraction_slot(pod: Json) -> Slot | None:
-    """The named container, else the one that is wired already, wherever a sidecar has pushed it, else the first."""
+    """The container that gets the share, or None if an annotation names one that does not exist.
+
+    If no annotation names one, it is the container that already refers to the ConfigMaps, as a later webhook may have
+    put a sidecar before it. Failing that, it is the first.
+    """
     annotations = annotations_of(pod)
     in_keys = (each.container for each in container_keys(annotations).values() if each.suffix != DEVICES_SUFFIX)
     if (name := annotations.get(keys.CONTAINER, next(in_keys, None))) is not None:
@@ -64,7 +74,7 @@ def fraction_slot(pod: Json) -> Slot | None:
 
 
 def maps_of(pod: Json) -> Maps | None:
-    """The ConfigMaps that the pod cannot start without."""
+    """The pod's sharing ConfigMaps, without which it cannot start. None if it has none."""
     prefix = annotations_of(pod).get(keys.MAP_PREFIX)
     if not prefix or not (slot := fraction_slot(pod)):
         return None
@@ -72,6 +82,7 @@ def maps_of(pod: Json) -> Maps | None:
 
 
 def has_wired_maps(pod: Json) -> bool:
+    """Whether the container that gets the share refers to the pod's sharing ConfigMaps."""
     slot = fraction_slot(pod)
     return bool(slot and _wired_maps(slot.container, annotations_of(pod).get(keys.MAP_PREFIX, "")))
 
@@ -85,6 +96,7 @@ def map_name(entry: Json) -> str:
 
 
 def is_sharing_map(name: str, prefix: str) -> bool:
+    """Whether a ConfigMap's name is one of those that admission derives from `prefix`."""
     return (
         bool(prefix) and name.startswith(prefix) and re.fullmatch(r"-i?[0-9]+(-evar)?", name[len(prefix) :]) is not None
     )

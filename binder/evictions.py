@@ -1,8 +1,11 @@
-"""Running pods whose reservation is gone or has failed. Their GPU can be given away, so they are deleted.
+"""Deletes running pods whose reservation is gone or has failed, as the kubelet could give their GPU to another pod.
 
-Two kinds of loss are spared. On a cordoned node no new pod is placed, and a drain must be left to evict in its own
-order. And many reservations that vanish at once point to a wrong flag or a deleted namespace, where deleting all their
-pods would turn a mistake into an outage. A reservation that its kubelet has failed, as after a reboot, is no mistake.
+The pods are spared in two cases:
+
+- Their node is cordoned. No new pod is placed there, and a drain must be left to evict in its own order.
+- Many reservations have vanished at once, which is called a mass loss. That points to a wrong flag or a deleted
+  namespace, and deleting all the pods would turn a mistake into an outage. Reservations that their kubelet has failed,
+  as after a reboot, do not count toward it.
 """
 
 from __future__ import annotations
@@ -31,17 +34,19 @@ def has_vanished_reservation(cluster: ClusterState, group: str) -> bool:
 
 
 class Evictions:
+    """Tracks the groups that have lost their reservation, and evicts or warns their pods."""
+
     def __init__(self, cluster: ClusterState, events: Recorder) -> None:
         self._cluster = cluster
         self._events = events
         self._settings = cluster.settings
         self._unreserved_since: dict[str, float] = {}
         self._evicted_at: deque[float] = deque()
-        self._alarm = False
+        self._is_mass_loss = False
         self._publish()
 
     async def handle(self, group: str) -> float | None:
-        """Returns the seconds after which to look again, if there is need."""
+        """Evicts or warns the group's unreserved pods. If it is too early, returns the seconds until it is time."""
         if not (pods := self._cluster.unreserved_pods(group)):
             self._clear(group)
             return None
@@ -60,7 +65,7 @@ class Evictions:
         if pods:
             self._check_for_mass_loss()
         has_vanished = has_vanished_reservation(self._cluster, group)
-        evicted = [await self._deal_with(pod, group) for pod in pods]
+        evicted = [await self._evict_or_warn(pod, group) for pod in pods]
         if any(evicted) and has_vanished:
             self._evicted_at.append(now)
         if not pods or not self._cluster.unreserved_pods(group):
@@ -68,7 +73,7 @@ class Evictions:
         return None
 
     def why_spared(self, pod: Pod, group: str) -> str | None:
-        """For a pod that runs on an unreserved GPU."""
+        """Why a pod that runs on an unreserved GPU is not deleted, or None if it is to be deleted."""
         if pod.scheduler != self._settings.scheduler_name:
             return f"it belongs to the scheduler {pod.scheduler}"
         if not self._settings.evict_unreserved:
@@ -80,16 +85,17 @@ class Evictions:
         return None
 
     def stop(self) -> None:
-        """The next leader judges afresh, and this replica must not keep the alert on."""
+        """Clears the gauges at the end of a term, so that a replica which no longer leads raises no alert."""
         self._unreserved_since.clear()
-        self._alarm = False
+        self._is_mass_loss = False
         self._publish()
 
     async def _is_reserved(self, group: str, node: str) -> bool:
         listed = await self._cluster.live_pods_on(node, self._settings.reservations.namespace)
         return any(self._cluster.reserves(each, group) for each in listed)
 
-    async def _deal_with(self, pod: Pod, group: str) -> bool:
+    async def _evict_or_warn(self, pod: Pod, group: str) -> bool:
+        """Deletes the pod, or only warns it if it is spared. Returns whether it was deleted."""
         if failed := self._cluster.failed_reservation(group, pod.node):
             cause = f"The reservation pod of GPU group {group!r} has failed on {pod.node} ({failed.trouble or 'ended'})"
         else:
@@ -111,7 +117,7 @@ class Evictions:
         return True
 
     def _is_part_of_mass_loss(self, group: str) -> bool:
-        return self._alarm and has_vanished_reservation(self._cluster, group)
+        return self._is_mass_loss and has_vanished_reservation(self._cluster, group)
 
     def _vanished(self) -> int:
         return sum(has_vanished_reservation(self._cluster, group) for group in self._unreserved_since)
@@ -119,19 +125,19 @@ class Evictions:
     def _check_for_mass_loss(self) -> None:
         while self._evicted_at and time.monotonic() - self._evicted_at[0] > self._cluster.timings.mass_loss_window:
             self._evicted_at.popleft()
-        if not self._alarm and (lost := self._vanished() + len(self._evicted_at)) >= self._settings.mass_loss:
-            self._alarm = True
+        if not self._is_mass_loss and (lost := self._vanished() + len(self._evicted_at)) >= self._settings.mass_loss:
+            self._is_mass_loss = True
             self._publish()
             remedy = f"check the namespace {self._settings.reservations.namespace} and the --resource-reservation flags"
             log.error("reservations.mass_loss", groups=lost, action="evictions are stopped", remedy=remedy)
 
     def _clear(self, group: str) -> None:
         if self._unreserved_since.pop(group, None) is not None:
-            if self._alarm and not self._vanished():
-                self._alarm = False
+            if self._is_mass_loss and not self._vanished():
+                self._is_mass_loss = False
                 log.info("reservations.mass_loss_over")
             self._publish()
 
     def _publish(self) -> None:
         metrics.UNRESERVED_GROUPS.set(len(self._unreserved_since))
-        metrics.MASS_LOSS.set(self._alarm)
+        metrics.MASS_LOSS.set(self._is_mass_loss)

@@ -1,4 +1,4 @@
-"""What the binder counts."""
+"""The binder's Prometheus metrics."""
 
 from prometheus_client import Counter, Gauge, Histogram
 

@@ -1,4 +1,4 @@
-"""The little that the binder keeps of each pod, request and node."""
+"""The binder's view of pods, BindRequests and nodes: only the fields that it reads."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ REQUEST_FIELDS: Mapping[str, tuple[str, ...] | None] = {
     "resourceClaimAllocations": ("name", "allocation"),
     "extendedResourceClaimAllocation": ("allocation", "deviceRequests", "containerMappings"),
 }
-"""The fields of a BindRequest's spec that the binder acts on, each with those below it, if it looks into them."""
+"""The fields of a BindRequest's spec that the binder knows. Each has its known subfields, or None if any will do."""
 
 MAX_TROUBLE_LENGTH = 400
 _KEPT_ANNOTATIONS = frozenset((
@@ -54,7 +54,7 @@ class _Stored(msgspec.Struct, frozen=True, gc=False):
 
 
 def _identity(raw: Json) -> tuple[str, str, str, str, bool]:
-    """A pod, its request and the caches' keys repeat these strings, so they are interned."""
+    """The fields of `_Stored`. A pod, its request and the caches' keys repeat these strings, so they are interned."""
     metadata = raw["metadata"]
     namespace, name, uid = map(sys.intern, (metadata.get("namespace", ""), metadata["name"], metadata["uid"]))
     return namespace, name, uid, metadata["resourceVersion"], "deletionTimestamp" in metadata
@@ -93,14 +93,15 @@ class Pod(_Stored, frozen=True, gc=False):
     annotations: Mapping[str, str]
     bound_status: str
     bound_message: str
+    """The message of the condition `PodBound`, if that is False."""
     maps: Maps | None
     sharing_container: str
     tolerations: Tolerations
-    """Only of pods that share a GPU or hold one."""
+    """Kept only for pods that share a GPU or reserve one."""
     volume_claims: tuple[tuple[str, bool], ...]
     """Each claim's name, and whether it is an ephemeral volume's."""
     resource_claims: tuple[tuple[str, str], ...]
-    """Each entry's name and its claim's, which is empty until one has been made from the template."""
+    """Each entry's name, and the name of its claim. That is empty until a claim has been made from its template."""
     extended_claim: str
 
     @classmethod
@@ -147,6 +148,7 @@ class Pod(_Stored, frozen=True, gc=False):
 
     @property
     def is_active(self) -> bool:
+        """Whether the pod has not ended. It may be terminating."""
         return self.phase not in (SUCCEEDED, FAILED)
 
     @property
@@ -159,7 +161,10 @@ class Pod(_Stored, frozen=True, gc=False):
 
 
 def _trouble(status: Json, containers: list[Json]) -> str:
-    """A container's last words go before the kubelet's `CrashLoopBackOff`, which names no cause."""
+    """Says in one line why a pod is not running, or returns an empty string.
+
+    A container's last line of output is preferred to the kubelet's `CrashLoopBackOff`, which names no cause.
+    """
     said = [status.get("message"), status.get("reason")]
     for container in containers:
         ended, waiting = _last_exit(container), container.get("state", {}).get("waiting", {})
@@ -175,7 +180,7 @@ def _last_exit(container: Json) -> Json:
 
 
 def _is_crash_looping(container: Json) -> bool:
-    """One failure may be a passing one, and the kubelet restarts the container at once."""
+    """Whether the container has failed more than once. A single failure may be transient."""
     state = container.get("state", {})
     has_failed_again = state.get("terminated", {}).get("exitCode") and container.get("restartCount")
     return bool(has_failed_again) or state.get("waiting", {}).get("reason") == "CrashLoopBackOff"
@@ -225,6 +230,8 @@ def health(reservation: Pod) -> Health:
 
 
 class Request(_Stored, frozen=True, gc=False):
+    """A BindRequest: the scheduler's decision to put a pod on a node."""
+
     pod_name: str
     pod_uid: str
     node: str
@@ -233,7 +240,7 @@ class Request(_Stored, frozen=True, gc=False):
     gpus: int
     groups: tuple[str, ...]
     compute_modes: tuple[str, ...]
-    """One for each group."""
+    """The compute mode of each group, in the same order."""
     unknown_fields: tuple[str, ...]
     claim_allocations: tuple[Json, ...]
     extended_allocation: Json | None
@@ -291,17 +298,19 @@ class Request(_Stored, frozen=True, gc=False):
 
     @property
     def unknown_values(self) -> list[str]:
+        """The values in the spec that this binder does not know, in words."""
         types = [f"receivedResourceType {self.type!r}"] if self.type not in ("", *RESOURCE_TYPES) else []
         return types + [f"computeSharingMode {mode!r}" for mode in self.compute_modes if mode not in COMPUTE_MODES]
 
     @property
     def is_open(self) -> bool:
-        """Whether the scheduler still waits for the pod to be bound."""
+        """Whether the request is still to be carried out: it has not succeeded, failed for good or been deleted."""
         is_dead = self.phase == FAILED and self.failed_attempts >= (self.backoff_limit or 0)
         return not (is_dead or self.terminating or self.phase == SUCCEEDED)
 
     @property
     def pod_annotations(self) -> dict[str, str]:
+        """The annotations that the Binding puts on the pod."""
         predicted = {keys.NUMA_PLACEMENT: self.numa_zones, keys.NUMA_MEMORY_GROUPS: self.numa_memory_groups}
         return {keys.RECEIVED_TYPE: self.type} | {key: value for key, value in predicted.items() if value}
 
@@ -315,7 +324,7 @@ class Request(_Stored, frozen=True, gc=False):
 
 
 def _unknown_fields(spec: Json) -> Iterator[str]:
-    """An empty field asks for nothing, so it does not count."""
+    """The fields of a request's spec that this binder does not know. Empty ones ask for nothing, and are left out."""
     for field, value in spec.items():
         if value and field not in REQUEST_FIELDS:
             yield field

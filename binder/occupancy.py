@@ -1,4 +1,4 @@
-"""Who holds which share of which GPU, and what is wrong with it."""
+"""Describes each shared GPU for `podmuster gpus` and `doctor`: who holds which share, and what is wrong."""
 
 from __future__ import annotations
 

@@ -23,11 +23,12 @@ log = structlog.get_logger()
 
 
 def rollback_prefix(request: Request) -> str:
-    """How the message of PodBound=False begins. It tells any binder that this attempt may only be rolled back."""
+    """How the fence's message begins. It tells any binder that this attempt may only be rolled back."""
     return f"Attempt {request.failed_attempts + 1} of BindRequest {request.uid} failed: "
 
 
 def report_malformed(events: Recorder, about: Subject, what: str) -> None:
+    """Logs, counts and warns of an empty or malformed GPU group."""
     metrics.MALFORMED_GROUPS.inc()
     message = f"{about.kind} {about.namespace}/{about.name} has an empty or malformed GPU group: {what}"
     log.error("gpu_group.malformed", namespace=about.namespace, object=f"{about.kind}/{about.name}", value=what)
@@ -41,7 +42,7 @@ class Outcomes:
         self._events = events
 
     async def succeeded(self, request: Request) -> None:
-        """Call only when the pod is known to be bound to the request's node."""
+        """Reports a success. Call it only when the pod is known to be bound to the request's node."""
         pod = self._cluster.pods.get(request.pod_key)
         pod = pod if pod and pod.uid == request.pod_uid else None
         with contextlib.suppress(NotFound, Conflict):  # the pod is gone again
@@ -55,13 +56,13 @@ class Outcomes:
         await self._set_status(request, {"phase": SUCCEEDED})
 
     async def fence(self, pod: Pod, message: str) -> Pod:
-        """Set PodBound=False. That changes the pod's version, so a Binding that is still in flight is refused."""
+        """Sets PodBound=False. That changes the pod's version, so a Binding that is still in flight is refused."""
         if pod.bound_message == message:
             return pod
         return await self._set_condition(pod.key, {"resourceVersion": pod.version}, "False", "BindingError", message)
 
     async def failed(self, request: Request, failure: Exception) -> None:
-        """Call only after the rollback."""
+        """Reports a failure. Call it only after the rollback, as the scheduler may then give the capacity away."""
         reason = str(failure)[:MAX_REASON_LENGTH]
         status: Json = {"phase": FAILED}
         if (limit := request.backoff_limit or 0) > request.failed_attempts:
@@ -85,7 +86,7 @@ class Outcomes:
         return self._cluster.absorb_pod(await self._client.patch(PODS, key, patch, "status", STRATEGIC_PATCH))
 
     async def _set_status(self, started_from: Request, status: Json) -> None:
-        """Conditional on the version, so that it overwrites neither a newer request nor another binder's answer."""
+        """Patches the request's status, unless it has been replaced, or another binder has answered it."""
         current = self._cluster.requests.get(started_from.key)
         if current is None or current.uid != started_from.uid or not current.is_open:
             return

@@ -42,6 +42,7 @@ def compute_mode_of(reservation: Pod) -> str:
 def manifest(
     node: Node, group: str, tolerations: Tolerations, settings: ReservationSettings, compute_mode: str = TIME_SLICING
 ) -> Json:
+    """The reservation pod for a group on a node."""
     one_gpu = {settings.gpu_resource: "1"}
     container = {
         "name": CONTAINER,
@@ -86,7 +87,10 @@ def _without_time_limits(tolerations: Iterable[Toleration]) -> Tolerations:
 
 
 def _controlled_by(node: Node) -> list[Json]:
-    """`kubectl drain` refuses a node that has a pod without a controller. A static pod names its node in this way."""
+    """Owner references that make the node a pod's controller, as it is a static pod's.
+
+    Without a controller, the pod would make `kubectl drain` refuse the node.
+    """
     return [{"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid, "controller": True}]
 
 
@@ -96,20 +100,23 @@ class _Failures(NamedTuple):
 
 
 class Reservations:
+    """Creates, updates and deletes reservation pods, and backs off on nodes where they keep failing."""
+
     def __init__(self, cluster: ClusterState) -> None:
         self.locks: Locks[str] = Locks(cluster.timings.lock_patience)
-        """By group. Held while one of its reservations is made or deleted, and never while waiting for one."""
+        """A lock for each group. It is held to create or delete a reservation, and never while one starts."""
         self.last_trouble: LRUCache[str, str] = LRUCache(1024)
-        """By uid: why a reservation that we have deleted had failed, for the binds that were waiting for it."""
+        """Why each deleted reservation had failed, by uid. The binds that needed it report this."""
         self._cluster = cluster
-        # By node, as the scheduler answers each failed bind a second later with a request for a new group.
+        # After a failed bind, the scheduler soon asks for a new group. So the back-off is by node, not by group.
         self._failures: LRUCache[str, _Failures] = LRUCache(8192)
 
     def seconds_to_back_off(self, node: str) -> float:
+        """How long until another reservation may be created on the node."""
         return max(self._failures.get(node, _Failures()).retry_at - time.monotonic(), 0)
 
     def note_failure(self, node: str) -> None:
-        """Reservations that were started together, and fail together, count once."""
+        """Starts or doubles the node's back-off. Failures during a back-off do not lengthen it."""
         if not self.seconds_to_back_off(node):
             settings, in_a_row = self._cluster.settings, self._failures.get(node, _Failures()).in_a_row + 1
             delay = backoff(in_a_row, settings.base_delay, settings.max_delay)
@@ -120,6 +127,7 @@ class Reservations:
         self._failures.pop(node, None)
 
     async def create(self, client: Client, node: Node, group: str, opener: Pod, compute_mode: str) -> Pod:
+        """Creates the group's reservation, or returns the one that exists. `opener` is the group's first pod."""
         body = manifest(node, group, opener.tolerations, self._cluster.settings.reservations, compute_mode)
         try:
             made = self._cluster.absorb_pod(await client.create(PODS, body))
@@ -135,7 +143,10 @@ class Reservations:
         return made
 
     async def update(self, reservation: Pod, consumers: list[Pod]) -> None:
-        """Gives it the tolerations of pods that joined later. One from KAI or an older release is also adopted."""
+        """Adds the tolerations of pods that joined later, and makes the node its controller if it has none.
+
+        Reservations that KAI or an older release created have no controller.
+        """
         cluster, patch = self._cluster, dict[str, Json](metadata={}, spec={})
         # The API server lets a toleration's time limit change, but lets none be removed, not even a repeated one.
         kept = tuple(_without_time_limits([each])[0] for each in reservation.tolerations)
@@ -152,7 +163,7 @@ class Reservations:
             log.info("reservation.updated", reservation=reservation.name, node=reservation.node, fields=changed)
 
     async def delete(self, reservation: Pod, cause: str, *, unless_changed: bool = False) -> None:
-        """With `unless_changed`, a reservation that has changed meanwhile, as by reporting its GPU, is kept."""
+        """Deletes a reservation at once. With `unless_changed`, it is kept if it has changed, as by naming its GPU."""
         cluster, version = self._cluster, reservation.version if unless_changed else None
         self.last_trouble[reservation.uid] = reservation.trouble
         reply = await cluster.client.delete(PODS, reservation.key, reservation.uid, version=version, grace=0)

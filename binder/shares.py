@@ -1,4 +1,7 @@
-"""How much of a GPU each pod takes. This counts as the scheduler does, in MiB: portions are rounded, and overshoot."""
+"""Works out how much of a GPU each pod takes.
+
+It counts in MiB, as the scheduler does. The portions in requests are rounded, and can add up to more than one GPU.
+"""
 
 from __future__ import annotations
 
@@ -17,20 +20,21 @@ PORTION_ERROR = 0.005
 def gpu_memory(node: Node | None) -> int:
     """The MiB of each of the node's GPUs, or 0 without a usable label."""
     memory = (parse_count(node.labels.get(keys.NODE_GPU_MEMORY, "")) if node else None) or 0
-    return memory // MIB if memory >= MIB else memory  # so large a label is in bytes
+    return memory // MIB if memory >= MIB else memory  # a label this large must be in bytes
 
 
 def capacity(node: Node | None) -> int:
+    """The MiB that the scheduler counts for each of the node's GPUs."""
     return gpu_memory(node) // CAPACITY_STEP * CAPACITY_STEP or UNKNOWN_CAPACITY
 
 
 def fraction_asked(pod: Pod) -> float:
-    """0 if the pod names none."""
+    """The pod's `gpu-fraction`, or 0 if it has none."""
     return parse_fraction(pod.annotations.get(keys.FRACTION, "")) or 0
 
 
 def memory_asked(pod: Pod) -> int:
-    """The MiB that the pod asks for, or 0 if it asks for a fraction. A container's own request goes before both."""
+    """The MiB that the pod asks for, or 0 if it asks for a fraction. A per-container annotation wins over the rest."""
     given = pod.annotations
     if named := memory_keys(given):
         return mebibytes(given[named[0]])
@@ -38,16 +42,16 @@ def memory_asked(pod: Pod) -> int:
 
 
 def share(pod: Pod, whole: int) -> int:
-    """What the pod takes of each of its GPUs, which hold `whole` each."""
+    """The MiB that the pod takes of each of its GPUs, where a GPU has `whole` MiB."""
     memory, fraction = memory_asked(pod), int(fraction_asked(pod) * whole)
-    # In the mode NvFractions, a bind adds a request that is the fraction after rounding. The scheduler booked the
-    # fraction, and by the rounded figures the last quarter of a GPU would not fit beside the other three.
+    # In the mode NvFractions, a bind annotates the pod with its fraction in MiB, rounded. By those figures, four
+    # quarters might not fit on one GPU. The scheduler counted the fraction, so that wins where the two nearly agree.
     is_the_fraction_rounded = fraction and abs(memory - fraction) <= whole * PORTION_ERROR + CAPACITY_STEP
     return fraction if is_the_fraction_rounded or not memory else memory
 
 
 def overfill(pod: Pod, others: Iterable[Pod], whole: int) -> str | None:
-    """The sum, in words, if the pod does not fit beside the others."""
+    """Explains, with the figures, why the pod does not fit beside the others. None if it fits."""
     taken = [(other, share(other, whole)) for other in others]
     total = share(pod, whole) + sum(amount for _, amount in taken)
     if total <= whole:
@@ -62,4 +66,5 @@ def wanted_labels(pod: Pod, request: Request) -> dict[str, str]:
 
 
 def holds_share(pod: Pod) -> bool:
+    """Whether the scheduler still counts the pod's share."""
     return pod.is_active and not pod.terminating

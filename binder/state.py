@@ -24,7 +24,8 @@ class ClusterState:
         self.client = client
         self.settings = settings
         self.timings = timings or BinderTimings()
-        # One watch of all pods: no selector can find the multi-device labels, and it keeps their changes in order.
+        # No selector can match the labels `runai-gpu-group/<id>`, so this watches all pods. A single watch also shows
+        # the changes of pods and of their reservations in order.
         self.pods: Cache[Pod] = Cache(client, PODS, self._pod_of_interest, shape=shape(spec=None, status=None))
         self.requests: Cache[Request] = Cache(client, BIND_REQUESTS, Request.of, shape=shape(spec=None, status=None))
         self.nodes: Cache[Node] = Cache(client, NODES, Node.of, shape=shape(spec=["unschedulable"]))
@@ -45,7 +46,7 @@ class ClusterState:
         return pod.namespace == ours.namespace and (bool(pod.labels) or pod.app == ours.app_label)
 
     def groups_of(self, pod: Pod) -> list[str]:
-        """A reservation that has lost its label counts as one for the empty group, so that it is not overlooked."""
+        """The pod's groups. A reservation without a label is put in the group "", so that the sync still sees it."""
         return pod.groups or ([""] if self.is_reservation(pod) else [])
 
     def all_groups(self) -> list[str]:
@@ -58,7 +59,7 @@ class ClusterState:
         return bool((found := self.nodes.get(("", node))) and found.is_cordoned)
 
     def reservations(self, group: str) -> list[Pod]:
-        """The oldest first."""
+        """The group's reservations in any state, the oldest first."""
         return sorted(filter(self.is_reservation, self._by_group[group]), key=lambda pod: (pod.created, pod.name))
 
     def working_or_starting(self, group: str) -> list[Pod]:
@@ -71,12 +72,14 @@ class ClusterState:
         return next((each for each in failed if each.node == node), None)
 
     def consumers(self, group: str) -> list[Pod]:
+        """The pods that have the group's label and have not ended, bound or not. Reservations are left out."""
         return [pod for pod in self._by_group[group] if pod.is_active and not self.is_reservation(pod)]
 
     def open_requests(self, group: str) -> list[Request]:
         return self._open_by_group[group]
 
     def is_wanted(self, group: str) -> bool:
+        """Whether any pod or open request needs the group's reservation."""
         return bool(self.consumers(group) or self.open_requests(group))
 
     def reserves(self, pod: Pod, group: str) -> bool:
@@ -90,7 +93,10 @@ class ClusterState:
         return [pod for pod in running if pod.node not in reserved]
 
     def has_stray_labels(self, pod: Pod) -> bool:
-        """Whether a pod of our scheduler has group labels that no bind accounts for. Malformed ones are not ours."""
+        """Whether an unbound pod of our scheduler has group labels and no open request.
+
+        Malformed labels do not count, as no binder wrote them.
+        """
         if pod.node or pod.scheduler != self.settings.scheduler_name or pod.labels == malformed_labels(pod.labels):
             return False
         return not any(request.is_open for request in self.requests_for(pod.key))
@@ -99,6 +105,7 @@ class ClusterState:
         return self._requests_by_pod[pod]
 
     def absorb_pod(self, raw: Json) -> Pod:
+        """Puts a reply into the pod cache, and returns the pod exactly as the reply shows it."""
         self.pods.absorb(raw)
         cached = self.pods.get(key_of(raw))
         return cached if cached and cached.version == raw["metadata"]["resourceVersion"] else Pod.of(raw)
@@ -116,7 +123,7 @@ class ClusterState:
         return Node.of(raw) if raw else None
 
     async def live_pods_on(self, node: str, namespace: str = "") -> list[Pod]:
-        """The API server indexes pods by node, so this is cheap in a large cluster too."""
+        """Lists a node's pods. The API server indexes pods by node, so this is cheap in a large cluster too."""
         listed = await self.client.list(PODS, namespace, {"fieldSelector": f"spec.nodeName={node}"})
         return [self.absorb_pod(raw) for raw in listed]
 
@@ -134,7 +141,7 @@ class ClusterState:
 
 @contextlib.asynccontextmanager
 async def read_state(client: Client, settings: BinderSettings) -> AsyncIterator[ClusterState]:
-    """What a binder would see on starting. It only reads."""
+    """Gives the caches that a binder would start with, for tools that only read."""
     cluster = ClusterState(client, settings)
     async with running(cluster.run()):
         for cache in (cluster.pods, cluster.nodes, cluster.requests):

@@ -34,6 +34,8 @@ log = structlog.get_logger()
 
 
 class Sync:
+    """Deletes reservations that are not needed, updates the others, and has unreserved pods evicted."""
+
     def __init__(
         self, cluster: ClusterState, reservations: Reservations, evictions: Evictions, events: Recorder
     ) -> None:
@@ -86,6 +88,7 @@ class Sync:
                 self._queue.add(group)
 
     async def _sweep(self) -> None:
+        """Periodically queues every group, and updates the gauges."""
         while True:
             for pod in self._cluster.pods.values():
                 self._report_malformed(pod)
@@ -121,6 +124,7 @@ class Sync:
             log.warning("reservation.not_updated", reservation=reservation.name, gpu_group=group, cause=str(error))
 
     async def _prune(self, group: str) -> None:
+        """Deletes the group's surplus reservations, and warns if it has several that work."""
         for reservation, cause in surplus(self._cluster, group):
             if cause == "failed":
                 log.warning(
@@ -138,7 +142,11 @@ class Sync:
                 log.warning("reservation.duplicate", gpu_group=group, reservations=[each.name for each in working])
 
     async def _is_unused(self, group: str, node: str) -> bool:
-        """Asks the server. Requests come first, as one stops being open only after its pod is on the node."""
+        """Asks the API server whether no pod and no open request needs the group.
+
+        A request is closed only after its pod is on the node. So if requests are read before pods, a bind that is under
+        way shows in at least one of the two.
+        """
         cluster = self._cluster
         if is_label_value(node):
             listed = await cluster.client.list(BIND_REQUESTS, query={"labelSelector": f"selected-node={node}"})
@@ -170,7 +178,8 @@ def surplus(cluster: ClusterState, group: str) -> Iterator[tuple[Pod, str]]:
     for reservation in reservations:
         state = health(reservation)
         if state is Health.FAILED:
-            # It holds nothing, but it shows a binder that starts later why these pods have lost their GPU.
+            # A failed reservation holds no GPU, but it is kept until its pods are evicted. Without it, a binder that
+            # starts meanwhile could take a reboot for a mass loss, and spare them.
             exposed = (pod for pod in cluster.consumers(group) if pod.node == reservation.node and holds_share(pod))
             if reservation.node in served or not any(exposed):
                 yield reservation, "failed"
@@ -184,7 +193,7 @@ class Forecast(NamedTuple):
     """What a binder would delete or spare at its start."""
 
     deleted_reservations: list[tuple[Pod, str]]
-    """Each with the cause."""
+    """Each reservation with the cause of its deletion."""
     unreserved_pods: dict[str, list[Pod]]
     """The running pods that have no working reservation, by GPU group."""
     mass_loss: set[str]
@@ -206,5 +215,5 @@ def forecast_first_sync(state: ClusterState) -> Forecast:
 
 
 def _synced_fields(pod: Pod) -> tuple[object, ...]:
-    """What the sync looks at."""
+    """The fields of a pod that the sync reads. A change to any other is ignored."""
     return pod.labels, pod.app, pod.node, pod.phase, pod.terminating, pod.tolerations, health(pod)

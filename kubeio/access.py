@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Access:
-    """One reading of the credentials."""
+    """The address and the credentials, as they were when they were last read."""
 
     server: str
     authorization: str | None = None
@@ -17,4 +17,4 @@ class Access:
     proxy: str | None = None
     namespace: str = "default"
     impersonation: tuple[tuple[str, str], ...] = ()
-    """Headers, in which a name may repeat."""
+    """The `Impersonate-*` headers, as pairs because a name may repeat."""

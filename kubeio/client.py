@@ -33,7 +33,7 @@ MAX_RETRIES = 5
 
 Query = Mapping[str, str]
 Guard = Callable[[], None]
-"""Runs just before a write leaves, each retry included, and raises to stop it."""
+"""A check that runs just before a write is sent, and before each retry of it. It raises to stop the write."""
 
 
 class _ListMeta(msgspec.Struct):
@@ -47,6 +47,8 @@ class _Page(msgspec.Struct):
 
 
 class _Outage:
+    """When a request last got no answer or a 5xx, on the monotonic clock."""
+
     last_seen = -math.inf
 
 
@@ -55,7 +57,7 @@ _UNTHROTTLED = contextlib.nullcontext()
 
 
 class Client:
-    """Requests pass through the throttle, except on the `urgent()` view. Watches never count against it."""
+    """Sends requests to the API server. They pass through the throttle, except watches and those of `urgent()`."""
 
     def __init__(
         self, http: aiohttp.ClientSession, credentials: Credentials, timings: Timings, throttle: Throttle | None
@@ -66,7 +68,7 @@ class Client:
         self._credentials = credentials
         self._throttle = throttle
         self._guards: tuple[Guard, ...] = ()
-        self._outage = _Outage()  # shared by all views
+        self._outage = _Outage()  # shared with the copies that `urgent` and `guarded` make
 
     @property
     def server(self) -> str:
@@ -74,22 +76,23 @@ class Client:
 
     @property
     def namespace(self) -> str:
-        """The one that kubectl would use."""
+        """The default namespace: the kubeconfig context's, or that of the pod that this runs in."""
         return self._credentials.access.namespace
 
     def urgent(self) -> Client:
-        """A view for admission and Lease requests, which never queue behind background work."""
-        view = copy.copy(self)
-        view._throttle = None
-        return view
+        """A copy that bypasses the throttle, so that admission and the Lease never queue behind other work."""
+        other = copy.copy(self)
+        other._throttle = None
+        return other
 
     def guarded(self, guard: Guard) -> Client:
-        """A view whose writes must pass `guard` at the last moment."""
-        view = copy.copy(self)
-        view._guards = (*self._guards, guard)
-        return view
+        """A copy that also calls `guard` just before each write."""
+        other = copy.copy(self)
+        other._guards = (*self._guards, guard)
+        return other
 
     async def get(self, resource: Resource, key: Key) -> Json | None:
+        """Reads one object. None means that it does not exist."""
         if not is_addressable(key[1]):
             return None
         try:
@@ -134,7 +137,7 @@ class Client:
     async def delete(
         self, resource: Resource, key: Key, uid: str, *, version: str | None = None, grace: int | None = None
     ) -> Json | None:
-        """Delete the object with this uid. None means that it was gone already, or is no longer at `version`."""
+        """Deletes the object with this uid. None means that it was gone already, or is no longer at `version`."""
         options: Json = {"preconditions": {"uid": uid} | ({"resourceVersion": version} if version else {})}
         if grace is not None:
             options["gracePeriodSeconds"] = grace
@@ -146,18 +149,22 @@ class Client:
     async def request(
         self, method: str, path: str, body: object = None, *, query: Query | None = None, content_type: str = JSON
     ) -> Json:
+        """Sends a request to any path, and decodes the JSON reply."""
         data = None if body is None else msgspec.json.encode(body)
         reply: Json = _decode(await self._exchange(method, path, query, data, content_type), _OBJECT)
         return reply
 
     async def text(self, path: str) -> str:
-        """For the few paths that do not answer in JSON, such as /readyz."""
+        """GETs one of the few paths that do not answer in JSON, such as /readyz."""
         return (await self._exchange("GET", path, None, None, JSON)).decode(errors="replace")
 
     async def watch(
         self, resource: Resource, version: str, namespace: str = "", query: Query | None = None, shape: Shape = WHOLE
     ) -> AsyncGenerator[tuple[str, Json] | None]:
-        """None once the stream is open, then its events. It just ends when the server or a timer cuts it."""
+        """Watches from `version`. It yields None once the stream is open, and then each event's type and object.
+
+        It ends without an error when the server or a time-out closes the stream.
+        """
         seconds = random.randint(300, 600)
         query = {
             **(query or {}),
@@ -189,6 +196,7 @@ class Client:
     async def _exchange(
         self, method: str, path: str, query: Query | None, data: bytes | None, content_type: str
     ) -> bytes:
+        """Sends a request and returns the reply's body. It retries after a 401, a 429, or a 5xx with `Retry-After`."""
         retries = 0
         while True:
             try:
@@ -220,11 +228,16 @@ class Client:
         metrics.series(metrics.REQUESTS, method, reply.status).inc()
         if reply.status >= 300:
             raise await self._refusal(reply, body)
-        clock.SERVER.correct(reply.headers.get("Date"), sent)  # a refusal may come from a proxy, with its own time
+        # An error may come from a proxy whose clock is off, so only a success corrects the time.
+        clock.SERVER.correct(reply.headers.get("Date"), sent)
         return body
 
     async def _refusal(self, reply: aiohttp.ClientResponse, body: bytes) -> ApiError:
-        """An API server that is starting answers 403 until it has loaded its roles, and callers act on a 403."""
+        """Turns an error reply into an exception.
+
+        An API server that is starting answers 403 until it has loaded its roles, and callers take a 403 as final. So
+        soon after an outage, a 403 becomes a 503 unless the server says that it is ready.
+        """
         error = from_reply(reply.status, body, reply.headers.get("Retry-After"))
         follows_outage = time.monotonic() - self._outage.last_seen < self.timings.server_restart
         if error.status >= 500:
@@ -267,7 +280,7 @@ class Client:
     def _unreachable(self, error: Exception) -> Unreachable:
         self._outage.last_seen = time.monotonic()
         cause = str(error) or "timed out"
-        if isinstance(error, aiohttp.ClientHttpProxyError):  # its own text has the proxy's password
+        if isinstance(error, aiohttp.ClientHttpProxyError):  # the error's text would show the proxy's password
             cause = f"the proxy answered {error.status} {error.message}"
         return Unreachable(f"no answer from the API server at {self.server}: {cause}")
 

@@ -12,7 +12,7 @@ from email.utils import parsedate_to_datetime
 
 
 class ServerClock:
-    """It starts from this machine's time, and moves only as far as a reply proves that wrong."""
+    """Estimates the API server's time. It starts from this machine's, and moves only as far as replies prove needed."""
 
     def __init__(self) -> None:
         self._offset = time.time() - time.monotonic()
@@ -21,7 +21,10 @@ class ServerClock:
         return time.monotonic() + self._offset
 
     def correct(self, date: str | None, sent: float) -> None:
-        """`date` is cut to a whole second, and was written between `sent`, on the monotonic clock, and now."""
+        """Moves the clock into the range that a reply's `Date` header allows.
+
+        The header is cut to a whole second. The server wrote it between `sent`, on the monotonic clock, and now.
+        """
         if date and (second := _parsed(date)) is not None:
             self._offset = min(max(self._offset, second - time.monotonic()), second + 1 - sent)
 
@@ -44,11 +47,12 @@ def age(stamp: str) -> float:
 
 
 def timestamp() -> str:
+    """The present time, in the form of an API timestamp."""
     return now().strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def micro_time(moment: datetime | None = None) -> str:
-    """A time with exactly six fractional digits, as Leases demand."""
+    """Formats a time with exactly six fractional digits, as Leases require."""
     return (moment or now()).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 

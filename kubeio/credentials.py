@@ -35,7 +35,7 @@ class Credentials:
             raise ConfigurationError(f"cannot load the cluster's credentials: {error}") from error
         # Many cluster CAs lack the extensions that Python 3.13 began to insist on.
         self.tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        # Go trusts each certificate that it is given, be it an intermediate or the server's own.
+        # kubectl accepts an intermediate or the server's own certificate as the CA, so we must too.
         self.tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         if not self.access.verify:
             self.tls.check_hostname = False
@@ -43,9 +43,9 @@ class Credentials:
 
     @classmethod
     def find(cls, kubeconfig: str | None = None, context: str | None = None) -> Credentials:
-        """From the given file, else $KUBECONFIG, else the pod's service account, else ~/.kube/config.
+        """Takes the first of: the given file, $KUBECONFIG, the pod's service account and ~/.kube/config.
 
-        A service account has no contexts, so it is passed over if one is named.
+        A service account has no contexts, so it is skipped if `context` is given.
         """
         listed = kubeconfig or os.environ.get("KUBECONFIG")
         if not (listed or context) and "KUBERNETES_SERVICE_HOST" in os.environ:
@@ -53,7 +53,7 @@ class Credentials:
         # Imported here: the `kubernetes` package costs half a second and 20 MiB, which a pod need not pay.
         from kubeio.kubeconfig import Kubeconfig  # noqa: PLC0415
 
-        is_one_file = kubeconfig and os.access(kubeconfig, os.F_OK)  # its name may have a colon, as an ARN has
+        is_one_file = kubeconfig and os.access(kubeconfig, os.F_OK)  # a file named after an ARN has colons
         paths = [str(kubeconfig)] if is_one_file else (listed or "~/.kube/config").split(os.pathsep)
         return cls(Kubeconfig(paths, context).read)
 
@@ -64,6 +64,7 @@ class Credentials:
         return self.access
 
     async def refresh(self) -> None:
+        """Reads the credentials again now. Callers that ask at the same time share one read."""
         await asyncio.shield(self._start_rereading())
 
     def _start_rereading(self) -> asyncio.Task[None]:
@@ -80,7 +81,7 @@ class Credentials:
             log.warning("credentials.stale", cause=str(error))
 
     def _renew(self, read: Access) -> None:
-        """Takes only the token and the client certificate: the caches and the Lease belong to the first cluster."""
+        """Takes the new token and client certificate. The server may not change, as caches and Lease are tied to it."""
         if read.server != self.access.server:
             raise ConfigurationError(f"the server is now {read.server}, not {self.access.server}; restart to use it")
         self.access = replace(
@@ -93,6 +94,7 @@ class Credentials:
 
 
 def in_cluster(folder: Path = SERVICE_ACCOUNT) -> Access:
+    """Reads the service account of the pod that this process runs in."""
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
     return Access(
         server=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",

@@ -29,7 +29,7 @@ _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(?P<opens>[\[{])|(?P<closes>[\]}])')
 
 
 def shape(**parts: Iterable[str] | None) -> Shape:
-    """An object with its usual metadata and these top-level parts: each whole (None), or only the given fields."""
+    """Builds a Shape: the usual metadata and the given top-level parts, each whole (None) or only some fields."""
     parts["metadata"] = {*METADATA, *(parts.get("metadata") or ())}
     narrowed = {part: Any if fields is None else _object(dict.fromkeys(fields, Any)) for part, fields in parts.items()}
     return _object({"apiVersion": str, "kind": str, **narrowed})
@@ -40,9 +40,10 @@ def _object(fields: dict[str, Any]) -> Shape:
 
 
 def decode(data: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[Shape]) -> Any:
-    """The API server stores JSON that is nested deeper than Python can follow.
+    """Decodes JSON. If it is nested deeper than Python can follow, the values below MAX_DEPTH become null.
 
-    One such object must not fail the list or the watch that it shares with all others, so its deep values become null.
+    The API server stores such objects, and one of them must not fail the list or the watch that it shares with all
+    others.
     """
     try:
         return decoder.decode(data)
@@ -77,7 +78,7 @@ class EventStream:
         self._objects = msgspec.json.Decoder(shape)
 
     def feed(self, chunk: bytes) -> Iterator[tuple[str, Json]]:
-        """The events that `chunk` completes. An ERROR event is raised, and so is anything unreadable."""
+        """Yields the events that `chunk` completes. An ERROR event, or anything unreadable, raises an ApiError."""
         *lines, rest = chunk.split(b"\n")
         if lines and self._tail:
             lines[0] = bytes(self._tail) + lines[0]

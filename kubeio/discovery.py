@@ -12,7 +12,7 @@ from kubeio.tasks import SingleFlight
 
 
 class Discovery:
-    """A kind that was found is remembered until `forget`. A missing one is soon asked about again."""
+    """Resolves kinds to resources. What it finds is remembered until `forget`, and a miss only briefly."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -21,9 +21,9 @@ class Discovery:
         self._flights: SingleFlight[str, Json] = SingleFlight()
 
     async def resolve(self, gvk: Gvk) -> Resource:
-        """The kind in the given version or, if that is not served, in the best one that is.
+        """Finds the kind in the given version or, if that is not served, in the best one that is.
 
-        Raises NotServed only when the server says so: a group that fails to answer is unknown, not absent.
+        It raises NotServed only when the server says so. If a group fails to answer, that error is raised instead.
         """
         if resource := self._found.get(gvk):
             return resource
@@ -32,12 +32,12 @@ class Discovery:
             resource = resource or await self._in_any_version(gvk)
         if not resource:
             raise NotServed(404, f"the API server serves no {gvk.kind} in the group {gvk.group or 'core'}")
-        if len(gvk.version) < 64:  # an owner reference may have any text as its version
+        if len(gvk.version) < 64:  # an owner reference may hold a huge version, which must not be kept
             self._found[gvk] = resource
         return resource
 
     def forget(self) -> None:
-        """Call when a resource that was found turns out to be gone."""
+        """Drops all that is remembered. Call it when a resource that was found turns out to be gone."""
         self._found.clear()
         self._documents.clear()
 

@@ -12,7 +12,7 @@ class ConfigurationError(Exception):
 
 
 class ApiError(Exception):
-    """A request that did not succeed."""
+    """A request to the API server failed. `status` is the HTTP status, or 0 if there was no answer."""
 
     def __init__(self, status: int, message: str, causes: tuple[str, ...] = (), retry_after: float | None = None):
         super().__init__(message)
@@ -22,19 +22,19 @@ class ApiError(Exception):
 
     @property
     def transient(self) -> bool:
-        """Whether the same request may work later. A write that failed so may still have happened."""
+        """Whether the same request may work later. A write that failed in this way may still have happened."""
         return self.status in (0, 401, 408, 429) or self.status >= 500
 
 
 class Unreachable(ApiError):
-    """No answer came."""
+    """The API server did not answer, or the request was not sent."""
 
     def __init__(self, message: str) -> None:
         super().__init__(0, message)
 
 
 class Forbidden(ApiError):
-    """A 403. It says nothing of whether the object exists."""
+    """A 403. It does not show whether the object exists."""
 
 
 class NotFound(ApiError):
@@ -58,7 +58,7 @@ class TooLarge(ApiError):
 
 
 class Expired(ApiError):
-    """A resourceVersion or continue token is of no more use, so the list must start again."""
+    """A resourceVersion or a continue token is too old or unusable, so the list must start again."""
 
 
 def from_reply(status: int, body: bytes, retry_after: str | None = None) -> ApiError:
@@ -97,7 +97,7 @@ class _Status(msgspec.Struct):
 
 _TYPES: dict[int, type[ApiError]] = {403: Forbidden, 404: NotServed, 409: Conflict, 410: Expired, 413: TooLarge}
 _TOO_LARGE = "etcdserver: request is too large", "larger than max"
-"""The API server passes these on from etcd, and from its gRPC client, as a 500. But no retry can help."""
+"""Texts of a 500 that means "too large". They come from etcd and its gRPC client, and no retry can help."""
 
 
 def from_status(raw: Json, code: int = 0) -> ApiError:
@@ -118,5 +118,5 @@ def from_status(raw: Json, code: int = 0) -> ApiError:
     elif "ResourceVersionTooLarge" in causes:
         kind = Expired
     elif code == 422 and any(cause.field == "metadata.uid" for cause in details.causes):
-        kind = Conflict  # a patch with a uid fails so if the object was replaced by another of its name
+        kind = Conflict  # a patch that names a uid fails like this if the object has been replaced
     return kind(code, status.message or f"HTTP {code}", causes, details.retry_after_seconds)

@@ -52,9 +52,10 @@ def _event(subject: Subject, kind: str, reason: str, message: str) -> _Event:
 
 
 class Recorder:
-    """Warnings go first, each namespace's in turn, and repeats of one are folded.
+    """Queues Events, and writes them while `run` runs.
 
-    When the queue is full, Normal events make room, and then the warnings of the namespace that has the most.
+    Warnings go first, with namespaces taking turns, and a repeated warning is sent only once. When the queue is full,
+    it drops Normal events first, and then the warnings of the namespace that has the most.
     """
 
     def __init__(self, client: Client, component: str, *, writers: int = 2, max_queued: int = MAX_QUEUED) -> None:
@@ -77,7 +78,7 @@ class Recorder:
         self._note_new_event()
 
     def warning(self, subject: Subject, reason: str, message: str) -> bool:
-        """Queue a Warning, and say whether it was news."""
+        """Queues a Warning. Returns False instead if the subject has had this one lately, or too many others."""
         sent, fingerprint = self._sent.setdefault(subject.uid, set()), hash((reason, message))
         if fingerprint in sent or len(sent) >= MAX_WARNINGS_PER_OBJECT:
             return False
@@ -87,14 +88,14 @@ class Recorder:
         return True
 
     async def warn_now(self, subject: Subject, reason: str, message: str) -> None:
-        """Write a Warning before returning, for when its subject is about to go."""
+        """Writes a Warning before it returns. This is for a subject that is about to be deleted."""
         await self._write(_event(subject, "Warning", reason, message))
 
     async def run(self) -> None:
         await together(*(self._drain() for _ in range(self._writers)))
 
     async def flush(self, seconds: float) -> None:
-        """Give `run` a little time to write what is queued."""
+        """Waits up to `seconds` for `run` to write what is queued."""
         deadline = time.monotonic() + seconds
         while self.busy and time.monotonic() < deadline:  # noqa: ASYNC110 - only at shutdown
             await asyncio.sleep(0.02)
@@ -123,7 +124,7 @@ class Recorder:
             try:
                 await self._client.create(EVENTS, body)
             except AlreadyExists:
-                pass  # an earlier try whose reply was lost
+                pass  # an earlier try worked, and its reply was lost
             except ApiError as error:
                 if error.transient and attempt < TRIES:
                     await asyncio.sleep(backoff(attempt, timings.event_retry, timings.event_retry_max))

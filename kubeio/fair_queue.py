@@ -17,7 +17,11 @@ Flow = tuple[str, str]
 
 @dataclass(slots=True)
 class _Namespace(Generic[T]):
-    """A workload's items are put in consecutive rounds. A deque for each would take five times the memory."""
+    """The queued items of one namespace.
+
+    Each item is given a round, one after that of its workload's previous item, and items leave in the order of their
+    rounds. That makes workloads take turns, with a fifth of the memory that a deque for each would take.
+    """
 
     items: list[tuple[int, int, str, T]] = field(default_factory=list)
     """A heap of the round, the order of arrival, the workload and the item."""
@@ -26,7 +30,7 @@ class _Namespace(Generic[T]):
 
 
 class FairQueue(Generic[T]):
-    """The items of one flow stay in order."""
+    """Items leave one namespace at a time, in rotation. Those of one flow stay in order."""
 
     def __init__(self) -> None:
         self._namespaces: OrderedDict[str, _Namespace[T]] = OrderedDict()
@@ -44,7 +48,7 @@ class FairQueue(Generic[T]):
         self._length += 1
 
     def next_namespace(self, skipped: Container[str] = ()) -> str | None:
-        """The one whose turn it is, if any but the skipped has an item."""
+        """The namespace whose turn it is, passing over `skipped`. None if no other has an item."""
         for name in self._namespaces:
             if name not in skipped:
                 return name
@@ -55,6 +59,7 @@ class FairQueue(Generic[T]):
         return max(self._namespaces, key=lambda name: len(self._namespaces[name].items))
 
     def pop(self, namespace: str | None = None) -> T:
+        """Removes the next item of the given namespace, or else of the one whose turn it is."""
         name = next(iter(self._namespaces)) if namespace is None else namespace
         queue = self._namespaces[name]
         queue.round, _, workload, item = heapq.heappop(queue.items)

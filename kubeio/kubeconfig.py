@@ -53,7 +53,11 @@ class _Impersonation(msgspec.Struct, rename="kebab"):
 
 
 class Kubeconfig:
-    """Keeps the context of its first reading, so that `kubectl config use-context` moves no running process."""
+    """Reads kubeconfig files.
+
+    It keeps the context of its first read, so that `kubectl config use-context` cannot move a running process to
+    another cluster.
+    """
 
     def __init__(self, paths: Sequence[str], context: str | None) -> None:
         self._paths = [Path(path).expanduser() for path in paths if path]
@@ -108,7 +112,7 @@ def _access(merged: Merged, context: _Context) -> Access:
 
 
 def _load(cluster: Json, user: Json) -> Any:
-    """The package's Configuration, which has the token, and each certificate as a file."""
+    """Has the `kubernetes` package run any credential plugin. Its result has the token, and each certificate's file."""
     alone = {
         "clusters": [{"name": "only", "cluster": cluster}],
         "users": [{"name": "only", "user": user}],

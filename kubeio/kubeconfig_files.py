@@ -1,7 +1,7 @@
 """Merges kubeconfig files as kubectl does.
 
-The `kubernetes` package lets the last file's current-context win, which is another cluster than kubectl's. It also
-refuses an empty file, and looks for a user's certificate beside the file that has the cluster.
+The `kubernetes` package merges differently. It lets the last file's current-context win, and so may choose another
+cluster. It also refuses an empty file, and looks for a user's certificate beside the file that has the cluster.
 """
 
 from __future__ import annotations
@@ -40,14 +40,14 @@ class _File(msgspec.Struct, rename="kebab"):
 class Merged:
     current_context: str = ""
     entries: dict[tuple[str, str], Json] = field(default_factory=dict)
-    """Each cluster, context and user, by that word and its name."""
+    """The fields of each entry, by its kind ("cluster", "context" or "user") and its name."""
 
     def names(self, kind: str) -> list[str]:
         return sorted(name for each, name in self.entries if each == kind)
 
 
 def merge(paths: Sequence[Path]) -> Merged:
-    """The first file to give a name or a current-context wins. Missing files are passed over."""
+    """Merges the files, skipping missing ones. The first file to give a name or a current-context wins."""
     merged = Merged()
     for path in filter(Path.exists, paths):
         try:
@@ -71,7 +71,7 @@ def _entries(file: _File, folder: Path) -> dict[tuple[str, str], Json]:
 
 
 def _resolved(fields: Json, folder: Path) -> Json:
-    """An empty field counts as absent, and a path is relative to the file that gives it."""
+    """Drops empty fields, and makes each path absolute, starting from the folder of the file that gives it."""
     given = {name: value for name, value in fields.items() if value not in (None, "")}
     given |= {name: str(folder / str(given[name])) for name in _PATH_FIELDS if name in given}
     if isinstance(plugin := given.get("exec"), dict) and os.sep in (command := str(plugin.get("command"))):

@@ -37,6 +37,8 @@ class LeaseTiming:
 
 
 class Election:
+    """Competes for one Lease, and runs a task for each term in which this replica holds it."""
+
     def __init__(self, client: Client, lease: Key, timing: LeaseTiming | None = None) -> None:
         self.identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         self._client = client
@@ -48,7 +50,7 @@ class Election:
         self._safe_until = 0.0
 
     async def run(self, task: LeaderTask) -> None:
-        """Do `task` whenever this replica holds the Lease, and release the Lease only once that has stopped."""
+        """Runs `task` whenever this replica holds the Lease. On cancellation, it stops the task and then releases."""
         try:
             while True:
                 while not await self._claim(self._timing.renew_deadline):  # noqa: ASYNC110 - a Lease is polled
@@ -62,12 +64,14 @@ class Election:
                             await self._claim(left)
                             term = self._safe_until
                 log.warning("lease.lost", lease="/".join(self._key), holder=self._holder())
-                gc.collect()  # the term's queues and their handlers form cycles, and full collections are rare
+                # The term's queues and handlers form cycles, which would stay in memory until a rare full collection.
+                gc.collect()
         finally:
             await self._release()
 
     def _fence(self) -> None:
-        # A process that was paused wakes with its workers ready to write, before any timer has fired.
+        """Stops a write once the Lease may have passed to another replica."""
+        # Cancelling the task is not enough: after a pause of the process, workers can write before any timer fires.
         if time.monotonic() >= self._safe_until:
             raise Unreachable("not sent: this replica no longer holds the Lease")
 
@@ -75,6 +79,7 @@ class Election:
         return str((self._lease or {}).get("spec", {}).get("holderIdentity") or "")
 
     async def _claim(self, seconds: float) -> bool:
+        """Tries for at most `seconds` to acquire or renew the Lease, and returns whether that worked."""
         began = time.monotonic()
         try:
             async with asyncio.timeout(seconds):
@@ -109,14 +114,14 @@ class Election:
     async def _release(self) -> None:
         self._safe_until = 0.0
         if self._lease and self._holder() == self.identity:
-            with contextlib.suppress(ApiError, TimeoutError):  # it then runs out by itself
+            with contextlib.suppress(ApiError, TimeoutError):  # if this fails, the Lease expires by itself
                 async with asyncio.timeout(2):
                     spec = self._lease["spec"] | {"holderIdentity": ""}
                     await self._urgent.replace(LEASES, self._lease | {"spec": spec})
 
 
 async def lead(task: LeaderTask, client: Client) -> None:
-    """Do `task`, showing as the leader meanwhile."""
+    """Runs `task`, with the leader gauge at 1 meanwhile."""
     metrics.LEADER.set(1)
     try:
         await task(client)

@@ -1,4 +1,4 @@
-"""What the API machinery counts."""
+"""The Prometheus metrics of the client, the caches, the queues and the Lease."""
 
 from functools import cache
 from typing import TypeVar
@@ -18,5 +18,5 @@ LEADER = Gauge("podmuster_leader", "1 while this replica reconciles or binds.")
 
 @cache
 def series(metric: M, *labels: object) -> M:
-    """`metric.labels(...)` for what is counted for each pod, as that call costs several times what counting does."""
+    """A memoized `metric.labels(...)`, for hot paths. That call costs several times as much as counting does."""
     return metric.labels(*labels)

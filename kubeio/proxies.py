@@ -1,6 +1,6 @@
 """Chooses the proxy for an API server by Go's rules, so that we take the same route as kubectl.
 
-Python's differ: they send loopback through the proxy, and know no address ranges in NO_PROXY.
+Python's rules differ: they send loopback through the proxy, and ignore address ranges in NO_PROXY.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ _NEVER_PROXIED = ("127.0.0.0/8", "::1")
 
 
 def proxy_for(server: URL, configured: str | None) -> str | None:
-    """`configured` is the cluster's proxy-url, to which NO_PROXY does not apply."""
+    """The proxy's URL, or None to connect directly. `configured` is a kubeconfig's proxy-url, which beats NO_PROXY."""
     proxy = configured or (None if _is_exempt(server) else _variable(f"{server.scheme}_proxy"))
     if not proxy:
         return None
@@ -37,6 +37,7 @@ def _is_exempt(server: URL) -> bool:
 
 
 def _covers(entry: str, server: URL) -> bool:
+    """Whether one entry of NO_PROXY matches the server."""
     host, name = server.raw_host or "", entry.removesuffix(f":{server.port}")
     try:
         return ipaddress.ip_address(host) in ipaddress.ip_network(name.strip("[]"), strict=False)

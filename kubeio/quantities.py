@@ -1,4 +1,4 @@
-"""Resource quantities such as `5Gi`, and what a pod requests in all."""
+"""Resource quantities such as `5Gi`, and a pod's total resource requests."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ REQUEST_FIELDS = (
 
 
 def parse_quantity(value: object) -> Decimal:
-    """Anything that is not a quantity counts as 0, as the API server stores no such thing."""
+    """Reads a quantity. Anything else counts as 0, as the API server would not have stored it."""
     parts = _QUANTITY.fullmatch(str(value))
     return Decimal(parts[1]).scaleb(int(parts[2] or 0)) * _SUFFIXES[parts[3] or ""] if parts else Decimal(0)
 
 
 def format_quantity(amount: Decimal) -> str:
-    """Rounded up to thousandths, as the API server does. Equal amounts give the same text."""
+    """Writes a quantity, rounded up to thousandths as the API server does. Equal amounts give the same text."""
     thousandths = int((amount * 1000).to_integral_value(ROUND_CEILING))
     if thousandths % 1000:
         return f"{thousandths}m"
@@ -41,13 +41,13 @@ def format_quantity(amount: Decimal) -> str:
 
 
 def pod_requests(spec: Json) -> dict[str, Decimal]:
-    """The effective requests of a pod, by which a scheduler places it."""
+    """Adds up a pod's resource requests as a scheduler does, with init containers, sidecars and overhead."""
     running: dict[str, Decimal] = {}
     peak: dict[str, Decimal] = {}
     for container in spec.get("initContainers") or ():
         meanwhile = _sum(running, _requests(container))
         peak = _larger(peak, meanwhile)
-        if container.get("restartPolicy") == "Always":  # a sidecar, which runs on beside all that follow it
+        if container.get("restartPolicy") == "Always":  # a sidecar keeps running beside all later containers
             running = meanwhile
     for container in spec.get("containers") or ():
         running = _sum(running, _requests(container))
@@ -56,7 +56,7 @@ def pod_requests(spec: Json) -> dict[str, Decimal]:
 
 
 def _requests(container: Json) -> dict[str, Decimal]:
-    """The API server copies a limit to a missing request, but a manifest has not been through it."""
+    """A container's resource requests. A limit stands in for a missing one, as a manifest has not been defaulted."""
     resources = container.get("resources") or {}
     return _parsed(resources.get("limits")) | _parsed(resources.get("requests"))
 

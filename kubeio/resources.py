@@ -23,7 +23,10 @@ class Gvk(NamedTuple):
 
     @staticmethod
     def of(api_version: str, kind: str) -> Gvk:
-        """All objects of a kind share one. An owner reference may hold any text, so a long one is not remembered."""
+        """Parses an apiVersion and a kind. All objects of one kind share the result, to save memory.
+
+        An owner reference may hold text of any length, so an overlong result is not kept.
+        """
         is_short = len(api_version) + len(kind) <= _LONGEST_GVK
         return (_shared_gvk if is_short else _parsed_gvk)(api_version, kind)
 
@@ -115,7 +118,7 @@ VALIDATING_WEBHOOKS = Resource(
 
 
 def patched(old: Any, new: Any) -> Any:
-    """`old` after the JSON merge patch `new`, so nulls drop out too."""
+    """Applies the JSON merge patch `new` to `old`, and returns the result. Neither is changed."""
     if not isinstance(new, dict):
         return new
     result = dict(old) if isinstance(old, dict) else {}

@@ -8,6 +8,7 @@ from kubeio.resources import Json
 
 
 def selects_labels(selector: Json, labels: Mapping[str, str]) -> bool:
+    """Whether a LabelSelector matches the labels. An empty one matches all."""
     return (selector.get("matchLabels") or {}).items() <= labels.items() and all(
         _holds(requirement, labels) for requirement in selector.get("matchExpressions") or ()
     )

@@ -22,7 +22,7 @@ def backoff(failures: int, base: float, longest: float) -> float:
 
 @contextlib.asynccontextmanager
 async def running(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[asyncio.TaskGroup]:
-    """Run `jobs` beside the block and cancel them when it ends. The first failure ends all and is raised as it is."""
+    """Runs `jobs` during the block, and cancels them when it ends. The first failure ends all, and is raised alone."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(job) for job in jobs]
@@ -35,21 +35,23 @@ async def running(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[asyncio.T
 
 
 async def together(*jobs: Coroutine[Any, Any, object]) -> None:
-    """Run `jobs` until cancelled, or until one fails."""
+    """Runs `jobs` until it is cancelled, or until one fails."""
     async with running(*jobs):
         await asyncio.Event().wait()
 
 
 async def wait_briefly(event: asyncio.Event, seconds: float) -> None:
+    """Waits until the event is set or `seconds` have passed, whichever is first."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
 
 
 async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
-    """Yields the items as they are now, and lets other tasks run after every few.
+    """Yields a snapshot of the items, and lets other tasks run after every few.
 
-    A loop over every pod of a large cluster takes seconds, and admission and the Lease share the event loop with it.
+    A loop over every pod of a large cluster takes seconds, and would stall admission and the Lease, which share the
+    event loop.
     """
     for number, item in enumerate(list(items), 1):
         yield item
@@ -58,7 +60,7 @@ async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
 
 
 class SingleFlight(Generic[K, T]):
-    """Callers that ask for the same key at the same time share one call, which outlives any one of them."""
+    """Lets callers that ask for the same key at the same time share one call. Cancelling a caller does not stop it."""
 
     def __init__(self) -> None:
         self._flights: dict[K, tuple[asyncio.Task[T], float]] = {}
@@ -67,7 +69,7 @@ class SingleFlight(Generic[K, T]):
         return await asyncio.shield(self.start(key, call)[0])
 
     def start(self, key: K, call: Callable[[], Coroutine[Any, Any, T]]) -> tuple[asyncio.Task[T], float]:
-        """The call that is under way, or a new one, and when it began on the monotonic clock."""
+        """Starts the call unless one is under way. Returns its task, and when it began on the monotonic clock."""
         if key not in self._flights:
             self._flights[key] = asyncio.create_task(call()), time.monotonic()
             self._flights[key][0].add_done_callback(lambda done: self._landed(key, done))

@@ -1,4 +1,4 @@
-"""How much background work may reach the API server at once."""
+"""Limits how much background work reaches the API server at once."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ DEFAULT_IN_FLIGHT = 48
 
 
 class Throttle:
-    """A bound on requests in flight, a pause that all share after a 429, and an optional rate."""
+    """Limits the requests in flight and, optionally, their rate. It can also pause them all."""
 
     def __init__(self, in_flight: int = DEFAULT_IN_FLIGHT, qps: float | None = None, burst: int | None = None) -> None:
         self._slots = asyncio.Semaphore(in_flight)
@@ -22,6 +22,7 @@ class Throttle:
         self._paused_until = 0.0
 
     def pause(self, seconds: float) -> None:
+        """Lets no request start for that long, as after a 429."""
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
     @contextlib.asynccontextmanager
@@ -52,7 +53,7 @@ class Throttle:
                 await asyncio.sleep(-self._tokens / self._qps)
         await self._slots.acquire()
         try:
-            # Last, as a pause may have begun while this request waited for its turn.
+            # A pause may have begun while this request waited for its slot, so this check comes last.
             while (left := self._paused_until - time.monotonic()) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(left)
         except asyncio.CancelledError:

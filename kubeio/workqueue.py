@@ -20,13 +20,19 @@ log = structlog.get_logger()
 
 
 class Postponed(Exception):
-    """A handler gives up its worker. Its key runs again when `until` is done, and this counts as no failure."""
+    """Raised by a handler to give up its worker. The key runs again when `until` is done. This is not a failure."""
 
     def __init__(self, until: asyncio.Future[Any]) -> None:
         self.until = until
 
 
 class WorkQueue(Generic[K]):
+    """Calls `handle` for each key that is added, on a pool of workers.
+
+    With `flow_of`, namespaces and their workloads take turns. Without it, keys run in the order in which they were
+    added.
+    """
+
     def __init__(
         self,
         name: str,
@@ -37,7 +43,6 @@ class WorkQueue(Generic[K]):
         *,
         flow_of: Callable[[K], Flow] = lambda _: ("", ""),
     ) -> None:
-        """Flows take turns. Without `flow_of`, keys run in the order in which they were added."""
         self._name = name
         self._handle = handle
         self._workers = workers
@@ -76,7 +81,7 @@ class WorkQueue(Generic[K]):
                 self._wake_a_worker()
 
     def add_after(self, key: K, seconds: float) -> None:
-        """Run `key` no later than that. Its next run, whatever brings it on, cancels the timer."""
+        """Runs `key` after at most `seconds`. If it runs sooner for any other cause, the timer is cancelled."""
         loop = asyncio.get_running_loop()
         due = loop.time() + seconds
         if key not in self._timers or due < self._timers[key][0]:
@@ -102,7 +107,7 @@ class WorkQueue(Generic[K]):
         depth = metrics.QUEUE_DEPTH.labels(self._name)
         depth.set_function(self._ready.__len__)
         try:
-            # One namespace's requests can all hang, as on a webhook of its own. The extra workers are for the others.
+            # One namespace can occupy every worker, as when its own webhook hangs. So the others get 25% spare workers.
             await together(*(self._work() for _ in range(self._workers + self._workers // 4)))
         finally:
             depth.set_function(int)
@@ -115,6 +120,7 @@ class WorkQueue(Generic[K]):
                 until.remove_done_callback(self._resume)
 
     def _next_namespace(self) -> str | None:
+        """Whose key to run next. The spare workers take only namespaces that have no key running."""
         return self._ready.next_namespace(self._active_in if len(self._active) >= self._workers else ())
 
     def _wake_a_worker(self) -> None:
@@ -140,7 +146,8 @@ class WorkQueue(Generic[K]):
                 self._ready.put(key, self._flow_of(key))
             del key  # a key can be a large object, and an idle worker must not keep it alive
             if self._ready:
-                await asyncio.sleep(0)  # a handler served from caches never yields, and admission shares the loop
+                # A handler that needs only caches never yields, and would stall admission on the same loop.
+                await asyncio.sleep(0)
 
     async def _run_once(self, key: K) -> None:
         self._cancel_timer(key)

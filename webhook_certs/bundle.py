@@ -1,7 +1,7 @@
 """Keeps our CAs in the `caBundle` of the webhook configurations.
 
-While the source of the certificates is changed, old and new replicas serve certificates from different CAs, and the API
-server must trust both. So a replica adds its own CAs to the bundle, and leaves any other there for a while.
+During a switch to another source of certificates, old and new replicas serve certificates from different CAs. The API
+server must trust both, so a replica adds its own CAs to the bundle, and leaves any other there for a while.
 """
 
 from __future__ import annotations
@@ -29,13 +29,17 @@ Stored = Mapping[Configuration, Json | None]
 Clock = Callable[[], datetime]
 
 QUIET_RACES = 5
-"""More lost races in a row than this are no longer explained by other replicas."""
+"""How many conflicts in a row are retried silently. Other replicas would not explain more than that."""
 
 log = structlog.get_logger()
 
 
 async def until_written(write: Callable[[], Awaitable[object]], timings: CertificateTimings) -> None:
-    """For start-up. Replicas race for the same objects, and the loser starts again from what the winner wrote."""
+    """Repeats `write` until it works, for start-up. An error that cannot pass raises ConfigurationError.
+
+    Replicas race for the same objects, so `write` must read them first. The loser then goes on from what the winner
+    wrote.
+    """
     for tries in itertools.count(1):
         try:
             await write()
@@ -51,6 +55,8 @@ async def until_written(write: Callable[[], Awaitable[object]], timings: Certifi
 
 
 class Publisher:
+    """Writes `caBundle`. A CA that is not in our bundle stays there for `overlap`, and is then removed."""
+
     def __init__(
         self,
         client: Client,
@@ -79,22 +85,22 @@ class Publisher:
         return {each: await self._client.get(each[0], ("", each[1])) for each in self._configurations}
 
     async def publish(self, stored: Stored, bundle: bytes) -> None:
-        """Writes over exactly the versions in `stored`."""
+        """Writes the bundle where it is out of date. A write conflicts if its object has changed since `stored`."""
         wanted = self._wanted(stored, bundle)
         for configuration, body in stored.items():
             if body is None and configuration in self._registered:
                 await self._write(configuration, self._registered[configuration], None, wanted)
             elif body and any(set(trusted_by(hook)) != set(wanted) for hook in hooks_of([body])):
                 await self._write(configuration, body, body, wanted)
-        # If a replica still serves from a CA that was dropped, it adds that again, and it then gets a new overlap.
+        # Forget the CAs that were removed. If another replica still needs one, it adds it back for a new overlap.
         self._trusted_until = {each: until for each, until in self._trusted_until.items() if each in wanted}
 
     def drop(self, authority: bytes) -> None:
-        """For a CA that nothing serves from any more, which needs no overlap."""
+        """Has the next `publish` remove a CA with no overlap, as nothing serves a certificate from it any more."""
         self._trusted_until |= dict.fromkeys(certificates(authority), self._clock())
 
     async def register(self, configurations: Mapping[Configuration, Json], bundle: bytes) -> None:
-        """Write whole configurations, where no chart has. `publish` writes them again if they are ever deleted."""
+        """Writes whole configurations, for a run without the chart. `publish` restores them if they are deleted."""
 
         async def write_all() -> None:
             stored = await self.read()
@@ -107,7 +113,7 @@ class Publisher:
         await until_written(write_all, self.timings)
 
     async def keep(self, step: Callable[[], Awaitable[float]], *also: tuple[Resource, Key]) -> None:
-        """Run `step` when a configuration or one of `also` changes, and after the seconds that it returns."""
+        """Runs `step` when a configuration or one of `also` changes, and again after the seconds that it returns."""
 
         async def repeat(_: str) -> None:
             seconds = await step()
@@ -131,6 +137,7 @@ class Publisher:
             await queue.run()
 
     def _wanted(self, stored: Stored, bundle: bytes) -> list[bytes]:
+        """The CAs that `caBundle` should hold now: ours, and any other whose overlap has not ended."""
         now, own = self._clock(), certificates(bundle)
         others = dict.fromkeys(
             each for hook in hooks_of(stored.values()) for each in trusted_by(hook) if each not in own

@@ -20,6 +20,8 @@ log = structlog.get_logger()
 
 
 class CertificateKeeper:
+    """Issues, stores, serves and rotates podmuster's own certificates."""
+
     def __init__(
         self,
         client: Client,
@@ -46,21 +48,26 @@ class CertificateKeeper:
         return self._state.bundle
 
     async def start(self) -> None:
-        """Get a first certificate, and have the API server trust it."""
+        """Gets a first certificate, and has the API server trust it."""
         await until_written(self.step, self._publisher.timings)
 
     async def run(self) -> None:
         await self._publisher.keep(self.step, (SECRETS, self._key))
 
     async def step(self) -> float:
-        """Move at most one phase on. Returns the seconds after which to look again."""
-        # Read before the Secret, so that a versioned write can never put an older bundle over a newer one.
+        """Repairs or renews what needs it, and moves a rotation on by at most one phase.
+
+        It returns the seconds after which to call it again.
+        """
+        # Another replica may store and publish a newer bundle meanwhile. If the configurations are read before the
+        # Secret, our write of an older bundle then conflicts instead of replacing it.
         configurations = await self._publisher.read()
         secret = await self._client.get(SECRETS, self._key)
-        known = self._stored_state(secret) or self._state  # what we still serve is the best repair
+        known = self._stored_state(secret) or self._state  # a lost or corrupt Secret is restored from memory
         published = known is not None and holds(configurations.values(), known.bundle)
         asked = ROTATE_ANNOTATION in (secret["metadata"].get("annotations", {}) if secret else ())
-        # When the Service is renamed, calls come under the new name before any replica has it as a flag.
+        # After a rename of the Service, the API server uses the new name before any replica has restarted with it.
+        # So the certificate also gets the names that the configurations hold.
         services = (hook["clientConfig"].get("service") for hook in hooks_of(configurations.values()))
         hosts = sorted({*self._hosts, *(service_host(each["name"], each["namespace"]) for each in services if each)})
         state = advance(known, hosts, self._clock(), self._policy, published=published, rotate=asked)

@@ -1,4 +1,4 @@
-"""Certificates that something else issues, such as cert-manager. The grouper serves them, and may publish their CA."""
+"""Serves certificates that something else issues, such as cert-manager, and may publish their CA."""
 
 from __future__ import annotations
 
@@ -18,10 +18,11 @@ log = structlog.get_logger()
 
 
 class MountedCertificate:
+    """Follows the files in `folder`. With `read_ca`, it also keeps `caBundle`. Without, something else must."""
+
     def __init__(
         self, serving: ServingCertificate, folder: Path, publisher: Publisher, read_ca: Callable[[], bytes] | None
     ) -> None:
-        """Without `read_ca`, something else keeps the `caBundle`."""
         self._serving = serving
         self._folder = folder
         self._publisher = publisher
@@ -33,6 +34,7 @@ class MountedCertificate:
         await together(self._follow(), *([self._repair()] if self._read_ca else []))
 
     async def _follow(self) -> None:
+        """Polls the files. Unusable ones stop the start-up. Later they are only logged, and the old pair stays."""
         complaint = ""
         while True:
             try:
@@ -57,10 +59,11 @@ class MountedCertificate:
             await until_written(self._publish, self._publisher.timings)
             self._is_published = True
             if self._serving.loaded.is_set():
-                return  # the API server gets one poll's time to trust the new CA, before anything from it is served
+                return  # the API server needs time to trust the new CA, so the new pair is loaded at the next poll
         self._serving.load(*pair)
 
     async def _repair(self) -> None:
+        """Publishes the CA again whenever a webhook configuration changes."""
         await self._serving.loaded.wait()
         await self._publisher.keep(self._publish)
 

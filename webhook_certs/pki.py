@@ -25,7 +25,7 @@ class Pair:
 
     @classmethod
     def load(cls, certificate_pem: bytes, key_pem: bytes) -> Pair:
-        """Raises ValueError unless both parse and belong together."""
+        """Parses a certificate and its key. Raises ValueError unless both are valid and belong together."""
         try:
             key = serialization.load_pem_private_key(key_pem, password=None)
             certificate = x509.load_pem_x509_certificate(certificate_pem)
@@ -91,6 +91,7 @@ def new_leaf(authority: Pair, hosts: Sequence[str], now: datetime, lifetime: tim
 
 
 def canonical_host(host: str) -> str:
+    """A host as `Pair.hosts` would give it. An IPv6 address has several spellings."""
     return str(_alternative_name(host).value)
 
 

@@ -1,4 +1,4 @@
-"""The life of the certificates as a pure function of the time."""
+"""Decides when certificates are issued, renewed and rotated. It does no I/O, and is told the time."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ ROTATE_ANNOTATION = "podmuster.io/rotate-ca"
 
 @dataclass(frozen=True)
 class Policy:
+    """How long the CA and the serving certificate (the leaf) last, and how long before expiry each is replaced."""
+
     authority_lifetime: timedelta = timedelta(days=3650)
     authority_margin: timedelta = timedelta(days=365)
     leaf_lifetime: timedelta = timedelta(days=365)
@@ -24,7 +26,11 @@ class Policy:
 
 @dataclass(frozen=True)
 class State:
-    """A rotation goes: publish `incoming`, wait, sign with it, wait, and only then stop trusting `outgoing`."""
+    """The certificates, and how far a rotation of the CA has come.
+
+    A rotation publishes the `incoming` CA and waits for the overlap. It then signs with that CA and waits again. Only
+    then does it stop trusting the `outgoing` one.
+    """
 
     authority: Pair
     leaf: Pair
@@ -45,7 +51,10 @@ class State:
 def advance(
     state: State | None, hosts: Sequence[str], now: datetime, policy: Policy, *, published: bool, rotate: bool = False
 ) -> State:
-    """The next state, or the same one. `published` says that the webhook configurations hold this state's bundle."""
+    """Returns the next state, which is the same one if nothing is due.
+
+    `published` says whether the webhook configurations hold this state's bundle. `rotate` starts a rotation now.
+    """
     if state is None or state.authority.expires <= now:
         authority = new_authority(now, policy.authority_lifetime)
         return State(authority, new_leaf(authority, hosts, now, policy.leaf_lifetime))

@@ -1,4 +1,4 @@
-"""The form of the certificates in their Secret. Every later release must be able to read it."""
+"""Converts the certificates to and from their Secret. Every later release must be able to read this form."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def to_data(state: State) -> Json:
 
 
 def from_data(data: Json) -> State:
-    """Raises ValueError for a Secret that is corrupt. If only the leaf is, the CA is kept and stands in for it."""
+    """Reads a Secret's data, or raises ValueError if it is corrupt. If only the leaf is corrupt, the CA is kept."""
     files = {name: base64.b64decode(content) for name, content in data.items()}
 
     def pair(role: str) -> Pair:
@@ -34,7 +34,7 @@ def from_data(data: Json) -> State:
     try:
         leaf = pair("leaf")
     except ValueError:
-        leaf = authority  # it names no host, so `advance` replaces it
+        leaf = authority  # a placeholder: it names no host, so `advance` issues a new leaf
     incoming, outgoing = (pair(role) if f"{_STEMS[role]}.crt" in files else None for role in ("incoming", "outgoing"))
     since = datetime.fromisoformat(files["since"].decode()) if "since" in files else None
     if since and since.tzinfo is None:

@@ -22,10 +22,11 @@ log = structlog.get_logger()
 
 
 class ServingCertificate:
+    """Holds the TLS context. With `client_ca_file`, only a client with a certificate from that CA may connect."""
+
     def __init__(self, client_ca_file: str | None = None) -> None:
-        """With `client_ca_file`, only a client with a certificate from that CA gets a connection."""
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.context.num_tickets = 0  # the API server reconnects often in a burst, and never resumes a session
+        self.context.num_tickets = 0  # the API server never resumes a session, so tickets would only cost time
         self.loaded = asyncio.Event()
         self._pem = b""
         if client_ca_file:
@@ -36,7 +37,7 @@ class ServingCertificate:
             self.context.verify_mode = ssl.CERT_REQUIRED
 
     def load(self, certificate_pem: bytes, key_pem: bytes) -> None:
-        """Takes effect at the next handshake. A bad pair raises OSError or ValueError, and the old one stays."""
+        """Serves this pair from the next handshake. A bad pair raises OSError or ValueError, and the old one stays."""
         pem = certificate_pem + b"\n" + key_pem
         if pem == self._pem:
             return
@@ -44,6 +45,7 @@ class ServingCertificate:
         with tempfile.NamedTemporaryFile() as file:  # the ssl module reads only files
             file.write(pem)
             file.flush()
+            # A failed load could leave the real context broken, so the pair is tried on a spare one first.
             ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(file.name)
             self.context.load_cert_chain(file.name)
         self._pem = pem

@@ -13,7 +13,7 @@ from kubeio.resources import Json
 
 
 def certificates(pem: bytes) -> list[bytes]:
-    """Each one alone, in a form that can be compared. Raises ValueError if there is none."""
+    """Splits PEM data into single certificates, in a form that can be compared. Raises ValueError if it has none."""
     return [each.public_bytes(Encoding.PEM) for each in x509.load_pem_x509_certificates(pem)]
 
 
@@ -25,6 +25,7 @@ def decoded(encoded: str) -> list[x509.Certificate]:
 
 
 def trusted_by(hook: Json) -> list[bytes]:
+    """The CAs in a webhook's `caBundle`, in the form that `certificates` gives."""
     return [each.public_bytes(Encoding.PEM) for each in decoded(hook["clientConfig"].get("caBundle", ""))]
 
 
@@ -38,4 +39,5 @@ def hooks_of(configurations: Iterable[Json | None]) -> list[Json]:
 
 
 def holds(configurations: Iterable[Json | None], bundle: bytes) -> bool:
+    """Whether every webhook of the configurations trusts every CA of the bundle."""
     return all(set(certificates(bundle)) <= set(trusted_by(hook)) for hook in hooks_of(configurations))

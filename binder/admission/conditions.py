@@ -1,6 +1,7 @@
-"""CEL that keeps every pod away from the fail-closed webhooks unless a rule concerns it.
+"""The CEL match conditions of the sharing webhooks.
 
-That is what lets existing pods bind, finish and be deleted while the grouper is down.
+Those webhooks fail closed, so the conditions send them only the pods that a rule concerns. Other pods, and ordinary
+updates of sharing pods, then go through while the grouper is down.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ _FRACTIONAL = (
     f' || k.startsWith("{keys.CONTAINER_PREFIX}")'
     f' && (k.endsWith(".{keys.REQUEST_SUFFIX}") || k.endsWith(".{keys.LIMIT_SUFFIX}")))'
 )
-# The API server evaluates these for every new pod, and each step costs. So each begins with its cheapest test.
+# The API server evaluates these for every new pod, so each begins with its cheapest test.
 _SETS_A_CHECKED_KEY = (
     f"has({_NEW}.annotations) && {_NEW}.annotations.exists(k, "
     f'(k in {_CHECKED} || k.startsWith("{keys.CONTAINER_PREFIX}") || k.startsWith("{keys.KAI_CONTAINER_PREFIX}"))'
@@ -38,10 +39,12 @@ _ADDS_A_CONTAINER = "oldObject == null || object.spec.?ephemeralContainers != ol
 
 
 def for_mutation(settings: SharingSettings) -> dict[str, str]:
+    """The mutating webhook's conditions, by name."""
     return {} if settings.block_visible_devices else {"shares-a-gpu": _FRACTIONAL}
 
 
 def for_validation(settings: SharingSettings) -> dict[str, str]:
+    """The validating webhook's conditions, by name."""
     cases = [_ADDS_A_CONTAINER] if settings.block_visible_devices else []
     cases += [_SETS_A_CHECKED_KEY, _DROPS_A_CHECKED_KEY, _SETS_A_MALFORMED_GROUP]
     return {"sets-a-checked-key": " || ".join(cases)}

@@ -1,4 +1,4 @@
-"""Why a pod is refused for the annotations of KAI 0.18 and 0.19: a container's own request, and the limits."""
+"""Validates the annotations that KAI 0.18 and 0.19 added: those about one container, and the limits."""
 
 from __future__ import annotations
 
@@ -33,10 +33,12 @@ _A_SIZE = "it must be a quantity of at least 1Mi, with its unit, such as 8Gi"
 
 
 def said(given: Mapping[str, str], key: str) -> str:
+    """Quotes an annotation, as the start of a refusal."""
     return f"the annotation {key} is {given[key][:64]!r}"
 
 
 def container_faults(pod: Json, mode: SharingMode) -> Iterator[str]:
+    """Yields a message for each rule that the pod breaks."""
     given = annotations_of(pod)
     slot = fraction_slot(pod)
     sharing = str(slot.container.get("name")) if slot else ""
@@ -66,7 +68,7 @@ def _key_faults(pod: Json, sharing: str) -> Iterator[str]:
     names = [str(container.get("name")) for _, container in slots(pod)]
     for key, (container, suffix) in (container_keys(given) | _portion_limits(given)).items():
         if suffix == DEVICES_SUFFIX:
-            # The whole value is in the text, so that any change of it is a new fault.
+            # An update is refused only for a new message. The value is quoted whole, so any change of it is refused.
             yield f"the annotation {key} is {given[key]!r}; only the binder names a pod's GPUs, so remove it"
         elif suffix not in SUFFIXES and not key.startswith(KAI_CONTAINER_PREFIX):
             allowed = f"{REQUEST_SUFFIX}, {LIMIT_SUFFIX} or {COMPUTE_MODE_SUFFIX}"

@@ -1,4 +1,4 @@
-"""What admission adds to a new pod. These return a new pod, and keep every field that they do not know."""
+"""Makes the changes that admission applies to a new pod. Each function returns a copy, with unknown fields kept."""
 
 from __future__ import annotations
 
@@ -22,7 +22,11 @@ def random_suffix() -> str:
 
 
 def mutated(pod: Json, settings: SharingSettings, suffix: str) -> Json:
-    """The pod gets ConfigMaps of its own, named with `suffix`. Any that it came with are another pod's."""
+    """Prepares a pod for its share, and hides GPUs from other containers if the settings say so.
+
+    The pod gets ConfigMaps of its own, named with `suffix`. Any that it came with were copied from another pod, and are
+    removed.
+    """
     pod = pod | {"metadata": copy.deepcopy(pod["metadata"]), "spec": copy.deepcopy(pod["spec"])}
     if is_fractional(pod):
         if slot := fraction_slot(pod):
@@ -39,7 +43,7 @@ def mutated(pod: Json, settings: SharingSettings, suffix: str) -> Json:
 
 
 def blocked(pod: Json, gpu_resource: str, old: Json | None = None) -> Json:
-    """Hides the GPUs from containers that asked for none. Those of `old` exist already, and cannot change."""
+    """Hides the GPUs from containers that asked for none. Those of `old` cannot change, and are skipped."""
     pod = pod | {"spec": copy.deepcopy(pod["spec"])}
     sharing = fraction_slot(pod) if is_fractional(pod) else None
     existing = {container.get("name") for _, container in (*slots(old), *ephemeral_slots(old))} if old else ()
@@ -57,9 +61,13 @@ def blocked(pod: Json, gpu_resource: str, old: Json | None = None) -> Json:
 
 
 def _annotate(annotations: dict[str, str], container: str) -> None:
-    """The node's agent reads only the keys that name a container. Validation refuses a pod whose keys disagree."""
+    """Prepares a pod in the mode NvFractions, by copying its share into per-container annotations.
+
+    The node's agent reads only those. One that is there already is kept, and validation refuses the pod if it
+    disagrees.
+    """
     annotations[keys.ADMITTED_MODE] = SharingMode.NV_FRACTIONS.value
-    annotations[keys.CONTAINER] = container  # or a sidecar that a later webhook puts first would get the share
+    annotations[keys.CONTAINER] = container  # a later webhook may put a sidecar first, which must not get the share
     memory = parse_count(annotations.get(keys.MEMORY, ""))
     translated = {
         REQUEST_SUFFIX: memory and f"{memory}Mi",
@@ -81,6 +89,7 @@ def _asks_for_gpu(container: Json, gpu_resource: str) -> bool:
 
 
 def _base(pod: Json, slot: Slot) -> str:
+    """The start of the ConfigMaps' names: the name of the pod's owner or its own, cut to fit."""
     metadata = pod["metadata"]
     owners = metadata.get("ownerReferences")
     name = owners[0]["name"] if owners else metadata.get("name") or metadata.get("generateName", "")
@@ -89,6 +98,7 @@ def _base(pod: Json, slot: Slot) -> str:
 
 
 def _unwire(pod: Json, prefix: str) -> None:
+    """Removes every reference to the sharing ConfigMaps that have this prefix."""
     stale = {
         volume.get("name") for volume in pod["spec"].get("volumes") or () if is_sharing_map(map_name(volume), prefix)
     }
@@ -101,6 +111,7 @@ def _unwire(pod: Json, prefix: str) -> None:
 
 
 def _wire(pod: Json, slot: Slot, prefix: str, settings: SharingSettings) -> None:
+    """Makes the container take its GPUs and its portion from the ConfigMaps that have this prefix."""
     pod["metadata"]["annotations"][keys.MAP_PREFIX] = prefix
     name, container, spec = f"{prefix}-{slot.position}", slot.container, pod["spec"]
     sources: dict[str, Json] = {

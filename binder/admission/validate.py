@@ -1,4 +1,4 @@
-"""Why a pod is refused. Each reason names the key, the value given and what is allowed."""
+"""Decides whether a pod is refused. Each reason names the key, the value given and what is allowed."""
 
 from __future__ import annotations
 
@@ -28,25 +28,28 @@ _UNWIRED = (
 
 
 def refusal(pod: Json, old: Json | None, settings: SharingSettings) -> str | None:
-    """An update is refused only for what it changes, so that an old pod can always be edited and deleted."""
+    """Why the pod is refused, or None.
+
+    An update is refused only for a fault that `old` did not have, so an existing pod can always be edited and deleted.
+    """
     known = set(_faults(old, settings)) if old else set()
     return next((fault for fault in _faults(pod, settings) if fault not in known), None)
 
 
 def is_unwired(pod: Json) -> bool:
-    """Whether it asks for a share, and mutation has not prepared it for one.
+    """Whether the pod asks for a share, and mutation has not prepared it for one.
 
-    Either mode's preparation counts: while the mode is changed, one replica may validate what another has mutated.
+    Either mode's preparation counts. During a change of mode, one replica may validate what another has mutated.
     """
     is_annotated = annotations_of(pod).get(keys.ADMITTED_MODE) == SharingMode.NV_FRACTIONS
     return is_fractional(pod) and bool(fraction_slot(pod)) and not (is_annotated or has_wired_maps(pod))
 
 
 def late_refusal(pod: Json, old: Json | None, settings: SharingSettings) -> str | None:
-    """For the pod as it is about to be stored, after all mutating webhooks."""
+    """As `refusal`, for the pod after all mutating webhooks. It also refuses a share that ours did not see."""
     if reason := refusal(pod, old, settings):
         return reason
-    needs_wiring = settings.mode is not SharingMode.NV_FRACTIONS  # there, the binder does all that is needed
+    needs_wiring = settings.mode is not SharingMode.NV_FRACTIONS  # in that mode, the binder adds what is missing
     return _UNWIRED if needs_wiring and is_unwired(pod) and not (old and is_unwired(old)) else None
 
 

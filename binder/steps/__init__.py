@@ -1,1 +1,1 @@
-"""What must be in place before a Binding. Each step can be repeated, and has its own undo."""
+"""The steps that must be complete before a Binding is sent. `base.Step` is their interface."""

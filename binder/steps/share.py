@@ -25,7 +25,7 @@ class Share(Step):
                 await self._take_place(run, group)
         wanted = wanted_labels(run.pod, run.request)
         if run.pod.labels != wanted:
-            # After a crash, the next binder must find half-done binds. So the labels are the first thing written.
+            # After a crash, the next binder finds half-done binds by these labels, so they are written first.
             metadata = {"resourceVersion": run.pod.version, "labels": dict.fromkeys(run.pod.labels) | wanted}
             run.pod = self._cluster.absorb_pod(await run.client.patch(PODS, run.pod.key, {"metadata": metadata}))
 

@@ -67,7 +67,7 @@ class Vacate(Step):
                 self._wake_binds_on(pod.node)
 
     def _on_request(self, _: Key, old: Request | None, new: Request | None) -> None:
-        if new and new.groups and old is None:  # it may want a reservation that was unused
+        if new and new.groups and old is None:  # the new request may need a reservation that was unused
             self._wake_binds_on(new.node)
 
     def _on_node(self, _: Key, old: Node | None, new: Node | None) -> None:
