@@ -5,19 +5,20 @@ from __future__ import annotations
 from functools import partial
 
 from grouper import report
-from grouper.admission.grouping import Grouping, grouping_hooks
-from grouper.admission.hooks import Handler, Hook
+from grouper.admission.grouping import Grouping
+from grouper.admission.hooks import Handler, Hook, grouping_hooks
 from grouper.cluster.store import Store
 from grouper.decision.decide import Decider
 from grouper.reconcile.reconciler import Reconciler
+from grouper.timings import GrouperTimings
 from kubeio.client import Client
 from kubeio.events import Recorder
 from kubeio.tasks import together
 
 
 class Grouper:
-    def __init__(self, client: Client, decider: Decider) -> None:
-        self.store = Store(client, decider)
+    def __init__(self, client: Client, decider: Decider, timings: GrouperTimings | None = None) -> None:
+        self.store = Store(client, decider, timings)
         self.events = Recorder(client, report.COMPONENT)
         self._grouping = Grouping(client, self.store, self.events)
         self._reconcilers: list[Reconciler] = []
@@ -31,11 +32,11 @@ class Grouper:
         return [(hook, partial(self._grouping.admit, target)) for hook, target in hooks]
 
     async def observe(self) -> None:
-        """What every replica does."""
+        """Keep the caches filled and send events. Every replica does this."""
         await together(self.store.run(), self.events.run())
 
     async def reconcile(self, client: Client) -> None:
-        """What only the leader does."""
+        """Keep groups and pods in their desired state. Only the leader does this."""
         self._reconcilers = [
             Reconciler(client, self.store, each, self.events) for each in self.store.decider.reconciled
         ]

@@ -46,6 +46,7 @@ class Match(NamedTuple):
     plugin: Plugin
     how: str
     """exact, any version, karta or default."""
+    is_built_in: bool = False
 
 
 def _default(_: Workload) -> Gang:
@@ -59,6 +60,9 @@ DEFAULT = Match(
 ALONE = Match(Plugin("default", (), _default, group_of=lambda *_: Group(per_pod=True), default_group=True), "default")
 """A group of one for each pod."""
 
+FLAT = Match(replace(DEFAULT.plugin), "default")
+"""The default group, for an owner that is not looked through because its pods already run in one flat group."""
+
 
 class Hub:
     def __init__(
@@ -68,7 +72,9 @@ class Hub:
         self.claims = _claims(list(registrations))
         self.registrations = list(dict.fromkeys(self.claims.values()))
         self._matches = {
-            gvk: Match(claim.plugin, "any version" if gvk.version == ANY_VERSION else "exact")
+            gvk: Match(
+                claim.plugin, "any version" if gvk.version == ANY_VERSION else "exact", claim.package == BUILT_IN
+            )
             for gvk, claim in self.claims.items()
         }
         declared = [POD, *core_kinds, *(kind for each in self.registrations for kind in each.plugin.declared)]
@@ -104,7 +110,7 @@ class Hub:
         return (gvk.group, gvk.kind) in self._declared
 
     def shape(self, gvk: Gvk) -> Shape:
-        """As little as a decoder can pass on for `project`. Only a pod's parts are known to be objects."""
+        """The fields that a decoder must keep for `project`. Only a pod's spec and status are trimmed further."""
         kept = self._kept.get((gvk.group, gvk.kind), self._of_other_kinds)
         if kept is None or "*" in kept or not (metadata := kept["metadata"]) or "*" in metadata:
             return WHOLE
@@ -130,7 +136,7 @@ class Hub:
 
 
 def _without_empty(data: Json) -> Json:
-    """An object's first status must not count as a change if nothing is kept of it."""
+    """The data without empty parts, so that an object's first status is no change if nothing of it is kept."""
     return {field: value for field, value in data.items() if value != {}}
 
 

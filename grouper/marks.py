@@ -1,4 +1,4 @@
-"""The keys that podmuster itself writes. Every later release must go on reading them (docs/architecture.md)."""
+"""podmuster's own labels, annotations and gate. Every later release must go on reading them (docs/architecture.md)."""
 
 PREFIX = "podmuster.io/"
 
@@ -34,3 +34,14 @@ PARTS = "podmuster.io/parts"
 
 TOPOLOGY_DOMAIN = "podmuster.io/topology-domain"
 """Pod label, with `-N` added for a subgroup N levels down: the pods that must share a required topology level."""
+
+EVENT_QUEUE = "podmuster.io/queue"
+"""Event annotation: the queue that a warning is about."""
+
+# What authors write on a workload to ask for a gang. docs/annotations.md explains them.
+
+MIN_MEMBER = "podmuster.io/min-member"
+GANG_SIZE = "podmuster.io/gang-size"
+GANG_LABEL = "podmuster.io/gang"
+ROLE_LABEL = "podmuster.io/role"
+GANG_ROLES = "podmuster.io/gang-roles"

@@ -24,7 +24,7 @@ GROUP_WRITES = Counter("podmuster_group_writes_total", "Groups created, updated 
 GANGS_WAITING = Gauge(
     "podmuster_gangs_waiting",
     "Gangs with a pod that has no node, from the leader. "
-    "The reason is Queue, Members, Gated, NoGroup, Placement or Surplus.",
+    "The reason is Queue, GroupOutOfDate, Members, Gated, NoGroup, Placement or Surplus.",
     ["target", "queue", "reason"],
 )
 GANG_OLDEST_WAIT = Gauge(

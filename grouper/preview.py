@@ -11,14 +11,12 @@ from dataclasses import dataclass
 from grouper.api import POD, Fields, InvalidWorkload, NotYet, Object, Plugin, Sample
 from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
-from grouper.decision.plugin_call import PluginCall, PluginFault
+from grouper.decision.plugin_call import PluginCall
 from grouper.decision.walk import MAX_DEPTH
 from grouper.hub import DEFAULT, KARTA, NAMESPACE, whole
 from grouper.model.decision import Decision, Outcome
+from grouper.model.problems import PluginFault
 from grouper.model.target import Target
-from grouper.plan.group_plan import GroupPlan
-from grouper.plan.inputs import plan_group
-from grouper.plan.members import MemberSet
 from kubeio.resources import Json, key_of
 
 _UIDS = uuid.UUID("7c1b6f0e-52a3-4d0c-9f57-6f6d75737465")
@@ -34,7 +32,7 @@ class Previewed:
 
 
 def identified(raw: Json, namespace: str) -> Json:
-    """With the namespace, name and uid that the API server would fill in. The same manifest gets the same uid."""
+    """Fill in the namespace, name and uid, as the API server would. The same manifest gets the same uid."""
     metadata = {"namespace": namespace} | {key: value for key, value in raw["metadata"].items() if value}
     metadata.setdefault("name", f"{metadata.get('generateName', '')}xxxxx")
     group = raw["apiVersion"].rpartition("/")[0]
@@ -79,7 +77,7 @@ class Preview:
         return sorted(self._snapshot.assumed_classes)
 
     def decisions(self, target: Target | None = None) -> list[Previewed]:
-        """With no `target`, a pod goes by its scheduler's name, and a sample without one to the first target."""
+        """Decide every pod and sample. With no `target`, each goes by its scheduler's name, or else to the first."""
         with contextlib.closing(self._snapshot):
             found = [self._decide(raw, target) for raw in self._manifests if _is_pod(raw)]
             uids = {raw["metadata"]["uid"] for raw in self._manifests}
@@ -89,9 +87,10 @@ class Preview:
                     found += self._sample(raw, target, ())
         return found
 
-    def plan(self, target: Target, sets: Sequence[MemberSet]) -> GroupPlan:
-        """Manifests that were read from a cluster have a status, which tells of the pods that have ended."""
-        return plan_group(self._decider, target, sets, None, self._snapshot)
+    @property
+    def reader(self) -> Snapshot:
+        """Answers from the manifests. Those from a cluster have a status, which tells of the pods that have ended."""
+        return self._snapshot
 
     def _decide(self, pod: Json, target: Target | None, sample: Sample | None = None) -> Previewed:
         projected, served = self._snapshot.add(pod), self._decider.by_scheduler
@@ -142,7 +141,7 @@ class Preview:
     def _unwrap(
         self, raw: Json, plugin: Plugin, unplaced: Decision, target: Target | None, above: tuple[str, ...]
     ) -> Iterator[Previewed]:
-        """For a wrapper whose workload is not among the manifests. Its plugin may know what that would be."""
+        """Preview a wrapper whose workload is not among the manifests. Its plugin may know what that would be."""
         owner = unplaced.pod
         try:
             contents = [_below(raw, each) for each in self._call(plugin, owner, target).contents()]
@@ -174,7 +173,7 @@ class Preview:
             return False
         seen.add(owner.uid)
         below = self._owned.get(owner.uid, ())
-        return self._decider.has_gang([owner], self._snapshot) or any(self._has_gang(each, seen) for each in below)
+        return self._decider.has_gang(owner, self._snapshot) or any(self._has_gang(each, seen) for each in below)
 
     def _ask_for_samples(self, raw: Json, plugin: Plugin, unplaced: Decision, target: Target | None) -> list[Previewed]:
         call = self._call(plugin, unplaced.pod, target)
@@ -219,7 +218,7 @@ def _below(owner: Json, made_up: Json) -> Json:
 
 
 def _checked(made_up: Json) -> Json:
-    """A plugin builds these from templates, whose metadata neither an API server nor the reader has looked at."""
+    """Check the types in a manifest that a plugin built from a template, which no API server has looked at."""
     fields = Fields(made_up, where=f"the template of its {made_up.get('kind', 'workload')}: ")
     for field in ("apiVersion", "kind"):
         fields.text(field, required=True)

@@ -8,6 +8,7 @@ from binder.admission import conditions
 from binder.admission.settings import SharingSettings
 from grouper import hub
 from grouper.model.target import UngroupedPod
+from grouper.model.traits import QuotaSystem, UsesBinder
 from kubeio.options import options_of
 from podmuster import grouper_config, roles
 
@@ -54,11 +55,11 @@ def targets():
                 for name, option in options_of(target).items()
                 if option.chart_value
             ],
-            "enabledBy": target.enabled_by,
-            "namespaceLabels": dict(target.namespace_labels),
+            "enabledBy": target.enabled_by if isinstance(target, QuotaSystem) else "scheduler_name",
+            "namespaceLabels": dict(target.namespace_labels) if isinstance(target, QuotaSystem) else {},
             "startsUngroupedPods": target.ungrouped_pod is UngroupedPod.STARTS_ALONE,
-            "usesBinder": target.uses_binder,
-            "rationsAllPods": target.rations_all_pods,
+            "usesBinder": isinstance(target, UsesBinder),
+            "isQuotaSystem": isinstance(target, QuotaSystem),
             "rules": roles.target_rules(target),
             "queueRules": roles.queue_rules(target),
         }

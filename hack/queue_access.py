@@ -1,14 +1,14 @@
 """The chart's admission policies for queue access, from what each target says of its groups and queues."""
 
-from grouper.decision import access
+from grouper.queues import grants
 from podmuster import grouper_config, queue_grants
 
 
 def described():
-    targets = [each for each in grouper_config.DEFAULTS.targets() if each.queues and each.queues.grants]
+    targets = [each for each in grouper_config.DEFAULTS.targets() if grants.grant_rules(each)]
     return {
         "useRules": queue_grants.use_rules(targets),
-        "policies": {access.GROUP_POLICY: _on_groups(targets), access.POD_POLICY: _on_running_pods(targets)},
+        "policies": {grants.GROUP_POLICY: _on_groups(targets), grants.POD_POLICY: _on_running_pods(targets)},
     }
 
 
@@ -33,10 +33,10 @@ def _on_groups(targets):
     }
     # Asked with no namespace, so that only a ClusterRoleBinding counts.
     is_granted = (
-        f"authorizer.serviceAccount(request.namespace, '{access.ACCOUNT}')"
+        f"authorizer.serviceAccount(request.namespace, '{grants.ACCOUNT}')"
         f".group({by_api_group(lambda each: each.queues.kind.group)})"
         f".resource({by_api_group(lambda each: each.queues.kind.plural)})"
-        f".name(variables.queue).check('{access.VERB}').allowed()"
+        f".name(variables.queue).check('{grants.VERB}').allowed()"
     )
     return _policy(
         [_rule(each.groups.kind.group, [each.groups.resource.plural], "CREATE", "UPDATE") for each in targets],

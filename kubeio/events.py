@@ -6,6 +6,7 @@ import asyncio
 import secrets
 import time
 from collections import deque
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import structlog
@@ -44,11 +45,14 @@ class _Event(NamedTuple):
     reason: str
     message: str
     at: str
+    annotations: Mapping[str, str] | None
 
 
-def _event(subject: Subject, kind: str, reason: str, message: str) -> _Event:
+def _event(
+    subject: Subject, kind: str, reason: str, message: str, annotations: Mapping[str, str] | None = None
+) -> _Event:
     cut = message.encode(errors="replace")[:MAX_MESSAGE_BYTES].decode(errors="ignore")
-    return _Event(subject, kind, reason, cut, timestamp())
+    return _Event(subject, kind, reason, cut, timestamp(), annotations)
 
 
 class Recorder:
@@ -77,13 +81,15 @@ class Recorder:
         self._normal.append(_event(subject, "Normal", reason, message))
         self._note_new_event()
 
-    def warning(self, subject: Subject, reason: str, message: str) -> bool:
+    def warning(
+        self, subject: Subject, reason: str, message: str, annotations: Mapping[str, str] | None = None
+    ) -> bool:
         """Queues a Warning. Returns False instead if the subject has had this one lately, or too many others."""
         sent, fingerprint = self._sent.setdefault(subject.uid, set()), hash((reason, message))
         if fingerprint in sent or len(sent) >= MAX_WARNINGS_PER_OBJECT:
             return False
         sent.add(fingerprint)
-        self._warnings.put(_event(subject, "Warning", reason, message), (subject.namespace, ""))
+        self._warnings.put(_event(subject, "Warning", reason, message, annotations), (subject.namespace, ""))
         self._note_new_event()
         return True
 
@@ -141,6 +147,7 @@ class Recorder:
             "metadata": {
                 "name": f"{fit_subdomain(about.name, 230)}.{secrets.token_hex(8)}",
                 "namespace": about.namespace or "default",
+                **({"annotations": event.annotations} if event.annotations else {}),
             },
             "involvedObject": dict(zip(("apiVersion", "kind", "namespace", "name", "uid"), about, strict=True)),
             "type": event.type,

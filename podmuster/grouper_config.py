@@ -14,6 +14,7 @@ from binder.keys import SharingMode
 from grouper import hub
 from grouper.decision.decide import Decider
 from grouper.model.target import Target
+from grouper.model.traits import UsesBinder
 from grouper.settings import GrouperSettings
 from grouper.targets import registry
 from kubeio.credentials import own_namespace
@@ -181,7 +182,7 @@ class GrouperConfig:
     @property
     def binder_scheduler(self) -> str:
         """The schedulerName of the pods that podmuster's binder binds, and that may share GPUs. Empty if none is on."""
-        return next((each.scheduler_name for each in self.targets() if each.uses_binder), "")
+        return next((each.scheduler_name for each in self.targets() if isinstance(each, UsesBinder)), "")
 
 
 DEFAULTS = GrouperConfig()

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 import click
 
-from grouper.decision import access
 from grouper.model.target import Target
+from grouper.model.traits import HasQueues
+from grouper.queues import grants
 from kubeio.flag_types import Parsed
 from kubeio.names import is_dns_label, is_dns_subdomain
 from kubeio.resources import Json
@@ -16,8 +17,8 @@ from podmuster import roles
 
 def _grant(text: str) -> tuple[str, str]:
     queue, _, namespace = text.partition("=")
-    if not (is_dns_subdomain(queue) and (is_dns_label(namespace) or namespace == access.EVERY_NAMESPACE)):
-        raise ValueError(f"give QUEUE=NAMESPACE, with {access.EVERY_NAMESPACE} for every namespace")
+    if not (is_dns_subdomain(queue) and (is_dns_label(namespace) or namespace == grants.EVERY_NAMESPACE)):
+        raise ValueError(f"give QUEUE=NAMESPACE, with {grants.EVERY_NAMESPACE} for every namespace")
     return queue, namespace
 
 
@@ -31,16 +32,16 @@ flag = click.option(
 
 
 def use_rules(targets: Iterable[Target]) -> list[Json]:
-    """For every target that the policy covers, enabled or not. They still lack the queue's name."""
-    kinds = (target.queues.kind for target in targets if target.queues and target.queues.grants)
-    return [roles.rule(kind.group, [kind.plural or ""], [access.VERB]) for kind in kinds]
+    """A rule to use the queues of each target that the policy covers, enabled or not. It names no queue yet."""
+    kinds = (target.queues.kind for target in targets if isinstance(target, HasQueues) and target.queues.grants)
+    return [roles.rule(kind.group, [kind.plural or ""], [grants.VERB]) for kind in kinds]
 
 
-def grant_objects(targets: Iterable[Target], grants: Iterable[tuple[str, str]]) -> list[Json]:
+def grant_objects(targets: Iterable[Target], wanted: Iterable[tuple[str, str]]) -> list[Json]:
     objects, rules = [], use_rules(targets)
-    for queue, namespace in dict.fromkeys(grants):
+    for queue, namespace in dict.fromkeys(wanted):
         # Neither name can hold a colon, so no two grants meet. Nor do they meet the chart's, which Helm must own.
-        name = f"podmuster-grant:{queue}" + ("" if namespace == access.EVERY_NAMESPACE else f":{namespace}")
+        name = f"podmuster-grant:{queue}" + ("" if namespace == grants.EVERY_NAMESPACE else f":{namespace}")
         of_queue = [each | {"resourceNames": [queue]} for each in rules]
-        objects += roles.granted(name, None, of_queue, access.grantee(namespace))
+        objects += roles.granted(name, None, of_queue, grants.grantee(namespace))
     return objects

@@ -9,7 +9,9 @@ from grouper.admission.hooks import CONFIGURATIONS
 from grouper.api import POD, POD_GROUP, Kind
 from grouper.decision.decide import Decider
 from grouper.hub import GROUP_CRD, KARTA, NAMESPACE, PRIORITY_CLASS, Hub
+from grouper.model.groups import NeedsStageAffinity, VariesByRelease
 from grouper.model.target import Target
+from grouper.model.traits import HasQueues, QuotaSystem
 from kubeio.discovery import Discovery
 from kubeio.errors import ConfigurationError, NotServed
 from kubeio.resources import ACCESS_REVIEWS, Json
@@ -30,7 +32,7 @@ def rule(group: str, resources: Iterable[str], verbs: Sequence[str], name: str |
 
 
 def needed(kinds: Iterable[Kind]) -> list[Kind]:
-    """Pods and groups are left out: the grouper and its targets have rules of their own for those."""
+    """The kinds that need a read rule. The grouper and its targets have rules of their own for pods and groups."""
     return [kind for kind in dict.fromkeys(kinds) if kind.gvk not in (POD.gvk, POD_GROUP.gvk)]
 
 
@@ -63,13 +65,14 @@ def target_rules(target: Target) -> list[Json]:
     """What an enabled target needs, besides its queues."""
     groups = target.groups.resource if target.groups else None
     writes = [rule(groups.gvk.group, [groups.plural], (*READ, "create", "patch", "delete"))] if groups else []
-    crds = [target.groups.crd_name] if target.groups and target.groups.semi_preemptible_field else []
+    crds = [target.groups.crd_name] if isinstance(target.groups, VariesByRelease) else []
+    topologies = [target.groups.topology_kind] if isinstance(target.groups, NeedsStageAffinity) else []
     by_name = [rule(GROUP_CRD.group, ["customresourcedefinitions"], READ, name) for name in crds]
-    return [*writes, *read_rules(target.reads), *by_name]
+    return [*writes, *read_rules(topologies), *by_name]
 
 
 def queue_rules(target: Target) -> list[Json]:
-    return read_rules([target.queues.kind] if target.queues else [])
+    return read_rules([target.queues.kind] if isinstance(target, HasQueues) else [])
 
 
 FEATURE_RULES = {
@@ -97,7 +100,7 @@ def own_rules(decider: Decider, *, publishes_ca: bool) -> list[Json]:
     rules = [each for feature, rules in FEATURE_RULES.items() if is_on[feature] for each in rules]
     for target in decider.targets:
         rules += target_rules(target) if target.enabled else []
-        if settings.queue_check != "off" and (target.enabled or target.rations_all_pods):
+        if settings.queue_check != "off" and (target.enabled or isinstance(target, QuotaSystem)):
             rules += queue_rules(target)
     return rules
 
@@ -163,7 +166,7 @@ def lease_rules(name: str) -> list[Json]:
 
 
 def _published_settings(daemon: str, account: tuple[str, str]) -> list[Json]:
-    """The ConfigMap comes with the roles, because a right to create could not be limited to its name."""
+    """A daemon's ConfigMap of settings, and its roles. It is shipped, as a right to create cannot name one object."""
     namespace, name = published.config_map_of(daemon)
     return [
         {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": namespace}},

@@ -5,7 +5,7 @@ import itertools
 from collections import Counter
 
 from bench.soak.user import User, insist
-from grouper.decision.queues import CHECK_FAILED
+from grouper.model.problems import Reason
 from kubeio.resources import CRDS
 from kubeio.tasks import together
 from podmuster import roles
@@ -135,7 +135,7 @@ class BadTenant:
 
     def problems(self, history, warnings):
         """A misdeed that the grouper never met would prove nothing, so each must have left its trace."""
-        told = {each["involvedObject"]["name"] for each in warnings if each["reason"] != CHECK_FAILED}
+        told = {each["involvedObject"]["name"] for each in warnings if each["reason"] != Reason.QUEUE_CHECK_FAILED}
         for misdeed in (self.endless_expression, self.oversized_group, self.invalid_annotations, self.foreign_queue):
             if not any(name.startswith(misdeed.__name__.replace("_", "-")) for name in told):
                 yield f"bad tenant: it got no Warning for its {misdeed.__name__}"

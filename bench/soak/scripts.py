@@ -5,7 +5,7 @@ import asyncio
 from bench.soak import racks
 from bench.soak.life import LIFE
 from bench.soak.rules import GRACE_SECONDS
-from grouper.model.requests import GANG_LABEL, GANG_ROLES, ROLE_LABEL
+from grouper.marks import GANG_LABEL, GANG_ROLES, ROLE_LABEL
 from podmuster_plugins import ray
 from podmuster_plugins.jobset import ATTEMPT_LABEL, INDEX_LABEL, NAME_LABEL
 from podmuster_plugins.lws import GROUP_INDEX, SIZE_ANNOTATION, WORKER_INDEX

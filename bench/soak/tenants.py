@@ -11,7 +11,7 @@ from bench.soak import scripts
 from bench.soak.history import version_of
 from bench.soak.life import Abandoned, Life, Stuck
 from bench.soak.user import User
-from grouper.decision.queues import CHECK_FAILED
+from grouper.model.problems import Reason
 
 QUEUES = {"vision": "team-a", "speech": "team-b"}
 """By namespace."""
@@ -51,7 +51,9 @@ class Tenants:
         lacks_its_owner = re.search(r"the owner of \S+, does not exist", warning["message"])
         missed_the_webhook = "the webhook could not serve it" in warning["message"]
         return (
-            warning["reason"] == CHECK_FAILED or missed_the_webhook or (lacks_its_owner and version_of(warning) > since)
+            warning["reason"] == Reason.QUEUE_CHECK_FAILED
+            or missed_the_webhook
+            or (lacks_its_owner and version_of(warning) > since)
         )
 
     async def _fill(self, slot, script):

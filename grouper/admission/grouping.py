@@ -1,5 +1,8 @@
 """The webhook that puts a new pod in its group. There is one entry for each target, and one path for all of them.
 
+A pod goes through four steps: decide, check its queue, create its group, patch. Each step returns its problems, and
+they are reported together at the end.
+
 It never refuses or stalls a pod, except under `--queue-check=deny`. Whatever it cannot finish within its deadline is
 left to the reconciler, and the pod is gated meanwhile if it would otherwise start alone.
 """
@@ -7,62 +10,50 @@ left to the reconciler, and the pod is gated meanwhile if it would otherwise sta
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import uuid
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
 
 import structlog
 
 from grouper import marks, metrics, report
-from grouper.admission.access import check_access
-from grouper.admission.hooks import Hook, scheduled_by
+from grouper.admission.queues import QueueStep
 from grouper.admission.review import Review, Verdict, patch_between
 from grouper.api import POD, Object
-from grouper.cluster.planner import is_queue_unusable
 from grouper.cluster.reader import Admission, CachedReader
+from grouper.cluster.refusals import Write
 from grouper.cluster.store import Store
-from grouper.decision import access, queues
-from grouper.decision.checks import queue_checks
-from grouper.decision.decide import Decider
-from grouper.model.decision import Decision, Outcome, Problem
-from grouper.model.target import PodPatch, Target, UngroupedPod, is_gated
+from grouper.model.decision import Decision, Outcome
+from grouper.model.groups import NeedsStageAffinity, counted_leaf
+from grouper.model.members import Member, MemberSet
+from grouper.model.problems import Problem
+from grouper.model.target import PodPatch, Target, is_bound, is_gated
+from grouper.model.traits import HasPlaceholder
 from grouper.plan import affinity
-from grouper.plan.group_plan import GroupPlan
-from grouper.plan.members import Member, MemberSet
+from grouper.plan.group_plan import first_manifest
 from grouper.plan.merge import provisional
-from grouper.plan.parts import conflict_with
+from grouper.plan.placement import Placement
+from grouper.queues.choice import desired_queue
+from grouper.queues.grants import is_policy_refusal
 from kubeio.client import Client
 from kubeio.decoding import WHOLE, Shape
-from kubeio.errors import AlreadyExists, ApiError, TooLarge
+from kubeio.errors import AlreadyExists, ApiError
 from kubeio.events import Recorder
 from kubeio.resources import Json, Key
 from kubeio.tasks import SingleFlight
 
-DEADLINE_SECONDS = 3.0
-QUEUE_WARNING_SECONDS = 0.5
-
 log = structlog.get_logger()
 
 
-def grouping_hooks(decider: Decider, *, fail_closed: bool = False) -> Iterator[tuple[Hook, Target]]:
-    """`fail_closed` applies to the targets under which a pod that gets past the webhook would start alone.
+@dataclass(slots=True)
+class _Joined:
+    """What the last two steps came to."""
 
-    No entry is reinvoked. A second call looks just like a copy of the pod, and would give it a second group name.
-    """
-    settings = decider.settings
-    for target in decider.enabled:
-        hook = Hook(
-            f"group-{target.key()}",
-            scheduled_by(target.scheduler_name) if target.scheduler_name else {},
-            fail_closed=fail_closed and target.ungrouped_pod is UngroupedPod.STARTS_ALONE,
-            writes=True,
-            pod_labels=settings.pod_selector,
-            namespace_labels={**settings.namespace_selector, **target.namespace_labels},
-        )
-        yield hook, target
+    patch: PodPatch
+    is_gated: bool
+    problems: list[Problem]
+    unfinished: Exception | None = None
 
 
 class Grouping:
@@ -70,226 +61,163 @@ class Grouping:
         self._client = client.urgent()
         self._store = store
         self._events = events
-        self._denies = store.decider.settings.queue_check == "deny"
-        self._queue_access = store.decider.settings.queue_access
+        self._queues = QueueStep(self._client, store)
         self._pod_shape = store.decider.hub.shape(POD.gvk)
         self._creations: SingleFlight[tuple[Target, Key], Problem | None] = SingleFlight()
 
     async def admit(self, target: Target, review: Review) -> Verdict:
+        """Answer one AdmissionReview."""
         pod = self._store.decider.hub.project(_as_new(review, self._pod_shape))
         if target.scheduler_name not in ("", pod.text("spec.schedulerName")):
             return Verdict()
-        admission = Admission(asyncio.get_running_loop().time() + DEADLINE_SECONDS, partial(_as_new, review, WHOLE))
+        deadline = asyncio.get_running_loop().time() + self._store.timings.admission_deadline
+        admission = Admission(deadline, partial(_as_new, review, WHOLE))
         reader = CachedReader(self._store, pod, admission)
+
         try:
             decision = await reader.decide(target, new_suffix=_new_suffix)
         except (TimeoutError, ApiError) as error:
-            patch = _patch_while_ungrouped(pod, target)
-            return Verdict(patch, warnings=[_unfinished(pod, target, error)], unfinished=True)
+            warning = self._unfinished(pod, target, error)
+            return Verdict(_patch(pod, _while_ungrouped(pod, target)), warnings=[warning], unfinished=True)
 
-        # A refusal must come before the group is created. A warning need not delay that, so it is looked for later.
-        plan = self._plan(decision, target) if decision.desired else None
-        if plan and self._queue_access != "off":
-            plan = await self._check_access(decision, plan, review, admission)
-        problems = await self._check_queues(reader, decision, target, plan, admission) if self._denies else []
-        if self._denies and (refusal := self._refusal(review, decision, problems)):
-            return refusal
-        if plan:
-            verdict = await self._join_group(reader, decision, plan, review, admission)
+        problems = await self._queues.check(decision, target, admission)
+        if decision.desired is None:
+            joined = (
+                _Joined(PodPatch(), False, []) if decision.outcome is Outcome.SKIPPED else _while_ungrouped(pod, target)
+            )
         else:
-            verdict = _ungrouped(decision, target, review)
-        if verdict.refusal:
-            return verdict
-        if not self._denies:
-            problems = await self._check_queues(reader, decision, target, plan, admission)
+            may_create = not (review.dry_run or self._queues.grounds(problems) or self._queues.lacks_grant(problems))
+            joined = await self._join(decision, target, reader, may_create=may_create)
+            joined.is_gated |= self._queues.lacks_grant(problems) and target.gates_ungrouped_pods
+        return self._report(review, decision, target, joined, problems)
 
-        if decision.outcome is not Outcome.WAITING:
-            losses = target.loss_problems(decision.desired) if decision.desired else []
-            problems = [*decision.problems, *problems, *losses]
-        if not (target.groups or review.dry_run):  # no reconciler follows these pods, so the events come from here
-            report.warn(self._events, decision.workload, problems)
-        warnings = [problem.message for problem in problems]
-        return replace(verdict, warnings=[*verdict.warnings, *warnings]) if warnings else verdict
-
-    async def _join_group(
-        self, reader: CachedReader, decision: Decision, plan: GroupPlan, review: Review, admission: Admission
-    ) -> Verdict:
-        target = plan.target
-        is_refused = bool(self._missing_grants(decision))
+    async def _join(self, decision: Decision, target: Target, reader: CachedReader, *, may_create: bool) -> _Joined:
+        """Create the group if it is missing, and work out the pod's patch."""
+        refusal, tie, unfinished = None, None, None
         try:
-            if target.groups and plan.stored is None and not is_refused and _may_create(review, decision):
-                async with asyncio.timeout_at(admission.deadline):
-                    create = partial(self._create, decision, plan)
-                    refused = self._store.oversized.problem_of(plan)
-                    if refused := refused or await self._creations.share((target, _key(decision)), create):
-                        decision.problems.append(refused)
-                        is_refused = True
-                if is_refused and self._denies and (refusal := self._refusal(review, decision, [])):
-                    return refusal
-                plan = self._plan(decision, target)
-            spec = await self._affinity_to_earlier_stages(reader, decision, plan, admission)
+            refusal = await self._ensure_group(decision, target, reader) if may_create else None
+            tie = await self._tie_to_earlier_stages(decision, target, reader)
         except (TimeoutError, ApiError) as error:
-            gate = target.gates_ungrouped_pods or plan.gates(decision)
-            patch = _patch(decision.pod, plan.pod_patch(decision), gate=gate)
-            if plan.domains_for(decision.leaf) and not review.dry_run:
-                missed = affinity.missed_at_admission(plan.winner.desired, decision.leaf)
-                report.warn(self._events, decision.workload, filter(None, [missed]))
-            return Verdict(patch, warnings=[_unfinished(decision.pod, target, error)], unfinished=True)
-        pod_patch, gate = plan.pod_patch(decision), plan.gates(decision) or (is_refused and target.gates_ungrouped_pods)
-        if isinstance(spec, Problem):
-            decision.problems.append(spec)
-            if not review.dry_run:  # the reconciler cannot tell afterwards that the affinity is missing
-                report.warn(self._events, decision.workload, [spec])
+            unfinished = error
+        placement = Placement(target, decision.variant, self._stored(decision, target))
+        if unfinished and placement.domains_for(decision.leaf):
+            tie = affinity.missed_at_admission(decision.variant.desired, decision.leaf)
+        patch = placement.pod_patch(decision)
+        if isinstance(tie, dict):
+            patch.spec["affinity"] = tie
+        problems = [each for each in (refusal, tie, self._conflict(placement)) if isinstance(each, Problem)]
+        is_gated = placement.gates(decision) or (target.gates_ungrouped_pods and bool(refusal or unfinished))
+        return _Joined(patch, is_gated, problems, unfinished)
+
+    def _report(
+        self, review: Review, decision: Decision, target: Target, joined: _Joined, of_queues: list[Problem]
+    ) -> Verdict:
+        """Write the log line and the events, and give the reply."""
+        decision.problems += joined.problems
+        if grounds := self._queues.grounds([*of_queues, *joined.problems]):
+            message = "; ".join(problem.message for problem in grounds)
+            log.warning("pod.refused", **decision.log_fields(), refusal=message)
+            verdict, events = Verdict(refusal=f"{message} (--queue-check=deny)"), grounds
         else:
-            pod_patch.spec |= spec
-        if decision.replaces_group and not review.dry_run:  # once the pod is stored, the name that it had is gone
-            report.warn(self._events, decision.workload, [decision.replaces_group])
-        decision.problems += self._conflicts_with_other_parts(decision, plan)
-        _log(decision, target, review, **({"gated": True} if gate else {}))
-        return Verdict(_patch(decision.pod, pod_patch, gate=gate))
+            losses = target.loss_problems(decision.desired) if decision.desired else []
+            # What a decision had found before it had to wait may not hold once it can go on.
+            problems = of_queues if decision.outcome is Outcome.WAITING else [*decision.problems, *of_queues, *losses]
+            warnings = [decision.reason] if decision.outcome is Outcome.INVALID else []
+            if joined.unfinished:
+                warnings.append(self._unfinished(decision.pod, target, joined.unfinished))
+            else:
+                gated = {"gated": True} if joined.is_gated and decision.desired else {}
+                report.log_decision(
+                    decision, target, "admission", **gated, **({"dry_run": True} if review.dry_run else {})
+                )
+            is_unfinished = bool(joined.unfinished) or decision.outcome in (Outcome.WAITING, Outcome.INVALID)
+            warnings += [problem.message for problem in problems]
+            verdict = Verdict(_patch(decision.pod, joined), warnings=warnings, unfinished=is_unfinished)
+            # The reconciler sends the events for a stored pod, if the target has one and the pod still shows the cause.
+            events = [problem for problem in problems if problem.only_at_admission or not target.groups]
+        if not review.dry_run:
+            report.warn(self._events, decision.workload, events)
+        return verdict
 
-    def _plan(self, decision: Decision, target: Target) -> GroupPlan:
-        """With this pod as the only member. Counting its siblings for each pod would cost the square of a gang."""
-        stored = self._store.groups(target).get(_key(decision)) if target.groups else None
-        return GroupPlan(target, [MemberSet.of_new_pod(decision, target)], stored, demand=decision.demand)
+    def _unfinished(self, pod: Object, target: Target, error: Exception) -> str:
+        """Log that a step failed or ran out of time. Returns the warning for the pod's creator."""
+        cause = str(error) or f"no answer from the API server in {self._store.timings.admission_deadline:g} s"
+        log.warning("pod.unfinished", namespace=pod.namespace, pod=pod.name or f"{pod.generate_name}*", cause=cause)
+        then = "so the reconciler will" if target.groups else f"so it is in no {target.name} pod group"
+        return f"podmuster could not finish grouping this pod, {then}: {cause}"
 
-    def _conflicts_with_other_parts(self, decision: Decision, plan: GroupPlan) -> list[Problem]:
-        """Only for the admission warning. A group without live pods may be of an earlier run, and tells nothing."""
-        if not (decision.variant.desired.part and plan.target.groups):
-            return []
-        problem = conflict_with(decision.variant, plan.stored, plan.target)
-        if problem and all(pod.finished for pod in self._store.pods_naming(plan.target, *_key(decision))):
-            problem = conflict_with(decision.variant, None, plan.target)
-        return [problem] if problem else []
+    # Creating the group
 
-    def _with_siblings(self, decision: Decision, plan: GroupPlan) -> GroupPlan:
-        pods = self._store.pods_naming(plan.target, *_key(decision))
-        members = (Member.of(pod, plan.resource.leaf_of(pod, None), plan.target) for pod in pods)
-        return replace(plan, sets=[*plan.sets, MemberSet(None, Counter(filter(None, members)))])
+    def _stored(self, decision: Decision, target: Target) -> Object | None:
+        return self._store.groups(target).get(decision.variant.desired.key) if target.groups else None
 
-    async def _create(self, decision: Decision, plan: GroupPlan) -> Problem | None:
-        """Returns why the group is refused, if that is for its size or by the policy on queues."""
-        groups = self._store.groups(plan.target)
-        manifest = provisional(self._with_siblings(decision, plan).manifest, plan.resource)
-        lacking = None
+    async def _ensure_group(self, decision: Decision, target: Target, reader: CachedReader) -> Problem | None:
+        """Create the group, in one request for all its concurrent pods. Returns why the cluster refuses it, if so.
+
+        Two kinds are left to the reconciler. One that the pod itself will own needs the pod's uid. One that has several
+        owners must be made from them all.
+        """
+        variant, desired = decision.variant, decision.variant.desired
+        is_ours = desired.owner.uid and not (desired.sizing.has_several_owners or variant.owner_is_terminating)
+        if not (target.groups and is_ours) or self._stored(decision, target):
+            return None
+        write = Write(target, desired, desired_queue(target, desired).name)
+        if refusal := self._store.refusals.expected(write):
+            return refusal
+        assert reader.admission
+        async with asyncio.timeout_at(reader.admission.deadline):
+            return await self._creations.share((target, desired.key), partial(self._create, decision, write))
+
+    async def _create(self, decision: Decision, write: Write) -> Problem | None:
+        target, key = write.target, write.desired.key
+        assert target.groups
+        groups, pods = self._store.groups(target), self._store.pods_naming(target, *key)
+        siblings = Counter(
+            filter(None, (Member.of(pod, counted_leaf(target.groups, pod, None), target) for pod in pods))
+        )
+        manifest = provisional(first_manifest(decision, target, MemberSet(None, siblings)), target.groups)
         try:
             groups.absorb(await self._client.create(groups.resource, manifest))
-        except TooLarge as error:
-            return self._store.oversized.add(plan, error)
         except ApiError as error:
-            if not (
-                isinstance(error, AlreadyExists)
-                or (lacking := access.refused_grant(error, plan.target, _key(decision)[0], plan.queue.name))
-            ):
-                raise
-        else:
-            metrics.GROUP_WRITES.labels(plan.target.name, "create").inc()
+            # Another replica may have been first, which the policy's refusal hides. Put its group in the cache, or
+            # every sibling would try to create it too.
+            was_created = (isinstance(error, AlreadyExists) or is_policy_refusal(error)) and await groups.refresh(
+                key, self._client
+            )
+            if was_created or isinstance(error, AlreadyExists):
+                return None
+            if refusal := self._store.refusals.add(write, error):
+                return refusal
+            raise
+        metrics.GROUP_WRITES.labels(target.name, "create").inc()
+        return None
+
+    # Patching the pod
+
+    async def _tie_to_earlier_stages(
+        self, decision: Decision, target: Target, reader: CachedReader
+    ) -> Json | Problem | None:
+        """The `spec.affinity` that the pod needs, or why it cannot have it. None if it needs none."""
+        resource, desired = target.groups, decision.variant.desired
+        if not (isinstance(resource, NeedsStageAffinity) and (domains := affinity.domains_of(desired, decision.leaf))):
             return None
-        # Another replica may have been first, which a refusal hides. Put its group in the cache, or every sibling
-        # would try to create it too.
-        if await groups.refresh(_key(decision), self._client) or not lacking:
-            return None
-        self._store.grants.note_refusal(lacking)
-        return access.forbidden(lacking, is_enforced=True)
-
-    async def _check_access(
-        self, decision: Decision, plan: GroupPlan, review: Review, admission: Admission
-    ) -> GroupPlan:
-        """Adds to the decision's problems. The plan is made again if the check comes upon the group."""
-        # A review that hangs must leave time to create the group, where the policy has the last word anyway.
-        seconds = DEADLINE_SECONDS / 2 if self._denies else QUEUE_WARNING_SECONDS
-        deadline = min(admission.deadline, asyncio.get_running_loop().time() + seconds)
-        if problem := await check_access(self._client, self._store, plan, deadline):
-            decision.problems.append(problem)
-            if problem.reason == queues.CHECK_FAILED and not review.dry_run:  # the reconciler may never need to ask
-                report.warn(self._events, decision.workload, [problem])
-        return plan if plan.stored else self._plan(decision, plan.target)
-
-    def _missing_grants(self, decision: Decision) -> list[Problem]:
-        """Those for which the policy refuses the pod's group."""
-        problems = decision.problems if self._queue_access == "enforce" else ()
-        return [problem for problem in problems if problem.reason == access.FORBIDDEN]
-
-    async def _affinity_to_earlier_stages(
-        self, reader: CachedReader, decision: Decision, plan: GroupPlan, admission: Admission
-    ) -> Json | Problem:
-        """The fields to set in the pod's spec, or why it gets no affinity though it should."""
-        if not (domains := plan.domains_for(decision.leaf)):
-            return {}
-        terms = await reader.answer(lambda: affinity.affinity_terms(domains, plan.resource, reader))
+        terms = await reader.answer(partial(affinity.affinity_terms, domains, resource, reader))
         if isinstance(terms, Problem):
             return terms
-        own = admission.whole_pod()["spec"].get("affinity") or {}
-        siblings = self._store.pods_naming(plan.target, *_key(decision)) if own.get("podAffinity") else ()
-        running = [each for each in siblings if each.text("spec.nodeName") and not (each.finished or each.terminating)]
-        wanted = affinity.with_terms(own, terms, running)
-        return wanted if isinstance(wanted, Problem) else {"affinity": wanted}
+        assert reader.admission
+        own = reader.admission.whole_pod()["spec"].get("affinity") or {}
+        siblings = self._store.pods_naming(target, *desired.key) if own.get("podAffinity") else ()
+        return affinity.with_terms(own, terms, list(filter(is_bound, siblings)))
 
-    async def _check_queues(
-        self, reader: CachedReader, decision: Decision, target: Target, plan: GroupPlan | None, admission: Admission
-    ) -> list[Problem]:
-        if not self._denies:
-            admission.deadline = min(admission.deadline, asyncio.get_running_loop().time() + QUEUE_WARNING_SECONDS)
-        with contextlib.suppress(TimeoutError):
-            # A pod with a corrected label must not be refused for the queue that its group is about to leave.
-            if plan and await is_queue_unusable(plan, reader):
-                plan = replace(self._with_siblings(decision, plan), queue_unusable=True)
-        problems, uses = queue_checks(decision, target, plan.queue if plan else None)
-        for use in uses:
-            try:
-                problem = await reader.check_queue(use)
-                if problem and problem.reason in queues.GROUNDS_FOR_DENIAL and self._denies:
-                    # Read the queue from the API server before denying: the cache may be stale.
-                    problem = await CachedReader(self._store, decision.pod, admission, live=True).check_queue(use)
-            except TimeoutError:
-                problem = queues.check_failed(f"{use.rules.kind.kind} {use.name}", "no answer in time")
-            problems += [problem] if problem else []
-        return problems
-
-    def _refusal(self, review: Review, decision: Decision, problems: list[Problem]) -> Verdict | None:
-        grounds = [problem for problem in problems if problem.reason in queues.GROUNDS_FOR_DENIAL]
-        if not (grounds := grounds + self._missing_grants(decision)):
-            return None
-        message = "; ".join(problem.message for problem in grounds)
-        log.warning("pod.refused", **decision.log_fields(), refusal=message)
-        if not review.dry_run:
-            report.warn(self._events, decision.workload, grounds)
-        return Verdict(refusal=f"{message} (--queue-check=deny)")
-
-
-def _key(decision: Decision) -> Key:
-    assert decision.desired
-    return decision.desired.namespace, decision.desired.name
-
-
-def _may_create(review: Review, decision: Decision) -> bool:
-    """A group that the pod itself will own is left to the reconciler, so a refused pod leaves nothing behind.
-
-    So is that of a gang across workloads, which must be made from all its parts.
-    """
-    variant = decision.variant
-    return bool(variant.desired.owner.uid) and not (
-        review.dry_run or variant.owner_is_terminating or variant.desired.part
-    )
-
-
-def _ungrouped(decision: Decision, target: Target, review: Review) -> Verdict:
-    _log(decision, target, review)
-    if decision.outcome is Outcome.SKIPPED:
-        return Verdict()
-    warnings = [decision.reason] if decision.outcome is Outcome.INVALID else []
-    return Verdict(_patch_while_ungrouped(decision.pod, target), warnings=warnings, unfinished=True)
-
-
-def _log(decision: Decision, target: Target, review: Review, **fields: object) -> None:
-    report.log_decision(decision, target, "admission", **fields, **({"dry_run": True} if review.dry_run else {}))
-
-
-def _unfinished(pod: Object, target: Target, error: Exception) -> str:
-    cause = str(error) or f"no answer from the API server in {DEADLINE_SECONDS:g} s"
-    log.warning("pod.unfinished", namespace=pod.namespace, pod=pod.name or f"{pod.generate_name}*", cause=cause)
-    then = "so the reconciler will" if target.groups else f"so it is in no {target.name} pod group"
-    return f"podmuster could not finish grouping this pod, {then}: {cause}"
+    def _conflict(self, placement: Placement) -> Problem | None:
+        """Why the reconciler will not let the pod join, as far as can be told now."""
+        target, variant, stored = placement
+        sizing = variant.desired.sizing
+        problem = sizing.conflict(variant, stored, target) if target.groups else None
+        # A group without live pods may be of an earlier run, and then tells nothing.
+        if problem and all(pod.finished for pod in self._store.pods_naming(target, *variant.desired.key)):
+            return sizing.conflict(variant, None, target)
+        return problem
 
 
 def _new_suffix() -> str:
@@ -297,28 +225,30 @@ def _new_suffix() -> str:
 
 
 def _as_new(review: Review, shape: Shape) -> Json:
-    """Whatever the body says, the pod is in the request's namespace and has no uid yet."""
+    """The pod in the request's namespace, and without a uid or a status, whatever the body says."""
     raw = review.pod(shape)
     raw["metadata"] |= {"namespace": review.namespace, "uid": ""}
     return raw | {"apiVersion": "v1", "kind": "Pod", "status": {}}
 
 
-def _patch_while_ungrouped(pod: Object, target: Target) -> list[Json]:
-    if not target.gates_ungrouped_pods or pod.text("spec.nodeName"):
-        return []
-    return _patch(pod, target.placeholder(), gate=True)
+def _while_ungrouped(pod: Object, target: Target) -> _Joined:
+    """What keeps a pod from starting alone until the reconciler has found its group."""
+    needs_gate = target.gates_ungrouped_pods and not pod.text("spec.nodeName")
+    patch = target.placeholder() if needs_gate and isinstance(target, HasPlaceholder) else PodPatch()
+    return _Joined(patch, needs_gate, [])
 
 
-def _patch(pod: Object, wanted: PodPatch, *, gate: bool) -> list[Json]:
+def _patch(pod: Object, joined: _Joined) -> list[Json]:
+    """The JSON patch for the reply."""
     metadata, spec = dict(pod.data["metadata"]), pod.data["spec"]
-    for field, entries in wanted.metadata.items():
+    for field, entries in joined.patch.metadata.items():
         if entries:
             metadata[field] = (metadata.get(field) or {}) | entries
-    if gate and not spec.get("nodeName") and not is_gated(pod):
+    if joined.is_gated and not spec.get("nodeName") and not is_gated(pod):
         spec = spec | {"schedulingGates": [*(spec.get("schedulingGates") or ()), {"name": marks.GATE}]}
     changes = patch_between(pod.data, pod.data | {"metadata": metadata, "spec": spec})
     # `pod` holds only the fields that decisions read, so these cannot be compared with it. "add" also replaces.
     return [
         *changes,
-        *({"op": "add", "path": f"/spec/{field}", "value": value} for field, value in wanted.spec.items()),
+        *({"op": "add", "path": f"/spec/{field}", "value": value} for field, value in joined.patch.spec.items()),
     ]

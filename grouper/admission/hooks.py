@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from grouper.admission.review import Review, Verdict
+from grouper.decision.decide import Decider
+from grouper.model.target import Target, UngroupedPod
+from grouper.model.traits import QuotaSystem
 from grouper.settings import GrouperSettings
 from kubeio.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, Json, Resource
 
@@ -88,7 +91,7 @@ def scheduled_by(scheduler: str) -> dict[str, str]:
 def configurations(
     hooks: Sequence[Hook], settings: GrouperSettings, address: Callable[[Hook], Json]
 ) -> dict[Configuration, Json]:
-    """`address` gives a hook's clientConfig, without the caBundle."""
+    """The three webhook configurations. `address` gives a hook's clientConfig, without the caBundle."""
     hooks = [hook for hook in hooks if hook.registered]
     return {
         (resource, name): {
@@ -101,3 +104,22 @@ def configurations(
         }
         for resource, name in CONFIGURATIONS
     }
+
+
+def grouping_hooks(decider: Decider, *, fail_closed: bool = False) -> Iterator[tuple[Hook, Target]]:
+    """An entry for each enabled target. `fail_closed` applies to those under which an ungrouped pod starts alone.
+
+    No entry is reinvoked. A second call looks just like a copy of the pod, and would give it a second group name.
+    """
+    settings = decider.settings
+    for target in decider.enabled:
+        opt_in = target.namespace_labels if isinstance(target, QuotaSystem) else {}
+        hook = Hook(
+            f"group-{target.key()}",
+            scheduled_by(target.scheduler_name) if target.scheduler_name else {},
+            fail_closed=fail_closed and target.ungrouped_pod is UngroupedPod.STARTS_ALONE,
+            writes=True,
+            pod_labels=settings.pod_selector,
+            namespace_labels={**settings.namespace_selector, **opt_in},
+        )
+        yield hook, target

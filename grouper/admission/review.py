@@ -40,7 +40,7 @@ class Review(NamedTuple):
 
 
 def _decoded(encoded: bytes | msgspec.Raw, shape: Shape) -> Any:
-    """Parts that one shape skips are checked only when another reads them, so any decoding may fail."""
+    """Decode JSON, or raise MalformedReview. A shape checks only the parts that it reads, so any call may fail."""
     try:
         return msgspec.json.decode(encoded, type=shape)
     except (ValueError, RecursionError) as error:
@@ -48,7 +48,7 @@ def _decoded(encoded: bytes | msgspec.Raw, shape: Shape) -> Any:
 
 
 def _shallow(pod: Any) -> Any:
-    """From Python 3.12 the decoder reads deeper values than the code that copies and compares them can follow."""
+    """Refuse a pod that is nested too deeply. From Python 3.12 the decoder reads more levels than other code can."""
     level = [pod or {}]
     for _ in range(MAX_POD_DEPTH):
         level = [
@@ -152,7 +152,7 @@ def answer(review: Review, verdict: Verdict) -> bytes:
 
 
 def patch_between(before: Json, after: Json) -> list[Json]:
-    """Parts that the two share are not looked into."""
+    """The JSON patch from one value to another. Parts that are the same object in both are not looked into."""
     return list(_differences(before, after, ""))
 
 

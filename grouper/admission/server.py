@@ -91,7 +91,7 @@ async def _judge(review: Review, hook: Hook, handler: Handler) -> tuple[Verdict,
 
 
 async def _read(request: web.BaseRequest) -> bytes | None:
-    """None if the body is too large. aiohttp's own limit of 1 MiB would let a large pod past us."""
+    """The body, or None if it is too large. aiohttp's own limit of 1 MiB would let a large pod past us."""
     if (request.content_length or 0) > MAX_REVIEW_BYTES:
         return None
     chunks, size = [], 0

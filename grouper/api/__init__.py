@@ -12,13 +12,9 @@ from grouper.api.objects import Fields, Object, parse_integer
 from grouper.api.protocol import Cluster, Plugin, Remaining, Sample, Settings, Workload, plugin, wrapper
 from kubeio.names import fit_label as subgroup_name
 
-MOST_SUBGROUPS = MAX_SUBGROUPS
-"""The same limit, under the name that older plugins use."""
-
 __all__ = [
     "JOB",
     "MAX_SUBGROUPS",
-    "MOST_SUBGROUPS",
     "POD",
     "POD_GROUP",
     "Cluster",

@@ -51,7 +51,7 @@ POD = Kind(
 """Pods, with the usual fields. A search finds only those that podmuster groups."""
 
 POD_GROUP = Kind("scheduling.run.ai", "v2alpha2", "PodGroup", plural="podgroups")
-"""KAI's groups, for rules about ones that older releases made. Under any other scheduler there are none."""
+"""KAI's groups, for a plugin whose answer depends on what is stored. Under any other scheduler there are none."""
 
 JOB = Kind(
     "batch",

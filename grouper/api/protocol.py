@@ -28,7 +28,7 @@ class Cluster(Protocol):
         """The objects that have all these labels."""
 
     def prefixed(self, kind: Kind, prefix: str) -> Sequence[Object]:
-        """The objects whose name starts so."""
+        """The objects whose name starts so. This looks at every object of the kind, so prefer `labelled`."""
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import bisect
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from cachetools import LRUCache
 
@@ -25,20 +24,19 @@ class KindCache:
         self, gvk: Gvk, caches: Sequence[Cache[Object]], changed: OnChange, detail: Detail = Detail.DECLARED
     ) -> None:
         self.caches = caches
-        self.memos: LRUCache[Hashable, frozenset[Read]] = LRUCache(4096)
-        """What has been found to hold of these objects, with the reads that showed it. Any change empties it."""
+        self.passed: LRUCache[Hashable, frozenset[Read]] = LRUCache(4096)
+        """The checks that these objects have passed, each with its reads. Any change empties it."""
         self._gvk = gvk
         self._detail = detail
         self._changed = changed
         self._indexes: dict[tuple[Path, ...], list[Index[Object]]] = {}
-        self._sorted_keys: list[Key] | None = None
         self._prefix_lengths: set[int] = set()
         for cache in caches:
             cache.on_change(self._on_change)
 
     @property
     def usable(self) -> bool:
-        """A cache that is only cut off is still the best there is. One that is refused could be stale for good."""
+        """Whether it can answer reads. One that is only cut off still does. One that is refused could stay stale."""
         for cache in self.caches:
             if not cache.filled.is_set() or (cache.problem and isinstance(cache.problem, Forbidden | NotServed)):
                 return False
@@ -52,7 +50,9 @@ class KindCache:
 
     def find(self, read: Search | Prefix) -> tuple[Object, ...]:
         if isinstance(read, Prefix):
-            return tuple(filter(None, map(self.get, self._keys_with(read))))
+            self._prefix_lengths.add(len(read.prefix))
+            everything = itertools.chain.from_iterable(cache.values() for cache in self.caches)
+            return tuple(each for each in everything if each.namespace == read.namespace and read.finds(each))
         paths = read.paths
         if paths not in self._indexes:
             self._indexes[paths] = [cache.index(lambda each: _terms(each, paths)) for cache in self.caches]
@@ -65,30 +65,14 @@ class KindCache:
             cache.absorb(raw)
 
     def announce_all(self) -> None:
-        """For a cache that is being replaced, and so will announce no more changes."""
-        self._sorted_keys = None
+        """Announce every object as changed, because this cache is being replaced and will announce no more."""
         for cache in self.caches:
             for key, each in cache.items():
                 self._on_change(key, each, None)
 
-    def _keys_with(self, read: Prefix) -> Iterator[Key]:
-        self._prefix_lengths.add(len(read.prefix))
-        if self._sorted_keys is None:
-            self._sorted_keys = sorted(key for cache in self.caches for key in cache.keys())
-        keys = self._sorted_keys
-        for position in range(bisect.bisect_left(keys, (read.namespace, read.prefix)), len(keys)):
-            if keys[position][0] != read.namespace or not keys[position][1].startswith(read.prefix):
-                return
-            yield keys[position]
-
     def _on_change(self, key: Key, old: Object | None, new: Object | None) -> None:
         namespace, name = key
-        self.memos.clear()
-        if self._sorted_keys is not None:
-            if old is None:
-                bisect.insort(self._sorted_keys, key)
-            elif new is None:
-                del self._sorted_keys[bisect.bisect_left(self._sorted_keys, key)]
+        self.passed.clear()
         reads: list[Read] = [Get(self._gvk, namespace, name, self._detail)]
         reads += (Prefix(self._gvk, namespace, name[:length]) for length in self._prefix_lengths)
         for paths in self._indexes:

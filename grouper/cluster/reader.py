@@ -17,15 +17,13 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from grouper.api import Object
+from grouper.cluster.slow_reads import SlowReads
 from grouper.cluster.store import Store, is_whole_pod
 from grouper.cluster.unwatched import Answer
-from grouper.cluster.waits import Waits
 from grouper.cluster.watches import slot_of
-from grouper.decision.queues import check_queue
 from grouper.hub import whole
 from grouper.karta.worker import JqError
-from grouper.model.decision import Decision, Problem
-from grouper.model.queues import QueueUse
+from grouper.model.decision import Decision
 from grouper.model.reads import Evaluate, Get, Prefix, Read, Search, Unresolved
 from grouper.model.target import Target
 from kubeio.errors import ApiError
@@ -33,13 +31,11 @@ from kubeio.resources import Json
 
 T = TypeVar("T")
 
-READ_PATIENCE_SECONDS = 0.25
-FILL_PATIENCE_SECONDS = 2.0
-"""How long the reconciler keeps a worker for a read, and for a kind's first list. At a restart all pods need that."""
-
 
 @dataclass(slots=True)
 class Admission:
+    """What a reader knows of the review that it serves."""
+
     deadline: float
     """On the loop's clock. Past it, a wait raises TimeoutError."""
     whole_pod: Callable[[], Json]
@@ -55,53 +51,41 @@ class CachedReader:
         admission: Admission | None = None,
         *,
         live: bool = False,
-        waits: Waits | None = None,
+        slow_reads: SlowReads | None = None,
     ) -> None:
-        """With `live`, every read goes to the API server. With `waits`, a slow one raises Postponed."""
+        """With `live`, every read goes to the API server. With `slow_reads`, a slow one raises Postponed."""
         self.reads: set[Read] = set()
-        """What the last decision or queue check rested on."""
+        """All that its answers have rested on."""
         self.admission = admission
         self._store = store
         self._pod = pod
         self._urgent = admission is not None
         self._live = live
         self._owner_uid = pod.owner_references[0]["uid"] if pod.owner_references else ""
-        self._waits = waits
-        self._began = waits.began if waits else time.monotonic()
+        self._slow_reads = slow_reads
+        self._began = slow_reads.began if slow_reads else time.monotonic()
         self._unconfirmed: list[Read] = []
         self._expected_uids: dict[Read, str] = {}
         self._fetched: dict[Read | Evaluate, Any] = {}
 
     async def decide(self, target: Target, **options: Any) -> Decision:
+        """Decide the pod. If its group does not exist yet, confirm the misses that its name may rest on."""
         while True:
             self._unconfirmed = []
             decision = await self.answer(lambda: self._store.decider.decide(self._pod, target, self, **options))
             desired = decision.desired
             if not (self._unconfirmed and desired and target.groups):
                 return decision
-            if self._store.groups(target).get((desired.namespace, desired.name)):
+            if self._store.groups(target).get(desired.key):
                 return decision
             news = [await self._fetch(miss) for miss in self._unconfirmed]
             if self.admission and not any(news):
                 # Only the webhook may stop here. The reconciler would miss what changed during the wait.
                 return decision
 
-    async def check_queue(self, use: QueueUse) -> Problem | None:
-        """A queue that the watch shows to be sound is not checked again until some queue changes."""
-        queue = Get(use.rules.kind.gvk, use.namespace, use.name)
-        if not self._live and (watched := self._store.kind_cache(queue)) and (reads := watched.memos.get(use)):
-            self.reads = set(reads)
-            return None
-        problem = await self.answer(lambda: check_queue(use, self))
-        watched = None if problem or self._live else self._store.kind_cache(queue)
-        if watched and all(watched.get((read.namespace, read.name)) for read in self.reads if isinstance(read, Get)):
-            watched.memos[use] = frozenset(self.reads)
-        return problem
-
     async def answer(self, question: Callable[[], T]) -> T:
         """Call a function that reads from this Reader, and call it again after fetching each read that it lacks."""
         while True:
-            self.reads = set()
             try:
                 return question()
             except Unresolved as unresolved:
@@ -111,9 +95,29 @@ class CachedReader:
             elif self._urgent or self._store.kind_cache(read) or not await self._await_fill(read):
                 await self._fetch(read)
 
+    async def check(self, key: Hashable, about: Get, question: Callable[[], T | None]) -> T | None:
+        """As `answer`, for a check that reads only the kind of `about`, and gives None if it passes.
+
+        It then is not run again until an object of that kind changes, which saves a burst a tenth of its CPU.
+        """
+        if not self._live and (watched := self._store.kind_cache(about)) and (reads := watched.passed.get(key)):
+            self.reads |= reads
+            return None
+        earlier, self.reads = self.reads, set()
+        try:
+            fault = await self.answer(question)
+            watched = None if fault or self._live else self._store.kind_cache(about)
+            if watched and all(
+                watched.get((read.namespace, read.name)) for read in self.reads if isinstance(read, Get)
+            ):
+                watched.passed[key] = frozenset(self.reads)
+            return fault
+        finally:
+            self.reads |= earlier
+
     async def _await_fill(self, read: Read) -> bool:
-        """Whether a watch now answers the read."""
-        await self._shared(slot_of(read), lambda: self._store.await_fill(read), FILL_PATIENCE_SECONDS)
+        """Wait for the first list of the read's kind. Returns whether a watch now answers the read."""
+        await self._shared(slot_of(read), lambda: self._store.await_fill(read), self._store.timings.list_patience)
         return self._store.kind_cache(read) is not None
 
     async def _fetch(self, read: Read) -> Answer:
@@ -126,6 +130,18 @@ class CachedReader:
         return answer
 
     def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:
+        """Answer from the first source that applies:
+
+        | If                                               | The answer is                              |
+        |--------------------------------------------------|--------------------------------------------|
+        | It asks for the whole of the pod under admission | The pod in the review                      |
+        | It asks for another whole pod, or we are live    | What this reader has fetched itself        |
+        | A watch has the object                           | The watched one                            |
+        | It was fetched lately                            | That answer, which all readers share       |
+        | A watch lacks the object                         | None, once the API server has confirmed it |
+
+        Whatever must be fetched first raises `Unresolved`.
+        """
         needs_whole_pod = read.detail and is_whole_pod(read)
         if needs_whole_pod and self.admission and read.name == self._pod.name and read not in self._fetched:
             self._fetched[read] = (whole(self.admission.whole_pod()),)
@@ -133,14 +149,12 @@ class CachedReader:
             return next(iter(self._own_answer(read)), None)
         scoped = self._store.scoped(read)
         self.reads.add(scoped)
-        if watched := self._store.kind_cache(read):
-            found = watched.get((scoped.namespace, read.name))
-            if found is None or uid not in (None, found.uid):
-                found = next(iter(self._recall(scoped) or ()), found)
-        elif (recalled := self._recall(scoped)) is None:
-            raise self._unresolved(scoped, uid)
-        else:
-            found = next(iter(recalled), None)
+        watched = self._store.kind_cache(read)
+        found = watched.get((scoped.namespace, read.name)) if watched else None
+        if found is None or uid not in (None, found.uid):
+            if (recalled := self._recall(scoped)) is None and not watched:
+                raise self._unresolved(scoped, uid)
+            found = next(iter(recalled or ()), found)
         if (found and uid in (None, found.uid)) or not confirm or self._is_confirmed(scoped, uid):
             return found
         if self._store.is_group(read.gvk):
@@ -171,10 +185,12 @@ class CachedReader:
         return list(result)
 
     async def _shared(
-        self, key: Hashable, call: Callable[[], Coroutine[Any, Any, object]], patience: float = READ_PATIENCE_SECONDS
+        self, key: Hashable, call: Callable[[], Coroutine[Any, Any, object]], patience: float | None = None
     ) -> Any:
-        if self._waits:
-            return await self._waits.share(self._store.flights, (key, self._urgent), call, patience)
+        """Make a call, or join the one that another reader has in flight."""
+        if self._slow_reads:
+            patience = self._store.timings.read_patience if patience is None else patience
+            return await self._slow_reads.share(self._store.flights, (key, self._urgent), call, patience)
         async with asyncio.timeout_at(self.admission.deadline if self.admission else None):
             return await self._store.flights.share((key, self._urgent), call)
 

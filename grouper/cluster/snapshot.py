@@ -7,9 +7,9 @@ from typing import Any
 
 from grouper.api import Object
 from grouper.hub import PRIORITY_CLASS, Hub, whole
-from grouper.karta.pool import SLOW_SECONDS
 from grouper.karta.worker import Worker
 from grouper.model.reads import Evaluate, Get, Prefix, Search
+from grouper.timings import GrouperTimings
 from kubeio.resources import Gvk, Json, Key, key_of
 
 
@@ -49,7 +49,7 @@ class Snapshot:
         )
 
     def evaluate(self, read: Evaluate) -> list[Any]:
-        return self._jq.evaluate(read.expression, read.subject.data if read.subject else None, SLOW_SECONDS)
+        return self._jq.evaluate(read.expression, read.subject.data if read.subject else None, GrouperTimings.jq_slow)
 
     def _of_kind(self, gvk: Gvk) -> dict[Key, tuple[Object, Json]]:
         return self._objects.setdefault((gvk.group, gvk.kind), {})

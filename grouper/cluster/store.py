@@ -15,53 +15,60 @@ from typing import Any, Protocol
 import structlog
 from cachetools import LRUCache
 
-from grouper import marks
 from grouper.api import POD, Object
-from grouper.cluster.grants import Grants
 from grouper.cluster.kind_cache import KindCache
-from grouper.cluster.oversized import OversizedGroups
+from grouper.cluster.refusals import Refusals
 from grouper.cluster.unwatched import Answer, UnwatchedReads
 from grouper.cluster.watches import Watches, slot_of
 from grouper.decision.decide import Decider
 from grouper.hub import GROUP_CRD
 from grouper.karta.pool import Pool
-from grouper.model.reads import Detail, Get, Read, Search
+from grouper.model.problems import Problem
+from grouper.model.reads import Detail, Evaluate, Get, Prefix, Read, Search, Unresolved
 from grouper.model.target import Target
+from grouper.queues.checker import QueueChecker
+from grouper.queues.checks import QueueChoice, check_queue, queue_use
+from grouper.queues.reviews import GrantReviews
+from grouper.timings import GrouperTimings
 from kubeio.cache import Cache
 from kubeio.client import Client, Query
 from kubeio.discovery import Discovery
 from kubeio.errors import ApiError, NotServed
 from kubeio.names import is_label_key, is_label_value
-from kubeio.resources import ANY_VERSION, CRDS, PODS, Gvk, Json, Resource
+from kubeio.resources import ANY_VERSION, CRDS, PODS, Gvk, Json, Key, Resource
 from kubeio.tasks import SingleFlight, running, wait_briefly
 
-FILL_SECONDS = 30.0
 READS_PER_KIND = 16
-"""In the background. A kind whose reads hang must leave the client's other slots to the rest."""
+"""How many background reads of one kind may be in flight, so that a kind whose reads hang leaves room for others."""
 
 log = structlog.get_logger()
 
 
 class Listener(Protocol):
     def changed(self, read: Read, *, only_progress: bool) -> None:
-        """With `only_progress`, nothing changed but `Kind.progress_fields`."""
+        """Take in that a read may have another answer. With `only_progress`, only `Kind.progress_fields` changed."""
 
     def depends_on(self, read: Read) -> bool: ...
+
+    def retry(self, target: Target, group: Key) -> None:
+        """Take in that a group which the cluster refused is worth another try."""
 
 
 class Store:
     """Until it is `run`, nothing is listed and every read is live."""
 
-    def __init__(self, client: Client, decider: Decider) -> None:
+    def __init__(self, client: Client, decider: Decider, timings: GrouperTimings | None = None) -> None:
         self.decider = decider
+        self.timings = timings = timings or GrouperTimings()
         self.watches = Watches(client, decider, self._announce)
-        self.unwatched = UnwatchedReads()
-        self.oversized = OversizedGroups()
-        self.jq = Pool()
+        self.unwatched = UnwatchedReads(timings)
+        self.queues = QueueChecker(decider.targets)
+        self.jq = Pool(timings)
         self.flights: SingleFlight[Hashable, Any] = SingleFlight()
         self._client = client
         self._urgent = client.urgent()
-        self.grants = Grants(self._urgent, is_enforced=decider.settings.queue_access == "enforce")
+        self.grants = GrantReviews(self._urgent, timings, is_enforced=decider.settings.queue_access == "enforce")
+        self.refusals = Refusals(self.grants, timings, self._retry)
         self._discovery = Discovery(self._urgent)
         self._confirmed: LRUCache[int, bool] = LRUCache(20_000)  # hashes, as an owner's name may be of any length
         self._read_slots: dict[Resource, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(READS_PER_KIND))
@@ -81,11 +88,18 @@ class Store:
         return self._members[target][namespace, group]
 
     def take_pods(self, pods: Iterable[Json]) -> None:
-        """For a store that does not watch: answer from these, which must be all the pods of one namespace."""
+        """Fill a store that does not watch with these pods, which must be all those of one namespace."""
         for raw in pods:
             self.watches.kinds[POD.gvk, Detail.DECLARED].absorb(raw)
         for cache in self.watches.pods.values():
             cache.filled.set()
+
+    def watched_queue_problems(self, target: Target, namespace: str, queue: QueueChoice) -> list[Problem]:
+        """What is wrong with a queue, as far as the watches that already run can tell."""
+        with contextlib.suppress(Unresolved):
+            if (use := queue_use(target, namespace, queue)) and (problem := check_queue(use, _WatchedReader(self))):
+                return [problem]
+        return []
 
     def is_group(self, gvk: Gvk) -> bool:
         return gvk in self._group_kinds
@@ -116,7 +130,7 @@ class Store:
 
     async def run(self) -> None:
         try:
-            async with running(self.watches.run()) as tasks:
+            async with running(self.watches.run(), self.refusals.run()) as tasks:
                 while True:
                     await asyncio.sleep(1)
                     self.decider.gangs.expire()
@@ -136,7 +150,7 @@ class Store:
             await self._resolve(read)
             if self.watches.are_running and (watched := self.watches.kinds.get(slot_of(read))):
                 for cache in watched.caches:
-                    await wait_briefly(cache.tried, FILL_SECONDS)
+                    await wait_briefly(cache.tried, self.timings.first_list)
 
     async def read_live(self, read: Read, *, urgent: bool) -> Answer:
         """Ask the server, and put the answer where the next decision finds it."""
@@ -205,21 +219,17 @@ class Store:
         return [raw for raw in in_scope if read.finds(Object(raw))]
 
     def _selector(self, read: Read) -> Query | None:
-        """None for labels that no object can have."""
+        """The query that narrows a list to what `read` asks for. None for labels that no object can have."""
         terms = []
         for path, value in zip(read.paths, read.values, strict=True) if isinstance(read, Search) else ():
             if path[:2] == ("metadata", "labels"):
                 if not is_label_key(path[2]) or (value and not is_label_value(value)):
                     return None
                 terms.append(f"{path[2]}={value}")
-        if self.is_group(read.gvk) and self.kind_cache(read):
-            # A list from etcd decodes every group in the namespace, and this runs for each new workload. It only looks
-            # for groups that an old release left, so the API server's own cache is recent enough.
-            return {"labelSelector": ",".join([*terms, f"!{marks.MANAGED}"]), "resourceVersion": "0"}
         return {"labelSelector": ",".join(terms)} if terms else {}
 
     async def _resolve(self, read: Read) -> Resource:
-        """Also starts the kind's watch, if it should have one."""
+        """Find the resource that `read` is about, and start its watch if it should have one."""
         if resource := self.watches.standing.get(read.gvk):
             return resource
         resource = CRDS if read.gvk == GROUP_CRD.gvk else await self._discovery.resolve(read.gvk)
@@ -229,6 +239,10 @@ class Store:
         if read.gvk == GROUP_CRD.gvk or read.gvk.version in (resource.gvk.version, ANY_VERSION):
             self.watches.start(read, resource)
         return resource
+
+    def _retry(self, target: Target, group: Key) -> None:
+        for listener in self._listeners:
+            listener.retry(target, group)
 
     def _announce(self, reads: Iterable[Read], old: Object | None = None, new: Object | None = None) -> None:
         only_progress = old is not None and new is not None and self.decider.hub.only_progressed(old, new)
@@ -242,7 +256,28 @@ class Store:
                 listener.changed(read, only_progress=only_progress and not is_whole)
 
 
+class _WatchedReader:
+    """A Reader for work that is not worth a request. It raises `Unresolved` for a kind that is not watched."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:  # noqa: ARG002
+        if watched := self._store.kind_cache(read):
+            return watched.get((self._store.scoped(read).namespace, read.name))
+        raise Unresolved(read)
+
+    def find(self, read: Search | Prefix) -> tuple[Object, ...]:
+        if watched := self._store.kind_cache(read):
+            return watched.find(read._replace(namespace=self._store.scoped(read).namespace))
+        raise Unresolved(read)
+
+    def evaluate(self, read: Evaluate) -> list[Any]:
+        raise Unresolved(read)
+
+
 def is_whole_pod(read: Read) -> bool:
+    """Whether it asks for more of a pod than the cache keeps, as a Karta may."""
     return isinstance(read, Get) and bool(read.detail) and read.gvk == POD.gvk
 
 

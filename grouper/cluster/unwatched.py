@@ -14,12 +14,9 @@ from cachetools import TTLCache
 
 from grouper.api import Object
 from grouper.model.reads import Read
+from grouper.timings import GrouperTimings
 from kubeio.errors import ApiError
 from kubeio.resources import Gvk
-
-FRESH_SECONDS = 5.0
-FAILURE_SECONDS = 1.0
-IDLE_SECONDS = 60.0
 
 Answer = tuple[Object, ...] | ApiError
 
@@ -32,24 +29,17 @@ class _Entry:
     is_taken: bool = False
     failed_at: float = -math.inf
 
-    @property
-    def refresh_seconds(self) -> float:
-        return FRESH_SECONDS if self.used else IDLE_SECONDS
-
-    @property
-    def lifetime(self) -> float:
-        return FAILURE_SECONDS if isinstance(self.answer, ApiError) and self.answer.transient else FRESH_SECONDS
-
 
 class UnwatchedReads:
-    def __init__(self) -> None:
+    def __init__(self, timings: GrouperTimings) -> None:
+        self._timings = timings
         self._entries: dict[Read, _Entry] = {}
-        self._failing_kinds: TTLCache[Gvk, bool] = TTLCache(256, 2 * IDLE_SECONDS)
+        self._failing_kinds: TTLCache[Gvk, bool] = TTLCache(256, 2 * timings.unwatched_idle)
 
     def recall(self, read: Read, asked_at: float) -> tuple[Object, ...] | None:
         """The answer if it was fresh at `asked_at`. A remembered refusal is raised."""
         entry = self._entries.get(read)
-        if entry is None or asked_at - entry.at > entry.lifetime:
+        if entry is None or asked_at - entry.at > self._lifetime(entry.answer):
             return None
         entry.used = True
         if isinstance(entry.answer, ApiError):
@@ -57,7 +47,7 @@ class UnwatchedReads:
         return entry.answer
 
     def keep(self, read: Read, answer: Answer) -> bool:
-        """Says whether it differs from an earlier answer. If not, the earlier objects stay, and so do memos of them."""
+        """Store an answer, and say whether it differs from the last. If not, the old objects stay, with their memos."""
         old = self._entries.get(read)
         same = old is not None and _same(old.answer, answer)
         self._entries[read] = _Entry(old.answer if old and same else answer, time.monotonic())
@@ -67,28 +57,33 @@ class UnwatchedReads:
         return self._entries.pop(read, None) is not None
 
     def restore(self, read: Read, answer: Answer, at: float) -> None:
-        """For an answer that was dropped while a decision still held it. Without an entry it would never be renewed."""
+        """Put back an answer that was dropped while a decision held it. Without an entry it would never be renewed."""
         self._entries.setdefault(read, _Entry(answer, at, used=True))
 
     def take_due(self) -> list[Read]:
-        """An answer is looked at again as it expires if a decision used it, and otherwise once a minute.
+        """The reads to repeat: each that a decision used, as it expires, and the others once a minute.
 
         The caller must `keep` or `drop` each, or note that it failed.
         """
         now, due = time.monotonic(), []
         for read, entry in self._entries.items():
-            if not entry.is_taken and now - max(entry.at, entry.failed_at) > entry.refresh_seconds:
+            period = self._timings.unwatched_fresh if entry.used else self._timings.unwatched_idle
+            if not entry.is_taken and now - max(entry.at, entry.failed_at) > period:
                 entry.is_taken = True
                 due.append(read)
         return due
 
     def note_failed_refresh(self, read: Read) -> bool:
-        """The last answer stays. Says whether this is the first failure of its kind in a while."""
+        """Keep the last answer, and say whether this is the first failure for its kind in a while."""
         if entry := self._entries.get(read):
             entry.is_taken, entry.used, entry.failed_at = False, False, time.monotonic()
         is_news = read.gvk not in self._failing_kinds
         self._failing_kinds[read.gvk] = True
         return is_news
+
+    def _lifetime(self, answer: Answer) -> float:
+        is_passing = isinstance(answer, ApiError) and answer.transient
+        return self._timings.unwatched_failure if is_passing else self._timings.unwatched_fresh
 
 
 def _same(one: Answer, other: Answer) -> bool:

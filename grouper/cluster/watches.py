@@ -11,6 +11,7 @@ from grouper.cluster.kind_cache import KindCache, OnChange
 from grouper.decision.decide import Decider
 from grouper.decision.metadata import LAST_APPLIED
 from grouper.hub import DEFAULTS, GROUP_CRD, whole
+from grouper.model.groups import VariesByRelease
 from grouper.model.reads import Detail, Get, Read
 from grouper.model.target import Target
 from kubeio.cache import Cache
@@ -42,9 +43,10 @@ class Watches:
 
     @property
     def ready(self) -> bool:
-        """A target whose CRD is missing, or may not be read, must not keep the others' pods from being grouped.
+        """Whether all pods are listed, and the groups of every target that can be served.
 
-        Its own pods wait, and the cache logs the cause. But with no target at all to serve, the grouper is not ready.
+        A target whose CRD is missing, or may not be read, must not keep the others' pods from being grouped. Its own
+        pods wait, and the cache logs the cause. But with no target at all to serve, the grouper is not ready.
         """
         filled = [cache.filled.is_set() for cache in self.groups.values()]
         unavailable = [isinstance(cache.problem, NotServed | Forbidden) for cache in self.groups.values()]
@@ -53,11 +55,11 @@ class Watches:
 
     @property
     def are_running(self) -> bool:
-        """A command that only looks once never runs them, and reads live."""
+        """Whether `run` is under way. A command that only looks once never calls it, and reads live."""
         return self._task_group is not None
 
     async def run(self) -> None:
-        """Every watch is a task of one group, so none can end unnoticed."""
+        """Run the watches, as tasks of one group, so that none can end unnoticed."""
         async with running(*(each.run() for kind in self.kinds.values() for each in kind.caches)) as group:
             try:
                 self._task_group = group
@@ -73,7 +75,7 @@ class Watches:
             return
         if gvk == GROUP_CRD.gvk:  # each is watched by name, which is all that the role allows
             groups = (target.groups for target in self._decider.reconciled)
-            names = (each.crd_name for each in groups if each and each.semi_preemptible_field)
+            names = (each.crd_name for each in groups if isinstance(each, VariesByRelease))
             caches = [self._cache_of_one(CRDS, "", name) for name in names]
         elif detail or self._decider.hub.declares(gvk):
             caches = [self._workload_cache(resource, detail)]
@@ -96,7 +98,7 @@ class Watches:
         return scheduler if selected and self._decider.by_scheduler.get(scheduler) in self.pods else None
 
     def _workload_cache(self, resource: Resource, detail: Detail) -> Cache[Object]:
-        """It is optional, as an operator may be uninstalled. Any pod that still needs its kind is warned of that."""
+        """A cache that may lose its CRD, as when an operator is uninstalled. Pods that still need it are warned."""
         shape = WHOLE if detail else self._decider.hub.shape(resource.gvk)
         return Cache(self._client, resource, self.projection(detail), same=Object.same_as, shape=shape, optional=True)
 
@@ -134,5 +136,5 @@ def slot_of(read: Read) -> Slot:
 
 
 def _without_status(raw: Json) -> Object:
-    """The generation goes too. It counts status updates, if the CRD has no status subresource."""
+    """The object without its status and its generation, which counts status updates if there is no subresource."""
     return whole(raw | {"status": None, "metadata": raw["metadata"] | {"generation": None}})

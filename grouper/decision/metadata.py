@@ -6,10 +6,8 @@ from collections.abc import Mapping
 
 from grouper import marks
 from grouper.api import Object, keys, memoized
-from grouper.model.requests import GANG_LABEL
-from grouper.settings import GrouperSettings
+from grouper.model.groups import USER
 
-USER = "user"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 MAX_ANNOTATION_BYTES = 4096
 """How much of a workload's annotations its group gets. A Deployment has a group for each pod, and tools like kubectl
@@ -19,15 +17,9 @@ keep a whole manifest in an annotation."""
 def group_metadata(
     source: Object, inherits: Object | None, pod: Object, node_pool_label: str
 ) -> tuple[Mapping[str, str], Mapping[str, str]]:
-    """The maps are shared between groups, so nobody may change them."""
+    """The labels and the annotations. The maps are shared between groups, so nobody may change them."""
     from_pod = tuple((key, pod.labels[key]) for key in (USER, node_pool_label) if key in pod.labels)
     return _metadata(source, None if inherits is source else inherits, from_pod, pod.annotations.get(USER))
-
-
-def part_labels(labels: Mapping[str, str], gang: str, settings: GrouperSettings) -> Mapping[str, str]:
-    """A gang across workloads takes only the labels that schedulers read. The rest describe one part, not the gang."""
-    kept = USER, settings.queue_label, settings.node_pool_label
-    return {GANG_LABEL: gang} | {key: labels[key] for key in kept if key in labels}
 
 
 @memoized
@@ -41,7 +33,7 @@ def _metadata(
 
 
 def _smallest(annotations: dict[str, str]) -> dict[str, str]:
-    """As many as fit. Those that a scheduler reads are short, so they come first."""
+    """As many annotations as fit, shortest first, since those that a scheduler reads are short."""
     annotations.pop(LAST_APPLIED, None)
     room = MAX_ANNOTATION_BYTES
     for size, key in sorted((len(key) + len(value), key) for key, value in annotations.items()):

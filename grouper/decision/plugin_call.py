@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from grouper.api import POD, Gang, Group, InvalidWorkload, NotYet, Object, Plugin, Sample, Workload
 from grouper.decision.gang_cache import Computed, GangCache
 from grouper.decision.validity import faults
+from grouper.model.problems import PluginFault
 from grouper.model.reads import PluginView
 from grouper.model.target import Target
 from kubeio.errors import ApiError
@@ -19,12 +20,10 @@ _shared = Interner[Gang]().shared
 """With its indexes a flat Gang takes a kilobyte, and thousands of small Jobs have an equal one."""
 
 
-class PluginFault(Exception):
-    """The plugin raised, or gave an answer that cannot be used."""
-
-
 @dataclass(slots=True)
 class PluginCall:
+    """One plugin's questions about one workload. Each raises PluginFault if the plugin fails or answers wrongly."""
+
     plugin: Plugin
     owner: Object
     chain: Sequence[Object]
@@ -46,7 +45,7 @@ class PluginCall:
     def gang(self, group: Group, memo: GangCache) -> Gang:
         """The cached Gang if every read that it depended on still gives the same answer, else a new one."""
         with _PluginErrors(self.plugin):
-            # The target is part of the key, because it decides which stored groups the plugin can see.
+            # The target is part of the key, because it decides whether the plugin can see stored groups.
             source_uid = group.source and group.source.uid
             key = self.target, self.owner.uid, source_uid, group.name, group.attempt, *group.params.items()
             inputs = self.plugin, self.owner, group.source, group.identity

@@ -6,14 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from grouper.api import Gang, Object, Topology, canonical_duration, keys
-from grouper.decision.default_queue import default_of_namespace
 from grouper.decision.defaults import defaults_for
-from grouper.decision.semi_preemptible import why_unsupported
 from grouper.hub import PRIORITY_CLASS
-from grouper.model.decision import Decision, Problem, SchedulingPolicy
-from grouper.model.origins import UNSET, ValueWithOrigin, first_label, label_origin
+from grouper.model.decision import Decision, SchedulingPolicy
+from grouper.model.groups import VariesByRelease
+from grouper.model.origins import UNSET, ValueWithOrigin, label_origin
+from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Get, Reader
 from grouper.model.target import Target
+from grouper.model.traits import InstallsPriorityClasses, ReadsSchedulingPolicy
+from grouper.queues.choice import choose_queue
 from kubeio.errors import Forbidden
 from kubeio.interning import Interner
 
@@ -39,9 +41,9 @@ class PolicyRules:
     reader: Reader
 
     def policy(self, gang: Gang, group: str) -> SchedulingPolicy:
-        """For the group of this name. Also notes the origin of each field in the decision."""
+        """The policy for the group of this name. Also notes the origin of each field in the decision."""
         sourced = (
-            self._queue(gang),
+            choose_queue(self.decision, self.source, gang, self.target, self.reader),
             self._priority(gang),
             self._preemptibility(gang, group),
             self._final(gang.preemption_delay) or self._duration(keys.PREEMPTION_DELAY, negative=False),
@@ -51,18 +53,6 @@ class PolicyRules:
         values, origins = zip(*sourced, strict=True)
         self.decision.origins = dict(zip(SchedulingPolicy._fields, origins, strict=True))
         return _shared(SchedulingPolicy(*values))
-
-    def _queue(self, gang: Gang) -> ValueWithOrigin:
-        named = self.target.queue(self.decision, self.source, gang)
-        if named is not UNSET or not self.target.default_queue:
-            return named
-        default = default_of_namespace(self.decision, self.reader) or (self.target.default_queue, "the default")
-        # A CronJob's Jobs do not get its labels, for one, and their pods would go to another queue without a word.
-        unread = first_label(self.target.queue_label, reversed(self.decision.chain), self.decision)
-        if unread and unread[0] != default[0]:
-            why = f"the group takes its settings from {self.source}; put the label in the pod template"
-            self.decision.problems.append(Problem("GangSettingIgnored", f"the {unread[1]} is ignored, as {why}"))
-        return default
 
     def _topology(self, gang: Gang) -> tuple[Topology, str]:
         if gang.topology:
@@ -75,18 +65,19 @@ class PolicyRules:
 
     def _priority(self, gang: Gang) -> ValueWithOrigin:
         pod = self.decision.pod
-        if stated := self.target.stated_priority(self.source, gang):
-            if class_exists(stated[0], self.reader):
-                return stated
-            self.decision.problems.append(
-                Problem("GangSettingIgnored", f"{stated[1]} names the PriorityClass {stated[0]}, which does not exist")
-            )
-        lacks_default = gang.default_priority in keys.DEFAULT_PRIORITIES and not self.target.has_default_priorities
+        if (stated := gang.stated.priority) and isinstance(self.target, ReadsSchedulingPolicy):
+            origin = f"the spec of {self.source}"
+            if class_exists(stated, self.reader):
+                return stated, origin
+            message = f"{origin} names the PriorityClass {stated}, which does not exist"
+            self.decision.problems.append(Problem(Reason.SETTING_IGNORED, message))
+        has_classes = isinstance(self.target, InstallsPriorityClasses)
+        lacks_default = gang.default_priority in keys.DEFAULT_PRIORITIES and not has_classes
         if gang.priority is not None and not (lacks_default and gang.priority == gang.default_priority):
             return gang.priority, self._chosen_by_plugin(gang.priority)
         for owner in self.owners:
-            holder = owner if keys.PRIORITY in owner.labels else pod
-            if keys.PRIORITY in holder.labels:
+            holder = owner if owner.labels.get(keys.PRIORITY) else pod
+            if holder.labels.get(keys.PRIORITY):
                 name, origin = holder.labels[keys.PRIORITY], self._label(keys.PRIORITY, holder)
             else:
                 name, origin = pod.text("spec.priorityClassName"), "spec.priorityClassName of the pod"
@@ -101,7 +92,7 @@ class PolicyRules:
         return UNSET if lacks_default else (gang.default_priority, "the kind's default")
 
     def _chosen_by_plugin(self, priority: str) -> str:
-        """A plugin does not say where it looked, but the priority label is worth naming if it has that value."""
+        """The origin of a priority that the plugin gave. It names the priority label, if one has that value."""
         for holder in (self.source, *self.decision.chain):
             if holder.labels.get(keys.PRIORITY) == priority:
                 return f"the plugin, as in {self._label(keys.PRIORITY, holder)}"
@@ -110,13 +101,16 @@ class PolicyRules:
     def _preemptibility(self, gang: Gang, group: str) -> ValueWithOrigin:
         stated = self._stated_preemptibilities(gang)
         value, origin = next(stated, UNSET)
-        if value == keys.SEMI_PREEMPTIBLE and (why := why_unsupported(self.decision, group, self.target, self.reader)):
-            self.decision.problems.append(Problem("GangSettingIgnored", f"{value}, from {origin}, is ignored: {why}"))
+        resource = self.target.groups
+        if isinstance(resource, VariesByRelease) and (
+            why := resource.why_refused(value, self.decision, group, self.reader)
+        ):
+            self.decision.problems.append(Problem(Reason.SETTING_IGNORED, f"{value}, from {origin}, is ignored: {why}"))
             return next((each for each in stated if each[0] != value), UNSET)
         return value, origin
 
     def _stated_preemptibilities(self, gang: Gang) -> Iterator[ValueWithOrigin]:
-        """The one that counts is first."""
+        """Each valid preemptibility that is stated. The one that counts is first."""
         if final := self._final(gang.preemptibility):
             yield final
         for holder in (*self.owners, self.decision.pod):

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from grouper.api import InvalidWorkload, NotYet, Object, keys, memoized
-from grouper.model.decision import Decision, Problem
+from grouper.model.decision import Decision, Skip
+from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Get, Reader
 from kubeio.errors import Forbidden, NotServed
 from kubeio.resources import Gvk, Json
 
 MAX_DEPTH = 16
-
-
-class Skip(Exception):
-    """The pod is not ours to group."""
 
 
 class _OwnerGone(NotYet):
@@ -35,7 +34,7 @@ def walk(decision: Decision, reader: Reader) -> None:
                 f"podmuster may not read {reference['kind']}/{reference['name']}, so the pod is grouped as if "
                 f"{current} had no owner. To include it, let the grouper get that kind. The server said: {error}"
             )
-            decision.problems.append(Problem("OwnerForbidden", message))
+            decision.problems.append(Problem(Reason.OWNER_FORBIDDEN, message))
             return
         except _OwnerGone:
             if chain and current.terminating:
@@ -44,6 +43,14 @@ def walk(decision: Decision, reader: Reader) -> None:
         chain.append(current)
         seen.add(current.uid)
         skip_if_opted_out(current)
+
+
+def is_below(pod: Object, ancestor: Object, reader: Reader) -> bool:
+    """Whether `ancestor` is among the pod's owners, as far as those can be read."""
+    decision = Decision(pod)
+    with contextlib.suppress(Skip, NotYet, InvalidWorkload):
+        walk(decision, reader)
+    return any(owner.uid == ancestor.uid for owner in decision.chain)
 
 
 def skip_if_opted_out(holder: Object) -> None:
@@ -75,9 +82,10 @@ def _owner(reference: Json, owned: Object, namespace: str, reader: Reader) -> Ob
         raise _OwnerGone(
             f"{named} has another uid than metadata.ownerReferences of {owned} says; delete the leftover pod"
         )
-    return owner if owner.gvk == gvk else _in_version(owner, gvk.api_version)
+    return owner if owner.gvk == gvk else in_version(owner, gvk.api_version)
 
 
 @memoized
-def _in_version(owner: Object, api_version: str) -> Object:
+def in_version(owner: Object, api_version: str) -> Object:
+    """The owner under the apiVersion by which its reference names it, which selects the plugin."""
     return owner.changed(api_version)

@@ -7,7 +7,8 @@ from grouper.hub import KARTA, Match
 from grouper.karta.definition import Definition
 from grouper.karta.gangs import as_plugin
 from grouper.karta.worker import JqError, JqOverrun
-from grouper.model.decision import Decision, Problem
+from grouper.model.decision import Decision
+from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Evaluate, Reader, Search
 from kubeio.errors import Forbidden, NotServed
 
@@ -24,7 +25,7 @@ def karta_for(owner: Object, decision: Decision, reader: Reader) -> Match | None
         return None
     except Forbidden as error:  # any other failure may pass, so it delays the pod and decides nothing
         decision.problems.append(
-            Problem("KartaIgnored", f"Kartas cannot be read, so {owner} gets the default group: {error}")
+            Problem(Reason.KARTA_IGNORED, f"Kartas cannot be read, so {owner} gets the default group: {error}")
         )
         return None
     usable = []
@@ -34,10 +35,12 @@ def karta_for(owner: Object, decision: Decision, reader: Reader) -> Match | None
         except InvalidWorkload as error:
             if isinstance(error.__cause__, JqOverrun):
                 raise  # a busy machine must not turn a gang into the default group
-            decision.problems.append(Problem("KartaIgnored", f"a Karta that is not valid is ignored. {error}"))
+            decision.problems.append(Problem(Reason.KARTA_IGNORED, f"a Karta that is not valid is ignored. {error}"))
     if len(usable) > 1:
         names = ", ".join(sorted(plugin.name for plugin in usable))
-        decision.problems.append(Problem("KartaIgnored", f"the Kartas {names} all describe {owner.gvk}; keep one"))
+        decision.problems.append(
+            Problem(Reason.KARTA_IGNORED, f"the Kartas {names} all describe {owner.gvk}; keep one")
+        )
     return Match(usable[0], "karta") if len(usable) == 1 else None
 
 

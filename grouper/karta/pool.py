@@ -10,14 +10,8 @@ from cachetools import TTLCache
 
 from grouper.karta.worker import JqOverrun, Worker
 from grouper.model.reads import Evaluate
+from grouper.timings import GrouperTimings
 from kubeio.tasks import KeyedLock
-
-QUICK_SECONDS = 0.5
-SLOW_SECONDS = 3.0
-BAN_SECONDS = 30.0
-"""How long an expression fails at once for a workload, after it has used up SLOW_SECONDS."""
-DEMOTION_SECONDS = 300.0
-"""How long it stays away from the quick workers, after it has used up QUICK_SECONDS."""
 
 
 class Pool:
@@ -26,12 +20,16 @@ class Pool:
     The three processes together stay within three times `jq_process.MAX_MEMORY`, which the chart's limit allows for.
     """
 
-    def __init__(self) -> None:
-        self._quick = _Workers(2, QUICK_SECONDS, DEMOTION_SECONDS)
-        self._slow = _Workers(1, SLOW_SECONDS, BAN_SECONDS)
+    def __init__(self, timings: GrouperTimings) -> None:
+        self._timings = timings
+        self._quick = _Workers(2, timings.jq_quick, timings.jq_demotion)
+        self._slow = _Workers(1, timings.jq_slow, timings.jq_ban)
 
     async def evaluate(self, read: Evaluate, *, urgent: bool) -> list[Any]:
-        """Do not cancel this: the thread would go on using the worker. An urgent caller gets only a quick worker."""
+        """Run an expression. An urgent caller gets only a quick worker.
+
+        Do not cancel this: the thread would go on using the worker.
+        """
         try:
             return await self._quick.evaluate(read)
         except JqOverrun:
@@ -39,7 +37,7 @@ class Pool:
                 raise
         began = time.monotonic()
         results = await self._slow.evaluate(read)
-        if time.monotonic() - began < QUICK_SECONDS:  # so the machine was only busy
+        if time.monotonic() - began < self._timings.jq_quick:  # so the machine was only busy
             self._quick.pardon(read)
         return results
 

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from grouper.api import Gang, Group, Object, Plugin, Topology
 from grouper.hub import Match
-from grouper.model.queues import QueueUse
-from grouper.model.requests import Demand, GangRequest, Part
+from grouper.model.problems import Problem
+from kubeio.resources import Key
 
-CANNOT_GROUP = "PodGrouperWarning"
-"""The reason of a warning that has no better one."""
+if TYPE_CHECKING:
+    from grouper.model.sizing import Sizing
 
 FIRST_STAGE = "at the start"
 """What users read for the stage None."""
@@ -27,11 +27,8 @@ class Outcome(StrEnum):
     INVALID = "invalid"
 
 
-class Problem(NamedTuple):
-    """Something that the workload's author should hear of. `reason` is the Event's."""
-
-    reason: str
-    message: str
+class Skip(Exception):
+    """The pod is not ours to group. The text says why."""
 
 
 class SchedulingPolicy(NamedTuple):
@@ -54,7 +51,10 @@ class DesiredGroup(NamedTuple):
     namespace: str
     name: str
     owner: Object
+    """What owns the group. If several workloads do, it is the one that this pod belongs to."""
     gang: Gang
+    sizing: Sizing
+    """The rules by which the gang's minimums follow its workload and its pods."""
     policy: SchedulingPolicy
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
@@ -62,24 +62,18 @@ class DesiredGroup(NamedTuple):
     """What it is named after and takes its metadata from. That is also its owner, unless the pod is."""
     spec_fields: Mapping[str, Any] = MappingProxyType({})
     """Fields that only this target's group has, as the workload's author stated them."""
-    request: GangRequest | None = None
-    """If an annotation asks for the gang. `gang` then has the number that was asked, which may be too many."""
-    part: Part | None = None
-    """If the gang has several workloads. `owner` is then the one that this pod belongs to."""
-    is_shared: bool = False
-    """The scheduler's own grouper made it for all the pods of a workload, where our rules give each its own."""
 
     @property
-    def is_annotated(self) -> bool:
-        return self.request is not None or self.part is not None
+    def key(self) -> Key:
+        return self.namespace, self.name
 
     def agrees_with(self, other: DesiredGroup) -> bool:
-        """Objects compare by identity, and siblings may hold different versions of one owner, so `==` is too strict."""
+        """Whether both ask for the same group. `==` would also tell two versions of one owner apart."""
         return self.owner.uid == other.owner.uid and self._compared() == other._compared()
 
     def _compared(self) -> tuple[object, ...]:
         gang = self.gang
-        shape = gang.min_member, gang.min_subgroups, gang.upfront, gang.subgroups, self.request, self.part
+        shape = gang.min_member, gang.min_subgroups, gang.upfront, gang.subgroups, self.sizing
         return self.name, self.owner.gvk, shape, self.policy, self.labels, self.annotations, self.spec_fields
 
 
@@ -90,7 +84,9 @@ class Variant(NamedTuple):
     group: Group
     plugin: Plugin
     owner: Object
-    """What selected the plugin."""
+    """What selected the plugin, with the metadata that the wrappers handed down."""
+    wrappers: Sequence[Object]
+    """The owners above it, outermost first."""
     workload: Object
     """What warnings are about."""
     owner_is_terminating: bool
@@ -103,29 +99,28 @@ class Variant(NamedTuple):
 
 @dataclass(slots=True)
 class Decision:
+    """Where one pod belongs, and why. `Decider.decide` fills it in step by step."""
+
     pod: Object
     outcome: Outcome = Outcome.GROUPED
     reason: str = ""
     """Why the pod is not grouped."""
     chain: list[Object] = field(default_factory=list)
     """Its owners as they are stored, nearest first, wrappers included."""
+    has_all_owners: bool = False
+    """The pod is in scope, and the walk along its owners came to an end."""
     wrappers: list[Object] = field(default_factory=list)
+    """The owners that were looked through, outermost first."""
     match: Match | None = None
-    owner: Object | None = None
-    """The owner that selected the plugin, with what was handed down to it."""
-    stays_flat: bool = False
-    """An owner is not looked through, because it already has one group for all its pods."""
+    owners: Sequence[Object] = ()
+    """The chain below the wrappers. The last one selected the plugin, and has the metadata that they handed down."""
+    inherited: str = ""
+    """How its group differs from the usual one, if it keeps a form that the scheduler's own grouper gave it."""
     group: Group | None = None
     desired: DesiredGroup | None = None
     declined: DesiredGroup | None = None
     """What the pod would have got, if the target had not declined it. It is only logged."""
     leaf: str | None = None
-    demand: Demand = field(default_factory=Demand)
-    """For a gang that an annotation asks for: what the workload wanted when the pod was decided."""
-    replaces_group: Problem | None = None
-    """The warning for a pod that came with the name of another group. It is among `problems` too."""
-    quota_queues: list[tuple[str, QueueUse]] = field(default_factory=list)
-    """The queues that the pod names in quota systems which apply beside any scheduler, each with its label's key."""
     origins: dict[str, str] = field(default_factory=dict)
     """Where each field of the scheduling policy came from."""
     notes: list[str] = field(default_factory=list)
@@ -147,22 +142,23 @@ class Decision:
     @property
     def has_own_group(self) -> bool:
         """Whether the pod is the only member and the owner of its group."""
-        return self.desired is not None and self.desired.owner.uid == self.pod.uid and not self.desired.part
+        desired = self.desired
+        return desired is not None and desired.owner.uid == self.pod.uid and not desired.sizing.has_several_owners
 
     @property
     def variant(self) -> Variant:
-        """Only for a pod that is grouped."""
+        """What this pod asks of its group. Only for a pod that is grouped."""
         if self._variant and self._variant.desired is self.desired:
             return self._variant
         assert self.desired
         assert self.group
         assert self.match
-        assert self.owner
         # A group of the pod's own goes with the pod, so it is safe to make while the workload is being deleted.
         terminating = self.desired.owner is not self.pod and (
             self.owner_is_terminating or self.desired.owner.terminating
         )
-        self._variant = Variant(self.desired, self.group, self.match.plugin, self.owner, self.workload, terminating)
+        plugin, wrappers = self.match.plugin, tuple(self.wrappers)
+        self._variant = Variant(self.desired, self.group, plugin, self.owners[-1], wrappers, self.workload, terminating)
         return self._variant
 
     def named(self, holder: Object) -> str:
@@ -180,14 +176,7 @@ class Decision:
             fields |= {"plugin": self.match.plugin.name, "match": self.match.how}
         if desired := self.desired or self.declined:
             gang, policy = desired.gang, desired.policy
-            fields |= {"group": desired.name, "subgroup": self.leaf}
-            if desired.request:
-                request = desired.request
-                fields |= {"min_member": self.demand.target(request.asked), "min_member_from": request.origin}
-            elif gang.min_member is None:
-                fields |= {"min_subgroups": gang.min_subgroups}
-            else:
-                fields |= {"min_member": gang.min_member}
+            fields |= {"group": desired.name, "subgroup": self.leaf, **desired.sizing.log_fields(gang)}
             if len(gang.stages) > 1:
                 fields["gang_stage"] = gang.stage_of(self.leaf) or FIRST_STAGE
             fields |= {"queue": policy.queue, "queue_from": self.origins["queue"]}

@@ -1,7 +1,8 @@
-"""A gang as seen by a scheduler that has no tree of subgroups."""
+"""Sums over a gang's tree of subgroups: the fewest pods that satisfy it, and whether given pods do."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ class Choice(NamedTuple):
 
 
 class Flat(NamedTuple):
+    """A gang as seen by a scheduler that has no tree of subgroups."""
+
     minimum: int
     """The fewest pods that can satisfy the gang. More could wait for pods that never come."""
     required: dict[str, int]
@@ -30,6 +33,7 @@ class Flat(NamedTuple):
 
 @memoized
 def flatten(gang: Gang) -> Flat:
+    """Sum a gang's subgroups up to one minimum, and note what that loses."""
     flat = Flat(0, {}, [], [], any(subgroup.topology for subgroup in gang.subgroups))
     return flat._replace(minimum=max(gang.min_member or 0, _fewest(gang, None, gang.min_subgroups, flat)))
 
@@ -55,3 +59,31 @@ def _fewest(gang: Gang, parent: str | None, needed: int | None, notes: Flat | No
             if notes and option.min_member:
                 notes.required[option.name] = option.min_member
     return sum(sorted(sizes)[:needed])
+
+
+def has_quorum(gang: Gang, present: Counter[str | None]) -> bool:
+    """Whether these pods, counted by leaf, are enough for the gang to start."""
+    return present.total() >= (gang.min_member or 0) and _has_subgroups(gang, None, gang.min_subgroups, present)
+
+
+def _has_subgroups(gang: Gang, parent: str | None, needed: int | None, present: Counter[str | None]) -> bool:
+    """Whether `needed` of the parent's subgroups have their minimum. None needs them all."""
+    if not gang.subgroups:
+        return not needed
+    met = [
+        _has_subgroups(gang, each.name, each.min_subgroups, present)
+        if each.min_member is None
+        else present[each.name] >= each.min_member
+        for each in gang.children.get(parent, ())
+    ]
+    return all(met) if needed is None else sum(met) >= needed
+
+
+def shortfall(gang: Gang, present: Counter[str | None]) -> str:
+    """What a gang without a quorum lacks, in words for the user."""
+    short = [
+        f"{each.name} has {present[each.name]} of {each.min_member}"
+        for each in gang.subgroups
+        if present[each.name] < (each.min_member or 0)
+    ]
+    return ", ".join(short[:5]) + (", ..." if short[5:] else "") or f"it has {present.total()} of {gang.min_member}"

@@ -1,4 +1,8 @@
-"""A scheduler's group resource, such as a PodGroup: how one is written, and what a stored one asks for."""
+"""A scheduler's group resource, such as a PodGroup: how one is written, and what a stored one asks for.
+
+A target's resource subclasses `GroupResource`, and sets `kind`, `managed_fields` and `spec`. If its scheduler has one
+of the behaviours that follow that class here, the resource subclasses that one too.
+"""
 
 from __future__ import annotations
 
@@ -7,31 +11,39 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import msgspec
 
 from grouper import marks
 from grouper.api import Gang, Kind, Object, Topology, keys, memoized
-from grouper.model.decision import DesiredGroup, Problem
+from grouper.model.decision import Decision, DesiredGroup
+from grouper.model.problems import Problem
 from grouper.model.reads import Reader
 from kubeio.resources import Json, Resource
+
+T = TypeVar("T")
 
 SHAPE = "shape"
 """The entry of `GroupResource.managed_fields` that holds the minimums and the subgroups."""
 
-Requests = tuple[tuple[str, Decimal], ...]
-"""What one pod requests, by resource name."""
+USER = "user"
+"""The label, or annotation, by which a group names who submitted it."""
+
+PodResources = tuple[tuple[str, Decimal], ...]
+"""The resource requests of one pod, by name."""
 
 
 class MemberFacts(NamedTuple):
     """What a spec may depend on besides the desired state."""
 
-    requests: Mapping[str | None, Counter[Requests]]
-    """For each leaf, how many live pods have which requests. Filled only where `GroupResource.uses_requests`."""
+    resources: Mapping[str | None, Counter[PodResources]]
+    """For each leaf, how many live pods request which resources. They are known only under `ReservesResources`."""
     bound: int
     succeeded: int
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Minimums:
     """What a stored group asks for."""
 
@@ -41,49 +53,39 @@ class Minimums:
     starting: bool
 
     def of(self, leaf: str | None) -> int | None:
-        """A leaf that is not listed has 0. The leaf None is the group itself."""
+        """The minimum of a leaf, which is 0 if it is not listed. The leaf None is the group itself."""
         return self.total if leaf is None else None if self.leaves is None else self.leaves.get(leaf, 0)
 
     def is_short(self, bound: Counter[str | None]) -> bool:
+        """Whether these bound pods are fewer than some minimum."""
         if self.leaves:
             return any(bound[leaf] < minimum for leaf, minimum in self.leaves.items())
         return bound.total() < self.total
 
 
 class GroupResource(ABC):
+    """The object that tells a scheduler of a gang."""
+
     kind: ClassVar[Kind]
+    """Make it with `group_kind`."""
     managed_fields: ClassVar[Mapping[str, tuple[str, ...]]]
-    """The spec fields that the reconciler keeps up to date, by their name in messages. Each entry changes as one."""
+    """The spec fields that the reconciler keeps up to date, by their name in messages. `SHAPE` is required. The fields
+    of one entry change together."""
+    minimum_fields: ClassVar[tuple[str, ...]] = ("minMember",)
+    """The spec fields that hold the group's own minimums. The first one counts pods."""
     optional_fields: ClassVar[tuple[str, ...]] = ()
     """The entries of `managed_fields` that are left as an administrator wrote them, unless the workload sets them."""
-    other_fields: ClassVar[Mapping[str, tuple[str, ...] | None]] = {}
-    """The rest of the spec, and what is below a managed field. If given, `doctor` reports any field beyond these."""
-    minimum_fields: ClassVar[tuple[str, ...]] = ("minMember",)
-    """The group's own minimums. The first one counts pods."""
     queue_field: ClassVar[str] = ""
-    semi_preemptible_field: ClassVar[str] = ""
-    """The spec field whose enum has `keys.SEMI_PREEMPTIBLE` in some versions of the CRD. The CRD is then read."""
-
-    evicts_short_groups: ClassVar[bool] = False
-    """The scheduler evicts a running group that stays below a minimum, unless its grace period is negative."""
-    counts_succeeded: ClassVar[bool] = False
-    """A pod that has succeeded counts toward the minimum for as long as it exists."""
-    needs_leaf: ClassVar[bool] = False
-    """In a group with subgroups, the scheduler never places a pod that is in none of them."""
-    needs_affinity_between_stages: ClassVar[bool] = False
-    """The scheduler places a new leaf without regard to where the rest of the group runs. See `node_label`."""
-    uses_requests: bool = False
-    """`spec_from_members` needs the pods' resource requests."""
+    """The spec field that names the group's queue, if there is one."""
 
     @abstractmethod
-    def spec(self, desired: DesiredGroup) -> Json: ...
+    def spec(self, desired: DesiredGroup) -> Json:
+        """The spec to write. `desired.gang` has the minimums of this moment, and `flatten` sums up its subgroups."""
 
-    def spec_from_members(self, desired: DesiredGroup, members: MemberFacts, stored: Object | None) -> Json:
-        """More spec fields, which depend on the pods that exist."""
-        return {}
+    # These suit a resource with one minimum, which nobody else rewrites. Override them where yours differs.
 
     def annotations(self, desired: DesiredGroup) -> dict[str, str]:
-        """The workload's, without those that only tell the grouper what to write."""
+        """The group's annotations: the workload's, without those that only tell the grouper what to write."""
         return {key: value for key, value in desired.annotations.items() if not key.startswith(keys.PREFIX)}
 
     def owns(self, entry: str, spec: Json, stored: Object) -> bool:
@@ -99,32 +101,13 @@ class GroupResource(ABC):
             return sorted(entries, key=lambda entry: entry.get("name", "") if isinstance(entry, dict) else "") or None
         return None if value == "" else value
 
-    def leaf_of(self, pod: Object, decided: str | None) -> str | None:
-        """The leaf that the scheduler counts the pod in. Where the group lists no leaves, that is the decided one."""
-        return decided
-
-    def leaf_minimums(self, stored: Object) -> dict[str, int] | None:
-        return None
-
-    def node_label(self, topology: Topology, reader: Reader) -> str | Problem:
-        """The node label behind a topology's required level, or why it is not known."""
-        return topology.required
-
     def stored_gang(self, stored: Object) -> Gang:
         """What a stored group asks for, whoever wrote it. It may be malformed."""
         return Gang(stored.integer(f"spec.{self.minimum_fields[0]}", 0))
 
     def named_leaf(self, pod: Object) -> str | None:
         """The leaf of `stored_gang` that the pod names."""
-        return self.leaf_of(pod, None)
-
-    def source_of(self, stored: Object) -> str:
-        """`Kind/name` of the workload, if the group records one apart from its owner."""
-        return ""
-
-    def idle_spec(self, minimum: int | None = None) -> Json:
-        """A merge patch for a group that has no subgroups or no pods. None leaves its minimum as it is."""
-        return present(**{self.minimum_fields[0]: minimum})
+        return None
 
     # The rest follows from the above.
 
@@ -138,14 +121,14 @@ class GroupResource(ABC):
         return f"{self.kind.plural}.{self.kind.group}"
 
     def minimums(self, stored: Object) -> Minimums:
-        # The webhook asks for each pod, and a group may have thousands of leaves. A flat one is not worth the memory.
-        is_flat = not any(isinstance(value, list) for value in stored.part("spec").data.values())
-        return _minimums(stored, self) if is_flat else _kept_minimums(stored, self)
+        return _minimums(stored, self)
 
     def queue_of(self, stored: Object) -> str:
         return stored.text(f"spec.{self.queue_field}") if self.queue_field else ""
 
     def render(self, desired: DesiredGroup, members: MemberFacts, stored: Object | None) -> Json:
+        """The whole manifest."""
+        reserved = self.reserved(desired, members, stored) if isinstance(self, ReservesResources) else {}
         return {
             "apiVersion": self.kind.gvk.api_version,
             "kind": self.kind.kind,
@@ -156,16 +139,98 @@ class GroupResource(ABC):
                 "annotations": self.annotations(desired),
                 "ownerReferences": [reference_to(desired.owner)],
             },
-            "spec": {**self.spec(desired), **self.spec_from_members(desired, members, stored), **desired.spec_fields},
+            "spec": {**self.spec(desired), **reserved, **desired.spec_fields},
         }
 
+    def idle_spec(self, minimum: int | None = None) -> Json:
+        """A merge patch of the spec, for a group that no pod asks for. None leaves its minimum as it is."""
+        released = {self.reserved_field: None} if isinstance(self, ReservesResources) else {}
+        return present(**{self.minimum_fields[0]: minimum}) | released
 
+
+class ListsLeaves(GroupResource):
+    """The group lists its leaves, each with a minimum, and the scheduler places no pod that is in none of them."""
+
+    @abstractmethod
+    def leaf_minimums(self, stored: Object) -> Mapping[str, int]:
+        """The minimum of each leaf that a stored group lists."""
+
+
+class EvictsShortGroups(GroupResource):
+    """The scheduler evicts a running group that stays below a minimum, unless its grace period is negative."""
+
+
+class CountsSucceededPods(GroupResource):
+    """A pod that has succeeded counts toward the minimum for as long as it exists."""
+
+
+class ReservesResources(GroupResource):
+    """The group states what its pods request in all, and the scheduler keeps that much of the queue free for it."""
+
+    reserved_field: ClassVar[str]
+    """The spec field. It is removed from a group without pods, which would keep the room from others."""
+    reserves: bool = True
+    """False if a setting has turned this off."""
+
+    @abstractmethod
+    def reserved(self, desired: DesiredGroup, members: MemberFacts, stored: Object | None) -> Json:
+        """The spec fields that follow from the pods which exist."""
+
+
+class NeedsStageAffinity(GroupResource):
+    """The scheduler places a new stage without regard to where the earlier ones run, so pods get affinity to them."""
+
+    topology_kind: ClassVar[Kind]
+    """The kind that `node_label` reads."""
+
+    @abstractmethod
+    def node_label(self, topology: Topology, reader: Reader) -> str | Problem:
+        """The node label behind a topology's required level, or why it is not known."""
+
+
+class VariesByRelease(GroupResource):
+    """Its CRD differs between the scheduler's releases, so the grouper reads the installed one."""
+
+    other_fields: ClassVar[Mapping[str, tuple[str, ...] | None]]
+    """The unmanaged spec fields, and those below a managed one. `doctor` reports any further field that the CRD has."""
+
+    @abstractmethod
+    def why_refused(self, preemptibility: str, decision: Decision, group: str, reader: Reader) -> str:
+        """Why the group of this name cannot have this preemptibility, and the remedy. Empty if it can."""
+
+
+@memoized  # the webhook asks for each pod, and a group may have thousands of leaves
 def _minimums(stored: Object, resource: GroupResource) -> Minimums:
     total = stored.integer(f"spec.{resource.minimum_fields[0]}", 0)
-    return Minimums(total, resource.leaf_minimums(stored), marks.STARTING in stored.annotations)
+    leaves = resource.leaf_minimums(stored) if isinstance(resource, ListsLeaves) else None
+    return Minimums(total, leaves, marks.STARTING in stored.annotations)
 
 
-_kept_minimums = memoized(_minimums)
+def counted_leaf(resource: GroupResource, pod: Object, decided: str | None) -> str | None:
+    """The leaf that the scheduler counts the pod in. Where the group lists no leaves, that is the decided one."""
+    return resource.named_leaf(pod) if isinstance(resource, ListsLeaves) else decided
+
+
+class FirstWrite(msgspec.Struct):
+    """The value of `marks.PROVISIONAL`: what the webhook chose, so that a correction replaces only that."""
+
+    queue: str = ""
+    topology: str = ""
+    labels: list[str] = []
+    annotations: list[str] = []
+
+
+def read_mark(stored: Object, key: str, shape: type[T]) -> T | None:
+    """The JSON in one of podmuster's annotations. None if it is absent, or somebody has broken it."""
+    try:
+        return msgspec.json.decode(stored.annotations[key], type=shape) if key in stored.annotations else None
+    except ValueError:
+        return None
+
+
+def held_entries(stored: Object) -> Mapping[str, str]:
+    """The value of `marks.HELD`: the entries of `managed_fields` that are not written, with digests of our values."""
+    return read_mark(stored, marks.HELD, dict[str, str]) or {}
 
 
 def reference_to(owner: Object) -> Json:

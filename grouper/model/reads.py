@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
@@ -10,7 +10,7 @@ from grouper.api import POD, POD_GROUP, Kind, Object, Plugin, UndeclaredRead
 from kubeio.resources import Gvk
 
 Path = tuple[str, ...]
-"""Through a list it takes the first element."""
+"""The keys that lead to a field. Where it meets a list, it follows the first element."""
 
 OWNER_UID: Path = ("metadata", "ownerReferences", "uid")
 
@@ -45,11 +45,17 @@ class Search(NamedTuple):
         paths = tuple(("metadata", "labels", key) for key in ordered)
         return cls(gvk, namespace, paths, tuple(labels[key] for key in ordered))
 
+    @classmethod
+    def annotated(cls, gvk: Gvk, namespace: str, key: str, value: str) -> Search:
+        return cls(gvk, namespace, (("metadata", "annotations", key),), (value,))
+
     def finds(self, candidate: Object) -> bool:
         return values_at(candidate, self.paths) == self.values
 
 
 class Prefix(NamedTuple):
+    """The objects whose name starts with `prefix`."""
+
     gvk: Gvk
     namespace: str
     prefix: str
@@ -98,23 +104,32 @@ class Reader(Protocol):
     """Answers reads without waiting. A read that the server refused raises its ApiError."""
 
     def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:
-        """A miss, or another uid than the one expected, is confirmed live unless `confirm` is false."""
+        """The object, or None. A miss, or another uid than expected, is confirmed live unless `confirm` is false."""
 
     def find(self, read: Search | Prefix) -> tuple[Object, ...]: ...
 
     def evaluate(self, read: Evaluate) -> list[Any]:
-        """Raises JqError if the expression fails."""
+        """The results of a jq expression. Raises JqError if it fails."""
+
+
+def latest(known: Object, namespace: str, reader: Reader) -> Object:
+    """The newest version of an owner, or `known` if it is gone.
+
+    Pods are not decided again when only an owner's progress changes, so a decision's copy of it may be old.
+    """
+    found = reader.get(Get(known.gvk, namespace, known.name), uid=known.uid, confirm=False)
+    return found if found and found.uid == known.uid else known
 
 
 class PluginView:
     """The `Cluster` of one plugin for one pod. It notes each answer, so that a memo can be checked later."""
 
-    def __init__(self, reader: Reader, plugin: Plugin, namespace: str, hidden: Collection[Gvk] = ()) -> None:
-        """The plugin finds no object of a `hidden` kind."""
-        self._snapshot = reader
+    def __init__(self, reader: Reader, plugin: Plugin, namespace: str, *, sees_pod_groups: bool) -> None:
+        """Without `sees_pod_groups`, the pod's scheduler has another kind of group, and no `POD_GROUP` is found."""
+        self._reader = reader
         self._plugin = plugin
         self._namespace = namespace
-        self._hidden = hidden
+        self._sees_pod_groups = sees_pod_groups
         self.answers: dict[Read, object] = {}
 
     def get(self, kind: Kind, name: str) -> Object | None:
@@ -129,12 +144,12 @@ class PluginView:
 
     def read(self, read: Read | Evaluate) -> Any:
         if isinstance(read, Evaluate):
-            return self._snapshot.evaluate(read)  # jq is pure, so there is nothing to check later
-        answer = self.answers[read] = self._snapshot.get(read) if isinstance(read, Get) else self._snapshot.find(read)
+            return self._reader.evaluate(read)  # jq is pure, so there is nothing to check later
+        answer = self.answers[read] = self._reader.get(read) if isinstance(read, Get) else self._reader.find(read)
         return answer
 
     def _exists(self, kind: Kind) -> bool:
         if not self._plugin.declares(kind):
             hint = "POD" if kind == POD else "POD_GROUP" if kind == POD_GROUP else "its Kind"
             raise UndeclaredRead(f"it reads {kind} without declaring it; add {hint} to reads=[...]")
-        return kind.gvk not in self._hidden
+        return self._sees_pod_groups or kind.gvk != POD_GROUP.gvk

@@ -1,1 +1,4 @@
-"""From what pods ask for to what is written now. Nothing here does I/O, and `group_plan` is the way in."""
+"""From what pods ask for to what is written now, and what a gang waits for. Nothing here does I/O.
+
+`settle` is the way in for a group, `placement` for one pod, and `status` for reports.
+"""

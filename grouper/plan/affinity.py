@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from grouper import marks
 from grouper.api import Gang, Object, Topology, memoized
-from grouper.model.decision import DesiredGroup, Problem
-from grouper.model.groups import GroupResource
+from grouper.model.decision import DesiredGroup
+from grouper.model.groups import NeedsStageAffinity
+from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Reader
 from kubeio.names import digest
 from kubeio.resources import Json
@@ -30,7 +31,7 @@ class Domain(NamedTuple):
 
 
 def domains_of(desired: DesiredGroup, leaf: str | None) -> list[Domain]:
-    """One for each of the leaf's ancestors, and for the group, if it has a required level and several stages."""
+    """A domain for the group, and for each of the leaf's ancestors, that has a required level and several stages."""
     gang = desired.gang
     if len(gang.stages) < 2:
         return []
@@ -44,7 +45,7 @@ def domains_of(desired: DesiredGroup, leaf: str | None) -> list[Domain]:
 
 
 def _ancestors(gang: Gang, name: str | None) -> list[str | None]:
-    """Nearest first, ending with None for the group."""
+    """The subgroups above this one, nearest first, ending with None for the group."""
     parent = gang.by_name[name].parent if name in gang.by_name else None
     return [None] if parent is None else [parent, *_ancestors(gang, parent)]
 
@@ -58,8 +59,9 @@ def _spanning_stages(gang: Gang) -> frozenset[str | None]:
     return frozenset(name for name, below in stages.items() if len(below) > 1)
 
 
-def affinity_terms(domains: Iterable[Domain], resource: GroupResource, reader: Reader) -> list[Json] | Problem:
-    """Affinity cannot be changed later and a wrong key hangs the pod, so a level that cannot be looked up gets none."""
+def affinity_terms(domains: Iterable[Domain], resource: NeedsStageAffinity, reader: Reader) -> list[Json] | Problem:
+    """The pod affinity terms for these domains, or why there are none."""
+    # Affinity cannot be changed later and a wrong key hangs the pod, so a level that cannot be looked up gets none.
     terms = []
     for key, value, topology in domains:
         if isinstance(node_label := resource.node_label(topology, reader), Problem):
@@ -86,11 +88,12 @@ def _selects(term: Json, pod: Object) -> bool:
 
 
 def missed_at_admission(desired: DesiredGroup, leaf: str | None) -> Problem | None:
-    """For a pod that the webhook did not finish. The scheduler itself keeps the first stage together."""
+    """The warning for a pod that got no affinity. The first stage needs none, as the scheduler keeps it together."""
     if desired.gang.stage_of(leaf) == desired.gang.stage_of(None):
         return None
     return _not_tied("the webhook could not serve it, and affinity cannot be added later; create it again")
 
 
 def _not_tied(why: str) -> Problem:
-    return Problem("TopologyNotEnforced", f"this pod may be placed apart from the earlier stages of its gang: {why}")
+    message = f"this pod may be placed apart from the earlier stages of its gang: {why}"
+    return Problem(Reason.TOPOLOGY_NOT_ENFORCED, message, only_at_admission=True)

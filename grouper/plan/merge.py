@@ -5,31 +5,21 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from types import MappingProxyType
+from typing import Any
 
 import msgspec
 
 from grouper import marks
 from grouper.api import Object
-from grouper.model.groups import SHAPE, GroupResource
-from grouper.model.queues import QueueChoice
+from grouper.model.groups import SHAPE, USER, FirstWrite, GroupResource, held_entries, read_mark
+from grouper.queues.checks import QueueChoice
 from grouper.settings import GrouperSettings
 from kubeio.names import digest
 from kubeio.resources import Json
 
-T = TypeVar("T")
-
 _PLANNED_MARKS = (marks.STARTING, marks.DELETE_WHEN_EMPTY, marks.ASKED, marks.PARTS)
 """Unlike a workload's annotations, these are removed from the group when the plan no longer has them."""
-
-
-class _FirstWrite(msgspec.Struct):
-    """What the webhook chose, so that a correction replaces that and nothing that anyone has written since."""
-
-    queue: str = ""
-    topology: str = ""
-    labels: list[str] = []
-    annotations: list[str] = []
 
 
 @dataclass
@@ -39,32 +29,27 @@ class Update:
     winner: int = 0
     """Which of the desired groups gives the shape."""
     conflicts: list[str] = field(default_factory=list)
+    """What the members disagree on."""
     held: dict[str, str] = field(default_factory=dict)
+    """The entries that differ, and are not written."""
+    moves_pods: bool = False
+    """The group gets another queue, or a shape that was held until now, so each of its pods needs another look."""
 
 
 def provisional(group: Json, resource: GroupResource) -> Json:
+    """Mark a manifest as the webhook's, and record what it chose."""
     metadata, spec = group["metadata"], group["spec"]
     topology = _digest(_value(spec, "topology", resource))
-    record = _FirstWrite(
+    record = FirstWrite(
         spec.get(resource.queue_field, ""), topology, list(metadata["labels"]), list(metadata["annotations"])
     )
     metadata["annotations"][marks.PROVISIONAL] = msgspec.json.encode(record).decode()
     return group
 
 
-def baseline(desired: Json, resource: GroupResource) -> dict[str, str]:
-    """A digest of our value for each managed field, at the moment that we first meet a running group to adopt."""
+def digests(desired: Json, resource: GroupResource) -> dict[str, str]:
+    """A digest of the manifest's value for each entry of `managed_fields`."""
     return {entry: _digest(_value(desired["spec"], entry, resource)) for entry in resource.managed_fields}
-
-
-def held_fields(stored: Object) -> Mapping[str, str]:
-    return read_mark(stored, marks.HELD, dict[str, str]) or {}
-
-
-def has_provisional_queue(stored: Object, resource: GroupResource) -> bool:
-    """Whether the queue is still the one that the webhook chose, before later webhooks had their say."""
-    first_write = read_mark(stored, marks.PROVISIONAL, _FirstWrite)
-    return first_write is not None and first_write.queue == resource.queue_of(stored)
 
 
 def update(
@@ -72,17 +57,18 @@ def update(
     desired: Sequence[Json],
     resource: GroupResource,
     settings: GrouperSettings,
-    hold: Mapping[str, str] | None,
-    move_to: QueueChoice | None,
+    *,
+    held: Mapping[str, str] = MappingProxyType({}),
+    move_to: QueueChoice | None = None,
 ) -> Update:
-    """`desired` is the distinct groups that members want. The queue and the node pool change only with `move_to`.
+    """Compare a stored group with the distinct manifests that its members ask for.
 
-    `hold` is the baseline of an adopted, running group. A difference that was there from the start comes from our
-    rules and not from the workload, so it is left alone. One that arises later is the author's doing, and is written.
+    held: the entries that are not written for as long as the value that we want has this digest.
+    move_to: the new queue and node pool. Without it, they stay as they are.
     """
     result = Update()
-    first_write = read_mark(stored, marks.PROVISIONAL, _FirstWrite)
-    spec = _plan_spec(stored, [group["spec"] for group in desired], resource, hold or {}, first_write, result)
+    first_write = read_mark(stored, marks.PROVISIONAL, FirstWrite)
+    spec = _plan_spec(stored, [group["spec"] for group in desired], resource, held, first_write, result)
     metadata = _plan_metadata(stored, [group["metadata"] for group in desired], settings, first_write, result)
     if move_to:
         if move_to.name != resource.queue_of(stored):
@@ -96,6 +82,8 @@ def update(
         result.conflicts.append("queue")
     if (spec or metadata) and not result.held and marks.MANAGED not in stored.labels:
         metadata.setdefault("labels", {})[marks.MANAGED] = "true"
+    is_released = SHAPE in held_entries(stored) and SHAPE not in result.held
+    result.moves_pods = is_released or resource.queue_field in spec
     result.patch = {part: changes for part, changes in (("metadata", metadata), ("spec", spec)) if changes}
     return result
 
@@ -104,8 +92,8 @@ def _plan_spec(
     stored: Object,
     desired: list[Json],
     resource: GroupResource,
-    hold: Mapping[str, str],
-    first_write: _FirstWrite | None,
+    held: Mapping[str, str],
+    first_write: FirstWrite | None,
     result: Update,
 ) -> Json:
     changes: Json = {}
@@ -121,17 +109,17 @@ def _plan_spec(
         webhook_wrote_it = entry == "topology" and first_write is not None and first_write.topology == _digest(have)
         if wants[chosen] == have or not (specs[chosen] in stating or webhook_wrote_it):
             continue
-        if hold.get(entry) == _digest(wants[chosen]):
-            result.held[entry] = hold[entry]
+        if held.get(entry) == _digest(wants[chosen]):
+            result.held[entry] = held[entry]
         else:
             changes |= _merge_patch(_pick(stored_spec, fields), _pick(specs[chosen], fields))
     return changes
 
 
 def _plan_metadata(
-    stored: Object, desired: list[Json], settings: GrouperSettings, first_write: _FirstWrite | None, result: Update
+    stored: Object, desired: list[Json], settings: GrouperSettings, first_write: FirstWrite | None, result: Update
 ) -> Json:
-    written = first_write or _FirstWrite()
+    written = first_write or FirstWrite()
     labels = _plan_entries(stored.labels, [each["labels"] for each in desired], written.labels, result)
     annotations = _plan_entries(
         stored.annotations, [each["annotations"] for each in desired], written.annotations, result
@@ -156,13 +144,13 @@ def _plan_entries(stored: Mapping[str, str], desired: list[Json], removable: lis
     changes: Json = {key: None for key in removable if key in stored and not any(key in each for each in desired)}
     for key in {key for each in desired for key in each}:
         wants = [each[key] for each in desired if key in each]
-        if (value := wants[_choose(stored.get(key), wants, key if key == "user" else None, result)]) != stored.get(key):
+        if (value := wants[_choose(stored.get(key), wants, key if key == USER else None, result)]) != stored.get(key):
             changes[key] = value
     return changes
 
 
 def _choose(have: object, wants: Sequence[object], reported_as: str | None, result: Update) -> int:
-    """The group keeps a value for as long as any member asks for it."""
+    """The index of the value to use. The group keeps a value for as long as any member asks for it."""
     if reported_as and reported_as not in result.conflicts and any(want != wants[0] for want in wants):
         result.conflicts.append(reported_as)
     return wants.index(have) if have in wants else 0
@@ -187,10 +175,3 @@ def _merge_patch(old: Json, new: Json) -> Json:
             value = _merge_patch(old[key], value)  # noqa: PLW2901
         patch[key] = value
     return patch
-
-
-def read_mark(stored: Object, key: str, shape: type[T]) -> T | None:
-    try:
-        return msgspec.json.decode(stored.annotations[key], type=shape) if key in stored.annotations else None
-    except ValueError:
-        return None  # someone has edited it; it is then removed like any other

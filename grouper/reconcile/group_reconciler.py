@@ -4,33 +4,35 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from grouper import report
-from grouper.cluster import oversized
-from grouper.cluster.planner import Planner
+from grouper.api import Object
+from grouper.cluster.reader import CachedReader
+from grouper.cluster.refusals import Write
+from grouper.cluster.slow_reads import Postponements, SlowReads
 from grouper.cluster.store import Store
-from grouper.cluster.waits import PostponedWaits, Waits
-from grouper.decision import access
-from grouper.model.decision import Problem
-from grouper.model.queues import QueueUse
-from grouper.model.target import Target
+from grouper.model.problems import Problem
+from grouper.model.reads import Get
+from grouper.model.target import Target, is_live
 from grouper.plan.group_plan import GroupPlan
-from grouper.plan.idle import is_annotated
+from grouper.plan.membership import GroupMembers, GroupState, MembershipIndex
+from grouper.plan.settle import IdlePlan, settle
+from grouper.queues.checker import problem_of
+from grouper.queues.checks import queue_use
+from grouper.queues.choice import stored_queue
 from grouper.reconcile.dependencies import Dependencies
-from grouper.reconcile.groups import GroupWriter
-from grouper.reconcile.membership import GroupState, MembershipIndex
-from grouper.reconcile.refused import RefusedGroups
+from grouper.reconcile.group_writer import GroupWriter
 from kubeio.client import Client
-from kubeio.errors import ApiError, Conflict, TooLarge
+from kubeio.errors import ApiError, Conflict, Forbidden, NotServed
 from kubeio.events import Recorder
 from kubeio.fair_queue import Flow
 from kubeio.resources import Key
 from kubeio.workqueue import Postponed, WorkQueue
 
-REST_SECONDS_PER_SUBGROUP = 0.0001
-MIN_REST_SECONDS = 0.05
-"""A plan takes time in proportion to its subgroups, on the loop that serves everyone's admission. So a gang of hundreds
-rests after each plan, and what happens to its pods meanwhile is planned in one go."""
+LARGE_GANG = 500
+"""A plan takes time in proportion to its subgroups, on the loop that serves everyone's admission. So a gang with this
+many rests after each plan, and what happens to its pods meanwhile is planned in one go."""
 
 
 class GroupReconciler:
@@ -45,7 +47,6 @@ class GroupReconciler:
     ) -> None:
         self.queue = WorkQueue(f"{target.key()}-groups", self._run, target.settings.workers, flow_of=self._flow_of)
         self.reads = Dependencies()
-        self.refused = RefusedGroups(store.grants, self.queue.add)
         self._store = store
         self._target = target
         self._events = events
@@ -54,10 +55,11 @@ class GroupReconciler:
         self._pods = store.pods(target)
         self._groups = store.groups(target)
         self._writer = GroupWriter(client, store, target, events)
-        self._waits = PostponedWaits()
+        self._postponements = Postponements()
         self._rests: dict[Key, asyncio.Future[None]] = {}
 
     def invalidate(self, key: Key) -> None:
+        """Have the group planned again, as something that its last plan read has changed."""
         if state := self._index.groups.get(key):
             state.invalidate()
         self.queue.add(key)
@@ -69,98 +71,104 @@ class GroupReconciler:
     async def _run(self, key: Key) -> None:
         if key in self._rests:
             raise Postponed(self._rests[key])
-        await self._waits.run(self._reconcile, key)
+        await self._postponements.run(self._reconcile, key)
 
-    def _rest_after_plan(self, key: Key, state: GroupState) -> None:
-        subgroups = sum(len(each.variant.desired.gang.subgroups) for each in state.sets if each.variant)
-        if (seconds := subgroups * REST_SECONDS_PER_SUBGROUP) >= MIN_REST_SECONDS:
-            loop = asyncio.get_running_loop()
-            self._rests[key] = loop.create_future()
-            loop.call_later(seconds, lambda: self._rests.pop(key).set_result(None))
-
-    async def _reconcile(self, key: Key, waits: Waits) -> None:
+    async def _reconcile(self, key: Key, slow_reads: SlowReads) -> None:
         if not self._index.is_complete(key):
             return  # the last of its pods to be decided queues it again
-        state = self._index.groups.get(key)
-        if state is None or not state.is_wanted:
-            await self._tend_unwanted(key, Planner(self._store, self._target, waits), has_members=state is not None)
-        elif not state.is_applied(self._groups.get(key)):
-            await self._plan_and_write(key, state, Planner(self._store, self._target, waits))
-            self._rest_after_plan(key, state)
-
-    async def _tend_unwanted(self, key: Key, planner: Planner, *, has_members: bool) -> None:
-        """No pod asks for this group. It may still have members, which are bound in it by an earlier decision."""
-        stored = self._groups.get(key)
-        if stored and is_annotated(stored) and not self._pods.problem:
-            patch = await planner.idle_patch(stored)
-            # Live pods that are no members have an owner which cannot be read just now, so nothing is known of them.
-            live = (not (pod.finished or pod.terminating) for pod in self._store.pods_naming(self._target, *key))
-            if patch and (has_members or not any(live)):
-                await self._writer.patch_idle(key, stored, patch)
-        self.reads.replace(key, planner.reads)
-        if (seconds := await self._writer.delete_if_unused(key)) is not None:
-            self.queue.add_after(key, seconds)
-
-    async def _plan_and_write(self, key: Key, state: GroupState, planner: Planner) -> None:
+        state, stored = self._index.groups.get(key) or GroupState(), self._groups.get(key)
+        if state.is_wanted and state.is_applied(stored):
+            return
+        subject = next((each.variant.owner for each in state.sets if each.variant), stored)
+        if subject is None:
+            self.reads.replace(key, ())
+            self._writer.forget(key)
+            return
         # Until the new plan says otherwise, any change to a member must count, or it could be lost during a wait.
         state.replan_on_member_change = True
-        revision = state.revision
-        plan = await planner.plan(state.snapshot(), state.baseline)
-        self.reads.replace(key, planner.reads)
-        would_create = plan.stored is None and not (plan.parts and not plan.parts.sets)
-        if would_create and state.existed and await planner.has_lost_its_owner(plan):
+        revision, reader = state.revision, CachedReader(self._store, subject, slow_reads=slow_reads)
+        pods = partial(self._store.pods_naming, self._target, *key)
+        members = GroupMembers(state.snapshot(), pods, earlier_hold=state.hold)
+        plan = await reader.answer(partial(settle, self._store.decider, self._target, members, stored, reader))
+        self.reads.replace(key, reader.reads)
+        if isinstance(plan, IdlePlan):
+            await self._reconcile_empty(key, stored, plan)
+            return
+        if plan.creates and state.existed and await self._has_lost_its_owner(plan, slow_reads):
             return
         if state.revision != revision or not self._index.is_complete(key):
             return  # it changed during a live read, and is queued again
-        for workload, problem in plan.warnings:
+        for workload, problem in plan.survey.warnings:
             report.warn(self._events, workload, [problem])
         state.existed |= plan.stored is not None
-        if plan.stored is None and (lacking := self.refused.lacking(key)) and lacking.name == plan.queue.name:
-            return  # or each new member would cost another refusal
-        if too_large := self._store.oversized.problem_of(plan):
-            self._await_smaller_group(key, state, plan, too_large)
-            return
+        if await self._write(key, state, plan, reader):
+            self._release_pods(key, state, plan, revision)
+        self._rest_if_large(key, state)
+
+    async def _reconcile_empty(self, key: Key, stored: Object | None, plan: IdlePlan) -> None:
+        """For a group that no pod asks for. It may still have members, which are bound in it by an earlier decision."""
+        if stored and (seconds := await self._writer.apply_idle(key, stored, plan)) is not None:
+            self.queue.add_after(key, seconds)
+
+    async def _has_lost_its_owner(self, plan: GroupPlan, slow_reads: SlowReads) -> bool:
+        """Whether the garbage collector took the group, for an owner whose end no cache shows yet."""
+        owner, namespace = plan.winner.desired.owner, plan.winner.desired.namespace
+        reader = CachedReader(self._store, owner, live=True, slow_reads=slow_reads)
         try:
-            if not await self._writer.apply(key, plan):
-                return
-        except TooLarge as error:
-            self._await_smaller_group(key, state, plan, self._store.oversized.add(plan, error))
-            return
-        except ApiError as error:
-            if plan.stored is None and not (error.transient or isinstance(error, Conflict)):
-                # A scheduler's own webhook may refuse a group for its queue. Tell the author so in the usual words,
-                # and try again as soon as that queue changes.
-                report.warn(self._events, plan.winner.workload, await planner.check_queue(plan))
-                self.reads.replace(key, planner.reads)
-            if lacking := access.refused_grant(error, self._target, key[0], plan.queue.name):
-                self._await_grant(key, state, plan, lacking)
-                return
-            raise
+            found = await reader.answer(partial(reader.get, Get(owner.gvk, namespace, owner.name)))
+        except (Forbidden, NotServed):
+            return False
+        return found is None or found.uid != owner.uid or found.terminating
+
+    async def _write(self, key: Key, state: GroupState, plan: GroupPlan, reader: CachedReader) -> bool:
+        """Write the plan, unless the cluster is known to refuse it. Returns whether its pods may now be marked."""
+        keeps_queue = plan.stored is not None and stored_queue(self._target, plan.stored).name == plan.queue.name
+        is_uncharged = plan.stored is None and bool(plan.counts.bound)
+        write = Write(self._target, plan.variants[0].desired, None if keeps_queue else plan.queue.name, is_uncharged)
+        if not (refusal := self._store.refusals.expected(write)):
+            try:
+                return await self._writer.apply(key, plan)
+            except ApiError as error:
+                if plan.stored is None and not (error.transient or isinstance(error, Conflict)):
+                    await self._warn_of_queue(key, plan, reader)
+                if not (refusal := self._store.refusals.add(write, error)):
+                    raise
+        if refusal is not state.refusal_reported:
+            state.refusal_reported = refusal
+            self._warn_of_refusal(key, state, plan, refusal)
+        return False
+
+    async def _warn_of_queue(self, key: Key, plan: GroupPlan, reader: CachedReader) -> None:
+        """Check and watch the queue of a group that was refused, as a scheduler's own webhook may do that for it."""
+        if (use := queue_use(self._target, key[0], plan.queue)) and (problem := await problem_of(use, reader)):
+            report.warn(self._events, plan.winner.workload, [problem])
+        self.reads.replace(key, reader.reads)
+
+    def _warn_of_refusal(self, key: Key, state: GroupState, plan: GroupPlan, problem: Problem) -> None:
+        """Warn the workload, and one pod. With no group stored, nothing else leads `gangs` from pods to the cause."""
+        pods = (*self._store.pods_naming(self._target, *key), *map(self._pods.get, state.waiting_pods or ()))
+        pending = (pod for pod in pods if pod and is_live(pod) and not pod.text("spec.nodeName"))
+        for about in filter(None, (plan.winner.workload, min(pending, key=lambda pod: pod.name, default=None))):
+            report.warn(self._events, about, [problem])
+
+    def _release_pods(self, key: Key, state: GroupState, plan: GroupPlan, revision: int) -> None:
+        """Note that the plan is written, and queue the pods that waited for it or that it moves."""
         written = self._groups.get(key) if plan.stored is None or plan.update.patch else plan.stored
-        affects_all = state.record_applied(plan, revision, written)
-        state.logged = report.log_progress(plan, state.logged)
+        moves_pods = state.record_applied(plan, revision, written)
+        queue_problems = partial(self._store.watched_queue_problems, self._target, key[0], plan.queue)
+        state.logged = report.log_progress(plan, state.logged, queue_problems)
         waiting = state.take_waiting_pods()
-        if affects_all and plan.parts:  # parts that were refused may agree with what has just been written
-            state.invalidate()
-            self.queue.add(key)
-        if affects_all:
+        if moves_pods:
             waiting |= {(pod.namespace, pod.name) for pod in self._store.pods_naming(self._target, *key)}
+            if plan.survey.refused:  # they may agree with what has just been written
+                self.invalidate(key)
         for pod in waiting:
             self._queue_pod(pod)
 
-    def _await_grant(self, key: Key, state: GroupState, plan: GroupPlan, lacking: QueueUse) -> None:
-        self.refused.add(key, lacking)
-        is_uncharged = plan.stored is None and bool(plan.counts.bound)
-        problem = access.forbidden(lacking, is_enforced=True, has_bound_pods=is_uncharged)
-        self._warn_of_refusal(key, state, plan, problem)
-
-    def _await_smaller_group(self, key: Key, state: GroupState, plan: GroupPlan, problem: Problem) -> None:
-        self._warn_of_refusal(key, state, plan, problem)
-        self.queue.add_after(key, oversized.RETRY_SECONDS)
-
-    def _warn_of_refusal(self, key: Key, state: GroupState, plan: GroupPlan, problem: Problem) -> None:
-        """One pod is warned too. With no group stored, nothing else leads `gangs` from the pods to the cause."""
-        pods = (*self._store.pods_naming(self._target, *key), *map(self._pods.get, state.waiting_pods or ()))
-        pending = (pod for pod in pods if pod and not (pod.finished or pod.terminating or pod.text("spec.nodeName")))
-        for about in filter(None, (plan.winner.workload, min(pending, key=lambda pod: pod.name, default=None))):
-            report.warn(self._events, about, [problem])
+    def _rest_if_large(self, key: Key, state: GroupState) -> None:
+        subgroups = sum(len(each.variant.desired.gang.subgroups) for each in state.sets if each.variant)
+        if subgroups >= LARGE_GANG:
+            loop = asyncio.get_running_loop()
+            self._rests[key] = loop.create_future()
+            seconds = subgroups * self._store.timings.rest_per_subgroup
+            loop.call_later(seconds, lambda: self._rests.pop(key).set_result(None))

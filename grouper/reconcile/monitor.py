@@ -7,42 +7,33 @@ so a burst of pods costs one look at each gang. Only gangs that wait, are short 
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 
 from prometheus_client import Gauge
 
 from grouper import metrics, report
 from grouper.api import Object, keys
 from grouper.cluster.store import Store
-from grouper.cluster.watched import WatchedReader
-from grouper.decision.access import forbidden
-from grouper.decision.checks import queue_use
-from grouper.decision.queues import check_queue
-from grouper.model.decision import Problem, Variant
-from grouper.model.queues import QueueChoice
-from grouper.model.reads import Unresolved
+from grouper.model.decision import Variant
+from grouper.model.flat import shortfall
+from grouper.model.groups import EvictsShortGroups
+from grouper.model.problems import Problem, Reason
 from grouper.model.target import Target
-from grouper.plan.status import GangStatus, status_of
-from grouper.plan.waiting import WaitReason, shortfall
-from grouper.reconcile.membership import MembershipIndex
-from grouper.reconcile.refused import RefusedGroups
+from grouper.plan.membership import MembershipIndex
+from grouper.plan.status import GangStatus, WaitReason, status_of, waits
+from grouper.queues.checks import QueueChoice
+from grouper.queues.choice import stored_queue
 from kubeio.clock import unix_now
 from kubeio.events import Recorder
 from kubeio.resources import Key
 from kubeio.tasks import in_turns
 
-TICK_SECONDS = 1.0
-RESYNC_SECONDS = 60.0
-"""A change to a queue is not announced here, so gangs that wait are looked at again this often."""
-INCOMPLETE_SECONDS = 60.0
-BELOW_MINIMUM_SECONDS = 300.0
 MAX_WARNED_PARTS = 10
 
 Labels = tuple[str, ...]
@@ -68,13 +59,11 @@ class _Binds:
 
 
 class GangMonitor:
-    def __init__(
-        self, store: Store, target: Target, index: MembershipIndex, refused: RefusedGroups, events: Recorder
-    ) -> None:
+    def __init__(self, store: Store, target: Target, index: MembershipIndex, events: Recorder) -> None:
         self._store = store
         self._target = target
         self._index = index
-        self._refused = refused
+        self._timings = store.timings
         self._events = events
         self._changed: set[Key] = set()
         self._troubles: dict[Key, _Trouble] = {}
@@ -95,8 +84,8 @@ class GangMonitor:
             resynced = time.monotonic()
             try:
                 while True:
-                    await asyncio.sleep(TICK_SECONDS)
-                    if time.monotonic() - resynced > RESYNC_SECONDS:
+                    await asyncio.sleep(self._timings.monitor_tick)
+                    if time.monotonic() - resynced > self._timings.monitor_resync:
                         self._changed, resynced = self._changed | self._troubles.keys(), time.monotonic()
                     await self._tick()
             finally:
@@ -115,7 +104,9 @@ class GangMonitor:
 
     async def _tick(self) -> None:
         changed, self._changed = self._changed, set()
-        check = cache(self._check_queue)  # thousands of gangs may wait in one queue
+        check = cache(
+            partial(self._store.watched_queue_problems, self._target)
+        )  # thousands of gangs may wait in one queue
         async for key in in_turns(changed):
             self._look_at(key, check)
         if changed:
@@ -124,10 +115,9 @@ class GangMonitor:
         now = time.monotonic()
         async for key in in_turns(self._timed):
             trouble = self._troubles[key]
-            is_due = _has_lasted(trouble.incomplete_since, INCOMPLETE_SECONDS, now) or _has_lasted(
-                trouble.short_since, BELOW_MINIMUM_SECONDS, now
-            )
-            if is_due and (trouble.warned_at is None or now - trouble.warned_at > RESYNC_SECONDS):
+            is_due = _has_lasted(trouble.incomplete_since, self._timings.gang_incomplete, now)
+            is_due |= _has_lasted(trouble.short_since, self._timings.gang_below_minimum, now)
+            if is_due and (trouble.warned_at is None or now - trouble.warned_at > self._timings.monitor_resync):
                 trouble.warned_at = now  # the recorder folds repeats, and lets one through before the last expires
                 self._warn(key, trouble, now)
 
@@ -135,15 +125,15 @@ class GangMonitor:
         stored = self._store.groups(self._target).get(key)
         return stored, status_of(self._target, stored, self._store.pods_naming(self._target, *key))
 
-    def _look_at(self, key: Key, queue_problem: Callable[[str, QueueChoice], Problem | None]) -> None:
+    def _look_at(self, key: Key, check_queue: Callable[[str, QueueChoice], list[Problem]]) -> None:
         (stored, status), before, now = self._status(key), self._troubles.pop(key, None), time.monotonic()
-        choice = self._target.stored_queue(stored) if stored else None
+        choice = stored_queue(self._target, stored) if stored else None
         queue = choice.name if choice else ""
         self._observe_start(key, status, queue)
-        problem = queue_problem(key[0], choice) if choice and status.pending else None
-        if stored is None and (lacking := self._refused.lacking(key)):
-            queue, problem = lacking.name, forbidden(lacking, is_enforced=True)
-        if wait := status.wait(problem):
+        problems = check_queue(key[0], choice) if choice and status.pending else []
+        if stored is None and (refusal := self._store.refusals.lacking_grant(self._target, key)):
+            queue, problems = refusal.queue or "", [refusal]
+        if wait := next(iter(waits(status, queue_problems=problems)), None):
             is_incomplete = wait.reason is WaitReason.MEMBERS
             self._troubles[key] = _Trouble(
                 queue,
@@ -155,7 +145,7 @@ class GangMonitor:
             )
 
     def _observe_start(self, key: Key, status: GangStatus, queue: str) -> None:
-        """A gang starts when binds alone give it its minimum. Those beside older pods are replacements or growth."""
+        """Record how long the gang waited, if it has just started. Binds beside older pods are not a start."""
         if (binds := self._binds.pop(key, None)) is None or status.bound.total() > binds.count:
             return
         if status.is_short:
@@ -163,12 +153,6 @@ class GangMonitor:
         elif status.is_running or status.ended:
             waited = max(binds.last_at - binds.oldest_pod, 0)
             metrics.GANG_START_SECONDS.labels(self._target.name, queue).observe(waited)
-
-    def _check_queue(self, namespace: str, queue: QueueChoice) -> Problem | None:
-        use = queue_use(self._target, namespace, queue)
-        with contextlib.suppress(Unresolved):
-            return use and check_queue(use, WatchedReader(self._store))
-        return None
 
     async def _count(self) -> None:
         name = self._target.name
@@ -204,27 +188,21 @@ class GangMonitor:
             report.warn(self._events, variant.workload, self._problems(key, variant, trouble, now))
 
     def _problems(self, key: Key, variant: Variant, trouble: _Trouble, now: float) -> Iterator[Problem]:
-        status, desired = self._status(key)[1], variant.desired
+        status, sizing = self._status(key)[1], variant.desired.sizing
         if status.gang is None or variant.owner_is_terminating:
             return
-        if _has_lasted(trouble.incomplete_since, INCOMPLETE_SECONDS, now):
+        if _has_lasted(trouble.incomplete_since, self._timings.gang_incomplete, now):
             advice = "See the workload's events, and the namespace's ResourceQuota"
-            if desired.part:
-                advice += (
-                    ". Create any part that is missing. One that is created only after another runs, as by a Helm "
-                    "hook or an Argo step, never comes"
-                )
-            lacks = shortfall(status.gang, status.live + status.succeeded)
-            yield Problem(
-                "GangIncomplete", f"too few pods of the group {key[1]} exist for it to start: {lacks}. {advice}"
-            )
-        if desired.is_annotated and _has_lasted(trouble.short_since, BELOW_MINIMUM_SECONDS, now):
-            assert self._target.groups
+            advice += f". {sizing.advice_if_incomplete}" if sizing.advice_if_incomplete else ""
+            lacks = shortfall(status.gang, status.present)
+            message = f"too few pods of the group {key[1]} exist for it to start: {lacks}. {advice}"
+            yield Problem(Reason.GANG_INCOMPLETE, message)
+        if not sizing.operator_knows_gang and _has_lasted(trouble.short_since, self._timings.gang_below_minimum, now):
             advice = "Restart the workload if its pods work only together"
-            if self._target.groups.evicts_short_groups:
+            if isinstance(self._target.groups, EvictsShortGroups):
                 advice += f", or set {keys.STALENESS_GRACE_PERIOD} to have {self._target.name} evict such a gang"
             runs = f"runs with too few pods, and holds their GPUs: {shortfall(status.gang, status.bound)}"
-            yield Problem("GangBelowMinimum", f"the group {key[1]} {runs} on a node. {advice}")
+            yield Problem(Reason.GANG_BELOW_MINIMUM, f"the group {key[1]} {runs} on a node. {advice}")
 
 
 def _has_lasted(since: float | None, seconds: float, now: float) -> bool:

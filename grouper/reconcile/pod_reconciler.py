@@ -4,36 +4,30 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from grouper import marks, report
 from grouper.api import Object
-from grouper.cluster.planner import reassign_leaf_for_winner
 from grouper.cluster.reader import CachedReader
+from grouper.cluster.slow_reads import Postponements, SlowReads
 from grouper.cluster.store import Store
-from grouper.cluster.waits import PostponedWaits, Waits
-from grouper.decision import access
-from grouper.decision.checks import queue_checks
-from grouper.decision.queues import CHECK_FAILED
-from grouper.karta.pool import BAN_SECONDS
 from grouper.karta.worker import JqOverrun
-from grouper.model.decision import CANNOT_GROUP, Decision, Outcome, Problem, Variant
-from grouper.model.target import Joining, PodPatch, Target, is_gated
+from grouper.model.decision import Decision, Outcome
+from grouper.model.problems import Problem, Reason
+from grouper.model.sizing import applicant
+from grouper.model.target import Joining, PodPatch, Target, is_gated, is_live
 from grouper.plan.affinity import missed_at_admission
-from grouper.plan.group_plan import GroupPlan
-from grouper.plan.members import MemberSet
+from grouper.plan.membership import GroupState, MembershipIndex
+from grouper.plan.placement import Placement
+from grouper.queues.choice import desired_queue, stored_queue
+from grouper.queues.grants import grant_needed
 from grouper.reconcile.dependencies import Dependencies
-from grouper.reconcile.membership import GroupState, MembershipIndex
 from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.events import Recorder
 from kubeio.fair_queue import Flow
 from kubeio.resources import PODS, Json, Key
 from kubeio.workqueue import WorkQueue
-
-PATIENCE_SECONDS = 5.0
-"""How long something may be missing before its author is warned. Until then it is most likely a harmless race."""
-REPEAT_SECONDS = 900.0
-"""A pod that stays stuck is warned of this often. Otherwise the cause would expire with its event."""
 
 
 class PodReconciler:
@@ -57,35 +51,38 @@ class PodReconciler:
         self._pods = store.pods(target)
         self._groups = store.groups(target)
         self._stuck: dict[Key, tuple[str, float]] = {}  # why an ungrouped pod is so, and since when
-        self._waits = PostponedWaits()
+        self._postponements = Postponements()
+        self._timings = store.timings
 
     def invalidate(self, key: Key) -> None:
         self._index.invalidate(key, self._pods.get(key))
         self.queue.add(key)
 
     def _flow_of(self, key: Key) -> Flow:
-        """Before its first decision, only a pod's direct owner is known."""
+        """The namespace and the workload that take turns. Before a pod's first decision, its direct owner stands in."""
         if (membership := self._index.pods.get(key)) and (variant := membership.set.variant):
             return key[0], variant.workload.uid
         references = pod.owner_references if (pod := self._pods.get(key)) else ()
         return key[0], references[0]["uid"] if references else ""
 
     async def _run(self, key: Key) -> None:
-        await self._waits.run(self._reconcile, key, self._pods.get(key))
+        await self._postponements.run(self._reconcile, key, self._pods.get(key))
 
-    async def _reconcile(self, key: Key, waits: Waits) -> None:
+    async def _reconcile(self, key: Key, slow_reads: SlowReads) -> None:
         pod = self._pods.get(key)
-        if pod is None or pod.finished or pod.terminating:
+        if pod is None or not is_live(pod):
             self._stuck.pop(key, None)
             self.reads.replace(key, ())
             self._record(key, pod, None)
             return
-        reader = CachedReader(self._store, pod, waits=waits)
+        reader = CachedReader(self._store, pod, slow_reads=slow_reads)
         try:
             decision = await reader.decide(self._target)
         except ApiError as error:
             if not self._is_in_place(pod) and self._note_stuck_and_check_overdue(key, "unreadable"):
-                report.warn(self._events, pod, [Problem(CANNOT_GROUP, f"the pod cannot be grouped yet: {error}")])
+                report.warn(
+                    self._events, pod, [Problem(Reason.CANNOT_GROUP, f"the pod cannot be grouped yet: {error}")]
+                )
             raise
         if self._pods.get(key) is not pod:
             return  # it changed during a live read, and is queued again
@@ -98,18 +95,18 @@ class PodReconciler:
             await self._leave_ungrouped(key, decision)
             return
         self._stuck.pop(key, None)
-        membership = self._index.pods[key]
-        state = self._index.groups[membership.group]
+        membership, desired = self._index.pods[key], decision.desired
+        state, stored = self._index.groups[membership.group], self._groups.get(membership.group)
         is_planned_for = membership.since <= state.applied
-        if state.winner and is_planned_for and not state.keeps_gated(decision.desired):
-            await self._mark_and_ungate(key, decision, self._stored_plan(membership.group, state.winner), reader)
-        elif plan := self._stored_plan_if_already_marked(decision, membership.group, state):
-            await self._mark_and_ungate(key, decision, plan, reader)
+        if state.winner and is_planned_for and not state.keeps_gated(desired):
+            await self._mark_and_ungate(key, decision, Placement(self._target, state.winner, stored), reader)
+        elif self._is_marked_already(decision, state, placement := Placement(self._target, decision.variant, stored)):
+            await self._mark_and_ungate(key, decision, placement, reader)
         else:
             state.add_waiting_pod(key)
-            if decision.desired.part and is_planned_for:
-                report.warn(self._events, decision.workload, filter(None, [state.refusal_of(decision.desired)]))
-                self.queue.add_after(key, REPEAT_SECONDS)
+            if is_planned_for and state.refused and state.is_refused(desired):
+                report.warn(self._events, decision.workload, filter(None, [state.refused[applicant(desired)]]))
+                self.queue.add_after(key, self._timings.warning_repeat)
 
     def _is_in_place(self, pod: Object) -> bool:
         """Whether the pod needs nothing of us just now, so that a failed read is no news for its author."""
@@ -117,21 +114,21 @@ class PodReconciler:
         return bool(pod.text("spec.nodeName")) or (has_group and not is_gated(pod))
 
     def _is_too_late(self, decision: Decision) -> bool:
+        """Whether the pod missed the webhook, under a scheduler whose pods cannot join a group later."""
         is_fixed = self._target.joining is Joining.AT_CREATION
         return is_fixed and decision.desired is not None and self._target.group_of(decision.pod) is None
 
-    def _stored_plan(self, group: Key, variant: Variant) -> GroupPlan:
-        """Never written. It answers questions about one pod, from the winning variant and the stored group."""
-        return GroupPlan(self._target, [MemberSet(variant)], self._groups.get(group))
-
-    def _stored_plan_if_already_marked(self, decision: Decision, group: Key, state: GroupState) -> GroupPlan | None:
-        """None unless the pod's marks and queue match. Most do, and need not wait for a plan and be decided twice."""
+    def _is_marked_already(self, decision: Decision, state: GroupState, placement: Placement) -> bool:
+        """Whether the pod's marks and queue are right. Most are, and need not wait for a plan and be decided twice."""
         if len(state.sets) > 1 or is_gated(decision.pod):
-            return None
-        plan = self._stored_plan(group, decision.variant)
-        # A group of the pod's own that does not exist yet will be created with the queue that the pod asks for.
-        has_queue = plan.stored_queue in plan.desired_queues if plan.stored else decision.has_own_group
-        return plan if has_queue and not plan.needs_patch(decision) else None
+            return False
+        if placement.stored:
+            has_queue = stored_queue(self._target, placement.stored) == desired_queue(
+                self._target, placement.winner.desired
+            )
+        else:
+            has_queue = decision.has_own_group  # it will be created with the queue that the pod asks for
+        return has_queue and not placement.needs_patch(decision)
 
     def _record(self, key: Key, pod: Object | None, decision: Decision | None) -> None:
         for group in self._index.record(key, pod, decision):
@@ -139,41 +136,33 @@ class PodReconciler:
             if self._index.is_complete(group) and not (state and state.is_applied(self._groups.get(group))):
                 self._queue_group(group)
 
-    async def _mark_and_ungate(self, key: Key, decision: Decision, plan: GroupPlan, reader: CachedReader) -> None:
-        """Patch the pod if it needs that. Then warn of problems with its queue, and of settings that are dropped."""
-        assert decision.desired
-        target, reads = self._target, reader.reads
-        await reassign_leaf_for_winner(decision, plan, reader)
-        if is_gated(decision.pod) or plan.needs_patch(decision):
-            self._warn_if_not_tied(decision, plan)
-            await self._patch(key, decision.pod, plan.pod_patch(decision))
+    async def _mark_and_ungate(self, key: Key, decision: Decision, placement: Placement, reader: CachedReader) -> None:
+        """Patch the pod if it needs that, and warn its author of whatever is wrong."""
+        target, problems = self._target, decision.problems.copy()
+        decision.leaf = await reader.answer(
+            partial(self._store.decider.leaf_within, decision, placement.winner, target, reader)
+        )
+        if is_gated(decision.pod) or placement.needs_patch(decision):
+            report.warn(self._events, decision.workload, _missed_affinity(decision, placement))
+            await self._patch(key, decision.pod, placement.pod_patch(decision))
             report.log_decision(decision, target, "reconcile")
-        conflicts, uses = queue_checks(decision, target, plan.stored_queue)
-        problems = [*decision.problems, *conflicts, *target.loss_problems(decision.desired)]
-        for use in uses:
-            problems += filter(None, [await reader.check_queue(use)])
-            reads |= reader.reads
-        self.reads.replace(key, reads)
-        if target.settings.queue_access == "warn":  # under enforce, a refused write tells of a missing grant
-            problems += await self._check_grant(decision.pod, plan)
+        problems += await self._queue_problems(decision, placement, reader)
+        problems += target.loss_problems(decision.variant.desired)
+        self.reads.replace(key, reader.reads)
         if decision.pod.text("spec.nodeName"):  # a check that fails says nothing against a pod that runs
-            problems = [problem for problem in problems if problem.reason != CHECK_FAILED]
+            problems = [problem for problem in problems if problem.reason is not Reason.QUEUE_CHECK_FAILED]
         elif problems:
-            self.queue.add_after(key, REPEAT_SECONDS)
+            self.queue.add_after(key, self._timings.warning_repeat)
         report.warn(self._events, decision.workload, problems)
 
-    def _warn_if_not_tied(self, decision: Decision, plan: GroupPlan) -> None:
-        """The webhook adds a domain's label together with the affinity to it, so a pod without one lacks both."""
-        pod, domains = decision.pod, plan.domains_for(decision.leaf)
-        if any(domain.key not in pod.labels for domain in domains) and not pod.text("spec.nodeName"):
-            report.warn(
-                self._events, decision.workload, filter(None, [missed_at_admission(plan.winner.desired, decision.leaf)])
-            )
-
-    async def _check_grant(self, pod: Object, plan: GroupPlan) -> list[Problem]:
-        use = access.grant_needed(self._target, pod.namespace, plan.queue.name)
-        problem = await self._store.grants.check(use) if use else None
-        return [problem] if problem else []
+    async def _queue_problems(self, decision: Decision, placement: Placement, reader: CachedReader) -> list[Problem]:
+        target, stored = self._target, placement.stored
+        queue = stored_queue(target, stored) if stored else desired_queue(target, decision.variant.desired)
+        problems = await self._store.queues.problems(decision, target, queue, reader)
+        # Under enforce, a refused write tells of a missing grant.
+        if target.settings.queue_access == "warn" and (use := grant_needed(target, decision.pod.namespace, queue.name)):
+            problems += filter(None, [await self._store.grants.check(use)])
+        return problems
 
     async def _leave_ungrouped(self, key: Key, decision: Decision) -> None:
         if decision.outcome is Outcome.SKIPPED:
@@ -185,22 +174,22 @@ class PodReconciler:
             report.log_decision(decision, self._target, "reconcile")
         is_waiting = decision.outcome is Outcome.WAITING
         if not self._note_stuck_and_check_overdue(key, decision.reason) and is_waiting:
-            self.queue.add_after(key, PATIENCE_SECONDS)
+            self.queue.add_after(key, self._timings.warning_patience)
         # After an outage, the garbage collector can leave the running pods of a deleted workload for minutes.
         elif not (decision.owner_is_terminating or (is_waiting and decision.pod.text("spec.nodeName"))):
-            problem = Problem(CANNOT_GROUP, decision.reason)
+            problem = Problem(Reason.CANNOT_GROUP, decision.reason)
             report.warn(self._events, decision.workload, [problem, *decision.problems])
             report.warn(self._events, decision.pod, [problem])
-            self.queue.add_after(key, REPEAT_SECONDS)
+            self.queue.add_after(key, self._timings.warning_repeat)
         if decision.error and isinstance(decision.error.__cause__, JqOverrun):
-            self.queue.add_after(key, BAN_SECONDS)
+            self.queue.add_after(key, self._timings.jq_ban)
 
     def _note_stuck_and_check_overdue(self, key: Key, reason: str) -> bool:
-        """Starts the clock if `reason` is new. The margin lets a retry after `PATIENCE_SECONDS` count."""
+        """Start the clock if `reason` is new. Returns whether the pod has been stuck long enough for a warning."""
         now = time.monotonic()
         if self._stuck.get(key, ("",))[0] != reason:
             self._stuck[key] = reason, now
-        return now - self._stuck[key][1] > PATIENCE_SECONDS * 0.9
+        return now - self._stuck[key][1] > self._timings.warning_patience * 0.9  # a timer may fire a little early
 
     async def _patch(self, key: Key, pod: Object, wanted: PodPatch) -> None:
         if self._pods.get(key) is not pod:
@@ -217,5 +206,13 @@ class PodReconciler:
             raise Conflict(409, str(race)) from race
         except ApiError as error:
             if not error.transient:
-                report.warn(self._events, pod, [Problem(CANNOT_GROUP, f"the pod cannot be marked: {error}")])
+                report.warn(self._events, pod, [Problem(Reason.CANNOT_GROUP, f"the pod cannot be marked: {error}")])
             raise
+
+
+def _missed_affinity(decision: Decision, placement: Placement) -> list[Problem]:
+    """The warning for a pod that lacks a domain's label. The webhook adds that together with the affinity to it."""
+    pod = decision.pod
+    if pod.text("spec.nodeName") or all(domain.key in pod.labels for domain in placement.domains_for(decision.leaf)):
+        return []
+    return list(filter(None, [missed_at_admission(placement.winner.desired, decision.leaf)]))

@@ -11,7 +11,7 @@ When a JobSet's second stage appears, this is what happens:
 1. The webhook finds that the stored group does not ask for the new pod's stage. It gives the pod a scheduling gate.
 2. The pod's watch event reaches `changed`, which queues the pod. `PodReconciler` records it, which queues its group.
    The group has not been planned with this pod yet, so the pod is put on the group's waiting list, and stays gated.
-3. `GroupReconciler` builds a `GroupPlan`. The stage now has a live pod, so the plan lists all of the stage's subgroups
+3. `GroupReconciler` calls `settle`. The stage now has a live pod, so the plan lists all of the stage's subgroups
    at full size. `GroupWriter` writes that in one patch, and the waiting pods are queued again.
 4. `PodReconciler` now finds the pod planned for, and lifts its gate. Pods of the stage that are
    created after the write need no gate. The scheduler places them all together, or none.
@@ -26,10 +26,9 @@ from grouper.api import POD
 from grouper.cluster.store import Store
 from grouper.model.reads import Get, Read
 from grouper.model.target import Target
-from grouper.plan.idle import is_annotated
+from grouper.plan.membership import MembershipIndex
+from grouper.plan.settle import needs_settling_while_idle
 from grouper.reconcile.group_reconciler import GroupReconciler
-from grouper.reconcile.groups import may_be_deleted
-from grouper.reconcile.membership import MembershipIndex
 from grouper.reconcile.monitor import GangMonitor
 from grouper.reconcile.pod_reconciler import PodReconciler
 from kubeio.client import Client
@@ -41,11 +40,12 @@ from kubeio.tasks import in_turns, together
 class Reconciler:
     def __init__(self, client: Client, store: Store, target: Target, events: Recorder) -> None:
         self._store = store
+        self._target = target
         self._stored_pods, self._stored_groups = store.pods(target), store.groups(target)
         self._index = index = MembershipIndex(target)
         self._groups = GroupReconciler(client, store, target, events, index, self._queue_pod)
         self._pods = PodReconciler(client, store, target, events, index, self._groups.queue.add)
-        self._monitor = GangMonitor(store, target, index, self._groups.refused, events)
+        self._monitor = GangMonitor(store, target, index, events)
 
     @property
     def busy(self) -> bool:
@@ -58,14 +58,12 @@ class Reconciler:
             async for key in in_turns(self._stored_pods.keys()):
                 self._pods.invalidate(key)
             async for key in in_turns(self._stored_groups.keys()):
-                if (group := self._stored_groups.get(key)) and (may_be_deleted(group) or is_annotated(group)):
+                if (group := self._stored_groups.get(key)) and needs_settling_while_idle(group):
                     self._groups.queue.add(key)
-            await together(
-                self._pods.queue.run(), self._groups.queue.run(), self._groups.refused.run(), self._monitor.run()
-            )
+            await together(self._pods.queue.run(), self._groups.queue.run(), self._monitor.run())
 
     def changed(self, read: Read, *, only_progress: bool) -> None:
-        """The store calls this for each watch event, with each lookup (`read`) whose answer may have changed.
+        """Queue whatever rests on a read. The store calls this for each read that a watch event may have changed.
 
         only_progress: just a count of ended pods changed. That can alter a plan, but no pod's decision.
         """
@@ -86,8 +84,15 @@ class Reconciler:
     def depends_on(self, read: Read) -> bool:
         return bool(self._pods.reads.readers(read) or self._groups.reads.readers(read))
 
+    def retry(self, target: Target, group: Key) -> None:
+        if target is self._target:
+            self._groups.queue.add(group)
+
     def _is_creation_of_own_group(self, read: Read, pod: Key) -> bool:
-        """Such a group is made from the pod's decision, so deciding the pod again would give the same."""
+        """Whether the change is just our creation of the pod's own group, which was made from its last decision.
+
+        Deciding the pod again would give the same, and cost a burst of a Deployment's pods a sixth more CPU.
+        """
         if read.gvk != self._stored_groups.resource.gvk or not isinstance(read, Get):
             return False
         key = read.namespace, read.name

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from grouper.api import Gang, Object
+from grouper.api import Object
 from grouper.model.decision import Decision, DesiredGroup
 from grouper.model.flat import flatten
 from grouper.model.groups import SHAPE, GroupResource, group_kind, present
-from grouper.model.origins import ValueWithOrigin
-from grouper.model.target import PodPatch, Target
+from grouper.model.target import PodPatch
+from grouper.model.traits import ReadsSchedulingPolicy
 from grouper.targets.losses import lost_choice, lost_order, lost_policy
 from kubeio.options import option
 from kubeio.resources import Json
@@ -33,7 +33,7 @@ class CoschedulingPodGroups(GroupResource):
 
 
 @dataclass(frozen=True, eq=False)
-class Coscheduling(Target):
+class Coscheduling(ReadsSchedulingPolicy):
     scheduler_name: str = option(
         "",
         "--coscheduling-scheduler-name",
@@ -53,15 +53,6 @@ class Coscheduling(Target):
 
     def membership(self, decision: Decision, leaf: str | None) -> PodPatch:
         return PodPatch({GROUP_LABEL: decision.variant.desired.name})
-
-    def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin:
-        """It has no queues. One that is named is still looked up, so that the author is told that it is dropped."""
-        return (
-            (gang.stated.queue, f"the spec of {source}") if gang.stated.queue else super().queue(decision, source, gang)
-        )
-
-    def stated_priority(self, source: Object, gang: Gang) -> ValueWithOrigin | None:
-        return (gang.stated.priority, f"the spec of {source}") if gang.stated.priority else None
 
     def adjust(self, decision: Decision, desired: DesiredGroup) -> DesiredGroup:
         stated, policy = desired.gang.stated, desired.policy

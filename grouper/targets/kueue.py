@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 from grouper import marks
 from grouper.api import Gang, Kind, Object, parse_integer
-from grouper.model.decision import Decision, DesiredGroup, Problem
+from grouper.model.decision import Decision, DesiredGroup
 from grouper.model.flat import flatten
-from grouper.model.origins import UNSET, ValueWithOrigin, first_label
-from grouper.model.queues import QueueRules
+from grouper.model.origins import ValueWithOrigin, first_label
+from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Reader
-from grouper.model.target import Declined, Joining, PodPatch, Target
+from grouper.model.target import Joining, PodPatch
+from grouper.model.traits import Declined, Declines, QueueRules, QuotaSystem
 from kubeio.options import option
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -22,7 +23,7 @@ GROUP_NAME = "kueue.x-k8s.io/pod-group-name"
 TOTAL_ANNOTATION = "kueue.x-k8s.io/pod-group-total-count"
 
 CHOSEN = f"{marks.PREFIX}kueue-group"
-"""Pod annotation: the pod group that podmuster chose. The usual mark is left to the pod's scheduler."""
+"""Pod annotation: the pod group that podmuster chose."""
 OPT_IN = f"{marks.PREFIX}kueue-pod-groups"
 
 LOCAL_QUEUE = Kind(
@@ -53,7 +54,7 @@ def _why_inactive(queue: Object) -> str | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Kueue(Target):
+class Kueue(QuotaSystem, Declines):
     pod_groups: bool = option(
         False, "--kueue-pod-groups", "kueue.podGroups", f"Make Kueue pod groups, in namespaces labelled {OPT_IN}=true."
     )
@@ -72,7 +73,7 @@ class Kueue(Target):
     joining = Joining.AT_CREATION  # Kueue's webhook must see the keys, to add its gate
     max_name_length = 63
     queues = QueueRules(LOCAL_QUEUE, installer="Kueue", namespaced=True, why_inactive=_why_inactive)
-    rations_all_pods = True
+    mark = CHOSEN
 
     @property
     def queue_label(self) -> str:
@@ -81,14 +82,11 @@ class Kueue(Target):
     def group_of(self, pod: Object) -> str | None:
         return pod.annotations.get(GROUP_NAME) or pod.labels.get(GROUP_NAME) or None
 
-    def is_marked(self, pod: Object) -> bool:
-        return pod.annotations.get(CHOSEN, "") == self.group_of(pod)
-
     def stated_size(self, pod: Object) -> int | None:
         return parse_integer(pod.annotations.get(TOTAL_ANNOTATION))
 
-    def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin:
-        return _outermost_label(QUEUE_LABEL, decision) or UNSET
+    def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin | None:
+        return _outermost_label(QUEUE_LABEL, decision)
 
     def declines(self, decision: Decision, reader: Reader) -> Declined | None:
         if not _outermost_label(QUEUE_LABEL, decision):
@@ -99,7 +97,7 @@ class Kueue(Target):
         if decision.desired and (decision.desired.gang.total or _stands_alone(decision)):
             return None
         why = _why_no_total(decision.workload, decision.desired) if decision.desired else decision.reason
-        problem = Problem("NoKueuePodGroup", f"no Kueue pod group is made: {why}")
+        problem = Problem(Reason.NO_QUOTA_GROUP, f"no Kueue pod group is made: {why}")
         return Declined(problem.message, [problem])
 
     def membership(self, decision: Decision, leaf: str | None) -> PodPatch:
@@ -110,28 +108,25 @@ class Kueue(Target):
         annotations = {TOTAL_ANNOTATION: str(desired.gang.total), CHOSEN: desired.name}
         return PodPatch(labels | {GROUP_NAME: desired.name}, annotations)
 
-    def pod_patch(self, decision: Decision, leaf: str | None) -> PodPatch:
-        return self.membership(decision, leaf)
-
     def losses(self, desired: DesiredGroup) -> Iterator[str]:
         if (minimum := flatten(desired.gang).minimum) < (desired.gang.total or 0):
             yield f"has no minimum, so it needs quota for {desired.gang.total} pods, not {minimum}"
 
 
 def _outermost_label(key: str, decision: Decision) -> ValueWithOrigin | None:
-    """The outermost object wins, as it does where Kueue manages the workload."""
+    """The label on the outermost object that has it, which also wins where Kueue manages the workload."""
     return first_label(key, (*reversed(decision.chain), decision.pod), decision)
 
 
 def _stands_alone(decision: Decision) -> bool:
-    """Kueue admits a single pod without a pod group."""
+    """Whether the pod is a workload by itself, which Kueue admits without a pod group."""
     desired, group = decision.variant.desired, decision.variant.group
     return group.per_pod or (desired.owner is decision.pod and bool(desired.gang.total))
 
 
 def _why_no_total(workload: Object, desired: DesiredGroup) -> str:
-    if desired.part:
-        return f"{workload} is part of the gang {desired.part.gang}, whose workloads come and go one by one"
+    if why := desired.sizing.why_no_total(workload):
+        return why
     if desired.gang.is_staged:
         return f"{workload} creates its pods in stages, and Kueue would hold the first until the last exists"
     return f"the number of pods of {workload} is not fixed, and Kueue deletes surplus pods"

@@ -11,12 +11,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from grouper.api import POD, Gang, InvalidWorkload, Kind, Object, parse_integer
-from grouper.model.decision import Decision, DesiredGroup, Problem
+from grouper.model.decision import Decision, DesiredGroup
 from grouper.model.groups import present
-from grouper.model.origins import UNSET, ValueWithOrigin, first_annotation, first_label, queue_from_label
-from grouper.model.queues import GrantRules, QueueRules
+from grouper.model.origins import ValueWithOrigin, first_annotation, first_label, queue_from_label, stated_queue
+from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Reader, Search
-from grouper.model.target import Declined, PodPatch, Target, is_gated
+from grouper.model.target import PodPatch, is_gated, is_live
+from grouper.model.traits import (
+    Declined,
+    Declines,
+    GrantRules,
+    HasPlaceholder,
+    HasQueues,
+    QueueRules,
+    ReadsSchedulingPolicy,
+)
 from grouper.targets.volcano_groups import ROLE, VolcanoPodGroups
 from kubeio.names import is_dns_subdomain
 from kubeio.options import option
@@ -39,6 +48,7 @@ POD_ANNOTATIONS = (
 PLACEHOLDER = "podmuster-not-grouped-yet"
 """The name of a group that does not exist. Volcano's controller would give a pod without a name a group of one."""
 
+DEFAULT_QUEUE = "default"
 QUEUE = Kind("scheduling.volcano.sh", "v1beta1", "Queue", plural="queues", fields=("spec.parent", "status.state"))
 
 
@@ -48,7 +58,7 @@ def _why_inactive(queue: Object) -> str | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Volcano(Target):
+class Volcano(HasQueues, HasPlaceholder, Declines, ReadsSchedulingPolicy):
     scheduler_name: str = option(
         "",
         "--volcano-scheduler-name",
@@ -69,19 +79,19 @@ class Volcano(Target):
     )
 
     name = "Volcano"
-    default_queue = "default"
     queues = QueueRules(
         QUEUE,
         installer="Volcano",
+        default=DEFAULT_QUEUE,
         parent_field="parent",
         why_inactive=_why_inactive,
-        grants=GrantRules(GROUP_ANNOTATION, omitted_queue=default_queue),
+        grants=GrantRules(GROUP_ANNOTATION, omitted_queue=DEFAULT_QUEUE),
     )
     min_member_aliases = (MIN_MEMBER,)
 
     @cached_property
     def groups(self) -> VolcanoPodGroups:
-        return VolcanoPodGroups(self.topology_tiers, uses_requests=self.min_resources)
+        return VolcanoPodGroups(self.topology_tiers, reserves=self.min_resources)
 
     @property
     def pod_fields(self) -> Sequence[str]:
@@ -100,27 +110,23 @@ class Volcano(Target):
         return PodPatch(annotations={GROUP_ANNOTATION: PLACEHOLDER})
 
     def has_placeholder(self, pod: Object) -> bool:
-        """A pod that an earlier release gated without one is in the group that Volcano's controller made meanwhile."""
         name = pod.annotations.get(GROUP_ANNOTATION, "")
+        # The first release gated pods without a placeholder, and Volcano's controller gave them a group meanwhile.
         if name.startswith("podgroup-") and is_gated(pod):
             return name.removeprefix("podgroup-") in (pod.uid, *(each["uid"] for each in pod.owner_references))
         return name == PLACEHOLDER
 
-    def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin:
+    def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin | None:
         holders = decision.pod, *decision.chain
-        name, origin = (
-            ((gang.stated.queue, f"the spec of {source}") if gang.stated.queue else None)
+        found = (
+            stated_queue(gang, source)
             or first_annotation(QUEUE_ANNOTATION, holders, decision)
             or first_label(QUEUE_LABEL, holders, decision)
             or queue_from_label(self.queue_label, decision, source)
-            or ("", "")
         )
-        if name and not is_dns_subdomain(name):
-            raise InvalidWorkload(f"the queue, from {origin},", f"is {name!r}; name a queue")
-        return (name, origin) if name else UNSET
-
-    def stated_priority(self, source: Object, gang: Gang) -> ValueWithOrigin | None:
-        return (gang.stated.priority, f"the spec of {source}") if gang.stated.priority else None
+        if found and not is_dns_subdomain(found[0]):
+            raise InvalidWorkload(f"the queue, from {found[1]},", f"is {found[0]!r}; name a queue")
+        return found
 
     def adjust(self, decision: Decision, desired: DesiredGroup) -> DesiredGroup:
         pod, gang = decision.pod, desired.gang
@@ -137,14 +143,17 @@ class Volcano(Target):
         )
 
     def declines(self, decision: Decision, reader: Reader) -> Declined | None:
-        """Volcano's controller reads its annotation too. If it has ganged some of the workload's pods, because they
-        came before podmuster did or during an outage, neither its group nor ours could be completed by the rest."""
+        """Leave a workload to Volcano's controller if that has already ganged some of its pods.
+
+        It does so by its own annotation, for pods that came before podmuster did or during an outage. If the rest went
+        to our group, neither group could be completed.
+        """
         pod, desired = decision.pod, decision.desired
-        if not (desired and desired.request and MIN_MEMBER in desired.owner.annotations):
+        if not (desired and desired.sizing.asked_by and MIN_MEMBER in desired.owner.annotations):
             return None
         theirs = f"podgroup-{desired.owner.uid}"
-        naming = Search(POD.gvk, pod.namespace, (("metadata", "annotations", GROUP_ANNOTATION),), (theirs,))
-        has_members = any(not (each.finished or each.terminating or is_gated(each)) for each in reader.find(naming))
+        naming = Search.annotated(POD.gvk, pod.namespace, GROUP_ANNOTATION, theirs)
+        has_members = any(is_live(each) and not is_gated(each) for each in reader.find(naming))
         if not has_members or self.has_placeholder(pod) or self.is_marked(pod):
             return None
         return Declined(f"Volcano's own controller has ganged the other pods of {desired.owner}, by {MIN_MEMBER}")
@@ -171,4 +180,4 @@ def _network_topology(decision: Decision) -> Json:
 
 
 def _bad_value(found: ValueWithOrigin, allowed: str) -> Problem:
-    return Problem("GangSettingIgnored", f"the {found[1]} is ignored: it is {found[0][:40]!r}; set it to {allowed}")
+    return Problem(Reason.SETTING_IGNORED, f"the {found[1]} is ignored: it is {found[0][:40]!r}; set it to {allowed}")

@@ -10,8 +10,16 @@ from typing import Any
 from grouper.api import Gang, Object, Subgroup, Topology, memoized
 from grouper.model.decision import DesiredGroup
 from grouper.model.flat import Choice, flatten
-from grouper.model.groups import SHAPE, GroupResource, MemberFacts, Requests, group_kind, present
-from grouper.targets.kai_takeover import TOP_OWNER
+from grouper.model.groups import (
+    SHAPE,
+    CountsSucceededPods,
+    MemberFacts,
+    PodResources,
+    ReservesResources,
+    group_kind,
+    present,
+)
+from grouper.targets.kai.pod_groups import TOP_OWNER
 from grouper.targets.losses import lost_choice, lost_order, lost_policy
 from kubeio.quantities import format_quantity, parse_quantity
 from kubeio.resources import Json
@@ -20,11 +28,12 @@ ROLE = "volcano.sh/task-spec"
 
 
 def has_one_template(owner: Object) -> bool:
+    """Whether all the workload's pods request the same resources."""
     kind = owner.gvk.group, owner.kind
     return kind in (("batch", "Job"), ("apps", "StatefulSet"), ("apps", "ReplicaSet"), ("apps", "DaemonSet"))
 
 
-class VolcanoPodGroups(GroupResource):
+class VolcanoPodGroups(ReservesResources, CountsSucceededPods):
     kind = group_kind("scheduling.volcano.sh", "v1beta1")
     managed_fields = {
         SHAPE: ("minMember", "minTaskMember", "subGroupPolicy"),
@@ -34,11 +43,11 @@ class VolcanoPodGroups(GroupResource):
     }
     optional_fields = ("topology",)
     queue_field = "queue"
-    counts_succeeded = True
+    reserved_field = "minResources"
 
-    def __init__(self, tiers: Mapping[str, str], *, uses_requests: bool) -> None:
+    def __init__(self, tiers: Mapping[str, str], *, reserves: bool) -> None:
         self._tiers = tiers
-        self.uses_requests = uses_requests
+        self.reserves = reserves
 
     def spec(self, desired: DesiredGroup) -> Json:
         gang, policy, flat = desired.gang, desired.policy, flatten(desired.gang)
@@ -52,14 +61,14 @@ class VolcanoPodGroups(GroupResource):
             networkTopology=self._tier(policy.topology),
         )
 
-    def spec_from_members(self, desired: DesiredGroup, members: MemberFacts, stored: Object | None) -> Json:
+    def reserved(self, desired: DesiredGroup, members: MemberFacts, stored: Object | None) -> Json:
         """`minResources`. Volcano checks it against the queue only while the group is Pending.
 
         A value that is too high keeps a gang waiting for ever, and one that is too low does no harm. So a pod whose
         requests are not known counts as nothing. To avoid a write for each pod, a stored value changes only together
         with the minimum, or once all the pods are known and none is bound.
         """
-        if not self.uses_requests:
+        if not self.reserves:
             return {}
         amounts, is_complete = _least_resources(desired, members)
         has_same_minimum = stored and stored.integer("spec.minMember", 0) == flatten(desired.gang).minimum
@@ -75,10 +84,6 @@ class VolcanoPodGroups(GroupResource):
     def named_leaf(self, pod: Object) -> str | None:
         return pod.annotations.get(ROLE) or pod.labels.get(ROLE)
 
-    def idle_spec(self, minimum: int | None = None) -> Json:
-        """Volcano keeps a queue's room free for a group's `minResources`, even if the group has no pods."""
-        return super().idle_spec(minimum) | {"minResources": None}
-
     def owns(self, entry: str, spec: Json, stored: Object) -> bool:
         # Earlier releases wrote KAI's default priority here, and marked the group with KAI's annotation. Removing that
         # priority from a running group would let others preempt it.
@@ -87,7 +92,7 @@ class VolcanoPodGroups(GroupResource):
         return super().owns(entry, spec, stored)
 
     def comparable(self, value: Any) -> Any:
-        """Volcano's scheduler writes the whole object back, without the zeros and with its own spelling of amounts."""
+        # Volcano's scheduler writes the whole object back, without the zeros and with its own spelling of amounts.
         if isinstance(value, dict) and (amounts := value.get("minResources")):
             value = value | {"minResources": {k: format_quantity(parse_quantity(v)) for k, v in amounts.items()}}
         return super().comparable(value) or None
@@ -109,7 +114,7 @@ class VolcanoPodGroups(GroupResource):
         yield from lost_policy(desired.policy)
 
     def _policies(self, gang: Gang) -> list[Json]:
-        """Only where `minTaskMember`, which older releases know too, would lose something."""
+        """The `subGroupPolicy`. It is empty if `minTaskMember`, which older releases know too, says it all."""
         flat = flatten(gang)
         choices = [choice for choice in flat.choices if _is_uniform(choice)]
         if not choices and not any(self._tier(topology) for topology in _topologies(gang)[0]):
@@ -164,11 +169,11 @@ def _topologies(gang: Gang) -> tuple[frozenset[Topology], bool]:
 def _least_resources(desired: DesiredGroup, members: MemberFacts) -> tuple[dict[str, Decimal], bool]:
     """The least that any pods which satisfy the gang request, and whether the requests of all those are known."""
     gang = desired.gang
-    names = {name for pods in members.requests.values() for requests in pods for name, _ in requests}
+    names = {name for pods in members.resources.values() for requests in pods for name, _ in requests}
     if gang.subgroups:
-        is_complete = all(leaf in members.requests or not gang.by_name[leaf].min_member for leaf in gang.leaves)
+        is_complete = all(leaf in members.resources or not gang.by_name[leaf].min_member for leaf in gang.leaves)
         return {name: _least_below(gang, None, gang.min_subgroups, name, members) for name in names}, is_complete
-    pods, needed = members.requests.get(None, Counter()), max((gang.min_member or 0) - members.succeeded, 0)
+    pods, needed = members.resources.get(None, Counter()), max((gang.min_member or 0) - members.succeeded, 0)
     if has_one_template(desired.owner):
         return {name: needed * _amounts(pods, name)[0] for name in names}, bool(pods)
     # The pods may have different roles, such as a launcher without a GPU, so none can stand for another.
@@ -179,17 +184,17 @@ def _least_below(gang: Gang, parent: str | None, needed: int | None, name: str, 
     costs = [
         _least_below(gang, child.name, child.min_subgroups, name, members)
         if child.min_member is None
-        else child.min_member * min(_amount(each, name) for each in members.requests.get(child.name) or [()])
+        else child.min_member * min(_amount(each, name) for each in members.resources.get(child.name) or [()])
         for child in gang.children.get(parent, ())
     ]
     return sum(sorted(costs)[:needed], Decimal(0))
 
 
-def _amounts(pods: Counter[Requests], name: str) -> list[Decimal]:
+def _amounts(pods: Counter[PodResources], name: str) -> list[Decimal]:
     """What each pod requests of a resource, the smallest first."""
     ordered = sorted((_amount(requests, name), count) for requests, count in pods.items())
     return [amount for amount, count in ordered for _ in range(count)] or [Decimal(0)]
 
 
-def _amount(requests: Requests, name: str) -> Decimal:
+def _amount(requests: PodResources, name: str) -> Decimal:
     return dict(requests).get(name, Decimal(0))

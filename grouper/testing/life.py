@@ -7,17 +7,20 @@ from collections.abc import Iterable
 from grouper import api
 from grouper.api import Plugin
 from grouper.cluster.snapshot import Snapshot
-from grouper.model.decision import Decision
-from grouper.plan.group_plan import GroupPlan, current_variants
-from grouper.plan.inputs import plan_group
-from grouper.plan.members import MemberSet
-from grouper.reconcile.membership import MembershipIndex
+from grouper.model.decision import Decision, Outcome
+from grouper.model.members import current_variants
+from grouper.model.sizing import applicant
+from grouper.plan.group_plan import GroupPlan
+from grouper.plan.membership import GroupMembers, members_by_group
+from grouper.plan.placement import Placement
+from grouper.plan.settle import IdlePlan, settle
+from grouper.plan.status import status_of, waits
 from grouper.testing.moment import checked, decider_for, linked
-from kubeio.resources import Json, key_of, patched
+from kubeio.resources import Json, patched
 
 
 class Life:
-    """After each call the groups are as the reconciler would leave them under the default scheduler."""
+    """After each call the groups are as the reconciler would leave them under the default scheduler, given time."""
 
     def __init__(
         self, plugin: Plugin, *chain: Json, cluster: Iterable[Json] = (), settings: api.Settings | None = None
@@ -35,14 +38,14 @@ class Life:
         self._plans: dict[str, GroupPlan] = {}
 
     def create(self, *pods: Json, via: Iterable[Json] = ()) -> None:
-        """`via` is the owners between these pods and the workload, nearest first. The references are filled in here."""
+        """Create pods. `via` is the owners between them and the workload, nearest first. References are filled in."""
         via = list(via)
         for member in pods:
             new, *between, _ = linked(member, *via, self._chain[0])
             self._objects |= {_identity(each): self._objects.get(_identity(each), each) for each in between}
             decision = self._decide(new, self._snapshot())
-            plan = GroupPlan(self._target, [MemberSet.of_new_pod(decision, self._target)], self._stored(decision))
-            self.gated += [decision.pod.name] if plan.gates(decision) else []
+            placement = Placement(self._target, decision.variant, self._stored(decision.variant.desired.name))
+            self.gated += [decision.pod.name] if placement.gates(decision) else []
             self._objects[_identity(new)] = new
         self._reconcile()
 
@@ -67,16 +70,18 @@ class Life:
         self._reconcile()
 
     def minimums(self, group: str | None = None) -> dict[str | None, int]:
-        """By listed leaf, or `{None: n}` for a group that has none. Name the group if there are several."""
+        """The minimum of each listed leaf, or `{None: n}` if there is none. Name the group if there are several."""
         assert self._target.groups
         stored = self._target.groups.minimums(self._decider.hub.project(self.pod_groups[self._named(group)]))
         leaves: list[tuple[str | None, int]] = list((stored.leaves or {}).items())
         return dict(leaves or [(None, stored.total)])
 
     def waiting_for(self, group: str | None = None) -> list[str]:
-        """What `podmuster explain` and the log would say."""
-        plan = self._plans.get(self._named(group))
-        return [wait.message for wait in plan.waiting] if plan else []
+        """What `podmuster explain` would say that the group waits for."""
+        name = self._named(group)
+        pods = [pod for pod in self._pods() if self._target.group_of(pod) == name]
+        status = status_of(self._target, self._stored(name), pods)
+        return [wait.message for wait in waits(status, plan=self._plans.get(name))]
 
     def _named(self, group: str | None) -> str:
         if group is None and len(self.pod_groups) != 1:
@@ -94,35 +99,57 @@ class Life:
     def _decide(self, pod: Json, reader: Snapshot) -> Decision:
         return checked(self._decider.decide(self._decider.hub.project(pod), self._target, reader), self._plugin)
 
-    def _stored(self, decision: Decision) -> api.Object | None:
-        found = self.pod_groups.get(decision.variant.desired.name)
-        return self._decider.hub.project(found) if found else None
+    def _stored(self, name: str) -> api.Object | None:
+        return self._decider.hub.project(self.pod_groups[name]) if name in self.pod_groups else None
+
+    def _pods(self) -> list[api.Object]:
+        pods = (self._decider.hub.project(raw) for (kind, _), raw in self._objects.items() if kind == "Pod")
+        return [pod for pod in pods if pod.owner_references]
+
+    def _decide_again(self, pod: api.Object, reader: Snapshot) -> Decision:
+        """A pod that exists may be skipped, as when it is bound and its workload now asks for another group."""
+        if pod.finished:
+            return Decision(pod, Outcome.SKIPPED)
+        decision = self._decider.decide(pod, self._target, reader)
+        return decision if decision.outcome is Outcome.SKIPPED else checked(decision, self._plugin)
 
     def _reconcile(self) -> None:
-        """Twice, as a write to a pod or a group has them looked at again."""
+        """Settle every group twice, as a write to a pod or a group has the reconciler look at them again."""
+        self._collect_garbage()
         for _ in range(2):
-            reader, index, decisions = self._snapshot(), MembershipIndex(self._target), {}
-            for (kind, _), raw in self._objects.items():
-                if (
-                    kind == "Pod"
-                    and raw["metadata"].get("ownerReferences")
-                    and not self._decider.hub.project(raw).finished
-                ):
-                    decision = decisions[key_of(raw)] = self._decide(raw, reader)
-                    index.record(key_of(raw), decision.pod, decision)
-            self._plans = {name: self._write(name, state.sets, reader) for (_, name), state in index.groups.items()}
-            for key, decision in decisions.items():
-                wanted = self._plans[index.pods[key].group[1]].pod_patch(decision)
-                self._objects["Pod", key[1]] = patched(self._objects["Pod", key[1]], {"metadata": wanted.metadata})
+            reader, self._plans = self._snapshot(), {}
+            found = members_by_group(self._target, (self._decide_again(pod, reader) for pod in self._pods()))
+            by_name = {name: members for (_, name), members in found.items()}
+            for name in [*dict.fromkeys([*self.pod_groups, *by_name])]:
+                self._settle(name, by_name.get(name, GroupMembers()), reader)
 
-    def _write(self, name: str, sets: list[MemberSet], reader: Snapshot) -> GroupPlan:
-        stored = self.pod_groups.get(name)
+    def _settle(self, name: str, members: GroupMembers, reader: Snapshot) -> None:
         # A plan turns the plugin's fault into a warning, but a test should fail with it.
-        self._decider.remaining(current_variants(sets)[0], self._target, reader)
-        projected = self._decider.hub.project(stored) if stored else None
-        plan = plan_group(self._decider, self._target, sets, projected, reader)
-        self.pod_groups[name] = patched(stored, plan.update.patch) if stored else plan.manifest
-        return plan
+        for variant in current_variants(members.sets)[:1]:
+            self._decider.remaining(variant, self._target, reader)
+        plan = settle(self._decider, self._target, members, self._stored(name), reader)
+        if isinstance(plan, IdlePlan):
+            if plan.deletion:
+                del self.pod_groups[name]
+            elif plan.patch:
+                self.pod_groups[name] = patched(self.pod_groups[name], plan.patch)
+            return
+        self._plans[name] = plan
+        if plan.stored or plan.creates:
+            self.pod_groups[name] = patched(self.pod_groups[name], plan.update.patch) if plan.stored else plan.manifest
+        for decision in members.decisions:
+            if applicant(decision.variant.desired) not in plan.survey.refused:
+                identity, wanted = ("Pod", decision.pod.name), plan.placement.pod_patch(decision)
+                labels = dict.fromkeys(wanted.stale_labels) | wanted.labels
+                change = {"metadata": {"labels": labels, "annotations": wanted.annotations}}
+                self._objects[identity] = patched(self._objects[identity], change)
+
+    def _collect_garbage(self) -> None:
+        """Remove the groups whose owners are all gone, as Kubernetes would."""
+        uids = {each["metadata"].get("uid") for each in self._objects.values()}
+        for name, group in list(self.pod_groups.items()):
+            if not any(owner["uid"] in uids for owner in group["metadata"]["ownerReferences"]):
+                del self.pod_groups[name]
 
 
 def _identity(manifest: Json) -> tuple[str, str]:

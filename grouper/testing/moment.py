@@ -15,8 +15,7 @@ from grouper.decision.decide import Decider
 from grouper.hub import BUILT_IN, Registration, installed
 from grouper.model.decision import Decision, Outcome
 from grouper.model.target import Target
-from grouper.plan.group_plan import GroupPlan
-from grouper.plan.members import MemberSet
+from grouper.plan.group_plan import first_manifest
 from grouper.preview import Preview, identified, reference_to
 from grouper.settings import GrouperSettings
 from grouper.targets import registry
@@ -129,7 +128,7 @@ def decider_for(plugin: Plugin, settings: api.Settings | None) -> Decider:
 
 
 def checked(decision: Decision, plugin: Plugin) -> Decision:
-    """Raises unless this plugin has grouped the pod."""
+    """Return the decision, or raise unless this plugin has grouped the pod."""
     if isinstance(decision.error, InvalidWorkload | NotYet):
         raise decision.error
     if decision.outcome is not Outcome.GROUPED:
@@ -141,5 +140,5 @@ def checked(decision: Decision, plugin: Plugin) -> Decision:
 
 def _grouped(decision: Decision, plugin: Plugin, target: Target) -> Grouped:
     desired = checked(decision, plugin).variant.desired
-    manifest = GroupPlan(target, [MemberSet.of_new_pod(decision, target)], None, demand=decision.demand).manifest
+    manifest = first_manifest(decision, target)
     return Grouped(desired.name, desired.gang, decision.leaf, desired.policy.queue, desired.policy.priority, manifest)

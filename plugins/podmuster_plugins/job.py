@@ -2,20 +2,7 @@
 
 from collections.abc import Iterator
 
-from grouper.api import (
-    JOB,
-    POD_GROUP,
-    Gang,
-    Group,
-    Kind,
-    Object,
-    Remaining,
-    Sample,
-    Workload,
-    keys,
-    plugin,
-    pods_remaining,
-)
+from grouper.api import JOB, Gang, Group, Kind, Object, Remaining, Sample, Workload, keys, plugin, pods_remaining
 
 CRON_JOB = Kind("batch", "v1", "CronJob", plural="cronjobs", fields=())
 
@@ -26,21 +13,9 @@ def _gang(run: Object) -> Gang:
     return Gang(run.integer_annotation(keys.MIN_MEMBER), total=completions if completions <= at_once else None)
 
 
-@plugin(JOB, reads=[POD_GROUP], gang_by_annotation=True, annotations=[keys.MIN_MEMBER])
+@plugin(JOB, gang_by_annotation=True, annotations=[keys.MIN_MEMBER])
 def job(workload: Workload) -> Gang:
-    return Gang() if workload.group.name else _gang(workload.owner)
-
-
-@job.group
-def _legacy_or_usual(workload: Workload, pod: Object) -> Group:
-    legacy = f"pg-{pod.name}-{workload.owner.uid}"
-    if (
-        workload.settings.search_legacy_groups
-        and pod.name not in ("", workload.owner.name)  # with the Job's name it would find the usual group
-        and workload.cluster.get(POD_GROUP, legacy)
-    ):
-        return Group(name=legacy)
-    return Group()
+    return _gang(workload.owner)
 
 
 @plugin(CRON_JOB, through=[JOB], gang_by_annotation=True, annotations=[keys.MIN_MEMBER])

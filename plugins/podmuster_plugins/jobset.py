@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from grouper.api import (
     JOB,
     MAX_SUBGROUPS,
-    POD_GROUP,
     Fields,
     Gang,
     Group,
@@ -44,11 +43,9 @@ JOB_SET = Kind(
 )
 
 
-@plugin(JOB_SET, through=[JOB], reads=[POD_GROUP], annotations=[keys.MIN_MEMBER])
+@plugin(JOB_SET, through=[JOB], annotations=[keys.MIN_MEMBER])
 def job_set(workload: Workload) -> Gang:
     owner = workload.owner
-    if workload.group.params.get("legacy"):
-        return Gang(owner.integer_annotation(keys.MIN_MEMBER))
     jobs = [job for job in owner.parts(JOBS) if job.integer("replicas", 1)]
     if not jobs:
         raise owner.invalid(JOBS, "has no job with replicas; add one")
@@ -66,7 +63,7 @@ def job_set(workload: Workload) -> Gang:
 
 
 def _stage(owner: Object, job: Fields, before: Fields | None) -> str | None:
-    """Jobs that wait for the same things are created together."""
+    """The stage of a replicated job. Jobs that wait for the same things are created together."""
     awaited = sorted(f"{each.text('name')} is {each.text('status') or 'Ready'}" for each in job.parts("dependsOn"))
     if not awaited and before and _in_order(owner):
         awaited = [f"{before.text('name')} is Ready"]
@@ -124,22 +121,8 @@ def _attempt(holder: Object) -> int:
 
 
 @job_set.group
-def _flat_if_legacy(workload: Workload, pod: Object) -> Group:
-    usual, attempt = Group.usual_name(workload.owner), _attempt(pod)
-    if pod.uid and _is_in_its_leaf(pod, usual):
-        return Group(attempt=attempt)  # it is settled, and a search would ask it again at each change to its group
-    older = workload.cluster.prefixed(POD_GROUP, usual)
-    if not any(
-        f"{group.name}-".startswith(f"{usual}-") and not group.part("spec").data.get("subGroups") for group in older
-    ):
-        return Group(attempt=attempt)
-    name = f"{usual}-{_label(pod, NAME_LABEL)}" if _in_order(workload.owner) else usual
-    return Group(name=name, params={"legacy": True})
-
-
-def _is_in_its_leaf(pod: Object, group: str) -> bool:
-    leaf = _leaf_name(pod.labels.get(NAME_LABEL, ""), pod.labels.get(INDEX_LABEL, ""))
-    return pod.annotations.get(keys.GROUP_NAME) == group and pod.labels.get(keys.SUBGROUP_NAME) == leaf
+def _of_attempt(_workload: Workload, pod: Object) -> Group:
+    return Group(attempt=_attempt(pod))
 
 
 def _leaf_name(job: str, index: int | str) -> str:
@@ -148,8 +131,6 @@ def _leaf_name(job: str, index: int | str) -> str:
 
 @job_set.leaf
 def _leaf(workload: Workload, pod: Object, gang: Gang) -> str | None:
-    if not gang.subgroups:
-        return None
     name, index = _label(pod, NAME_LABEL), _label(pod, INDEX_LABEL)
     if leaf := gang.leaf(_leaf_name(name, index)):
         return leaf

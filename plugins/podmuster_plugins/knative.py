@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from grouper.api import (
     POD,
-    POD_GROUP,
     Gang,
     Group,
     Kind,
@@ -34,7 +33,7 @@ REVISION = Kind("serving.knative.dev", "v1", "Revision", plural="revisions", fie
         REVISION,
         Kind("serving.knative.dev", "v1", "Configuration", plural="configurations", fields=()),
     ],
-    reads=[POD, POD_GROUP],
+    reads=[POD],
 )
 def knative_service(workload: Workload) -> Gang:
     revision, per_pod = workload.group.source or workload.owner, workload.group.per_pod
@@ -66,33 +65,19 @@ def _revision(workload: Workload, pod: Object) -> Group:
         raise pod.invalid(f"the label {REVISION_LABEL}", "is missing; let Knative create the pod")
     if (revision := workload.cluster.get(REVISION, name)) is None:
         raise NotYet(f"Revision/{name}, which the label {REVISION_LABEL} names, does not exist")
-    gang = workload.settings.knative_gang_schedule and not _is_legacy(workload, revision, pod)
+    gang = workload.settings.knative_gang_schedule and not _has_group_for_each_pod(workload, revision, pod)
     return Group(source=revision, per_pod=not gang)
 
 
-def _is_legacy(workload: Workload, revision: Object, pod: Object) -> bool:
-    """Whether the revision's pods already have a group each."""
+def _has_group_for_each_pod(workload: Workload, revision: Object, pod: Object) -> bool:
+    """Whether the revision's pods got a group each while gangs were turned off. It then stays that way."""
+    shared = workload.stored_name(Group.usual_name(revision))
     # A pod that reads its siblings is decided again whenever one of them changes, which takes time with the square
     # of their number. So a pod that has a group answers from that.
-    if pod.uid and (current := current_group(pod)):
-        if current == workload.stored_name(Group.usual_name(revision)):
-            return False
-        if has_own_group(pod):
-            return True
-        if (own := workload.cluster.get(POD_GROUP, current)) and any(r["uid"] == pod.uid for r in own.owner_references):
-            return True
-    names: set[str] = set()
-    for sibling in workload.cluster.labelled(POD, {REVISION_LABEL: revision.name}):
-        if (name := current_group(sibling)) in names:
-            return False
-        names |= {name} if name else set()
-    if len(names) != 1:
-        return bool(names)
-    group = workload.cluster.get(POD_GROUP, names.pop())
-    owner = group.owner_references[0]["kind"] if group and group.owner_references else None
-    if group and owner not in ("Pod", "Revision"):
-        raise group.invalid("metadata.ownerReferences", "names neither a Pod nor a Revision; delete the group")
-    return owner == "Pod"
+    if pod.uid and current_group(pod):
+        return has_own_group(pod)
+    siblings = workload.cluster.labelled(POD, {REVISION_LABEL: revision.name})
+    return all(current_group(each) != shared for each in siblings) and any(map(has_own_group, siblings))
 
 
 @knative_service.samples

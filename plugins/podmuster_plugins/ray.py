@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from grouper.api import (
     JOB,
     POD,
-    POD_GROUP,
     Fields,
     Gang,
     Group,
@@ -42,7 +41,7 @@ KINDS = {
 }
 
 
-@plugin(*KINDS.values(), through=[JOB], reads=[POD, POD_GROUP])
+@plugin(*KINDS.values(), through=[JOB], reads=[POD])
 def ray(workload: Workload) -> Gang:
     priority = workload.owner.labels.get(PRIORITY_LABEL)
     if workload.group.per_pod:
@@ -54,13 +53,12 @@ def ray(workload: Workload) -> Gang:
         pods = _fewest_replicas(workers, autoscaled=autoscaled) * workers.integer("numOfHosts", 1)
         if (pods or autoscaled) and not (workers.flag("suspend") or workers.flag("suspended")):
             leaves.append(Subgroup(subgroup_name(name), pods, topology=_placement(workers)))
-    stored = workload.cluster.get(POD_GROUP, Group.usual_name(workload.owner))
-    is_legacy = stored is not None and not stored.part("spec").data.get("subGroups") and not workload.group.name
-    return Gang(sum(leaf.min_member or 0 for leaf in leaves), subgroups=() if is_legacy else leaves, priority=priority)
+    return Gang(sum(leaf.min_member or 0 for leaf in leaves), subgroups=leaves, priority=priority)
 
 
 def _fewest_replicas(workers: Fields, *, autoscaled: bool) -> int:
-    """The CRD defaults `minReplicas` to 0, so that is taken at its word only where the autoscaler sets `replicas`."""
+    """How many replicas of a worker group must start with the head."""
+    # The CRD defaults `minReplicas` to 0, so that is taken at its word only where the autoscaler sets `replicas`.
     least = workers.integer("minReplicas", 0)
     wanted = least if least or autoscaled else workers.integer("replicas", 0)
     return min(wanted, workers.integer("maxReplicas", wanted))
@@ -104,7 +102,7 @@ def _named_cluster(workload: Workload) -> Object:
 
 
 def _starts_beside_another(workload: Workload, cluster: Object, pod: Object) -> bool:
-    """During an upgrade a RayService runs two clusters, and the new one needs a group of its own.
+    """Whether this is the new one of the two clusters that an upgrade runs, which needs a group of its own.
 
     The service's status changes when the new cluster takes over, so a cluster that has begun keeps to its pods' group.
     """

@@ -16,7 +16,7 @@ from binder.settings import BinderSettings
 from binder.shares import share
 from grouper.api import Gang, Subgroup
 from grouper.api import keys as group_keys
-from grouper.plan.waiting import has_quorum
+from grouper.model.flat import has_quorum
 from kubeio.cache import Cache
 from kubeio.client import Client
 from kubeio.errors import ApiError

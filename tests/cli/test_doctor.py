@@ -52,7 +52,7 @@ async def present(space, obj):
         await space.delete(stored)
 
 
-async def test_a_binder_that_renews_no_lease_or_keeps_crashing_is_down(space, expected, monkeypatch):
+async def test_a_binder_that_renews_no_lease_or_keeps_crashing_is_down(space, expected):
     async def renew(ago):
         spec = {"holderIdentity": "a", "renewTime": micro_time(datetime.now(UTC) - timedelta(seconds=ago))}
         await space.patch(lease, {"spec": spec})
@@ -62,12 +62,12 @@ async def test_a_binder_that_renews_no_lease_or_keeps_crashing_is_down(space, ex
         status = {"containerStatuses": [container], "conditions": [{"type": "Ready", "status": ready}]}
         await space.patch(replica, {"status": status}, "status")
 
-    monkeypatch.setattr(daemons, "RENEWAL_SECONDS", 0.01)
+    expected.lease_patience = 0.01
     expected.components = {"binder"}
     lease = await space.create(manifest("coordination.k8s.io/v1", "Lease", "podmuster-binder"))
     await renew(ago=60)
     assert "nothing renews its Lease" in await said(daemons.check_daemons, expected, "fail")
-    monkeypatch.setattr(daemons, "RENEWAL_SECONDS", 3600)
+    expected.lease_patience = 3600
     async with present(space, workload("Deployment", "podmuster-binder", {"replicas": 2}, labels=BINDER_LABELS)):
         replica = await space.create(pod(scheduler="default-scheduler", labels=BINDER_LABELS))
         await in_state({"waiting": {"reason": "CrashLoopBackOff"}}, "False")

@@ -5,9 +5,11 @@ import json
 import pytest
 
 from podmuster import roles
+from podmuster.inspect.explain.live import Explainer
 from podmuster.sandbox.setup import account_token, create_all, podmuster
 from tests.support.cluster import Space, eventually, name_of
 from tests.support.commands import cli
+from tests.support.deciding import decider_with
 from tests.support.grouping import group_name, sweep
 from tests.support.objects import QUEUE, WHOLE, parallel_set, part, pod, sized_job, workload
 
@@ -137,3 +139,22 @@ async def test_a_watch_prints_each_change(plane, space, gangs):
     finally:
         plane.kill("watch")
     assert plane.log("watch").read_text().count("WAITING FOR") == 1
+
+
+async def test_explain_gives_first_the_reason_that_gangs_gives(space, start_grouper, gangs):
+    gate = {"schedulingGates": [{"name": "example.com/hold"}]}
+    async with start_grouper() as grouper:
+        await submit(space, sized_job("plain", 1), 1)
+        await submit(space, sized_job("typo", 1, labels={QUEUE: "team-c"}), 1)
+        await submit(space, sized_job("gated", 1), 1, spec=gate)
+        await submit(space, sized_job("lacks", 3, annotations=WHOLE), 2)
+        await submit(space, sized_job("elastic", 3), 3, bound=1)
+        await submit(space, sized_job("stray", 1, **part("nobody")), 1)
+        await grouper.rest()
+    expected = {"plain": "Placement", "typo": "Queue", "gated": "Gated", "lacks": "Members", "elastic": "Surplus"}
+    listed = rows(await gangs("-o", "json"), "reasonCode")
+    for name, code in (expected | {"stray": "Gated"}).items():
+        job = await space.get(await space.resource(sized_job(name, 1)), name)
+        (group,) = (await Explainer(space.client, decider_with(), space.namespace).explain(job)).as_json()["groups"]
+        assert (listed[f"Job/{name}"][0], group["waitingReasons"][0]) == (code, code)
+    assert "Conflict" in group["waitingReasons"]

@@ -13,8 +13,7 @@ import pytest
 import yaml
 
 from binder.settings import ReservationSettings
-from grouper.admission.grouping import grouping_hooks
-from grouper.admission.hooks import CONFIGURATION, LAST_CONFIGURATION, configurations
+from grouper.admission.hooks import CONFIGURATION, LAST_CONFIGURATION, configurations, grouping_hooks
 from hack.chart import CHART
 from hack.generate import generated, helm_program
 from kubeio.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, NAMESPACES, PODS, SECRETS, VALIDATING_WEBHOOKS, Gvk

@@ -7,15 +7,14 @@ from datetime import UTC, datetime, timedelta
 import aiohttp
 import pytest
 
-from grouper.admission import grouping
 from grouper.admission.review import MAX_POD_DEPTH, MAX_REVIEW_BYTES
 from grouper.decision.decide import Decider
-from grouper.reconcile import groups
+from grouper.timings import GrouperTimings
 from kubeio.resources import EVENTS
 from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.sandbox.session import EXAMPLES
 from podmuster.sandbox.simulation import POD_GROUPS
-from tests.support.cluster import Space, annotations_of, eventually, eventually_passes, labels_of, name_of, uid_of
+from tests.support.cluster import Space, annotations_of, eventually_passes, labels_of, name_of, uid_of
 from tests.support.grouping import group_name, grouped, leaf, sweep, tree, usual_name
 from tests.support.objects import QUEUE, job_labels, pod, pytorch, replicated_job, role, workload
 from webhook_certs.pki import new_authority, new_leaf
@@ -68,18 +67,15 @@ async def test_siblings_share_one_read_and_one_write_however_late_the_watches(sp
         assert [line.split()[0] for line in proxy.matching(f"/{space.namespace}/")] == ["GET", "POST"]
 
 
-async def test_a_legacy_group_that_the_watch_has_not_shown_is_found_without_a_scan_of_etcd(
-    admin, space, proxy, start_grouper
-):
+async def test_an_old_flat_group_that_the_watch_has_not_shown_is_found_with_one_get(space, proxy, start_grouper):
     async with start_grouper():
         proxy.add("^WATCH .*/podgroups", hold=asyncio.Event())
         job_set = await space.create(workload("JobSet", "fit", {"replicatedJobs": [replicated_job("w", 1, 3)]}))
-        await space.create(workload("PodGroup", f"{usual_name(job_set)}-old", {"minMember": 1}))
-        await eventually(lambda: admin.list(POD_GROUPS, space.namespace, {"resourceVersion": "0"}))
+        await space.create(workload("PodGroup", usual_name(job_set), {"minMember": 1}))
         member = await space.create(pod(job_set, labels=job_labels("w", 0)))
         assert (group_name(member), leaf(member)) == (usual_name(job_set), None)
-        (search,) = proxy.matching(rf"^GET .*/{space.namespace}/podgroups\?")
-        assert "resourceVersion=0" in search
+        (read,) = proxy.matching(rf"^GET .*/{space.namespace}/podgroups")
+        assert usual_name(job_set) in read
 
 
 async def test_a_dry_run_writes_nothing(space, start_grouper):
@@ -90,11 +86,8 @@ async def test_a_dry_run_writes_nothing(space, start_grouper):
         assert (await space.list(POD_GROUPS), await space.list(EVENTS)) == ([], [])
 
 
-async def test_a_hung_api_server_neither_stalls_a_pod_nor_gets_a_placeholder(
-    space, proxy, start_grouper, monkeypatch, logged
-):
-    monkeypatch.setattr(grouping, "DEADLINE_SECONDS", 0.2)
-    async with start_grouper():
+async def test_a_hung_api_server_neither_stalls_a_pod_nor_gets_a_placeholder(space, proxy, start_grouper, logged):
+    async with start_grouper(timings=GrouperTimings(admission_deadline=0.2)):
         proxy.add("/jobs", hold=asyncio.Event())
         job = await space.create(workload("Job", "fit"))
         member = await space.create(pod(job))
@@ -202,10 +195,9 @@ async def test_the_stored_pod_overrules_what_the_webhook_saw(space, start_groupe
         assert labels_of(group).keys().isdisjoint(seen)
 
 
-async def test_a_forged_review_leaves_no_lasting_change(admin, space, start_grouper, monkeypatch):
-    monkeypatch.setattr(groups, "PROVISIONAL_SECONDS", 0)
+async def test_a_forged_review_leaves_no_lasting_change(admin, space, start_grouper):
     elsewhere = await Space.fresh(admin)
-    async with start_grouper() as grouper:
+    async with start_grouper(timings=GrouperTimings(provisional_group=0)) as grouper:
         running, idle = await space.create_all([workload("Job", "running"), workload("Job", "idle")])
         group = await grouped(space, await space.create(pod(running)))
         forged = [

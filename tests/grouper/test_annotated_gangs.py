@@ -2,14 +2,13 @@
 
 import asyncio
 import json
+from dataclasses import replace
 
 import pytest
 from prometheus_client import REGISTRY
 
-from grouper.cluster import unwatched
-from grouper.reconcile import groups, monitor, pod_reconciler
+from grouper.timings import GrouperTimings
 from kubeio.resources import EVENTS
-from kubeio.timings import Timings
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import annotations_of, eventually, eventually_passes, name_of, uid_of
 from tests.support.grouping import VOLCANO_GROUPS, group_name, grouped, is_gated, leaf, tree, usual_name
@@ -31,10 +30,7 @@ from tests.support.proxy import WRITES
 VOLCANO = "--volcano-scheduler-name=volcano"
 
 
-@pytest.fixture
-def hurried(monkeypatch):
-    for name in ("TICK_SECONDS", "INCOMPLETE_SECONDS", "BELOW_MINIMUM_SECONDS"):
-        monkeypatch.setattr(monitor, name, 0.05)
+HURRIED = GrouperTimings(monitor_tick=0.05, gang_incomplete=0.05, gang_below_minimum=0.05)
 
 
 async def submit(space, manifest, count, **options):
@@ -98,14 +94,11 @@ async def test_a_finished_job_costs_no_write_and_its_authors_grace_period_stands
     assert not proxy.matching(WRITES + ".*/podgroups")
 
 
-async def test_a_block_starts_alone_beside_its_own_old_pods_only_and_goes_with_its_last_pod(
-    space, start_grouper, monkeypatch
-):
+async def test_a_block_starts_alone_beside_its_own_old_pods_only_and_goes_with_its_last_pod(space, start_grouper):
     def numbered(index):
         return pod(shards, f"shard-{index}", labels={"apps.kubernetes.io/pod-index": str(index)})
 
-    monkeypatch.setattr(groups, "EMPTY_SECONDS", 0.1)
-    async with start_grouper() as grouper:
+    async with start_grouper(timings=GrouperTimings(empty_group=0.1)) as grouper:
         shards = await space.create(parallel_set("shard", 4))
         await bind(space, await space.create(numbered(0)))
         await space.patch(shards, {"metadata": {"annotations": {GANG_SIZE: "2"}}})
@@ -159,9 +152,9 @@ def sample(name, **labels):
     return REGISTRY.get_sample_value(name, {"target": "KAI", "queue": "team-b", **labels})
 
 
-async def test_a_gang_is_counted_and_warned_of_from_its_first_pod_to_a_lost_one(space, start_grouper, hurried):
+async def test_a_gang_is_counted_and_warned_of_from_its_first_pod_to_a_lost_one(space, start_grouper):
     starts = sample("podmuster_gang_start_seconds_count") or 0
-    async with start_grouper() as grouper:
+    async with start_grouper(timings=HURRIED) as grouper:
         db, pods = await submit(space, parallel_set("db", 3, annotations=WHOLE, labels={QUEUE: "team-b"}), 2)
         said = await space.warning(db, "GangIncomplete")
         assert "it has 2 of 3" in said and "ResourceQuota" in said
@@ -183,13 +176,12 @@ async def test_a_gang_is_counted_and_warned_of_from_its_first_pod_to_a_lost_one(
     assert (sample("podmuster_gangs_short"), sample("podmuster_gang_start_seconds_count")) == (None, starts + 1)
 
 
-async def test_a_missing_queue_is_the_reason_and_its_warning_is_repeated(space, start_grouper, hurried, monkeypatch):
+async def test_a_missing_queue_is_the_reason_and_its_warning_is_repeated(space, start_grouper):
     async def is_repeated():
         said = [each["reason"] for each in await space.list(EVENTS)]
         assert min(said.count("QueueMissing"), said.count("PodGrouperWarning") // 2, said.count("GangConflict")) > 1
 
-    monkeypatch.setattr(pod_reconciler, "REPEAT_SECONDS", 0.2)
-    async with start_grouper(timings=Timings(event_fold=0.1)):
+    async with start_grouper(timings=replace(HURRIED, warning_repeat=0.2, event_fold=0.1)):
         await submit(space, sized_job("typo", 1, labels={QUEUE: "team-c"}), 1)
         await submit(space, sized_job("bad", 1, annotations={"kai.scheduler/batch-min-member": "x"}), 1)
         await submit(space, sized_job("stray", 1, **part("nobody")), 1)
@@ -200,8 +192,8 @@ async def test_a_missing_queue_is_the_reason_and_its_warning_is_repeated(space, 
 # Across workloads
 
 
-async def test_parts_are_gated_until_listed_and_a_part_that_ends_frees_its_role(space, start_grouper, hurried):
-    async with start_grouper() as grouper:
+async def test_parts_are_gated_until_listed_and_a_part_that_ends_frees_its_role(space, start_grouper):
+    async with start_grouper(timings=HURRIED) as grouper:
         trainer, trainers = await submit(space, sized_job("trainer", 2, **part("trainer")), 2)
         assert all(map(is_gated, trainers)) and leaf(trainers[0]) == "trainer"
         said = await space.warning(trainer, "GangIncomplete")
@@ -232,10 +224,9 @@ async def test_parts_are_gated_until_listed_and_a_part_that_ends_frees_its_role(
 
 
 async def test_a_part_that_was_read_before_its_watch_began_is_not_counted_once_deleted(
-    admin, space, proxy, start_grouper, monkeypatch
+    admin, space, proxy, start_grouper
 ):
-    monkeypatch.setattr(unwatched, "FRESH_SECONDS", 3600)
-    async with start_grouper() as grouper:
+    async with start_grouper(timings=GrouperTimings(unwatched_fresh=3600)) as grouper:
         _, stores = await submit(space, parallel_set("store", 2, **part("store")), 2)
         proxy.add("^GET /apis/batch/v1/jobs", hold=asyncio.Event())
         _, trainers = await submit(space, sized_job("trainer", 2, **part("trainer")), 2)

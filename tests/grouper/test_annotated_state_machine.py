@@ -10,8 +10,9 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize
 
-from grouper.model.requests import Demand, Part
-from grouper.plan import inputs, parts
+from grouper.sizing import demand, parts, requested
+from grouper.sizing.demand import Demand
+from grouper.sizing.parts import Part
 from kubeio.resources import PODS
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import eventually, name_of, uid_of
@@ -283,10 +284,10 @@ def test_the_invariants_hold(plane, machine):
 @pytest.mark.parametrize(
     ("machine", "owner", "name", "broken", "invariant"),
     [
-        (Deployment, Demand, "target", lambda self, asked, *_: min(asked, self.wanted or 1), "all or nothing"),
-        (Deployment, inputs, "runs_elsewhere", lambda *_: False, "a rollout goes on"),
+        (Deployment, Demand, "minimum", lambda self, asked, *_: min(asked, self.wanted or 1), "all or nothing"),
+        (Deployment, requested, "runs_elsewhere", lambda *_: False, "a rollout goes on"),
         (Gang, parts._Listing, "difference", lambda *_: "", "a part in conflict waits"),
-        (Gang, inputs, "demand_of", lambda *_: Demand(2), "no hang"),
+        (Gang, demand, "demand_of", lambda *_: Demand(2), "no hang"),
     ],
     ids=["an empty workload asks for 1", "old revisions are not seen", "parts are not compared", "no part ever ends"],
 )

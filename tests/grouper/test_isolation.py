@@ -10,9 +10,10 @@ import pytest
 from prometheus_client import REGISTRY
 
 from grouper.api import Object
-from grouper.cluster import reader, unwatched
-from grouper.plan.group_plan import GroupPlan
-from grouper.reconcile import group_reconciler, pod_reconciler
+from grouper.plan.settle import settle
+from grouper.reconcile import group_reconciler
+from grouper.reconcile.group_reconciler import LARGE_GANG
+from grouper.timings import GrouperTimings
 from kubeio.resources import CRDS
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds
@@ -34,13 +35,12 @@ async def installed(space, described):
 
 
 @pytest.mark.parametrize("kind", ["Simulation", "PaddleJob"], ids=["read by name", "watched"])
-async def test_a_kind_whose_reads_hang_delays_only_its_own_pods(space, proxy, start_grouper, monkeypatch, kind):
-    monkeypatch.setattr(reader, "FILL_PATIENCE_SECONDS", 0.05)
+async def test_a_kind_whose_reads_hang_delays_only_its_own_pods(space, proxy, start_grouper, kind):
     spec = {"paddleReplicaSpecs": {"Worker": {"replicas": 1}}}
     owners = await space.create_all(workload(kind, f"slow-{n}", spec) for n in range(3))
     delayed = await space.create_all(map(pod, owners))
     proxy.add(f"^GET .*/{kind.lower()}s", hold=asyncio.Event())
-    async with start_grouper(ONE_WORKER):
+    async with start_grouper(ONE_WORKER, timings=GrouperTimings(list_patience=0.05)):
         await grouped(space, await space.create(pod()))
         assert not [each for each in delayed if group_name(await space.read(each))]
         proxy.heal()
@@ -59,12 +59,13 @@ async def test_a_namespace_whose_writes_hang_delays_only_its_own_pods(admin, spa
 
 
 async def test_a_huge_gang_is_not_planned_again_for_each_pod(space, start_grouper, monkeypatch):
-    monkeypatch.setattr(group_reconciler, "REST_SECONDS_PER_SUBGROUP", 10)
-    plans, render = [], GroupPlan._render
-    monkeypatch.setattr(GroupPlan, "_render", lambda *given: plans.append(1) or render(*given))
+    plans = []
+    monkeypatch.setattr(group_reconciler, "settle", lambda *given: plans.append(1) or settle(*given))
     second = replicated_job("later", dependsOn=[{"name": "first", "status": "Ready"}])
-    jobs = await space.create(workload("JobSet", "huge", {"replicatedJobs": [replicated_job("first", 5), second]}))
-    async with start_grouper():
+    jobs = await space.create(
+        workload("JobSet", "huge", {"replicatedJobs": [replicated_job("first", LARGE_GANG), second]})
+    )
+    async with start_grouper(timings=GrouperTimings(rest_per_subgroup=10)):
         await grouped(space, await space.create(pod(jobs, labels=job_labels("first"))))
         before = len(plans)
         for index in range(1, 5):
@@ -105,10 +106,8 @@ async def test_status_updates_of_a_kartas_workload_cost_no_request_and_leave_no_
         assert {each.data["status"]["step"] for each in versions if each.data.get("status")} <= {9}
 
 
-async def test_an_outage_warns_only_the_pod_that_it_leaves_without_a_group(space, proxy, start_grouper, monkeypatch):
-    monkeypatch.setattr(pod_reconciler, "PATIENCE_SECONDS", 0.01)
-    monkeypatch.setattr(unwatched, "FRESH_SECONDS", 0.01)
-    async with start_grouper():
+async def test_an_outage_warns_only_the_pod_that_it_leaves_without_a_group(space, proxy, start_grouper):
+    async with start_grouper(timings=GrouperTimings(warning_patience=0.01, unwatched_fresh=0.01)):
         owner = await space.create(workload("Simulation", "run"))
         running, pending = await space.create_all(pod(owner) for _ in range(2))
         await grouped(space, pending)
@@ -122,9 +121,8 @@ async def test_an_outage_warns_only_the_pod_that_it_leaves_without_a_group(space
         assert [await space.events(each) for each in (running, pending, owner)] == [{}, {}, {}]
 
 
-async def test_a_running_pod_that_the_garbage_collector_is_late_for_gets_no_warning(space, start_grouper, monkeypatch):
-    monkeypatch.setattr(pod_reconciler, "PATIENCE_SECONDS", 0.01)
-    async with start_grouper() as grouper:
+async def test_a_running_pod_that_the_garbage_collector_is_late_for_gets_no_warning(space, start_grouper):
+    async with start_grouper(timings=GrouperTimings(warning_patience=0.01)) as grouper:
         owner = await space.create(workload("JobSet", "run", {"replicatedJobs": [replicated_job("w")]}))
         running, pending = await space.create_all(pod(owner, labels=job_labels("w")) for _ in range(2))
         await space.bind(running)
@@ -148,13 +146,12 @@ async def test_a_group_that_is_too_large_to_store_is_reported_and_not_sent_for_e
         await grouped(space, members[0])
 
 
-async def test_a_workload_that_is_nested_too_deeply_is_reported(space, start_grouper, monkeypatch):
-    monkeypatch.setattr(pod_reconciler, "PATIENCE_SECONDS", 0.01)
+async def test_a_workload_that_is_nested_too_deeply_is_reported(space, start_grouper):
     deep = workload("JobSet", "deep", {"replicatedJobs": ["DEEP"]})
     body = json.dumps(deep).replace('"DEEP"', "[" * 800 + "]" * 800).encode()
     resource = await space.resource(deep)
     made = await space.client.request("POST", resource.path(space.namespace), msgspec.Raw(body))
-    async with start_grouper():
+    async with start_grouper(timings=GrouperTimings(warning_patience=0.01)):
         # Where the limit lies depends on the Python, so either the reader or the plugin refuses it.
         assert "JobSet" in await space.warning(await space.create(pod(made)), "PodGrouperWarning")
     await space.clear(resource)

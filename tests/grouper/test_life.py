@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from grouper.reconcile import groups
+from grouper.timings import GrouperTimings
 from kubeio.errors import ApiError
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import annotations_of, eventually, labels_of, name_of
@@ -197,13 +197,12 @@ async def test_only_a_staged_gang_with_a_known_level_gets_affinity(space, start_
         assert not await space.events(plain)
 
 
-async def test_a_replicas_group_goes_with_its_last_pod_also_across_a_restart(space, start_grouper, monkeypatch):
+async def test_a_replicas_group_goes_with_its_last_pod_also_across_a_restart(space, start_grouper):
     async def remaining(count):
         found = await space.list(POD_GROUPS)
         return len(found) == count and set(map(name_of, found))
 
-    monkeypatch.setattr(groups, "EMPTY_SECONDS", 0.05)
-    async with start_grouper() as grouper:
+    async with start_grouper(timings=GrouperTimings(empty_group=0.05)) as grouper:
         top, job = await space.create_all([workload("LeaderWorkerSet", "serve"), workload("Job", "fit")])
         labels = {"leaderworkerset.sigs.k8s.io/worker-index": "0"}
         pods = await space.create_all([*(pod(top, f"serve-{index}", labels=labels) for index in range(3)), pod(job)])
@@ -213,7 +212,7 @@ async def test_a_replicas_group_goes_with_its_last_pod_also_across_a_restart(spa
         assert group_name(pods[2]) not in await eventually(lambda: remaining(3))
         await grouper.rest()
     await space.delete(pods[1])
-    async with start_grouper():
+    async with start_grouper(timings=GrouperTimings(empty_group=0.05)):
         assert await eventually(lambda: remaining(2)) == {group_name(pods[0]), usual_name(job)}
 
 

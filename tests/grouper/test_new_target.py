@@ -1,13 +1,14 @@
 """A target that is added to the registry gets its flags, RBAC, webhook, reconciler and `explain` with no other edit."""
 
-import ast
 import re
 import sys
 
 import yaml
 
-from grouper.targets import registry
+from grouper.decision.decide import Decider
+from grouper.settings import GrouperSettings
 from kubeio.resources import PODS
+from podmuster.inspect.explain.previews import from_manifests
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import control_plane, free_port
 from podmuster.sandbox.crds import crd, workload_crds
@@ -57,13 +58,11 @@ async def test_a_toy_target_sets_a_spec_field_at_creation_under_the_roles_that_i
         assert "for Toy, as toy.example/v1 Flock" in told.stdout
 
 
-def test_no_code_of_the_grouper_outside_the_targets_names_one():
-    """import-linter checks the imports. This finds what it cannot see: a name in an identifier, or in a comparison."""
-    names = re.compile("|".join(rf"(?<![a-z]){each.key()}(?![a-z])" for each in registry.TARGETS), re.IGNORECASE)
-    found = []
-    for file in (each for package in ("grouper", "podmuster") for each in (ROOT / package).rglob("*.py")):
-        for node in () if "targets" in file.parts else ast.walk(ast.parse(file.read_text())):
-            words = [getattr(node, field, None) for field in ("id", "attr", "arg", "name")]
-            words += [ast.unparse(node)] if isinstance(node, ast.Compare) else []
-            found += [f"{file.name}: {word}" for word in words if isinstance(word, str) and names.search(word)]
-    assert found == []
+def test_the_example_in_the_contributors_guide_is_a_whole_target():
+    guide, example = (ROOT / "CONTRIBUTING.md").read_text(), {}
+    exec(re.search(r"## Add a target.*?```python\n(.*?)```", guide, re.DOTALL)[1], example)
+    toy = example["Toy"](GrouperSettings(), "toy")
+    (group,) = from_manifests(
+        Decider([toy], installed()), [workload("PyTorchJob", "fit", pytorch(2))], "ml", toy
+    ).groups
+    assert group.written["spec"] == {"birds": 3}

@@ -9,10 +9,8 @@ import pytest
 import yaml
 
 from grouper import metrics
-from grouper.cluster import grants
-from grouper.decision.access import FORBIDDEN
-from grouper.reconcile import monitor, refused
 from grouper.settings import GrouperSettings
+from grouper.timings import GrouperTimings
 from hack.chart import CHART
 from hack.generate import helm_program
 from kubeio.client import connect
@@ -21,7 +19,7 @@ from kubeio.resources import EVENTS, NAMESPACES
 from podmuster import roles
 from podmuster.commands.rbac import rbac
 from podmuster.grouper_config import GrouperConfig
-from podmuster.inspect.doctor import queue_access
+from podmuster.inspect.doctor import queues
 from podmuster.inspect.doctor.findings import Expected
 from podmuster.inspect.explain.live import Explainer
 from podmuster.inspect.explain.previews import from_manifests
@@ -101,10 +99,7 @@ async def enforced(admin, helm):
         await until_it_is(anywhere, kai_group("team-b"), allowed=True)
 
 
-@pytest.fixture(autouse=True)
-def _short_waits(monkeypatch):
-    monkeypatch.setattr(refused, "REVIEW_SECONDS", 0.05)
-    monkeypatch.setattr(monitor, "TICK_SECONDS", 0.05)
+HURRIED = GrouperTimings(refusal_review=0.05, monitor_tick=0.05)
 
 
 async def doctor(space, mode, check):
@@ -148,14 +143,23 @@ def test_a_preview_takes_the_default_from_a_namespace_in_its_input():
     assert group.policy["queue"] == ("team-a", f"annotation {DEFAULT_QUEUE} on Namespace/ml")
 
 
-async def test_a_role_without_the_new_rights_warns_and_goes_on_grouping(space, proxy, start_grouper, logged):
-    proxy.add(rf"{REVIEWS}|/api/v1/namespaces(/[^/]*)?(\?|$)", status=403)
+async def test_a_role_that_may_not_create_reviews_warns_and_goes_on_grouping(space, proxy, start_grouper):
+    proxy.add(REVIEWS, status=403)
     async with start_grouper(ENFORCE, "--queue-check=deny"):
         job = await space.create(workload("Job", "fit"))
         await grouped(space, await space.create(pod(job)), queue="default-queue")
         assert "forbidden to create SubjectAccessReviews" in await space.warning(job, "QueueCheckFailed")
         assert list(await space.events()) == ["QueueCheckFailed"]
-    assert any(line["event"] == "cache.failing" and line["resource"] == "namespaces" for line in logged)
+
+
+async def test_a_pod_whose_namespace_cannot_be_read_is_not_charged_to_a_guessed_queue(space, proxy, start_grouper):
+    proxy.add(r"/api/v1/namespaces(/[^/]*)?(\?|$)", status=403)
+    async with start_grouper(probe=False, timings=GrouperTimings(warning_patience=0.01)):
+        job = await space.create(workload("Job", "fit"))
+        member = await space.create(pod(job))
+        assert "grant what `podmuster rbac` prints" in await space.warning(job, "PodGrouperWarning")
+        assert group_name(await space.read(member)) is None
+        await grouped(space, await space.create(pod(labels={QUEUE: "team-a"})), queue="team-a")
 
 
 async def test_warn_tells_of_a_missing_grant_and_refuses_nothing(space, proxy, start_grouper):
@@ -164,18 +168,18 @@ async def test_warn_tells_of_a_missing_grant_and_refuses_nothing(space, proxy, s
         job = await space.create(workload("Job", "fit", labels={QUEUE: "team-b"}))
         for _ in range(3):
             await grouped(space, await space.create(pod(job)), queue="team-b")
-        assert "enforce would refuse" in await space.warning(job, FORBIDDEN)
+        assert "enforce would refuse" in await space.warning(job, "QueueForbidden")
         await grouper.rest()
     assert len(proxy.matching(REVIEWS)) == 1
     ours = f"namespace {space.namespace} may not use queue team-b of scheduling.run.ai"
-    found = await doctor(space, "warn", queue_access.check_grants)
+    found = await doctor(space, "warn", queues.check_grants)
     assert any(level == "warn" and ours in text and usual_name(job) in text for level, text in found)
-    assert [level for level, _ in await doctor(space, "off", queue_access.check_grants)] == ["ok"]
+    assert [level for level, _ in await doctor(space, "off", queues.check_grants)] == ["ok"]
 
 
 async def test_doctor_misses_the_policies_and_a_recent_scheduler(space):
-    assert [level for level, _ in await doctor(space, "enforce", queue_access.check_policies)] == ["fail", "fail"]
-    ((level, text),) = await doctor(space, "enforce", queue_access.check_schedulers)
+    assert [level for level, _ in await doctor(space, "enforce", queues.check_policies)] == ["fail", "fail"]
+    ((level, text),) = await doctor(space, "enforce", queues.check_schedulers)
     assert (level, "under KAI needs 0.18" in text) == ("warn", True)
     newer = json.loads(json.dumps(scheduler_crds()[0]).replace('"non-preemptible"', '"semi-preemptible"'))
     assert decider("off").enabled[0].queues.grants.is_met(newer)
@@ -189,7 +193,8 @@ async def test_the_chart_takes_a_bare_off_older_values_and_only_valid_names(helm
         run(helm, "template", CHART, "--set=queueAccess.grants.Team={a}"),
     )
     assert off.stdout == older.stdout
-    assert not any(word in off.stdout for word in ("AdmissionPolicy", "--queue-access", "subjectaccessreviews"))
+    assert not any(word in off.stdout for word in ("AdmissionPolicy", "subjectaccessreviews"))
+    assert "--queue-access=off" in off.stdout
     assert [each["spec"].get("validationActions") for each in warn[-2:]] == [["Warn", "Audit"]] * 2
     assert [name_of(each) for each in warn if "Role" in each["kind"] and is_of_access(each)] == [
         "podmuster-queue:7"
@@ -222,7 +227,7 @@ async def test_a_group_needs_a_cluster_wide_grant_whoever_writes_it(admin, space
         (space, volcano_group(queue="team-a"), False),
     ]:
         assert await may_create(where, group) == is_allowed, (where.namespace, group)
-    assert await doctor(space, "enforce", queue_access.check_policies) == [
+    assert await doctor(space, "enforce", queues.check_policies) == [
         ("ok", "the mode is enforce, and both policies are installed")
     ]
 
@@ -271,7 +276,7 @@ async def tenant(space, proxy):
 @pytest.mark.usefixtures("enforced")
 async def test_a_refused_pod_is_told_why_and_gets_its_group_with_the_grant(space, proxy, start_grouper):
     missed = await space.create(pod(labels={QUEUE: "team-b"}))  # while the webhook is down
-    async with start_grouper(ENFORCE, "--volcano-scheduler-name=volcano") as grouper:
+    async with start_grouper(ENFORCE, "--volcano-scheduler-name=volcano", timings=HURRIED) as grouper:
         job = await space.create(workload("Job", "label", labels={QUEUE: "team-b"}))
         project = await space.create(workload("Job", "project", labels={"project": "team-b"}))
         annotated = workload("Job", "volcano", annotations={"scheduling.volcano.sh/queue-name": "team-b"})
@@ -279,7 +284,7 @@ async def test_a_refused_pod_is_told_why_and_gets_its_group_with_the_grant(space
         members = [missed, await space.create(pod(job)), await space.create(pod(project))]
         gated = await space.create(pod(annotated, scheduler="volcano"))
         for about in (job, project, annotated, *members):
-            assert f"podmuster rbac --grant team-b={space.namespace}" in await space.warning(about, FORBIDDEN)
+            assert f"podmuster rbac --grant team-b={space.namespace}" in await space.warning(about, "QueueForbidden")
         await grouper.rest()
         proxy.seen.clear()
         members += [await space.create(pod(job)) for _ in range(3)]
@@ -317,7 +322,7 @@ async def test_naming_a_group_or_an_owner_elsewhere_gains_nothing(admin, space, 
     await grant(theirs, "team-b")
     job = await theirs.create(workload("Job", "fit", labels={QUEUE: "team-b"}))
     await theirs.create(kai_group("team-b", "theirs"))
-    async with start_grouper(ENFORCE) as grouper:
+    async with start_grouper(ENFORCE, timings=HURRIED) as grouper:
         await space.create(pod(annotations={KAI_KEY: "theirs"}))
         await space.create(pod(labels={QUEUE: "team-b"}, annotations={"kai.scheduler/skip-podgrouper": "true"}))
         await space.create(pod(job, labels={QUEUE: "team-b"}))
@@ -328,9 +333,8 @@ async def test_naming_a_group_or_an_owner_elsewhere_gains_nothing(admin, space, 
 
 
 @pytest.mark.usefixtures("enforced")
-async def test_deny_asks_afresh_and_a_revocation_spares_the_groups_that_exist(space, proxy, start_grouper, monkeypatch):
-    monkeypatch.setattr(grants, "NO_SECONDS", 3600)
-    async with start_grouper(ENFORCE, "--queue-check=deny") as grouper:
+async def test_deny_asks_afresh_and_a_revocation_spares_the_groups_that_exist(space, proxy, start_grouper):
+    async with start_grouper(ENFORCE, "--queue-check=deny", timings=GrouperTimings(grant_lacking=3600)) as grouper:
         owner = await space.create(parallel_set("ranks", 2, annotations=WHOLE, labels={QUEUE: "team-b"}))
         with pytest.raises(ApiError, match="may not use queue team-b"):
             await space.create(pod(owner))
@@ -371,4 +375,4 @@ async def test_a_group_that_the_cache_lacks_is_looked_for(space, proxy, start_gr
         assert group_name(await space.create(pod(job))) == usual_name(job)
         if review_fails:
             assert "injected 500" in await space.warning(job, "QueueCheckFailed")
-        assert FORBIDDEN not in await space.events()
+        assert "QueueForbidden" not in await space.events()

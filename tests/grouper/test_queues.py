@@ -2,10 +2,11 @@ import asyncio
 
 import pytest
 
+from grouper.preview import reference_to
 from kubeio.errors import ApiError
 from tests.support.cluster import name_of
 from tests.support.deciding import decide
-from tests.support.grouping import group_name, grouped
+from tests.support.grouping import group_name, grouped, usual_name
 from tests.support.objects import QUEUE, pod, workload
 
 LOCAL = "kueue.x-k8s.io/queue-name"
@@ -48,7 +49,7 @@ def test_a_queue_label_that_no_rule_reads_is_reported(template):
         "put the label in the pod template"
     )
     expected = ("team-a", []) if template else ("default-queue", [("GangSettingIgnored", warning)])
-    assert (decision.desired.policy.queue, decision.problems) == expected
+    assert (decision.desired.policy.queue, [each[:2] for each in decision.problems]) == expected
 
 
 async def test_the_pods_creator_is_warned_too(plane, space, start_grouper):
@@ -69,10 +70,29 @@ async def test_the_pods_creator_is_warned_too(plane, space, start_grouper):
 async def test_a_queue_is_looked_for_without_a_namespace_and_a_good_one_is_silent(space, proxy, start_grouper):
     async with start_grouper() as grouper:
         await grouped(space, await space.create(pod(labels={QUEUE: "team-a"})))
-        await grouped(space, await space.create(pod(labels={QUEUE: ""})), queue=None)
         await grouper.rest()
     assert not await space.events()
     assert proxy.matching("/v2/queues") and not proxy.matching("/namespaces/.*/queues")
+
+
+async def test_an_empty_label_names_no_queue_and_its_author_is_told(space, start_grouper):
+    async with start_grouper("--queue-check=deny"):
+        unset = await space.create(workload("Job", "unset", labels={QUEUE: ""}))
+        await grouped(space, await space.create(pod(unset)), queue="default-queue")
+        assert "on Job/unset is empty, so the queue is default-queue" in await space.warning(
+            unset, "GangSettingIgnored"
+        )
+        below = await space.create(workload("Job", "below", labels={QUEUE: ""}))
+        await grouped(space, await space.create(pod(below, labels={QUEUE: "team-a"})), queue="team-a")
+
+
+async def test_a_waiting_group_that_was_stored_without_a_queue_gets_one(space, start_grouper):
+    job = await space.create(workload("Job", "fit", labels={QUEUE: ""}))
+    marks = {"labels": {"podmuster.io/managed": "true", QUEUE: ""}, "ownerReferences": [reference_to(job)]}
+    await space.create(workload("PodGroup", usual_name(job), {"minMember": 1}, **marks))
+    member = await space.create(pod(job, annotations={"pod-group-name": usual_name(job)}))
+    async with start_grouper():
+        await grouped(space, member, queue="default-queue")
 
 
 async def test_a_conflict_names_the_winner(space, start_grouper):

@@ -2,8 +2,7 @@ import asyncio
 
 import pytest
 
-from grouper.cluster import unwatched
-from grouper.reconcile import pod_reconciler
+from grouper.timings import GrouperTimings
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds
 from podmuster.sandbox.simulation import POD_GROUPS
@@ -67,12 +66,11 @@ async def test_a_deleted_group_comes_back_only_while_a_pod_needs_it(space, start
         assert not await space.events()
 
 
-async def test_a_late_pod_gang_is_awaited_and_only_a_lasting_absence_is_reported(space, start_grouper, monkeypatch):
+async def test_a_late_pod_gang_is_awaited_and_only_a_lasting_absence_is_reported(space, start_grouper):
     async def member_of(gang):
         return await space.create(pod(cliques, labels={"grove.io/podgang": gang, "grove.io/podclique": "decode"}))
 
-    monkeypatch.setattr(pod_reconciler, "PATIENCE_SECONDS", 600)
-    async with start_grouper() as grouper:
+    async with start_grouper(timings=GrouperTimings(warning_patience=600)) as grouper:
         cliques = await space.create(workload("PodCliqueSet", "llm"))
         early = await member_of("llm-0")
         await grouper.rest()
@@ -81,7 +79,7 @@ async def test_a_late_pod_gang_is_awaited_and_only_a_lasting_absence_is_reported
         )
         await grouped(space, early, minMember=2)
         assert (leaf(await space.read(early)), await space.events()) == ("decode", {})
-        monkeypatch.setattr(pod_reconciler, "PATIENCE_SECONDS", 0.05)
+    async with start_grouper(timings=GrouperTimings(warning_patience=0.05)):
         await member_of("never")
         assert "PodGang/never does not exist" in await space.warning(cliques, "PodGrouperWarning")
 
@@ -133,9 +131,8 @@ async def test_a_driver_on_another_scheduler_still_owns_the_group(space, start_g
     assert not annotations_of(await space.read(driver))
 
 
-async def test_an_undeclared_kind_is_read_by_name_and_still_followed(space, proxy, start_grouper, monkeypatch):
-    monkeypatch.setattr(unwatched, "IDLE_SECONDS", 0)
-    async with start_grouper():
+async def test_an_undeclared_kind_is_read_by_name_and_still_followed(space, proxy, start_grouper):
+    async with start_grouper(timings=GrouperTimings(unwatched_idle=0)):
         owner = await space.create(workload("Simulation", "run"))
         member = await space.create(pod(owner))
         await grouped(space, member, priorityClassName="train")

@@ -115,4 +115,4 @@ async def test_explain_and_the_rehearsal_of_a_takeover_tell_of_it(admin, space):
     assert "KAI made one group for all pods of Deployment/web" in group.notes[0]
     findings = await dry_run(admin, decider_with(), BinderSettings())
     said = {each.topic: each.text for each in findings if each.level == "ok"}
-    assert "is shared by all pods of Deployment/web" in said[f"group {space.namespace}/{usual_name(web)}"]
+    assert "one group for all pods of Deployment/web" in said[f"group {space.namespace}/{usual_name(web)}"]

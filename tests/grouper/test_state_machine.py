@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize
 
 from grouper.decision.decide import Decider
-from grouper.plan import life
-from grouper.plan.group_plan import GroupPlan
-from grouper.targets.kai import KaiPodGroups
+from grouper.plan import group_plan
+from grouper.plan.placement import Placement
+from grouper.sizing import life
 from kubeio.resources import PODS
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import name_of
@@ -215,9 +215,9 @@ def test_the_invariants_hold(plane):
 @pytest.mark.parametrize(
     ("owner", "name", "broken", "invariant"),
     [
-        (GroupPlan, "gates", lambda *_: False, "all or nothing"),
-        (Decider, "remaining", lambda *_: {}, "only pods that can exist"),
-        (KaiPodGroups, "evicts_short_groups", False, "no eviction"),
+        (Placement, "gates", lambda *_: False, "all or nothing"),
+        (Decider, "remaining", lambda *_, **__: {}, "only pods that can exist"),
+        (group_plan, "NEVER_STALE", "", "no eviction"),
         (life._Leaf, "is_starting", True, "what fits is added"),
     ],
     ids=["no pod is gated", "ended pods are counted", "a waiting stage is not protected", "growth is asked for whole"],

@@ -6,11 +6,10 @@ import pytest
 
 from grouper.api import Gang, Subgroup
 from grouper.model.decision import Outcome
-from grouper.plan.group_plan import GroupPlan
-from grouper.plan.members import Member, MemberSet
+from grouper.model.members import Member, MemberSet
 from kubeio.quantities import format_quantity, parse_quantity, pod_requests
 from tests.support.cluster import annotations_of, eventually, name_of
-from tests.support.deciding import decide, decider_with, target_of
+from tests.support.deciding import decide, decider_with, plan_of, target_of
 from tests.support.grouping import VOLCANO_GROUPS, is_gated, usual_name
 from tests.support.objects import QUEUE, pod, pytorch, role, workload
 from tests.support.proxy import WRITES
@@ -24,7 +23,7 @@ VOLCANO = target_of(decider_with(), "volcano")
 def written(*chain, member=None, cluster=()):
     decision = decide(*chain, member=member, cluster=cluster, target="volcano")
     assert decision.desired, decision.reason
-    group = GroupPlan(VOLCANO, [MemberSet(decision.variant)], None).manifest
+    group = plan_of(VOLCANO, MemberSet(decision.variant)).manifest
     return group, [problem.message for problem in decision.problems]
 
 
@@ -146,9 +145,9 @@ def test_equal_quantities_are_spelt_alike(text, spelt):
 )
 def test_min_resources_is_never_more_than_the_pods_that_could_start_need(kind, gang, pods, gpus):
     variant = decide(workload(kind, "a"), target="volcano").variant
-    members = Counter(Member(leaf, requests=((GPU, parse_quantity(count)),)) for leaf, count in pods)
+    members = Counter(Member(leaf, resources=((GPU, parse_quantity(count)),)) for leaf, count in pods)
     asked = MemberSet(variant._replace(desired=variant.desired._replace(gang=gang)), members)
-    assert GroupPlan(VOLCANO, [asked], None).manifest["spec"].get("minResources", {}).get(GPU) == gpus
+    assert plan_of(VOLCANO, asked).manifest["spec"].get("minResources", {}).get(GPU) == gpus
 
 
 async def test_min_resources_costs_one_write_and_is_compared_by_value(space, proxy, start_grouper):

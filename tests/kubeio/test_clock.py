@@ -8,7 +8,7 @@ from email.utils import formatdate
 import aiohttp
 import pytest
 
-from grouper.reconcile import groups
+from grouper.timings import GrouperTimings
 from kubeio.clock import ServerClock
 from kubeio.resources import SECRETS
 from podmuster.sandbox.simulation import POD_GROUPS
@@ -44,8 +44,7 @@ async def test_a_clock_that_is_ahead_deletes_no_new_group(space, start_grouper, 
 
 async def test_a_clock_that_is_behind_keeps_no_unused_group(space, start_grouper, proxy, monkeypatch):
     set_clock_off(monkeypatch, -600)
-    monkeypatch.setattr(groups, "PROVISIONAL_SECONDS", 0)
-    async with start_grouper() as grouper:
+    async with start_grouper(timings=GrouperTimings(provisional_group=0)) as grouper:
         name = await provisional_group(space, grouper)
         await eventually(lambda: proxy.accepted(f"^DELETE .*/podgroups/{name}"))
 

@@ -6,12 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grouper.decision.demand import demand_of
 from grouper.model.groups import Minimums
-from grouper.model.requests import ALL, Demand
-from grouper.plan.life import requested_progress
-from grouper.plan.members import Counts, Member, MemberSet
+from grouper.model.members import Counts, Member, MemberSet
 from grouper.preview import identified
+from grouper.sizing.demand import Demand, demand_of
+from grouper.sizing.requested import ALL, Requested
 from tests.support.deciding import decide, decider_with, target_of
 from tests.support.grouping import usual_name
 from tests.support.objects import (
@@ -49,7 +48,11 @@ def numbered(index):
 def outcome(*chain, **options):
     """The group's owner, its first minimum, and the warnings."""
     decision = decide(*chain, **options)
-    return str(decision.desired.owner), decision.log_fields().get("min_member"), dict(decision.problems)
+    return (
+        str(decision.desired.owner),
+        decision.log_fields().get("min_member"),
+        {each.reason: each.message for each in decision.problems},
+    )
 
 
 @pytest.mark.parametrize(
@@ -166,21 +169,25 @@ def test_what_a_job_wants(spec, status, ordinals, demand):
     assert demand_of(job, ordinals) == demand
 
 
-def minimum(asked, demand, live, bound, stored):
+ANY_GROUP = decide().desired
+
+
+def minimum(asked, demand, live, bound, stored, is_rolling=False):
     members = +Counter({Member(None): live - bound, Member(None, "bound"): bound})
     before = stored and Minimums(stored, {}, False)
-    return requested_progress(asked, demand, Counts([MemberSet(None, members)]), before).gang.min_member
+    sizing = Requested(asked, "", demand=demand, is_rolling=is_rolling)
+    return sizing.progress(
+        ANY_GROUP._replace(sizing=sizing), Counts([MemberSet(None, members)]), before
+    ).gang.min_member
 
 
 @pytest.mark.parametrize(
     ("asked", "demand", "live", "bound", "stored", "expected"),
     [
         (ALL, Demand(0), 1, 0, 2, ALL),
-        (3, Demand(0, runs_elsewhere=True), 1, 0, 1, 3),
         (ALL, Demand(2), 4, 4, 4, 2),
         (ALL, Demand(6), 6, 4, 3, 4),
         (ALL, Demand(4), 4, 2, 4, 4),
-        (ALL, Demand(4, runs_elsewhere=True), 2, 0, 4, 1),
         (ALL, Demand(4), 1, 0, 1, 4),
         (5, Demand(None, is_exact=False), 2, 0, None, 5),
         (5, Demand(5, is_exact=False), 3, 3, 5, 3),
@@ -189,6 +196,11 @@ def minimum(asked, demand, live, bound, stored):
 )
 def test_the_first_rule_that_fits_gives_the_minimum(asked, demand, live, bound, stored, expected):
     assert minimum(asked, demand, live, bound, stored) == expected
+
+
+def test_pods_start_one_by_one_during_a_rollout_unless_the_workload_wants_none():
+    assert minimum(ALL, Demand(4), 2, 0, 4, is_rolling=True) == 1
+    assert minimum(3, Demand(0), 1, 0, 1, is_rolling=True) == 3
 
 
 @given(st.sampled_from([2, 5, ALL]), st.integers(1, 8), st.integers(0, 8), st.integers(1, 8))
@@ -201,7 +213,7 @@ def test_a_minimum_is_within_reach_and_never_rises_past_the_running_pods(asked, 
 @pytest.mark.parametrize("roles", ["trainer=4,store=2", " store = 2 , trainer = 4 ,\n"])
 def test_roles_are_read_as_people_type_them(roles):
     decision = decide(sized_job("fit", 4, **part("trainer", roles)))
-    assert (decision.desired.part.roles, decision.leaf) == ((("store", 2), ("trainer", 4)), "trainer")
+    assert (decision.desired.sizing.part.roles, decision.leaf) == ((("store", 2), ("trainer", 4)), "trainer")
 
 
 def test_a_gangs_name_differs_between_namespaces_and_fits_each_scheduler():
@@ -220,7 +232,8 @@ def test_other_targets_say_what_they_cannot_hold_of_a_gang_across_workloads():
     losses = target_of(decider_with(), "coscheduling").loss_problems(decide(job, target="coscheduling").desired)
     assert any("the minimum of each subgroup is dropped" in each.message for each in losses)
     job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] = "quota"
-    assert "is part of the gang run" in dict(decide(job, target="kueue").problems)["NoKueuePodGroup"]
+    (problem,) = decide(job, target="kueue").problems
+    assert (problem.reason, "is part of the gang run" in problem.message) == ("NoKueuePodGroup", True)
 
 
 def beside_kais_group(*chain, phase="Running", **options):

@@ -8,6 +8,7 @@ from grouper.hub import whole
 from grouper.karta import jq_process, pool
 from grouper.karta.worker import JqOverrun
 from grouper.model.reads import Evaluate
+from grouper.timings import GrouperTimings
 from kubeio.quantities import parse_quantity
 from tests.support.cluster import eventually
 from tests.support.objects import workload
@@ -16,9 +17,8 @@ SIZE = ".spec | until(.hangs | not; .) | .size"
 
 
 @pytest.fixture
-def jq(monkeypatch):
-    monkeypatch.setattr(pool, "SLOW_SECONDS", 600)
-    made = pool.Pool()
+def jq():
+    made = pool.Pool(GrouperTimings(jq_slow=600))
     yield made
     made.close()
 

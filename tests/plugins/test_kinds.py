@@ -4,7 +4,7 @@ import pytest
 
 from grouper import api
 from grouper.model.decision import Outcome
-from grouper.targets.kai_takeover import top_owner_annotation
+from grouper.targets.kai.pod_groups import top_owner_yaml
 from tests.support.deciding import decide, installed, shape
 from tests.support.objects import QUEUE, job_labels, pod, pytorch, replicated_job, role, workload
 
@@ -258,9 +258,7 @@ def test_knative_can_be_told_to_give_each_pod_a_group():
     [("42", '"42"'), ("yes", '"yes"'), ("1e3", '"1e3"'), ("2030-01-02", '"2030-01-02"'), ("a-1", "a-1")],
 )
 def test_the_top_owner_is_described_in_yaml_that_reads_back(name, written):
-    described = top_owner_annotation(decide(member=pod(name=name, uid="u-1")).desired.source)[
-        "kai.scheduler/top-owner-metadata"
-    ]
+    described = top_owner_yaml(decide(member=pod(name=name, uid="u-1")).desired.source)
     assert described == f'name: {written}\nuid: u-1\ngroup: ""\nversion: v1\nkind: Pod\n'
 
 
@@ -281,3 +279,14 @@ def test_the_top_owner_is_described_in_yaml_that_reads_back(name, written):
 )
 def test_durations(text, canonical):
     assert api.canonical_duration(text) == canonical
+
+
+@pytest.mark.parametrize("target", ["kai", "volcano"])
+def test_an_empty_label_hides_no_value_that_is_stated_elsewhere(target):
+    job = workload("Job", "fit", labels={QUEUE: "", "priorityClassName": ""})
+    member = pod(labels={QUEUE: "team-a"}, spec={"priorityClassName": "urgent"})
+    assert decide(job, member=member, target=target).desired.policy[:2] == ("team-a", "urgent")
+
+
+def test_an_empty_node_pool_adds_nothing_to_a_projects_queue():
+    assert decide(member=pod(labels={"project": "ml", "kai.scheduler/node-pool": ""})).desired.policy.queue == "ml"

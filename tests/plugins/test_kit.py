@@ -5,7 +5,7 @@ import pytest
 
 from grouper.api import Gang, Group, Kind, Subgroup, plugin
 from grouper.hub import BUILT_IN, Hub, Registration
-from grouper.testing import group, obj, pod
+from grouper.testing import Life, group, obj, pod
 from kubeio.errors import ConfigurationError
 from kubeio.resources import Gvk
 from tests.support.deciding import installed
@@ -68,7 +68,7 @@ def test_a_plugin_sees_the_pod_fields_that_it_declares():
 def test_the_exact_version_beats_any_version():
     exact, wild = answering(None, Kind("a.example", "v2", "Thing")), answering(None)
     hub = Hub([Registration(wild, "one"), Registration(exact, "two")])
-    assert [hub.match(Gvk("a.example", version, "Thing")) for version in ("v2", "v3")] == [
+    assert [hub.match(Gvk("a.example", version, "Thing"))[:2] for version in ("v2", "v3")] == [
         (exact, "exact"),
         (wild, "any version"),
     ]
@@ -100,3 +100,47 @@ def test_the_guides_examples_run_and_its_files_are_the_example_package():
     assert len(tests) >= 2
     for test in tests:
         test()
+
+
+def test_every_question_sees_what_the_wrappers_handed_down():
+    seen = []
+
+    def note(workload):
+        owner, source = workload.owner, workload.group.source or workload.owner
+        seen.append((owner.labels.get("team"), source.labels.get("team"), owner.annotations.get("note")))
+
+    thing = answering(lambda workload: note(workload) or Gang(2))
+    thing.group(lambda workload, _: Group(source=workload.owner))
+    thing.remaining(lambda workload, _: note(workload) or {})
+    workflow = obj("argoproj.io/v1alpha1", "Workflow", "flow", labels={"team": "a"}, annotations={"note": "x"})
+    life = Life(thing, OWNER, workflow)
+    life.create(pod())
+    assert set(seen) == {("a", "a", "x")}
+    life.update(workflow, metadata={"labels": {"team": "b"}})
+    assert seen[-1] == ("b", "b", "x")
+
+
+def test_life_raises_the_minimum_of_a_workload_that_is_scaled_to_0():
+    owner = obj("a.example/v1", "Thing", "one", annotations={"podmuster.io/min-member": "all"}, spec={"replicas": 2})
+    life = Life(answering(lambda _: Gang(), gang_by_annotation=True), owner)
+    life.create(pod("a"), pod("b"))
+    assert life.minimums() == {None: 2}
+    life.delete("a", "b")
+    life.update(owner, spec={"replicas": 0})
+    assert life.minimums() == {None: 1_000_000}
+
+
+@pytest.mark.parametrize(
+    ("answer", "left"),
+    [(Group(), 1), (Group(delete_when_empty=True), 0), (Group(per_pod=True), 0)],
+    ids=["kept", "when empty", "own"],
+)
+def test_life_deletes_the_groups_that_go_with_their_last_pod(answer, left):
+    thing = answering(lambda _: Gang())
+    thing.group(lambda *_: answer)
+    life = Life(thing, OWNER)
+    life.create(pod("a"))
+    life.finish("a")
+    assert len(life.pod_groups) == 1
+    life.delete("a")
+    assert len(life.pod_groups) == left

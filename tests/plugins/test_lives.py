@@ -3,8 +3,8 @@
 import pytest
 
 from grouper.api import Gang, Kind, Subgroup, plugin, pods_remaining
-from grouper.decision.plugin_call import PluginFault
 from grouper.hub import whole
+from grouper.model.problems import PluginFault
 from grouper.testing import Life, obj, pod
 from podmuster_plugins.job import cron_job, job
 from podmuster_plugins.jobset import job_set
@@ -149,7 +149,7 @@ def test_a_restart_is_gated_and_begins_again_at_full_size_though_old_jobs_are_st
     assert life.minimums() == {"a-replica-0": 1, "a-replica-1": 0}
     life.start("a", "again", attempt=1)
     assert (life.minimums(), life.gated) == ({"a-replica-0": 2, "a-replica-1": 2}, ["again"])
-    assert life.waiting_for()[0] == "the pods of the attempt before, to be deleted"
+    assert life.waiting_for()[-1] == "the pods of the attempt before, to be deleted"
 
 
 def test_one_job_that_restarts_alone_starts_whole_beside_the_others():
@@ -253,7 +253,7 @@ def test_a_replica_keeps_its_size_until_the_rollout_replaces_it():
     life.create(lws_pod(0, 2), lws_pod(1, 2))
     life.update(top, spec={"leaderWorkerTemplate": {"size": 3}})
     assert life.minimums() == {"leader": 1, "workers": 1}
-    life.delete("pod-0-0", "pod-0-1")
+    life.fail("pod-0-0", "pod-0-1")
     life.create(lws_pod(0, 3))
     assert (life.minimums(), life.gated) == ({"leader": 1, "workers": 2}, ["pod-0-0"])
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grouper.cluster.snapshot import Snapshot
-from grouper.decision.plugin_call import PluginFault
 from grouper.model.decision import Outcome
-from grouper.plan.members import Counts
+from grouper.model.members import Counts
+from grouper.model.problems import PluginFault
 from grouper.preview import identified, reference_to
 from kubeio.names import is_dns_subdomain
 from tests.support.cases import CASES, substituted

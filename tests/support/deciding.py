@@ -7,6 +7,8 @@ from functools import cache
 from grouper import hub
 from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
+from grouper.plan.membership import GroupMembers
+from grouper.plan.settle import settle
 from grouper.preview import identified, reference_to
 from grouper.settings import GrouperSettings
 from grouper.targets import registry
@@ -37,6 +39,12 @@ def decide(*chain, member=None, cluster=(), target="kai", admitting=False, suffi
         return decider.decide(
             decider.hub.project(linked[0]), target_of(decider, target), reader, new_suffix=lambda: suffix
         )
+
+
+def plan_of(target, *sets, stored=None, cluster=()):
+    """What `settle` gives for these members. Owners that `cluster` lacks are as the decisions saw them."""
+    decider = decider_with()
+    return settle(decider, target, GroupMembers(sets), stored, Snapshot(decider.hub, cluster))
 
 
 def shape(decision):

@@ -110,7 +110,7 @@ async def running_grouper(
     daemon = Daemon("grouper", settings_from(context, DaemonSettings()))
 
     def noted(*arguments):
-        grouper.app = Grouper(*arguments)
+        grouper.app = Grouper(*arguments, timings)
         return grouper.app
 
     def noted_publisher(*arguments):

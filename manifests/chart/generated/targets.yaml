@@ -7,7 +7,7 @@ targets:
   namespaceLabels: {}
   startsUngroupedPods: false
   usesBinder: true
-  rationsAllPods: false
+  isQuotaSystem: false
   rules:
   - apiGroups: [scheduling.run.ai]
     resources: [podgroups]
@@ -32,7 +32,7 @@ targets:
   namespaceLabels: {}
   startsUngroupedPods: true
   usesBinder: false
-  rationsAllPods: false
+  isQuotaSystem: false
   rules:
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups]
@@ -48,7 +48,7 @@ targets:
   namespaceLabels: {}
   startsUngroupedPods: true
   usesBinder: false
-  rationsAllPods: false
+  isQuotaSystem: false
   rules:
   - apiGroups: [scheduling.x-k8s.io]
     resources: [podgroups]
@@ -62,7 +62,7 @@ targets:
   namespaceLabels: {podmuster.io/kueue-pod-groups: 'true'}
   startsUngroupedPods: true
   usesBinder: false
-  rationsAllPods: true
+  isQuotaSystem: true
   rules: []
   queueRules:
   - apiGroups: [kueue.x-k8s.io]

@@ -25,7 +25,7 @@ metadata:
 {{- end }}
 {{- range (include "podmuster.targets" . | fromJson).targets }}
 {{- if .enabled }}{{ $cluster = concat $cluster .rules }}{{ end }}
-{{- if and $checksQueues (or .enabled .rationsAllPods) }}{{ $cluster = concat $cluster .queueRules }}{{ end }}
+{{- if and $checksQueues (or .enabled .isQuotaSystem) }}{{ $cluster = concat $cluster .queueRules }}{{ end }}
 {{- end }}
 {{- include "podmuster.grant" (merge (dict "name" "podmuster-grouper" "rules" (concat $cluster $rules.plugins $grouper.extraRules)) $account) }}
 {{- $local := $rules.grouperLease }}

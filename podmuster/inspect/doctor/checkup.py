@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
+from grouper.model.traits import Adopts
 from kubeio.errors import ApiError
-from podmuster.inspect.doctor import queue_access, sharing
+from podmuster.inspect.doctor import queues, sharing
 from podmuster.inspect.doctor.certificates import check_certificates
 from podmuster.inspect.doctor.crds import check_crds
 from podmuster.inspect.doctor.daemons import check_daemons
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
-from podmuster.inspect.doctor.predecessors import check_predecessor
-from podmuster.inspect.doctor.queues import check_default_queues
 from podmuster.inspect.doctor.rbac import check_rbac
+from podmuster.inspect.doctor.replaced import check_replaced_components
 from podmuster.inspect.doctor.webhook import check_webhook
 
 
@@ -24,14 +24,14 @@ async def examine(expected: Expected) -> list[Finding]:
         ("RBAC", check_rbac),
     ]
     checks += [
-        (target.name, partial(check_predecessor, target.name, target.predecessor))
+        (target.name, partial(check_replaced_components, target.name, target.adoption))
         for target in expected.decider.targets
-        if target.predecessor
+        if isinstance(target, Adopts)
     ]
     if "grouper" in expected.components:
-        checks += [("webhook", check_webhook), ("certificate", check_certificates), ("queue", check_default_queues)]
-        access_checks = queue_access.check_policies, queue_access.check_schedulers, queue_access.check_grants
-        checks += [(queue_access.TOPIC, check) for check in access_checks]
+        checks += [("webhook", check_webhook), ("certificate", check_certificates), ("queue", queues.check_defaults)]
+        access_checks = queues.check_policies, queues.check_schedulers, queues.check_grants
+        checks += [(queues.TOPIC, check) for check in access_checks]
     checks += [(sharing.TOPIC, sharing.check_mode), (sharing.TOPIC, sharing.check_runtime)]
     if "binder" in expected.components:
         checks += [(sharing.TOPIC, sharing.check_reservation_settings), (sharing.TOPIC, sharing.check_shared_gpus)]

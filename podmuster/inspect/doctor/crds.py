@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from binder.model import BIND_REQUESTS, REQUEST_FIELDS
+from grouper.model.groups import VariesByRelease
+from grouper.model.traits import HasQueues, UsesBinder
 from kubeio.discovery import Discovery
 from kubeio.errors import NotServed
 from kubeio.resources import CRDS, Gvk, Json
@@ -32,15 +34,15 @@ async def check_crds(expected: Expected) -> Findings:
             managed = [field for fields in groups.managed_fields.values() for field in fields]
             known = (
                 dict.fromkeys((*managed, groups.queue_field)) | dict(groups.other_fields)
-                if groups.other_fields
+                if isinstance(groups, VariesByRelease)
                 else None
             )
             written = [f"spec.{field}" for field in managed]
             wanted.append(Wanted(groups.kind.gvk, target.name, True, written, known, "no workload can set that"))
-        if target.queues:
+        if isinstance(target, HasQueues):
             wanted.append(Wanted(target.queues.kind.gvk, target.name, target.queues.namespaced))
     if "binder" in expected.components:
-        installer = next(target.name for target in expected.decider.targets if target.uses_binder)
+        installer = next(target.name for target in expected.decider.targets if isinstance(target, UsesBinder))
         ignored, status = expected.binder.ignored_fields, ("status.phase", "status.reason", "status.failedAttempts")
         known = {
             field: below and (*below, *(each.partition(".")[2] for each in ignored if each.startswith(f"{field}.")))

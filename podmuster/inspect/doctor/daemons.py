@@ -9,9 +9,6 @@ from kubeio.clock import age
 from kubeio.resources import DEPLOYMENTS, LEASES, PODS, Json, Key, has_condition
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 
-RENEWAL_SECONDS = 3.0
-"""A leader renews its Lease every two seconds, and a replica that stands by takes a released one as fast."""
-
 _CONSEQUENCES = {"grouper": "groups are not kept up to date", "binder": "no pod is bound"}
 
 
@@ -48,10 +45,10 @@ async def _is_renewed(expected: Expected, key: Key) -> bool | None:
     if (lease := await expected.client.get(LEASES, key)) is None:
         return None
     spec = lease.get("spec", {})
-    if spec.get("holderIdentity") and "renewTime" in spec and abs(age(spec["renewTime"])) < RENEWAL_SECONDS:
+    if spec.get("holderIdentity") and "renewTime" in spec and abs(age(spec["renewTime"])) < expected.lease_patience:
         return True
     duration = spec.get("leaseDurationSeconds", 0) if spec.get("holderIdentity") else 0
-    await asyncio.sleep(max(RENEWAL_SECONDS, duration / 5))
+    await asyncio.sleep(max(expected.lease_patience, duration / 5))
     later = (await expected.client.get(LEASES, key) or {}).get("spec", {})
     return bool(later.get("holderIdentity")) and later.get("renewTime") != spec.get("renewTime")
 

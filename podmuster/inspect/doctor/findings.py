@@ -36,6 +36,8 @@ class Expected:
     webhook: WebhookSettings
     components: set[str]
     """Which of grouper and binder are meant to run."""
+    lease_patience: float = 3.0
+    """A Lease that was renewed within this many seconds is alive. An older one is watched for at least as long."""
 
     @property
     def sharing_mode(self) -> SharingMode:

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from functools import partial
 
 from binder.settings import BinderSettings
 from binder.state import ClusterState, read_state
 from binder.sync import forecast_first_sync
 from grouper import marks
-from grouper.cluster.planner import Planner, reassign_leaf_for_winner
+from grouper.api import Object
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
 from grouper.decision.decide import Decider
+from grouper.hub import FLAT
 from grouper.model.decision import Decision, Outcome
-from grouper.model.groups import SHAPE
-from grouper.model.target import Target
+from grouper.model.groups import SHAPE, counted_leaf
+from grouper.model.sizing import Limit
+from grouper.model.target import Target, is_live
 from grouper.plan.group_plan import GroupPlan
-from grouper.plan.life import Limit
-from grouper.reconcile.membership import MembershipIndex
+from grouper.plan.membership import members_by_group
+from grouper.plan.settle import settle
 from kubeio.client import Client
+from kubeio.resources import Key
 from kubeio.tasks import running
 from podmuster.inspect.doctor.findings import Finding
 
@@ -41,32 +45,34 @@ async def _grouping(store: Store, target: Target) -> list[Finding]:
     pods, groups = store.pods(target), store.groups(target)
     for cache in (pods, groups):
         await cache.first_fill()
-    index, decisions = MembershipIndex(target), {}
-    for key, pod in list(pods.items()):
-        if not (pod.finished or pod.terminating):
-            decisions[key] = await CachedReader(store, pod).decide(target)
-        index.record(key, pod, decisions.get(key))
-    plans = {
-        key: await Planner(store, target).plan(state.sets) for key, state in index.groups.items() if state.is_wanted
-    }
-    findings = [finding for key, plan in plans.items() for finding in _group_findings(f"group {'/'.join(key)}", plan)]
-    for key, decision in decisions.items():
-        if plan := plans[index.pods[key].group] if decision.desired else None:
-            await reassign_leaf_for_winner(decision, plan, CachedReader(store, decision.pod))
-        findings += _pod_findings(decision, target, plan)
+    decisions = [await _decide(store, target, pod) for pod in list(pods.values())]
+    plans: dict[Key, GroupPlan] = {}
+    for key, members in members_by_group(target, decisions).items():
+        if members.decisions:
+            reader = CachedReader(store, members.decisions[0].variant.owner)
+            plan = await reader.answer(partial(settle, store.decider, target, members, groups.get(key), reader))
+            plans |= {key: plan} if isinstance(plan, GroupPlan) else {}
+    findings: list[Finding] = []
+    for key, plan in plans.items():
+        findings += _group_findings(f"group {'/'.join(key)}", plan)
+    decisions = [each for each in decisions if is_live(each.pod)]
+    for decision in decisions:
+        findings += _pod_findings(decision, target, plans.get(decision.desired.key) if decision.desired else None)
+    findings = list(dict.fromkeys(findings))
     differences = sum(finding.level != "ok" for finding in findings)
     same = f"{len(decisions)} pods in {len(plans)} {target.name} groups; {differences} differences"
     return [*findings, Finding("ok", "grouping", same)]
 
 
+async def _decide(store: Store, target: Target, pod: Object) -> Decision:
+    return await CachedReader(store, pod).decide(target) if is_live(pod) else Decision(pod, Outcome.SKIPPED)
+
+
 def _group_findings(about: str, plan: GroupPlan) -> Iterator[Finding]:
     if plan.stored is None:
-        if not plan.winner.owner_is_terminating:
+        if plan.creates:
             yield Finding("warn", about, "would be created")
         return
-    if (desired := plan.winner.desired).is_shared:
-        text = f"is shared by all pods of {desired.owner}, and new ones would join it for as long as it has pods"
-        yield Finding("ok", about, text)
     if held := plan.update.held:
         text = f"podmuster's rules give it another {' and '.join(held)}, which is not written while it runs"
         yield Finding("warn", about, text, "nothing; `podmuster explain` shows the difference")
@@ -91,17 +97,21 @@ def _pod_findings(decision: Decision, target: Target, plan: GroupPlan | None) ->
     about = f"pod {pod.namespace}/{pod.name}"
     for problem in decision.problems:
         yield Finding("warn", about, problem.message)
-    if decision.stays_flat:
-        yield Finding(
-            "warn", about, f"podmuster would look through {decision.workload}, but its group stays flat", "nothing"
-        )
+    if decision.match is FLAT:
+        text = f"podmuster would look through {decision.workload}, but its group stays flat"
+        yield Finding("warn", about, text, "nothing")
+    if decision.inherited and decision.desired:
+        yield Finding("ok", f"group {'/'.join(decision.desired.key)}", decision.inherited)
     if decision.outcome is Outcome.SKIPPED and decision.group:
         yield Finding("warn", about, f"podmuster's rules give it another group, but {decision.reason}", "nothing")
     elif decision.outcome in (Outcome.WAITING, Outcome.INVALID):
         yield Finding("warn", about, f"cannot be grouped, and would be left as it is: {decision.reason}")
     elif decision.desired and current != decision.desired.name:
         yield Finding("warn", about, f"would go from the group {current or '(none)'} to {decision.desired.name}")
-    elif plan and (leaf := plan.leaf_for(decision.leaf)) not in (None, plan.resource.leaf_of(pod, leaf)):
+    elif plan and (leaf := plan.placement.leaf_for(decision.leaf)) not in (
+        None,
+        counted_leaf(plan.resource, pod, leaf),
+    ):
         yield Finding("warn", about, f"would be put in the subgroup {leaf}")
 
 

@@ -13,21 +13,21 @@ from rich.tree import Tree
 
 from grouper.api import Gang, Object, Subgroup, Topology, keys
 from grouper.model.decision import Decision, Outcome
-from grouper.model.requests import ALL
+from grouper.model.groups import EvictsShortGroups
+from grouper.model.sizing import Limit, Stage, StageState, applicant
 from grouper.plan.group_plan import GroupPlan
-from grouper.plan.life import Limit, Stage, StageState
-from grouper.plan.parts import part_key
-from grouper.plan.waiting import pods_text
-from podmuster.inspect.explain.explanation import Explanation, GroupExplanation, StoredGroup
+from grouper.plan.status import pods_text
+from grouper.queues.choice import stored_queue
+from grouper.sizing import awaits_its_size
+from podmuster.inspect.explain.explanation import Explanation, GroupExplanation
 from podmuster.terminal import Text
 
 MAX_BRANCHES = 12
 
 
 def draw(explanation: Explanation) -> RenderableType:
-    parts: list[RenderableType] = [_group(group) for group in explanation.groups]
-    parts += map(_stored_group, explanation.stored_groups)
-    drawn = {id(decision) for group in explanation.stored_groups for decision in group.decisions}
+    parts: list[RenderableType] = [(_group if each.decisions else _stored_group)(each) for each in explanation.groups]
+    drawn = {id(decision) for group in explanation.groups for decision in group.bystanders}
     alike: dict[tuple[Outcome, str], list[Decision]] = {}
     for decision in (each for each in explanation.ungrouped if id(each) not in drawn):
         alike.setdefault((decision.outcome, decision.reason), []).append(decision)
@@ -64,15 +64,15 @@ def _group(group: GroupExplanation) -> Table:
     rows: list[tuple[str, RenderableType]] = [
         ("Group", Text.assemble((desired.name, "bold cyan"), (f"  for {group.target.name}, as {what}", "dim"))),
     ]
-    if desired.part:
+    if desired.sizing.has_several_owners:
         rows.append(("Parts", Stack(*_parts(group))))
     else:
         rows += [("Chain", _chain(decision)), ("Plugin", f"{decision.match.plugin.name} ({decision.match.how} match)")]
-    if desired.request:
-        rows.append(("Asked by", Text(f"the {desired.request.origin}")))
+    if desired.sizing.asked_by:
+        rows.append(("Asked by", Text(f"the {desired.sizing.asked_by}")))
     # A preview shows the full gang. A live group shows what it asks for now, and why that is less.
     now = group.plan.progress if group.plan and group.present is not None else None
-    full = group.plan.progress.gang if group.plan and desired.is_annotated else desired.gang
+    full = group.plan.progress.gang if group.plan and not desired.sizing.operator_knows_gang else desired.gang
     rows.append(("Gang", _GangTree(now.gang if now else full, group.present, now.limits if now else {}).draw()))
     if group.plan and len(stages := group.plan.progress.stages) > 1:
         rows.append(("Stages", Stack(*(_stage(each, is_live=now is not None) for each in stages[:MAX_BRANCHES]))))
@@ -89,18 +89,19 @@ def _group(group: GroupExplanation) -> Table:
 
 
 def _parts(group: GroupExplanation) -> Iterator[Text]:
-    speakers = list({part_key(each.variant.desired): each for each in group.decisions}.values())
+    speakers = list({applicant(each.variant.desired): each for each in group.decisions}.values())
     for decision in speakers[:MAX_BRANCHES]:
-        part = decision.variant.desired.part
+        role = decision.variant.desired.sizing.role
         yield Text.assemble(
             _chain(decision) if decision.chain else str(decision.pod),
-            (f"  as {part.role}" if part and part.role else "", "dim"),
+            (f"  as {role}" if role else "", "dim"),
         )
     if len(speakers) > MAX_BRANCHES:
         yield Text(f"and {len(speakers) - MAX_BRANCHES} more", "dim")
 
 
-def _stored_group(group: StoredGroup) -> Table:
+def _stored_group(group: GroupExplanation) -> Table:
+    assert group.status
     status, stored = group.status, Object(group.stored) if group.stored else None
     rows: list[tuple[str, RenderableType]] = [
         ("Group", Text.assemble((group.name, "bold cyan"), (f"  for {group.target.name}, as it is stored", "dim")))
@@ -115,10 +116,10 @@ def _stored_group(group: StoredGroup) -> Table:
     if status.gang:
         rows.append(("Gang", _GangTree(status.gang, status.live, {}).draw()))
     rows.append(("Pods", _pod_counts(status.live.total(), status.bound.total(), status.ended)))
-    if stored and (queue := group.target.stored_queue(stored).name):
+    if stored and (queue := stored_queue(group.target, stored).name):
         rows.append(("Queue", Text(queue)))
-    if group.decisions:
-        rows.append(_outcome(group.decisions[0]))
+    if group.bystanders:
+        rows.append(_outcome(group.bystanders[0]))
     rows += [("Note", Text(note)) for note in group.notes]
     return _rows(*rows, *(("Waiting for", Text(reason, "yellow")) for reason in group.waiting))
 
@@ -153,17 +154,13 @@ def _stage(stage: Stage, *, is_live: bool) -> Text:
 
 def _notes_on_life(plan: GroupPlan) -> Iterator[str]:
     desired = plan.winner.desired
-    if desired.request and desired.owner.kind == "Job":
-        if not desired.request.ordinals and desired.owner.integer("spec.completions", 0) > (plan.demand.wanted or ALL):
-            yield "the Job's later waves are not gangs: each pod that succeeds is followed by the next one alone"
-    elif desired.request:
-        yield "a rolling update is not a gang: new pods start in steps, beside the old ones"
-    if any(plan.domains_for(leaves[0].name) for leaves in desired.gang.stages.values()):
+    yield from plan.survey.sizing.caveats(desired)
+    if any(plan.placement.domains_for(leaves[0].name) for leaves in desired.gang.stages.values()):
         yield "its pods get required pod affinity, so that the required topology level holds across stages"
-    if not plan.resource.evicts_short_groups:
+    if not isinstance(plan.resource, EvictsShortGroups):
         return
     period = desired.policy.staleness_grace_period
-    if desired.is_annotated:
+    if not desired.sizing.operator_knows_gang:
         if not period:
             yield f"if it loses pods, the rest run on and hold their GPUs; {keys.STALENESS_GRACE_PERIOD} changes that"
     elif desired.gang.is_staged and period and not period.startswith("-"):
@@ -208,7 +205,7 @@ class _GangTree:
 def _need(pods: int | None, subgroups: int | None, present: int | None, children: int) -> Text:
     if pods is None:
         return Text(f"needs {children if subgroups is None else subgroups} of {children} subgroups")
-    needs = "needs all its pods" if pods == ALL else f"needs {pods_text(pods)}"
+    needs = "needs all its pods" if awaits_its_size(pods) else f"needs {pods_text(pods)}"
     return Text(needs) if present is None else Text(f"{needs}, has {present}", "green" if present >= pods else "red")
 
 

@@ -5,44 +5,49 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
-from grouper.decision.checks import queue_checks
 from grouper.hub import whole
-from grouper.model.decision import Decision, DesiredGroup
-from grouper.model.target import Target
+from grouper.model.decision import Decision, DesiredGroup, SchedulingPolicy
+from grouper.model.members import Counts
+from grouper.model.target import Target, is_live
 from grouper.plan.group_plan import GroupPlan
-from grouper.plan.members import Counts
-from grouper.plan.status import GangStatus
-from grouper.plan.waiting import Wait
+from grouper.plan.status import GangStatus, Wait
 from kubeio.resources import Json
-
-_SPEC_FIELDS = {
-    "queue": "queue",
-    "priority": "priorityClassName",
-    "preemptibility": "preemptibility",
-    "preemption_delay": "preemptionDelay",
-    "staleness_grace_period": "stalenessGracePeriod",
-    "topology": "",
-}
 
 
 @dataclass
 class GroupExplanation:
     target: Target
-    decisions: list[Decision]
-    """Of its members."""
+    name: str
+    decisions: list[Decision] = field(default_factory=list)
+    """Of the pods that ask for it. There are none if somebody else made it, as Grove or a user may."""
+    bystanders: list[Decision] = field(default_factory=list)
+    """For such a group: why podmuster leaves its pods alone."""
     plan: GroupPlan | None = None
-    """None under a target without a group resource, and for a group whose pods have all ended."""
+    """None if no live pod asks for it, and under a target without a group resource."""
     stored: Json | None = None
-    present: Counter[str | None] | None = None
-    """Live members by leaf. None in a preview."""
+    status: GangStatus | None = None
+    """None in a preview."""
     notes: list[str] = field(default_factory=list)
-    waiting: list[str] = field(default_factory=list)
     waits: list[Wait] = field(default_factory=list)
-    """The part of `waiting` that the plan knows of."""
+    details: list[str] = field(default_factory=list)
+    """What its single pods wait for."""
+
+    @property
+    def waiting(self) -> list[str]:
+        return [*(wait.message for wait in self.waits), *self.details]
 
     @property
     def live(self) -> list[Decision]:
-        return [each for each in self.decisions if not (each.pod.finished or each.pod.terminating)]
+        return [each for each in self.decisions if is_live(each.pod)]
+
+    @property
+    def present(self) -> Counter[str | None] | None:
+        """Its live members by leaf. None in a preview."""
+        if self.status is None:
+            return None
+        if self.plan and self.plan.survey.refused:
+            return self.plan.counts.live
+        return Counter(each.leaf for each in self.live) if self.decisions else self.status.live
 
     @property
     def decision(self) -> Decision:
@@ -58,90 +63,80 @@ class GroupExplanation:
 
     @property
     def policy(self) -> dict[str, tuple[object, str]]:
-        """Each with its origin. Members can win on different terms, so the stored value picks whose is shown."""
-        stored, found = self.plan.stored if self.plan else None, {}
-        for term, field_name in _SPEC_FIELDS.items():
-            have = stored.part("spec").data.get(field_name, "") if stored and field_name else None
-            asking = (each for each in self.decisions if getattr(each.variant.desired.policy, term) == have)
-            speaker = next(asking, self.decision) if self.plan and len(self.plan.variants) > 1 else self.decision
-            found[term] = getattr(speaker.variant.desired.policy, term), speaker.origins[term]
-        return found
+        """Each term of the scheduling policy, with its origin in a pod that asks for the value which the group has."""
+        speakers = {term: self._speaker_for(term) for term in SchedulingPolicy._fields if self.decisions}
+        return {
+            term: (getattr(each.variant.desired.policy, term), each.origins[term]) for term, each in speakers.items()
+        }
 
     @property
     def written(self) -> Json | None:
+        """The group as podmuster writes it, or as it is stored if podmuster does not."""
         if self.plan:
             return self.plan.planned
+        if not self.decisions:
+            return self.stored and whole(self.stored).data
         return self.target.groups.render(self.desired, Counts().facts, None) if self.target.groups else None
 
     @property
     def dropped(self) -> list[str]:
-        return [problem.message for problem in self.target.loss_problems(self.desired)]
+        return [problem.message for problem in self.target.loss_problems(self.desired)] if self.decisions else []
 
     def note(self, *texts: str) -> None:
         self.notes += [text for text in dict.fromkeys(texts) if text and text not in self.notes]
 
     def as_json(self) -> Json:
+        present = self.present
         return {
-            "name": self.desired.name,
+            "name": self.name,
             "target": self.target.name,
             "origins": {term: origin for term, (_, origin) in self.policy.items()},
-            "present": None if self.present is None else {leaf or "": n for leaf, n in self.present.items()},
+            "present": None if present is None else {leaf or "": count for leaf, count in present.items()},
             "dropped": self.dropped,
             "notes": self.notes,
             "stages": [each._asdict() for each in self.plan.progress.stages] if self.plan else [],
             "waitingFor": self.waiting,
-            "waitingReasons": [wait.reason for wait in self.waits],
+            "waitingReasons": list(dict.fromkeys(wait.reason for wait in self.waits)),
         }
 
-
-@dataclass
-class StoredGroup:
-    """A group that none of its pods asks podmuster for, such as one that Grove or a user wrote."""
-
-    target: Target
-    name: str
-    stored: Json | None
-    status: GangStatus
-    decisions: list[Decision]
-    notes: list[str] = field(default_factory=list)
-    waiting: list[str] = field(default_factory=list)
-    waits: list[Wait] = field(default_factory=list)
-
-    def as_json(self) -> Json:
-        return {
-            "name": self.name,
-            "target": self.target.name,
-            "origins": {},
-            "present": {leaf or "": count for leaf, count in self.status.live.items()},
-            "dropped": [],
-            "notes": self.notes,
-            "stages": [],
-            "waitingFor": self.waiting,
-            "waitingReasons": [wait.reason for wait in self.waits],
-        }
+    def _speaker_for(self, term: str) -> Decision:
+        """Where members disagree, each term may have been won by another. The target tells which, by its spec."""
+        plan = self.plan
+        if not (plan and plan.stored and len(plan.variants) > 1):
+            return self.decision
+        own, stored = self.desired, plan.stored.part("spec").data
+        usual = plan.resource.spec(own)
+        for value, speaker in {getattr(each.variant.desired.policy, term): each for each in self.decisions}.items():
+            spec = plan.resource.spec(own._replace(policy=own.policy._replace(**{term: value})))
+            differing = [name for name in spec.keys() | usual.keys() if spec.get(name) != usual.get(name)]
+            if differing and all(spec.get(name) == stored.get(name) for name in differing):
+                return speaker
+        return self.decision
 
 
 @dataclass
 class Explanation:
     groups: list[GroupExplanation] = field(default_factory=list)
-    stored_groups: list[StoredGroup] = field(default_factory=list)
     ungrouped: list[Decision] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     failed: bool = False
     """Whether some workload cannot be grouped."""
     _by_name: dict[tuple[Target, str, str], GroupExplanation] = field(default_factory=dict, init=False)
 
+    def group(self, target: Target, namespace: str, name: str) -> GroupExplanation:
+        """The group of this name, which is added if it is new."""
+        if (key := (target, namespace, name)) not in self._by_name:
+            self.groups.append(self._by_name.setdefault(key, GroupExplanation(target, name)))
+        return self._by_name[key]
+
     def add(self, decision: Decision, target: Target | None) -> GroupExplanation | None:
+        """Take in one pod. Returns the group that it asks for, if any."""
         if not (decision.desired and target):
             self.ungrouped.append(decision)
             return None
-        key = target, decision.desired.namespace, decision.desired.name
-        if key not in self._by_name:
-            self.groups.append(self._by_name.setdefault(key, GroupExplanation(target, [])))
-        group = self._by_name[key]
+        group = self.group(target, *decision.desired.key)
         group.decisions.append(decision)
         group.note(*decision.notes, *(problem.message for problem in decision.problems))
-        group.note(*(problem.message for problem in queue_checks(decision, target).conflicts))
         return group
 
     @property
@@ -150,9 +145,8 @@ class Explanation:
 
     def as_json(self) -> Json:
         return {
-            "podGroups": [written for group in self.groups if (written := group.written)]
-            + [whole(group.stored).data for group in self.stored_groups if group.stored],
-            "groups": [group.as_json() for group in self.groups] + [group.as_json() for group in self.stored_groups],
+            "podGroups": [written for group in self.groups if (written := group.written)],
+            "groups": [group.as_json() for group in self.groups],
             "pods": [{"outcome": decision.outcome, **decision.log_fields()} for decision in self.decisions],
             "notes": self.notes,
         }

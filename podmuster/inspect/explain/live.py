@@ -1,35 +1,30 @@
-"""Why a pod or a workload in a cluster is in its group, and what that group waits for."""
+"""Finds the pods that a user asks about in a cluster, and decides them. `waiting` then looks into their groups."""
 
 from __future__ import annotations
 
 import contextlib
-from collections import Counter
-from collections.abc import Iterator
+from typing import Any
 
-from binder.model import BIND_REQUESTS, Request
 from grouper import report
-from grouper.api import Gang, Group, InvalidWorkload, Object
-from grouper.cluster.planner import Planner, reassign_leaf_for_winner
+from grouper.api import Group, InvalidWorkload, Object
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
-from grouper.decision.checks import queue_checks, queue_use
 from grouper.decision.decide import Decider
-from grouper.decision.demand import is_counted
+from grouper.hub import NAMESPACE
 from grouper.model.decision import Decision, Outcome
+from grouper.model.reads import Get
 from grouper.model.target import Target
-from grouper.plan.group_plan import GroupPlan
-from grouper.plan.status import status_of
-from grouper.plan.waiting import ABOUT_THE_GROUP, WaitReason, missing_members
-from grouper.reconcile.membership import MembershipIndex
+from grouper.model.traits import QuotaSystem
+from grouper.queues.choice import DEFAULT_QUEUE
+from grouper.sizing import is_counted
 from kubeio.client import Client
-from kubeio.errors import ApiError
+from kubeio.errors import ApiError, Forbidden
 from kubeio.names import fit_subdomain
 from kubeio.resources import EVENTS, PODS, Json
-from podmuster.inspect.explain.access import add_queue_access
-from podmuster.inspect.explain.explanation import Explanation, GroupExplanation, StoredGroup
-from podmuster.inspect.explain.pod_waits import most_common, rejections, waits_of_pod
+from podmuster.inspect.explain.explanation import Explanation
 from podmuster.inspect.explain.previews import from_manifests
 from podmuster.inspect.explain.related import OwnerGraph
+from podmuster.inspect.explain.waiting import Investigator
 
 Decided = tuple[Decision, Target | None]
 
@@ -62,11 +57,16 @@ class Explainer:
             explanation.failed = any(
                 decision.outcome in (Outcome.INVALID, Outcome.WAITING) for decision in explanation.ungrouped
             )
-            requests = await self._requests()
+            for target, name in self._named_groups(subject, asked):
+                group = explanation.group(target, self._namespace, name)
+                if not group.decisions:
+                    group.bystanders = [each for each in explanation.ungrouped if target.group_of(each.pod) == name]
+            investigator = Investigator(self._client, self._store, self._namespace, self._pods)
             for group in explanation.groups:
-                await self._investigate(group, requests)
-            for target, name in self._named_groups(subject, asked, explanation):
-                explanation.stored_groups.append(await self._stored_group(target, name, explanation, requests))
+                naming = self._naming(group.target, group.name)
+                decided = await self._decide(naming) if group.decisions else ()
+                others = [each for each, its in decided if its is group.target and each.desired is None]
+                await investigator.investigate(group, list(map(self._decider.hub.project, naming)), others)
             explanation.notes += await self._grouper_warnings({uid for decision, _ in asked for uid in _uids(decision)})
             return explanation
 
@@ -113,9 +113,11 @@ class Explainer:
             pod = self._decider.hub.project(self._pods[uid])
             scheduler = self._decider.by_scheduler.get(pod.text("spec.schedulerName"))
             # A quota system takes pods of any scheduler, so only its mark tells that it has grouped this one.
-            targets = [each for each in self._decider.targets if each.rations_all_pods and each.is_marked(pod)]
+            targets: list[Target] = [
+                each for each in self._decider.targets if isinstance(each, QuotaSystem) and each.is_marked(pod)
+            ]
             targets += [scheduler] if scheduler else []
-            self._decided[uid] = [(await CachedReader(self._store, pod).decide(target), target) for target in targets]
+            self._decided[uid] = [(await _UsersReader(self._store, pod).decide(target), target) for target in targets]
             if not targets:
                 served = ", ".join(self._decider.by_scheduler)
                 reason = f"its scheduler is {pod.text('spec.schedulerName')}; set spec.schedulerName to one of {served}"
@@ -128,15 +130,8 @@ class Explainer:
         explanation.notes.insert(0, f"{Object(subject)} has no pods, so this is a preview.")
         return explanation
 
-    async def _requests(self) -> dict[str, Request]:
-        try:
-            listed = await self._client.list(BIND_REQUESTS, self._namespace)
-        except ApiError:
-            return {}  # the pods' conditions tell nearly as much
-        return {request.pod_uid: request for request in map(Request.of, listed)}
-
     async def _grouper_warnings(self, uids: set[str]) -> list[str]:
-        """The grouper's rights may differ from ours, so what it met can be news."""
+        """What the grouper has warned these objects of. Its rights may differ from ours, so that can be news."""
         try:
             events = await self._client.list(EVENTS, self._namespace, {"fieldSelector": f"source={report.COMPONENT}"})
         except ApiError:
@@ -144,55 +139,7 @@ class Explainer:
         said = (event["message"] for event in events if event["involvedObject"].get("uid") in uids)
         return [f"The grouper warned: {message}" for message in dict.fromkeys(said)]
 
-    async def _investigate(self, group: GroupExplanation, requests: dict[str, Request]) -> None:
-        target = group.target
-        if target.groups:
-            await self._plan(group, target)
-        pending = [each for each in group.live if not each.pod.text("spec.nodeName")]
-        is_of_parts = group.plan and group.plan.parts  # a part that may not join does not count
-        group.present = (
-            group.plan.counts.live if group.plan and is_of_parts else Counter(each.leaf for each in group.live)
-        )
-        group.note(*rejections(self._pods[each.pod.uid] for each in group.decisions))
-        if group.plan:
-            group.waits = group.plan.waiting
-            await add_queue_access(self._client, group)
-        elif pending:
-            group.waits = list(missing_members(Gang(group.desired.gang.total), group.present))
-        group.waiting += [
-            message + ("; see the grouper's warnings, or try `podmuster doctor`" if reason in ABOUT_THE_GROUP else "")
-            for reason, message in group.waits
-        ]
-        if not pending:
-            return
-        reader = CachedReader(self._store, group.decision.pod)
-        uses = queue_checks(group.decision, target, group.plan.queue if group.plan else None).uses
-        details = [f"its queue: {problem.message}" for use in uses if (problem := await reader.check_queue(use))]
-        details += most_common(
-            reason
-            for each in pending
-            for reason in (*_waits_for_marks(each, target), *self._waits_of(each.pod, requests))
-        )
-        if not details and all(wait.reason is WaitReason.PLACEMENT for wait in group.waits):
-            details.append(f"{target.name}, which has said nothing of it yet; see whether it runs")
-        group.waiting += details
-
-    async def _plan(self, group: GroupExplanation, target: Target) -> None:
-        """As the reconciler would: from all the pods of the group, also those that are in it by an older rule."""
-        key = group.desired.namespace, group.desired.name
-        group.stored = await self._store.groups(target).refresh(key)
-        index = MembershipIndex(target)
-        named = await self._decide(self._naming(target, key[1]))
-        for decision in (*group.decisions, *(each for each, its in named if its is target and each.desired is None)):
-            index.record((key[0], decision.pod.name), decision.pod, decision)
-        if key not in index.groups or not index.groups[key].is_wanted:
-            return
-        plan = group.plan = await Planner(self._store, target).plan(index.groups[key].sets)
-        for decision in group.decisions:
-            await reassign_leaf_for_winner(decision, plan, CachedReader(self._store, decision.pod))
-        group.note(*(problem.message for _, problem in plan.warnings), *_differences(plan))
-
-    def _named_groups(self, subject: Json, asked: list[Decided], explanation: Explanation) -> list[tuple[Target, str]]:
+    def _named_groups(self, subject: Json, asked: list[Decided]) -> list[tuple[Target, str]]:
         """The groups that pods are in without asking podmuster for them."""
         named = [
             (target, name)
@@ -201,42 +148,32 @@ class Explainer:
         ]
         if not asked and (target := self._target_of_group(subject)):
             named.append((target, subject["metadata"]["name"]))
-        explained = {(group.target, group.desired.name) for group in explanation.groups}
-        return [each for each in dict.fromkeys(named) if each not in explained]
-
-    async def _stored_group(
-        self, target: Target, name: str, explanation: Explanation, requests: dict[str, Request]
-    ) -> StoredGroup:
-        raw = await self._store.groups(target).refresh((self._namespace, name))
-        stored, pods = raw and Object(raw), self._store.pods_naming(target, self._namespace, name)
-        status = status_of(target, stored or None, pods)
-        decisions = [each for each in explanation.ungrouped if target.group_of(each.pod) == name]
-        group = StoredGroup(target, name, raw, status, decisions, rejections(self._pods[pod.uid] for pod in pods))
-        problem = None
-        if stored and (use := queue_use(target, self._namespace, target.stored_queue(stored))):
-            problem = await CachedReader(self._store, stored).check_queue(use)
-        if problem and not status.pending:
-            group.notes.append(problem.message)
-        # A check that could not be made must not hide what else the group waits for.
-        group.waits = list(dict.fromkeys(filter(None, (status.wait(problem), status.wait()))))
-        group.waiting = [wait.message for wait in group.waits if wait.reason is not WaitReason.GATED]
-        group.waiting += most_common(reason for pod in status.pending for reason in self._waits_of(pod, requests))
-        return group
-
-    def _waits_of(self, pod: Object, requests: dict[str, Request]) -> Iterator[str]:
-        return waits_of_pod(pod, self._pods[pod.uid], requests.get(pod.uid))
+        return list(dict.fromkeys(named))
 
 
-def _waits_for_marks(decision: Decision, target: Target) -> Iterator[str]:
-    desired = decision.variant.desired
-    if target.group_of(decision.pod) != desired.name:
-        yield "the grouper, which has not marked the pod; see whether it runs, with `podmuster doctor`"
-    if desired.gang.subgroups and decision.leaf is None and target.groups and target.groups.needs_leaf:
-        yield f"a subgroup: {target.name} places no pod that is in none; correct the pod's role labels"
+class _UsersReader(CachedReader):
+    """A user may be allowed to read all that is in a namespace, and not the Namespace. That must not stop them."""
+
+    lacks_namespace = False
+
+    def get(self, read: Get, *, uid: str | None = None, confirm: bool = True) -> Object | None:
+        try:
+            return super().get(read, uid=uid, confirm=confirm)
+        except Forbidden:
+            if read.gvk != NAMESPACE.gvk or self._store.decider.settings.namespace_selector:
+                raise
+            self.lacks_namespace = True
+            return None
+
+    async def decide(self, target: Target, **options: Any) -> Decision:
+        decision = await super().decide(target, **options)
+        if self.lacks_namespace:
+            decision.notes.append(f"you may not read the namespace, so any {DEFAULT_QUEUE} on it is not shown")
+        return decision
 
 
 def _ending(subject: Json) -> str:
-    """Operators say that a workload has finished in a condition or a phase, with one of the same few words."""
+    """A note if the workload has finished. Operators say so in a condition or a phase, with the same few words."""
     status = Object(subject).part("status")
     with contextlib.suppress(InvalidWorkload):  # the kind may use these fields for something else
         states = [(each.text("type"), each) for each in status.parts("conditions") if each.text("status") == "True"]
@@ -246,21 +183,6 @@ def _ending(subject: Json) -> str:
                 message = " ".join(holder.text("message").split())
                 return f"{Object(subject)} has finished: {state}" + (f" ({message})." if message else ".")
     return ""
-
-
-def _differences(plan: GroupPlan) -> Iterator[str]:
-    """Between the stored group and what its pods ask for."""
-    update, queue = plan.update, plan.queue.name
-    if update.held:
-        yield f"{plan.target.name} made this running group, so its {' and '.join(update.held)} stays as it is stored"
-    if update.conflicts:
-        yield f"its pods disagree on its {' and '.join(update.conflicts)}; a value stays until no pod requests it"
-    if update.patch.get("spec"):
-        yield f"the stored group differs in {', '.join(update.patch['spec'])}; see whether the grouper runs"
-    if plan.is_foreign:
-        yield "somebody else made the stored group, so podmuster leaves it as it is"
-    if queue and all(queue != each.name for each in plan.desired_queues):
-        yield f"the stored group stays in the queue {queue}, as a group leaves only a queue that does not exist"
 
 
 def _uids(decision: Decision) -> set[str]:

@@ -6,19 +6,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from binder.model import Request
-from grouper import marks
-from grouper.api import Object
 from kubeio.resources import Json
 from podmuster.inspect.pod_status import failed_condition, rejection, scheduler_message
 
 MAX_REASONS = 5
 
 
-def waits_of_pod(pod: Object, whole: Json, request: Request | None) -> Iterator[str]:
-    for gate in pod.parts("spec.schedulingGates"):
-        is_ours = gate.text("name") == marks.GATE
-        who = "the grouper lifts once the group asks for the pod" if is_ours else "its owner must lift"
-        yield f"the scheduling gate {gate.text('name')}, which {who}"
+def waits_of_pod(whole: Json, request: Request | None) -> Iterator[str]:
+    """What the binder and the scheduler say of a pod that has no node."""
     if request and request.is_open and not request.reason:
         yield f"the binder, which has been asked to bind it to {request.node}; see its log"
     elif failure := request.reason if request else failed_condition(whole, "PodBound"):
@@ -33,7 +28,7 @@ def most_common(reasons: Iterable[str]) -> list[str]:
 
 
 def rejections(pods: Iterable[Json]) -> list[str]:
-    """Such a pod had a node and never ran, so neither the scheduler nor its own log tells of it."""
+    """Why kubelets rejected pods. Such a pod never ran, so neither the scheduler nor its own log tells of it."""
     return most_common(
         f"the kubelet of {pod['spec'].get('nodeName', 'its node')} rejected the pod: {why}"
         for pod in pods

@@ -6,23 +6,28 @@ from collections.abc import Sequence
 
 from grouper.decision.decide import Decider
 from grouper.model.decision import Decision, Outcome
+from grouper.model.members import MemberSet
 from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
-from grouper.plan.members import MemberSet
-from grouper.plan.waiting import Wait, WaitReason
+from grouper.plan.membership import GroupMembers, members_by_group
+from grouper.plan.settle import settle
+from grouper.plan.status import Basis, GangStatus, waits
 from grouper.preview import Preview
-from grouper.reconcile.membership import MembershipIndex
+from grouper.queues.checker import QueueChecker
+from grouper.queues.choice import desired_queue
 from kubeio.resources import Json
 from podmuster.inspect.explain.explanation import Explanation
 
 
 def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, target: Target | None) -> Explanation:
     preview, explanation = Preview(decider, manifests, namespace), Explanation()
-    samples = set()
+    samples, queues = set(), QueueChecker(decider.targets)
     for each in preview.decisions(target):
         decision = each.decision
         samples |= {decision.pod.uid} if each.is_sample else set()
         if group := explanation.add(decision, each.target):
+            queue = desired_queue(group.target, decision.variant.desired)
+            group.note(*(problem.message for problem in queues.conflicts(decision, group.target, queue)))
             group.note(each.caveat, "" if group.target.groups else _pod_keys(decision, group.target))
             if each.is_sample and decision.group and decision.group.per_pod:
                 group.note("each pod gets a group like this, of its own")
@@ -30,14 +35,9 @@ def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, 
             explanation.failed = True
     for group in explanation.groups:
         if group.target.groups:
-            plan = group.plan = _first_plan(group.decisions, samples, group.target, preview)
-            group.note(*(problem.message for _, problem in plan.warnings))
-            if plan.parts:
-                group.waits = [wait for wait in plan.waiting if wait.reason is WaitReason.CONFLICT]
-                group.waits += [
-                    Wait(WaitReason.MEMBERS, f"a part that is not in the input: {text}") for text in plan.parts.unfilled
-                ]
-                group.waiting = [wait.message for wait in group.waits]
+            plan = group.plan = _first_plan(decider, group.target, group.decisions, samples, preview)
+            group.note(*(problem.message for _, problem in plan.survey.warnings))
+            group.waits = waits(GangStatus(None, Basis.PREVIEW), plan=plan)
     if explanation.groups:
         explanation.notes.append(
             "The UIDs in names are placeholders, unless the manifests have them. No queue was checked."
@@ -51,15 +51,18 @@ def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, 
     return explanation
 
 
-def _first_plan(decisions: list[Decision], samples: set[str], target: Target, preview: Preview) -> GroupPlan:
-    """A sample stands for pods of any stage, and not for one that exists. Without real pods this is the first write."""
-    index = MembershipIndex(target)
-    for decision in decisions:
-        if decision.pod.uid not in samples:
-            index.record((decision.pod.namespace, decision.pod.name), decision.pod, decision)
-    sets = next((state.sets for state in index.groups.values() if state.is_wanted), [])
-    sets += [MemberSet(each.variant) for each in decisions if each.pod.uid in samples and each.variant.desired.part]
-    return preview.plan(target, sets or [MemberSet(decisions[0].variant)])
+def _first_plan(
+    decider: Decider, target: Target, decisions: list[Decision], samples: set[str], preview: Preview
+) -> GroupPlan:
+    """The plan for the pods in the manifests. A sample is not one of them, and only says what its workload asks for."""
+    real = members_by_group(target, (each for each in decisions if each.pod.uid not in samples))
+    sets = [*real.get(decisions[0].variant.desired.key, GroupMembers()).sets]
+    sets += [MemberSet(each.variant) for each in decisions if each.pod.uid in samples]
+    if not any(each.variant for each in sets):  # they have all ended
+        sets = [MemberSet(decisions[0].variant)]
+    plan = settle(decider, target, GroupMembers(sets), None, preview.reader)
+    assert isinstance(plan, GroupPlan)
+    return plan
 
 
 def _pod_keys(decision: Decision, target: Target) -> str:

@@ -10,18 +10,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from grouper import marks
 from grouper.api import Object
 from grouper.cluster.snapshot import Snapshot
-from grouper.decision.access import queue_named_in
-from grouper.decision.checks import queue_use
 from grouper.decision.decide import Decider
-from grouper.decision.queues import check_queue
-from grouper.model.decision import Problem
-from grouper.model.queues import QueueChoice, QueueUse
-from grouper.model.target import Target
-from grouper.plan.status import GangStatus, status_of
-from grouper.plan.waiting import Wait, WaitReason
+from grouper.model.problems import Problem
+from grouper.model.target import Target, is_live
+from grouper.model.traits import Adopts, HasQueues, QuotaSystem
+from grouper.plan.status import Basis, GangStatus, Wait, WaitReason, status_of, waits
+from grouper.queues.checks import QueueChoice, QueueUse, check_queue, queue_use
+from grouper.queues.choice import stored_queue
 from kubeio.cache import Cache
 from kubeio.client import Client
 from kubeio.decoding import shape
@@ -29,7 +26,7 @@ from kubeio.discovery import Discovery
 from kubeio.errors import ApiError
 from kubeio.resources import PODS, Json, Key
 from podmuster.inspect.pod_status import scheduler_message
-from podmuster.inspect.refusals import Refusals
+from podmuster.inspect.refusals import RefusalEvents
 
 MAX_WORKLOADS_NAMED = 3
 
@@ -46,7 +43,17 @@ class GangRow:
     queue: QueueChoice
     created: str
     status: GangStatus
-    wait: Wait | None
+    queue_problems: Sequence[Problem] = ()
+
+    @property
+    def wait(self) -> Wait | None:
+        """What stands in its way most."""
+        return next(iter(waits(self.status, queue_problems=self.queue_problems)), None)
+
+    def scheduler_says(self, wait: Wait) -> str:
+        """The scheduler's own message, if it is the scheduler that the gang waits for."""
+        pods = self.status.pending if wait.reason in (WaitReason.PLACEMENT, WaitReason.SURPLUS) else ()
+        return next(filter(None, (scheduler_message(pod.data) for pod in pods)), "")
 
     @property
     def state(self) -> str:
@@ -71,7 +78,7 @@ class GangLister:
             for target in decider.targets
             if target.groups
         }
-        self._refusals = Refusals(client, namespace) if decider.settings.queue_access == "enforce" else None
+        self._refusals = RefusalEvents(client, namespace) if decider.settings.queue_access == "enforce" else None
         self.optional_caches: list[Cache[Any]] = [
             *self.groups.values(),
             *([self._refusals.events] if self._refusals else ()),
@@ -79,14 +86,16 @@ class GangLister:
         """A listing can be made though these fail to fill."""
 
     async def rows(self) -> list[GangRow]:
-        """The longest wait is first. The caches must have been filled, or have failed to."""
+        """A row for each gang, with the longest wait first. The caches must have been filled, or have failed to."""
         rows: list[GangRow] = []
         for target in self._decider.targets:
             own = list(self._rows_of(target))
             await self._add_queue_problems(target, [row for row in own if row.status.pending])
             self._add_refusals([row for row in own if row.status.pending and row.status.gang is None])
             rows += own
-        return sorted(rows, key=lambda row: (row.status.waiting_since or "~", not row.wait, row.namespace, row.name))
+        return sorted(
+            rows, key=lambda row: (row.status.waiting_since or "~", not row.status.is_short, row.namespace, row.name)
+        )
 
     def _rows_of(self, target: Target) -> Iterator[GangRow]:
         cache, served = self.groups.get(target), self._decider.by_scheduler
@@ -97,7 +106,7 @@ class GangLister:
             its_target = served.get(spec.get("schedulerName"))
             if (name := target.group_of(pod)) and (cache is None or its_target in (None, target)):
                 members.setdefault((pod.namespace, name), []).append(pod)
-            elif its_target is target and not (spec.get("nodeName") or pod.finished or pod.terminating):
+            elif its_target is target and is_live(pod) and not spec.get("nodeName"):
                 ungrouped.setdefault((pod.namespace, _owner_of(pod)), []).append(pod)
         is_unreadable = cache is not None and cache.problem is not None and cache.problem.status != 404
         if cache and is_unreadable and members:
@@ -106,9 +115,8 @@ class GangLister:
         for key, pods in members.items():
             yield _row(target, key, cache.get(key) if cache else None, pods, is_unreadable=is_unreadable)
         for (namespace, owner), pods in ungrouped.items():
-            wait = Wait(WaitReason.NO_GROUP, f"a group; see `podmuster explain pod/{pods[0].name}`")
-            status = status_of(target, None, pods)
-            yield GangRow(target, namespace, "", owner, QueueChoice("", None), status.waiting_since, status, wait)
+            status = status_of(target, None, pods, Basis.UNNAMED)
+            yield GangRow(target, namespace, "", owner, QueueChoice(""), status.waiting_since, status)
 
     def _add_refusals(self, without_group: Sequence[GangRow]) -> None:
         if not (self._refusals and without_group):
@@ -117,23 +125,23 @@ class GangLister:
             self.notes[f"a missing group may lack a grant of its queue, but events cannot be read ({error})"] = None
         for row in without_group:
             if problem := self._refusals.of(row.status.pending):
-                row.queue, row.wait = QueueChoice(queue_named_in(problem.message), None), row.status.wait(problem)
+                row.queue, row.queue_problems = QueueChoice(problem.queue or ""), [problem]
 
     async def _add_queue_problems(self, target: Target, waiting: Sequence[GangRow]) -> None:
         uses = [(row, use) for row in waiting if (use := queue_use(target, row.namespace, row.queue))]
-        if not (uses and target.queues):
+        if not (uses and isinstance(target, HasQueues)):
             return
         try:
             queues = await self._client.list(await self._discovery.resolve(target.queues.kind.gvk), self._namespace)
         except ApiError as error:
             self.notes[f"{target.name}'s queues were not checked, as they cannot be read ({error})"] = None
             return
-        problems: dict[QueueUse, Problem | None] = {}
+        problems: dict[QueueUse, list[Problem]] = {}
         with contextlib.closing(Snapshot(self._decider.hub, queues, keep_whole=True)) as reader:
             for row, use in uses:
                 if use not in problems:
-                    problems[use] = check_queue(use, reader)
-                row.wait = row.status.wait(problems[use]) if problems[use] else row.wait
+                    problems[use] = list(filter(None, [check_queue(use, reader)]))
+                row.queue_problems = problems[use]
 
 
 def _pod(raw: Json) -> Object:
@@ -142,28 +150,23 @@ def _pod(raw: Json) -> Object:
 
 
 def _row(target: Target, key: Key, stored: Object | None, pods: list[Object], *, is_unreadable: bool) -> GangRow:
-    status = status_of(target, stored, pods)
-    wait = status.wait()
-    if wait and wait.reason is WaitReason.NO_GROUP and is_unreadable:
-        wait = Wait(WaitReason.PLACEMENT, "the scheduler")
-    if wait and wait.reason in (WaitReason.PLACEMENT, WaitReason.SURPLUS):
-        said = next(filter(None, (scheduler_message(pod.data) for pod in status.pending)), "")
-        wait = wait._replace(message=f"{wait.message}; the scheduler says: {said}") if said else wait
+    status = status_of(target, stored, pods, Basis.UNREADABLE if is_unreadable else None)
     if stored:
-        queue, created = target.stored_queue(stored), stored.text("metadata.creationTimestamp")
+        queue, created = stored_queue(target, stored), stored.text("metadata.creationTimestamp")
     else:
-        queue = QueueChoice("" if target.groups else pods[0].labels.get(target.queue_label, ""), None)
+        queue = QueueChoice(pods[0].labels.get(target.queue_label, "") if isinstance(target, QuotaSystem) else "")
         created = min(pod.text("metadata.creationTimestamp") for pod in pods)
-    return GangRow(target, *key, _workload(target, stored, pods), queue, created, status, wait)
+    return GangRow(target, *key, _workload(target, stored, pods), queue, created, status)
 
 
 def _workload(target: Target, stored: Object | None, pods: list[Object]) -> str:
-    if stored and target.groups:
+    """What the group was made for, as `Kind/name`."""
+    if stored:
         owners = [f"{each['kind']}/{each['name']}" for each in stored.owner_references]
-        if marks.PARTS in stored.annotations:
+        if len(owners) > 1:
             more = len(owners) - MAX_WORKLOADS_NAMED
             return ",".join(sorted(owners)[:MAX_WORKLOADS_NAMED]) + (f",+{more}" if more > 0 else "")
-        if source := target.groups.source_of(stored):
+        if isinstance(target, Adopts) and (source := target.adoption.workload_of(stored)):
             return source
         if owners and not (pods and owners[0].startswith("Pod/")):
             return owners[0]

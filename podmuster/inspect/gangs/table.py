@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from grouper.plan.waiting import minimum_text
+from grouper.sizing import minimum_text
 from kubeio.clock import age
 from kubeio.resources import Json
 from podmuster.inspect.gangs.listing import GangRow
@@ -16,7 +16,8 @@ _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 
 
 def as_json(row: GangRow) -> Json:
-    status = row.status
+    status, wait = row.status, row.wait
+    said = wait and row.scheduler_says(wait)
     return {
         "namespace": row.namespace,
         "name": row.name,
@@ -27,8 +28,8 @@ def as_json(row: GangRow) -> Json:
         "has": status.live.total(),
         "bound": status.bound.total(),
         "state": row.state,
-        "reason": row.wait.message if row.wait else "",
-        "reasonCode": row.wait.reason if row.wait else "",
+        "reason": wait.message + (f"; the scheduler says: {said}" if said else "") if wait else "",
+        "reasonCode": wait.reason if wait else "",
         "created": row.created,
         "waitingSince": status.waiting_since or None,
     }

@@ -1,0 +1,228 @@
+"""What only some targets need. A target has a trait by subclassing it in place of `Target`, and may have several.
+
+The traits of a group resource are in `grouper.model.groups`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+from grouper.api import Gang, Group, Kind, Object
+from grouper.model.decision import Decision, Variant
+from grouper.model.members import Counts
+from grouper.model.origins import ValueWithOrigin
+from grouper.model.problems import Problem
+from grouper.model.reads import Reader
+from grouper.model.target import PodPatch, Target
+from kubeio.resources import Json
+
+# Queues
+
+
+class GrantRules(NamedTuple):
+    """What the admission policies must know of a scheduler whose queues are granted to namespaces."""
+
+    group_annotation: str
+    """The annotation by which a pod names its group, and so the queue that it is charged to."""
+    omitted_queue: str = ""
+    """The queue of a group that names none."""
+    needs: str = ""
+    """The release from which no pod can get around the policies, and why."""
+    is_met: Callable[[Json], bool] = lambda _: True
+    """Whether this CRD of its groups is of such a release."""
+
+
+class QueueRules(NamedTuple):
+    """How a target's queues are found and checked."""
+
+    kind: Kind
+    installer: str
+    """What a user must install to get the CRD."""
+    default: str = ""
+    """The queue of a workload that names none, unless its namespace has a default."""
+    namespaced: bool = False
+    parent_field: str | None = None
+    """The spec field that names a queue's parent. Only queues without children run pods."""
+    why_inactive: Callable[[Object], str | None] = lambda _: None
+    """Why a queue that exists accepts no work, if it does not."""
+    has_node_pools: bool = False
+    """Each node pool has a scheduler of its own, which sees only the groups and queues with that pool's label."""
+    grants: GrantRules | None = None
+    """None if the scheduler has its own control of who may use a queue."""
+
+
+class HasQueues(Target):
+    """The scheduler charges each group to a queue."""
+
+    queues: ClassVar[QueueRules]
+
+    @property
+    def queue_label(self) -> str:
+        return self.settings.queue_label
+
+    @abstractmethod
+    def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin | None:
+        """The queue that the workload names, if any."""
+
+
+class QuotaSystem(HasQueues):
+    """It is no scheduler, but rations pods beside any. So its queue is checked for every pod, even while it is off."""
+
+    enabled_by: ClassVar[str]
+    """The option that turns it on."""
+    namespace_labels: ClassVar[Mapping[str, str]]
+    """It takes only pods in namespaces with these labels."""
+    mark: ClassVar[str]
+    """The annotation in which `membership` records podmuster's choice. The usual mark is left to the scheduler."""
+
+    @abstractmethod
+    def stated_size(self, pod: Object) -> int | None:
+        """How many pods the group needs, as this member states it."""
+
+    @property
+    def enabled(self) -> bool:
+        return bool(getattr(self, self.enabled_by))
+
+    def is_marked(self, pod: Object) -> bool:
+        return pod.annotations.get(self.mark, "") == self.group_of(pod)
+
+    def pod_patch(self, decision: Decision, leaf: str | None) -> PodPatch:
+        return self.membership(decision, leaf)
+
+
+# Which pods it takes
+
+
+class Declined(NamedTuple):
+    """Why a target leaves a pod ungrouped."""
+
+    reason: str
+    problems: Sequence[Problem] = ()
+
+
+class Declines(Target):
+    """It leaves some pods ungrouped, for reasons that show only once their owners are known."""
+
+    @abstractmethod
+    def declines(self, decision: Decision, reader: Reader) -> Declined | None:
+        """Why the pod is left alone, if it is. `decision.desired` is None if no gang could be found."""
+
+
+class HasPlaceholder(Target):
+    """The scheduler's own controller groups every pod that names no group, so a gated pod must name a made-up one."""
+
+    min_member_aliases: ClassVar[Sequence[str]] = ()
+    """That controller's annotations that mean what `podmuster.io/min-member` does."""
+
+    @abstractmethod
+    def placeholder(self) -> PodPatch:
+        """What keeps that controller away from a pod whose group is not known yet."""
+
+    @abstractmethod
+    def has_placeholder(self, pod: Object) -> bool:
+        """Whether the pod has that. It then needs a group even if it is skipped, as nobody else will make one."""
+
+
+# Priorities and binding
+
+
+class ReadsSchedulingPolicy(Target):
+    """Operators pass a workload's own `schedulingPolicy` on to this scheduler, so the priority in it comes first."""
+
+
+class InstallsPriorityClasses(Target):
+    """It installs `keys.DEFAULT_PRIORITIES`, the PriorityClasses that plugins name as their kinds' defaults."""
+
+
+class UsesBinder(Target):
+    """Its scheduler sends BindRequests to podmuster's binder, so its pods may ask for a share of a GPU."""
+
+
+# Taking over from the scheduler's own grouper
+
+
+class ExistingGroup(NamedTuple):
+    """A group that the scheduler's own grouper made in another form than podmuster would. The workload keeps it."""
+
+    group: Group
+    note: str
+    """What is special about it, for the log, `explain` and `doctor --takeover`."""
+    reshape: Callable[[Gang], Gang] = lambda gang: gang
+    """From the plugin's gang to the one that this group has."""
+    fixes_membership: bool = False
+    """An annotation may change its minimum, but not which pods are in it."""
+
+
+class Hold(NamedTuple):
+    """What is left as it is stored in an adopted, running group."""
+
+    baseline: Mapping[str, str]
+    """For each entry of `managed_fields`, a digest of the value that we wanted when we first met the group."""
+    entries: Mapping[str, str]
+    """The part of that which is not written. If we come to want another value, the author has changed the workload,
+    and the entry is written after all."""
+
+
+class HoldQuestion(NamedTuple):
+    """What `Adoption.hold` is told of a group."""
+
+    stored: Object
+    variants: Sequence[Variant]
+    counts: Counts
+    is_starting: bool
+    """The plan asks for pods that have no node yet, beyond what the group had."""
+    digests: Callable[[], Mapping[str, str]]
+    """Gives a digest of the value that we want now, for each entry of `managed_fields`."""
+    earlier: Hold | None
+    """The answer for the last plan of this group."""
+
+
+class Adoption(ABC):
+    """How podmuster takes over from the grouper that a scheduler ships with, and disturbs nothing that runs."""
+
+    webhook_configuration: ClassVar[str]
+    """The MutatingWebhookConfiguration of the scheduler's own pod admission."""
+    how_to_turn_off: ClassVar[str]
+
+    @abstractmethod
+    def component_of(self, deployment: Json) -> str | None:
+        """`grouper` or `binder`, if this Deployment runs the scheduler's own counterpart of that daemon."""
+
+    @abstractmethod
+    def leaves_alone(self, pod: Object) -> str | None:
+        """Why the scheduler's own grouper would not group this pod. It replaces the usual rules, so none is dropped."""
+
+    @abstractmethod
+    def members(self, reader: Reader, namespace: str, group: str) -> Sequence[Object]:
+        """The pods that name a group, whichever grouper put them there."""
+
+    @abstractmethod
+    def workload_of(self, stored: Object) -> str:
+        """`Kind/name` of the workload that a group was made for, or nothing."""
+
+    @abstractmethod
+    def existing_group(self, decision: Decision, group: Group, reader: Reader) -> ExistingGroup | None:
+        """The group to use in place of the plugin's `group`, if the workload has one in an older form."""
+
+    @abstractmethod
+    def keeps_pod(self, decision: Decision, stored: Object) -> bool:
+        """Whether an unbound pod stays in the group that it was put in, though our rules give it another."""
+
+    @abstractmethod
+    def hold(self, question: HoldQuestion) -> Hold | None:
+        """What must not be written. None if the group is not an adopted one, or nothing runs in it any more."""
+
+    @abstractmethod
+    def may_name_leaf(self, stored: Object, leaf: str) -> bool:
+        """Whether a pod may be put in this leaf, given that the group's shape may be held."""
+
+
+class Adopts(Target):
+    """The scheduler ships with a grouper, which podmuster replaces. Under other targets, foreign groups are left be."""
+
+    @property
+    @abstractmethod
+    def adoption(self) -> Adoption:
+        """Use `cached_property`."""
