@@ -39,7 +39,8 @@ class Binder:
         reservations, evictions = Reservations(cluster), Evictions(cluster, events)
         self._volumes, self._claims = Volumes(cluster, self._wake), Claims(cluster)
         self._devices = DeviceNames(cluster)
-        # These come first whatever --plugins says: the others need the GPUs' ids, and a crash must leave group labels.
+        # These come first whatever --plugins says. The others need the GPUs' ids. And after a crash, the next binder
+        # finds a half-done bind by the labels that Share writes.
         steps: list[Step] = [Vacate(cluster, evictions, self._wake), Reserve(cluster, reservations), Share(cluster)]
         plugins = self._volumes, self._claims, ConfigMaps(cluster, self._devices)
         steps += (step for name in settings.steps.order for step in plugins if step.name == name)

@@ -73,7 +73,7 @@ class Binding:
         successor = await self._cluster.live_request(cached.key)
         pod = await self._cluster.live_pod(cached.key)
         if pod and pod.uid == cached.uid and not pod.node and not (successor and successor.is_open):
-            needs_fence = request is not None or bool(pod.labels)
+            needs_fence = request is not None or bool(pod.gpu_group_labels)
             await self._undo(pod, request, "Its BindRequest was withdrawn" if needs_fence else None)
 
     def release(self, attempt: Attempt) -> None:
@@ -172,7 +172,7 @@ def _checked(pod: Pod | None, request: Request) -> Pod:
     if pod.node:
         if pod.node != request.node:
             raise PermanentBindError(f"the pod is already on the node {pod.node}")
-        if not _is_served(pod, request) and (pod.labels or pod.phase != "Pending"):
+        if not _is_served(pod, request) and (pod.gpu_group_labels or pod.phase != "Pending"):
             raise PermanentBindError(f"the pod is already on this node, in the GPU groups {pod.groups}")
     elif pod.terminating or not pod.is_active:
         raise PermanentBindError("the pod is being deleted, or has ended")
@@ -202,7 +202,7 @@ def _require_understood(request: Request, pod: Pod, settings: BinderSettings) ->
 
 def _is_served(pod: Pod, request: Request) -> bool:
     """Whether a bound pod is where the request wants it."""
-    return pod.node == request.node and (not request.is_fraction or pod.labels == wanted_labels(pod, request))
+    return pod.node == request.node and (not request.is_fraction or pod.gpu_group_labels == wanted_labels(pod, request))
 
 
 def _raise_if_worth_retrying(error: ApiError, pod: Pod, step: str) -> None:

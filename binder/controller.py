@@ -60,7 +60,7 @@ class Controller:
         for key, pod in cluster.pods.items():
             if not pod.node and (pod.resource_claims or pod.extended_claim):
                 self._may_hold_claims.add(key)
-            if not pod.node and (pod.labels or key in self._may_hold_claims):
+            if not pod.node and (pod.gpu_group_labels or key in self._may_hold_claims):
                 self._binds.add(key)
         await together(self._binds.run(), self._reports.run())
 
@@ -86,7 +86,7 @@ class Controller:
         elif key in self._attempts:
             if new is None or new.terminating or new.node:
                 self._binds.add(key)
-        elif new and not new.node and new.labels:
+        elif new and not new.node and new.gpu_group_labels:
             self._binds.add(key)
 
     async def _reconcile(self, key: Key) -> None:

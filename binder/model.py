@@ -88,8 +88,7 @@ class Pod(_Stored, frozen=True, gc=False):
     has_running_container: bool
     has_controller: bool
     app: str
-    labels: Mapping[str, str]
-    """Only the group labels."""
+    gpu_group_labels: Mapping[str, str]
     annotations: Mapping[str, str]
     bound_status: str
     bound_message: str
@@ -123,7 +122,7 @@ class Pod(_Stored, frozen=True, gc=False):
             has_running_container=any("running" in each.get("state", ()) for each in containers),
             has_controller=any(each.get("controller") for each in metadata.get("ownerReferences", ())),
             app=sys.intern(labels.get("app", "")),
-            labels=groups,
+            gpu_group_labels=groups,
             annotations={
                 sys.intern(key): sys.intern(value)
                 for key, value in annotations.items()
@@ -144,7 +143,7 @@ class Pod(_Stored, frozen=True, gc=False):
 
     @property
     def groups(self) -> list[str]:
-        return list(self.labels.values())
+        return list(self.gpu_group_labels.values())
 
     @property
     def is_active(self) -> bool:

@@ -62,7 +62,7 @@ def shared_gpus(cluster: ClusterState) -> list[SharedGpu]:
 
 
 def _problems(gpu: SharedGpu, reservations: list[Pod], cluster: ClusterState) -> Iterator[str]:
-    if not gpu.group or any(malformed_labels(pod.labels) for pod, _ in gpu.holders):
+    if not gpu.group or any(malformed_labels(pod.gpu_group_labels) for pod, _ in gpu.holders):
         yield "its group label is empty or malformed"
     if not reservations:
         yield "it has no reservation, so it can be given away"

@@ -43,7 +43,7 @@ class ClusterState:
 
     def is_reservation(self, pod: Pod) -> bool:
         ours = self.settings.reservations
-        return pod.namespace == ours.namespace and (bool(pod.labels) or pod.app == ours.app_label)
+        return pod.namespace == ours.namespace and (bool(pod.gpu_group_labels) or pod.app == ours.app_label)
 
     def groups_of(self, pod: Pod) -> list[str]:
         """The pod's groups. A reservation without a label is put in the group "", so that the sync still sees it."""
@@ -97,7 +97,11 @@ class ClusterState:
 
         Malformed labels do not count, as no binder wrote them.
         """
-        if pod.node or pod.scheduler != self.settings.scheduler_name or pod.labels == malformed_labels(pod.labels):
+        if (
+            pod.node
+            or pod.scheduler != self.settings.scheduler_name
+            or pod.gpu_group_labels == malformed_labels(pod.gpu_group_labels)
+        ):
             return False
         return not any(request.is_open for request in self.requests_for(pod.key))
 

@@ -64,7 +64,7 @@ class Sync:
     def _on_pod(self, _: Key, old: Pod | None, new: Pod | None) -> None:
         if old and new and _synced_fields(old) == _synced_fields(new):
             return
-        if new and (old is None or old.labels != new.labels):
+        if new and (old is None or old.gpu_group_labels != new.gpu_group_labels):
             self._report_malformed(new)
         if (
             old
@@ -98,10 +98,10 @@ class Sync:
             await asyncio.sleep(self._cluster.settings.sweep_seconds)
 
     def _report_malformed(self, pod: Pod) -> None:
-        if pod.labels and pod.is_active:
-            for key, value in malformed_labels(pod.labels).items():
+        if pod.gpu_group_labels and pod.is_active:
+            for key, value in malformed_labels(pod.gpu_group_labels).items():
                 report_malformed(self._events, pod.subject, f"the label {key} is {value!r}")
-        elif not pod.labels and self._cluster.is_reservation(pod):
+        elif not pod.gpu_group_labels and self._cluster.is_reservation(pod):
             report_malformed(self._events, pod.subject, "it is a reservation without a group label")
 
     async def _sync(self, group: str) -> None:
@@ -162,9 +162,9 @@ class Sync:
         for pod in self._cluster.pods.values():
             if self._cluster.is_reservation(pod):
                 reserved[pod.node] += health(pod) is Health.WORKING
-            elif pod.labels and pod.node and holds_share(pod):
+            elif pod.gpu_group_labels and pod.node and holds_share(pod):
                 whole = capacity(self._cluster.nodes.get(("", pod.node)))
-                allocated[pod.node] = allocated.get(pod.node, 0) + len(pod.labels) * share(pod, whole) / whole
+                allocated[pod.node] = allocated.get(pod.node, 0) + len(pod.gpu_group_labels) * share(pod, whole) / whole
         for gauge, values in ((metrics.RESERVED_GPUS, reserved), (metrics.ALLOCATED_GPUS, allocated)):
             gauge.clear()
             for node, value in values.items():
@@ -216,4 +216,4 @@ def forecast_first_sync(state: ClusterState) -> Forecast:
 
 def _synced_fields(pod: Pod) -> tuple[object, ...]:
     """The fields of a pod that the sync reads. A change to any other is ignored."""
-    return pod.labels, pod.app, pod.node, pod.phase, pod.terminating, pod.tolerations, health(pod)
+    return pod.gpu_group_labels, pod.app, pod.node, pod.phase, pod.terminating, pod.tolerations, health(pod)

@@ -115,6 +115,10 @@ class Store(Generic[T]):
         """The resourceVersion of a stored object, for a precondition."""
         return str(self._stamps[key][1])
 
+    def has_reached(self, version: str) -> bool:
+        """Whether the watch has delivered every change up to this resourceVersion."""
+        return _number(self._position) >= _number(version)
+
     def index(self, terms: Callable[[T], Iterable[Hashable]]) -> Index[T]:
         """Makes an index, which is kept up to date from now on."""
         index = Index(terms, self._values)

@@ -98,7 +98,7 @@ class ConfigMaps(Step):
             other = (
                 await self._cluster.live_pod((metadata["namespace"], owner["name"])) if owner["kind"] == "Pod" else None
             )
-            if other and other.uid == owner["uid"] and other.is_active and (other.node or other.labels):
+            if other and other.uid == owner["uid"] and other.is_active and (other.node or other.gpu_group_labels):
                 remedy = f"remove {keys.MAP_PREFIX} from the pod's template and create it again"
                 raise BindFailed(f"the ConfigMap {metadata['name']} gives {other} its GPU; {remedy}")
 

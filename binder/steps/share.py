@@ -24,13 +24,13 @@ class Share(Step):
             if run.attempt not in self._under_way.get(group, ()):
                 await self._take_place(run, group)
         wanted = wanted_labels(run.pod, run.request)
-        if run.pod.labels != wanted:
+        if run.pod.gpu_group_labels != wanted:
             # After a crash, the next binder finds half-done binds by these labels, so they are written first.
-            metadata = {"resourceVersion": run.pod.version, "labels": dict.fromkeys(run.pod.labels) | wanted}
+            metadata = {"resourceVersion": run.pod.version, "labels": dict.fromkeys(run.pod.gpu_group_labels) | wanted}
             run.pod = self._cluster.absorb_pod(await run.client.patch(PODS, run.pod.key, {"metadata": metadata}))
 
     async def undo(self, pod: Pod, request: Request | None) -> None:  # noqa: ARG002
-        if ours := pod.labels.keys() - malformed_labels(pod.labels).keys():
+        if ours := pod.gpu_group_labels.keys() - malformed_labels(pod.gpu_group_labels).keys():
             patch = {"metadata": {"uid": pod.uid, "labels": dict.fromkeys(ours)}}
             self._cluster.absorb_pod(await self._cluster.client.patch(PODS, pod.key, patch))
 
@@ -43,6 +43,9 @@ class Share(Step):
         """Counts the pod on the GPU. If it does not fit, the API server must confirm the other pods before it fails."""
         confirmed: dict[str, Pod | None] = {}  # by uid; None for one that holds no share after all
         has_asked = False
+        if not self._cluster.pods.has_reached(run.pod.version):
+            # The request has overtaken the pod watch, which may then also lack a pod that took this GPU just before.
+            await self._cluster.live_pods_on(run.node.name)
         while True:
             cached = self._holders(group, run.pod)
             others = [pod for each in cached if (pod := confirmed.get(each.uid, each))]

@@ -1,5 +1,6 @@
 """The requests and pods of KAI 0.18 and 0.19, played by hand. That scheduler has never run beside podmuster."""
 
+import asyncio
 import json
 from dataclasses import replace
 
@@ -81,6 +82,17 @@ async def test_a_running_pod_with_only_the_new_key_leaves_no_room(stage):
     await stage.space.patch(large, {"metadata": {"annotations": {"gpu-fraction": None, REQUEST: "60Gi"}}})
     await stage.rest()
     assert "has 61440" in (await stage.ended(await stage.submit(sharing_pod("late"), "one"), "Failed"))["reason"]
+
+
+async def test_a_holder_that_the_pod_watch_has_not_shown_yet_leaves_no_room(stage):
+    late = stage.proxy.add("WATCH /api/v1/pods", hold=asyncio.Event())
+    late.hold.set()
+    await stage.start()
+    await stage.run(sharing_pod("opener", "0.1"), "one")
+    late.hold.clear()
+    large = await found_running(stage, "large", "one")
+    await stage.space.patch(large, {"metadata": {"annotations": {"gpu-fraction": "0.8"}}})
+    assert "no room" in (await stage.ended(await stage.submit(sharing_pod("late"), "one"), "Failed"))["reason"]
 
 
 async def test_nv_fractions_puts_the_gpus_and_the_memory_on_the_pod_with_its_binding(stage):
