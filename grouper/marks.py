@@ -17,7 +17,7 @@ MANAGED = "podmuster.io/managed"
 PROVISIONAL = "podmuster.io/provisional"
 """Group annotation: made at admission, with no stored member yet. The JSON value lists what the webhook chose."""
 
-HELD = "podmuster.io/held"
+PINNED = "podmuster.io/held"
 """Group annotation: the fields of an adopted, running group that are left as they are, with digests of our values."""
 
 STARTING = "podmuster.io/starting"

@@ -1,6 +1,6 @@
 """Declares each setting once, as a field of a frozen dataclass.
 
-    stall_seconds: float = option(600.0, "--stall-seconds", "grouper.stallSeconds", "How long a gang may stall.")
+    max_flocks: int = option(100, "--max-flocks", "grouper.maxFlocks", "How many flocks a namespace may have.")
 
 That line gives the flag and its entry in the daemon's published settings. `make generate` then derives the chart's
 value, its schema, the container's argument and the row in docs/flags.md.

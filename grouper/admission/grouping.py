@@ -93,19 +93,19 @@ class Grouping:
 
     async def _join(self, decision: Decision, target: Target, reader: CachedReader, *, may_create: bool) -> _Joined:
         """Create the group if it is missing, and work out the pod's patch."""
-        refusal, tie, unfinished = None, None, None
+        refusal, stage_affinity, unfinished = None, None, None
         try:
             refusal = await self._ensure_group(decision, target, reader) if may_create else None
-            tie = await self._tie_to_earlier_stages(decision, target, reader)
+            stage_affinity = await self._affinity_to_earlier_stages(decision, target, reader)
         except (TimeoutError, ApiError) as error:
             unfinished = error
         placement = Placement(target, decision.variant, self._stored(decision, target))
         if unfinished and placement.domains_for(decision.leaf):
-            tie = affinity.missed_at_admission(decision.variant.desired, decision.leaf)
+            stage_affinity = affinity.missed_at_admission(decision.variant.desired, decision.leaf)
         patch = placement.pod_patch(decision)
-        if isinstance(tie, dict):
-            patch.spec["affinity"] = tie
-        problems = [each for each in (refusal, tie, self._conflict(placement)) if isinstance(each, Problem)]
+        if isinstance(stage_affinity, dict):
+            patch.spec["affinity"] = stage_affinity
+        problems = [each for each in (refusal, stage_affinity, self._conflict(placement)) if isinstance(each, Problem)]
         is_gated = placement.gates(decision) or (target.gates_ungrouped_pods and bool(refusal or unfinished))
         return _Joined(patch, is_gated, problems, unfinished)
 
@@ -158,8 +158,8 @@ class Grouping:
         owners must be made from them all.
         """
         variant, desired = decision.variant, decision.variant.desired
-        is_ours = desired.owner.uid and not (desired.sizing.has_several_owners or variant.owner_is_terminating)
-        if not (target.groups and is_ours) or self._stored(decision, target):
+        can_be_owned = desired.owner.uid and not (desired.sizing.has_several_owners or variant.owner_is_terminating)
+        if not (target.groups and can_be_owned) or self._stored(decision, target):
             return None
         write = Write(target, desired, desired_queue(target, desired).name)
         if refusal := self._store.refusals.expected(write):
@@ -194,7 +194,7 @@ class Grouping:
 
     # Patching the pod
 
-    async def _tie_to_earlier_stages(
+    async def _affinity_to_earlier_stages(
         self, decision: Decision, target: Target, reader: CachedReader
     ) -> Json | Problem | None:
         """The `spec.affinity` that the pod needs, or why it cannot have it. None if it needs none."""

@@ -31,6 +31,10 @@ NewSuffix = Callable[[], str]
 _NOT_GROUPED = Skip, NotYet, Forbidden, NotServed, InvalidWorkload, PluginFault
 
 
+def _no_suffix() -> str:
+    return ""
+
+
 class Decider:
     def __init__(self, targets: Sequence[Target], registrations: Iterable[Registration]) -> None:
         """`targets` are all that exist, enabled or not. They share their settings."""
@@ -45,7 +49,7 @@ class Decider:
         self.hub = Hub(registrations, core, [field for target in self.enabled for field in target.pod_fields])
         self.gangs = GangCache()
 
-    def decide(self, pod: Object, target: Target, reader: Reader, *, new_suffix: NewSuffix = str) -> Decision:
+    def decide(self, pod: Object, target: Target, reader: Reader, *, new_suffix: NewSuffix = _no_suffix) -> Decision:
         """Where `pod` belongs, and why. It raises only what `reader` raises for a read that cannot be answered now.
 
         new_suffix: a pod under admission has no uid yet, so a group of its own gets a name that ends in this instead.
@@ -122,7 +126,8 @@ class Decider:
             if not (match or workload):
                 match = DEFAULT
                 break
-            if runs_in_flat_group(workload or owners[-2:][0], top, target, reader):
+            below = owners[-2] if len(owners) > 1 else top
+            if runs_in_flat_group(workload or below, top, target, reader):
                 decision.notes.append(f"{top} already has one flat group, and it stays flat while that group has pods")
                 match = FLAT
                 break
@@ -178,7 +183,7 @@ class Decider:
         pod, note = skipped.pod, f"it gets a group of one, as {skipped.reason}"
         decision = Decision(pod, has_all_owners=True, match=ALONE, owners=[pod], notes=[note])
         try:
-            self._group(decision, target, reader, str)
+            self._group(decision, target, reader, _no_suffix)
         except _NOT_GROUPED as error:
             _record_outcome(decision, error)
         return decision

@@ -70,13 +70,14 @@ class GroupResource(ABC):
     """Make it with `group_kind`."""
     managed_fields: ClassVar[Mapping[str, tuple[str, ...]]]
     """The spec fields that the reconciler keeps up to date, by their name in messages. `SHAPE` is required. The fields
-    of one entry change together."""
+    of one entry change together. Name the entry for a topology "topology", so that the reconciler removes one that
+    the webhook wrote in error. Leave `queue_field` out, as a group moves to another queue by rules of its own."""
     minimum_fields: ClassVar[tuple[str, ...]] = ("minMember",)
     """The spec fields that hold the group's own minimums. The first one counts pods."""
     optional_fields: ClassVar[tuple[str, ...]] = ()
     """The entries of `managed_fields` that are left as an administrator wrote them, unless the workload sets them."""
     queue_field: ClassVar[str] = ""
-    """The spec field that names the group's queue, if there is one."""
+    """The spec field in which `spec` writes `desired.policy.queue`. Required if the target `HasQueues`."""
 
     @abstractmethod
     def spec(self, desired: DesiredGroup) -> Json:
@@ -228,9 +229,9 @@ def read_mark(stored: Object, key: str, shape: type[T]) -> T | None:
         return None
 
 
-def held_entries(stored: Object) -> Mapping[str, str]:
-    """The value of `marks.HELD`: the entries of `managed_fields` that are not written, with digests of our values."""
-    return read_mark(stored, marks.HELD, dict[str, str]) or {}
+def pinned_entries(stored: Object) -> Mapping[str, str]:
+    """The value of `marks.PINNED`: the entries of `managed_fields` that are not written, with digests of our values."""
+    return read_mark(stored, marks.PINNED, dict[str, str]) or {}
 
 
 def reference_to(owner: Object) -> Json:

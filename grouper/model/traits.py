@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import ClassVar, NamedTuple
 
 from grouper.api import Gang, Group, Kind, Object
@@ -38,10 +39,11 @@ class QueueRules(NamedTuple):
     """How a target's queues are found and checked."""
 
     kind: Kind
+    """Give its `plural`, for the RBAC rules, and as `fields` those that `why_inactive` and `parent_field` read."""
     installer: str
     """What a user must install to get the CRD."""
     default: str = ""
-    """The queue of a workload that names none, unless its namespace has a default."""
+    """The queue of a workload that names none, unless its namespace has a default. If empty, such a group has none."""
     namespaced: bool = False
     parent_field: str | None = None
     """The spec field that names a queue's parent. Only queues without children run pods."""
@@ -50,7 +52,7 @@ class QueueRules(NamedTuple):
     has_node_pools: bool = False
     """Each node pool has a scheduler of its own, which sees only the groups and queues with that pool's label."""
     grants: GrantRules | None = None
-    """None if the scheduler has its own control of who may use a queue."""
+    """With None, `--queue-access` does not cover these queues, as when the scheduler has a control of its own."""
 
 
 class HasQueues(Target):
@@ -60,11 +62,21 @@ class HasQueues(Target):
 
     @property
     def queue_label(self) -> str:
+        """The label by which workloads name a queue. Override it if the scheduler has one of its own."""
         return self.settings.queue_label
 
     @abstractmethod
     def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin | None:
-        """The queue that the workload names, if any."""
+        """The queue that the workload names, and where. `grouper.model.origins` has functions that give both.
+
+        source: the object that the group is named after, which is usually the top owner.
+        """
+
+    def __post_init__(self) -> None:
+        resource = self.groups
+        if resource and (not resource.queue_field or resource.queue_field in chain(*resource.managed_fields.values())):
+            name = type(resource).__name__
+            raise TypeError(f"{self.name} has queues, so set {name}.queue_field, to a field outside managed_fields")
 
 
 class QuotaSystem(HasQueues):
@@ -155,7 +167,7 @@ class ExistingGroup(NamedTuple):
     """An annotation may change its minimum, but not which pods are in it."""
 
 
-class Hold(NamedTuple):
+class Pins(NamedTuple):
     """What is left as it is stored in an adopted, running group."""
 
     baseline: Mapping[str, str]
@@ -165,8 +177,8 @@ class Hold(NamedTuple):
     and the entry is written after all."""
 
 
-class HoldQuestion(NamedTuple):
-    """What `Adoption.hold` is told of a group."""
+class PinQuestion(NamedTuple):
+    """What `Adoption.pins` is told of a group."""
 
     stored: Object
     variants: Sequence[Variant]
@@ -175,7 +187,7 @@ class HoldQuestion(NamedTuple):
     """The plan asks for pods that have no node yet, beyond what the group had."""
     digests: Callable[[], Mapping[str, str]]
     """Gives a digest of the value that we want now, for each entry of `managed_fields`."""
-    earlier: Hold | None
+    earlier: Pins | None
     """The answer for the last plan of this group."""
 
 
@@ -211,12 +223,12 @@ class Adoption(ABC):
         """Whether an unbound pod stays in the group that it was put in, though our rules give it another."""
 
     @abstractmethod
-    def hold(self, question: HoldQuestion) -> Hold | None:
+    def pins(self, question: PinQuestion) -> Pins | None:
         """What must not be written. None if the group is not an adopted one, or nothing runs in it any more."""
 
     @abstractmethod
     def may_name_leaf(self, stored: Object, leaf: str) -> bool:
-        """Whether a pod may be put in this leaf, given that the group's shape may be held."""
+        """Whether a pod may be put in this leaf, given that the group's shape may be pinned."""
 
 
 class Adopts(Target):

@@ -12,7 +12,7 @@ from grouper.model.groups import EvictsShortGroups, GroupResource, ReservesResou
 from grouper.model.members import Counts, MemberSet, current_variants
 from grouper.model.sizing import Progress, Survey
 from grouper.model.target import Target
-from grouper.model.traits import Adopts, Hold, HoldQuestion
+from grouper.model.traits import Adopts, PinQuestion, Pins
 from grouper.plan import merge
 from grouper.plan.placement import Placement
 from grouper.queues.checks import QueueChoice
@@ -43,8 +43,8 @@ class GroupPlan:
     stored: Object | None
     queue: QueueChoice
     """The group's queue once this plan is written."""
-    earlier_hold: Hold | None = None
-    """The `hold` of the last plan for this group."""
+    earlier_pins: Pins | None = None
+    """The `pins` of the last plan for this group."""
 
     def __post_init__(self) -> None:
         assert self.target.groups
@@ -85,18 +85,18 @@ class GroupPlan:
         move_to = self.queue if self.queue != stored_queue(self.target, stored) else None
         if self._is_written_once(stored) and not move_to:
             return merge.Update()
-        held = self.hold.entries if self.hold else {}
-        return merge.update(stored, self._manifests, self.resource, self.target.settings, held=held, move_to=move_to)
+        pinned = self.pins.entries if self.pins else {}
+        return merge.update(stored, self._manifests, self.target, pinned=pinned, move_to=move_to)
 
     @cached_property
-    def hold(self) -> Hold | None:
+    def pins(self) -> Pins | None:
         """What stays as it is stored, in a running group that the scheduler's own grouper made."""
         if self.stored is None or not isinstance(self.target, Adopts):
             return None
         is_starting = any(now.starting for now in self._progress)
         digests = partial(merge.digests, self._manifests[0], self.resource)
-        question = HoldQuestion(self.stored, self.variants, self.counts, is_starting, digests, self.earlier_hold)
-        return self.target.adoption.hold(question)
+        question = PinQuestion(self.stored, self.variants, self.counts, is_starting, digests, self.earlier_pins)
+        return self.target.adoption.pins(question)
 
     @property
     def planned(self) -> Json:
@@ -129,7 +129,7 @@ class GroupPlan:
         """Whether a pod that is created, bound or deleted could change this plan, though it asks for nothing new."""
         now, resource = self.progress, self.resource
         follows_pods = self.winner.desired.gang.is_staged or not self.survey.sizing.operator_knows_gang
-        in_transition = now.limits or now.starting or self.hold
+        in_transition = now.limits or now.starting or self.pins
         is_contested = len(self.survey.sets) > 1 or self.queue not in self.desired_queues
         sums_requests = isinstance(resource, ReservesResources) and resource.reserves and not self.counts.bound
         return bool(follows_pods or in_transition or is_contested or sums_requests)

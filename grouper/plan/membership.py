@@ -23,7 +23,7 @@ from grouper.model.members import Member, MemberSet
 from grouper.model.problems import Problem
 from grouper.model.sizing import Applicant, applicant
 from grouper.model.target import Target
-from grouper.model.traits import Hold
+from grouper.model.traits import Pins
 from grouper.plan.group_plan import GroupPlan
 from kubeio.resources import Key
 
@@ -37,7 +37,7 @@ class GroupMembers(NamedTuple):
     """Gives the pods that name it, finished ones too. It is called only if none asks for the group."""
     decisions: Sequence[Decision] = ()
     """Those that ask for it. The reconciler keeps none, and finds each pod's leaf when it comes to that pod."""
-    earlier_hold: Hold | None = None
+    earlier_pins: Pins | None = None
 
 
 def members_by_group(target: Target, decisions: Iterable[Decision]) -> dict[Key, GroupMembers]:
@@ -68,6 +68,7 @@ class GroupState:
     """Its members, by the variant that they ask for."""
     revision: int = 0
     applied: int = -1
+    """The revision of the last plan that was written."""
     stored: Object | None = None
     """The version of the group that the last plan left behind."""
     winner: Variant | None = None
@@ -79,7 +80,7 @@ class GroupState:
     """The workload has restarted, and old pods still exist. The scheduler would count them, so new ones stay gated."""
     refused: Mapping[Applicant, Problem | None] | None = None
     """The pods that the last plan did not let join, and why. They stay gated."""
-    hold: Hold | None = None
+    pins: Pins | None = None
     """That of the last plan."""
     existed: bool = False
     """The group has been stored at some time. If it is missing now, its owner may be gone too."""
@@ -120,7 +121,7 @@ class GroupState:
         contested = len(plan.variants) > 1
         has_new_winner = plan.winner is not self.winner and (contested or self.contested)
         self.applied, self.stored, self.existed, self.contested = revision, stored, True, contested
-        self.winner, self.hold, self.refused = plan.winner, plan.hold, plan.survey.refused or None
+        self.winner, self.pins, self.refused = plan.winner, plan.pins, plan.survey.refused or None
         self.waits_for_earlier_attempt = plan.waits_for_earlier_attempt
         self.replan_on_member_change = plan.replan_on_member_change
         return has_new_winner or plan.update.moves_pods

@@ -12,9 +12,10 @@ import msgspec
 
 from grouper import marks
 from grouper.api import Object
-from grouper.model.groups import SHAPE, USER, FirstWrite, GroupResource, held_entries, read_mark
+from grouper.model.groups import SHAPE, USER, FirstWrite, GroupResource, pinned_entries, read_mark
+from grouper.model.target import Target
 from grouper.queues.checks import QueueChoice
-from grouper.settings import GrouperSettings
+from grouper.queues.choice import queue_label_of
 from kubeio.names import digest
 from kubeio.resources import Json
 
@@ -30,10 +31,10 @@ class Update:
     """Which of the desired groups gives the shape."""
     conflicts: list[str] = field(default_factory=list)
     """What the members disagree on."""
-    held: dict[str, str] = field(default_factory=dict)
+    pinned: dict[str, str] = field(default_factory=dict)
     """The entries that differ, and are not written."""
     moves_pods: bool = False
-    """The group gets another queue, or a shape that was held until now, so each of its pods needs another look."""
+    """The group gets another queue, or a shape that was pinned until now, so each of its pods needs another look."""
 
 
 def provisional(group: Json, resource: GroupResource) -> Json:
@@ -55,34 +56,34 @@ def digests(desired: Json, resource: GroupResource) -> dict[str, str]:
 def update(
     stored: Object,
     desired: Sequence[Json],
-    resource: GroupResource,
-    settings: GrouperSettings,
+    target: Target,
     *,
-    held: Mapping[str, str] = MappingProxyType({}),
+    pinned: Mapping[str, str] = MappingProxyType({}),
     move_to: QueueChoice | None = None,
 ) -> Update:
     """Compare a stored group with the distinct manifests that its members ask for.
 
-    held: the entries that are not written for as long as the value that we want has this digest.
+    pinned: the entries that are not written for as long as the value that we want has this digest.
     move_to: the new queue and node pool. Without it, they stay as they are.
     """
-    result = Update()
+    assert target.groups
+    resource, settings, result = target.groups, target.settings, Update()
     first_write = read_mark(stored, marks.PROVISIONAL, FirstWrite)
-    spec = _plan_spec(stored, [group["spec"] for group in desired], resource, held, first_write, result)
-    metadata = _plan_metadata(stored, [group["metadata"] for group in desired], settings, first_write, result)
+    spec = _plan_spec(stored, [group["spec"] for group in desired], resource, pinned, first_write, result)
+    metadata = _plan_metadata(stored, [group["metadata"] for group in desired], target, first_write, result)
     if move_to:
         if move_to.name != resource.queue_of(stored):
             spec[resource.queue_field] = move_to.name or None
         labels = desired[0]["metadata"]["labels"]
-        for key in (settings.queue_label, settings.node_pool_label):
+        for key in (queue_label_of(target), settings.node_pool_label):
             if labels.get(key) != stored.labels.get(key):
                 metadata.setdefault("labels", {})[key] = labels.get(key)
     pools = {group["metadata"]["labels"].get(settings.node_pool_label) for group in desired}
     if len({group["spec"].get(resource.queue_field) for group in desired}) > 1 and len(pools) == 1:
         result.conflicts.append("queue")
-    if (spec or metadata) and not result.held and marks.MANAGED not in stored.labels:
+    if (spec or metadata) and not result.pinned and marks.MANAGED not in stored.labels:
         metadata.setdefault("labels", {})[marks.MANAGED] = "true"
-    is_released = SHAPE in held_entries(stored) and SHAPE not in result.held
+    is_released = SHAPE in pinned_entries(stored) and SHAPE not in result.pinned
     result.moves_pods = is_released or resource.queue_field in spec
     result.patch = {part: changes for part, changes in (("metadata", metadata), ("spec", spec)) if changes}
     return result
@@ -92,7 +93,7 @@ def _plan_spec(
     stored: Object,
     desired: list[Json],
     resource: GroupResource,
-    held: Mapping[str, str],
+    pinned: Mapping[str, str],
     first_write: FirstWrite | None,
     result: Update,
 ) -> Json:
@@ -109,15 +110,15 @@ def _plan_spec(
         webhook_wrote_it = entry == "topology" and first_write is not None and first_write.topology == _digest(have)
         if wants[chosen] == have or not (specs[chosen] in stating or webhook_wrote_it):
             continue
-        if held.get(entry) == _digest(wants[chosen]):
-            result.held[entry] = held[entry]
+        if pinned.get(entry) == _digest(wants[chosen]):
+            result.pinned[entry] = pinned[entry]
         else:
             changes |= _merge_patch(_pick(stored_spec, fields), _pick(specs[chosen], fields))
     return changes
 
 
 def _plan_metadata(
-    stored: Object, desired: list[Json], settings: GrouperSettings, first_write: FirstWrite | None, result: Update
+    stored: Object, desired: list[Json], target: Target, first_write: FirstWrite | None, result: Update
 ) -> Json:
     written = first_write or FirstWrite()
     labels = _plan_entries(stored.labels, [each["labels"] for each in desired], written.labels, result)
@@ -126,10 +127,10 @@ def _plan_metadata(
     )
     labels.pop(marks.MANAGED, None)
     if not first_write:
-        labels.pop(settings.node_pool_label, None)
-        if settings.queue_label in stored.labels:
-            labels.pop(settings.queue_label, None)
-    own = {marks.PROVISIONAL: None, marks.HELD: json.dumps(result.held, sort_keys=True) if result.held else None}
+        labels.pop(target.settings.node_pool_label, None)
+        if queue_label_of(target) in stored.labels:
+            labels.pop(queue_label_of(target), None)
+    own = {marks.PROVISIONAL: None, marks.PINNED: json.dumps(result.pinned, sort_keys=True) if result.pinned else None}
     own |= {key: desired[result.winner]["annotations"].get(key) for key in _PLANNED_MARKS}
     annotations = {key: value for key, value in annotations.items() if key not in own}
     annotations |= {key: value for key, value in own.items() if stored.annotations.get(key) != value}

@@ -58,7 +58,7 @@ def settle(
     else:
         wanted = [desired_queue(target, each.desired) for each in current_variants(survey.sets)]
         queue = queue_of_group(target, stored, wanted, lambda: bool(Counts(survey.sets).bound), reader)
-    plan = GroupPlan(target, survey, stored, queue, members.earlier_hold)
+    plan = GroupPlan(target, survey, stored, queue, members.earlier_pins)
     for decision in members.decisions:
         decision.leaf = decider.leaf_within(decision, plan.winner, target, reader)
     return plan

@@ -13,7 +13,7 @@ from grouper.model.origins import UNSET, ValueWithOrigin, first_label, queue_fro
 from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Get, Reader
 from grouper.model.target import Target
-from grouper.model.traits import HasQueues
+from grouper.model.traits import HasQueues, QuotaSystem
 from grouper.queues.checks import QueueChoice, check_queue, queue_use
 from kubeio.names import is_dns_subdomain
 
@@ -24,16 +24,23 @@ _UNSEEN = (Reason.QUEUE_MISSING, Reason.QUEUE_IN_OTHER_NODE_POOL)
 """The scheduler sees no such queue, so it has charged nothing to it."""
 
 
+def queue_label_of(target: Target) -> str:
+    """The label by which workloads name their queue for this target."""
+    return target.queue_label if isinstance(target, HasQueues) else target.settings.queue_label
+
+
 def choose_queue(decision: Decision, source: Object, gang: Gang, target: Target, reader: Reader) -> ValueWithOrigin:
     """The queue that the workload names, or else the default. Labels that are ignored go in the decision's problems."""
     if not isinstance(target, HasQueues):
         # It is still looked up, so that the target can tell the author that it is dropped.
         return stated_queue(gang, source) or queue_from_label(target.settings.queue_label, decision, source) or UNSET
-    if not (chosen := target.queue(decision, source, gang)) and target.queues.default:
-        chosen = _default_of_namespace(decision, reader) or (target.queues.default, "the default")
+    # A quota system takes only the workloads that name one of its queues, so it has no default.
+    if not (chosen := target.queue(decision, source, gang)) and not isinstance(target, QuotaSystem):
+        chosen = _default_of_namespace(decision, reader)
+        chosen = chosen or ((target.queues.default, "the default") if target.queues.default else None)
         # A CronJob's Jobs do not get its labels, for one, and their pods would go to another queue without a word.
         unread = first_label(target.queue_label, reversed(decision.chain), decision)
-        if unread and unread[0] != chosen[0]:
+        if unread and unread[0] != (chosen or UNSET)[0]:
             why = f"the group takes its settings from {source}; put the label in the pod template"
             decision.problems.append(Problem(Reason.SETTING_IGNORED, f"the {unread[1]} is ignored, as {why}"))
     if chosen:

@@ -88,7 +88,7 @@ class GroupReconciler:
         state.replan_on_member_change = True
         revision, reader = state.revision, CachedReader(self._store, subject, slow_reads=slow_reads)
         pods = partial(self._store.pods_naming, self._target, *key)
-        members = GroupMembers(state.snapshot(), pods, earlier_hold=state.hold)
+        members = GroupMembers(state.snapshot(), pods, earlier_pins=state.pins)
         plan = await reader.answer(partial(settle, self._store.decider, self._target, members, stored, reader))
         self.reads.replace(key, reader.reads)
         if isinstance(plan, IdlePlan):

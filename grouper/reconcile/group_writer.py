@@ -138,9 +138,9 @@ class GroupWriter:
         self._groups.absorb(await self._client.patch(self._groups.resource, key, patch | {"metadata": metadata}))
 
     def _log_update(self, key: Key, before: Object, plan: GroupPlan) -> None:
-        patch, held = plan.update.patch, plan.update.held  # held: the fields of an adopted group that stay as they are
+        patch, pinned = plan.update.patch, plan.update.pinned
         spec = patch.get("spec", {})
-        self._written("update", key, changed=_changed_fields(patch), **({"held": sorted(held)} if held else {}))
+        self._written("update", key, changed=_changed_fields(patch), **({"held": sorted(pinned)} if pinned else {}))
         own_period = plan.winner.desired.policy.staleness_grace_period
         at_risk = (
             plan.progress.starting and isinstance(plan.resource, EvictsShortGroups) and own_period[:1] not in ("", "-")

@@ -98,11 +98,11 @@ class PodReconciler:
         membership, desired = self._index.pods[key], decision.desired
         state, stored = self._index.groups[membership.group], self._groups.get(membership.group)
         is_planned_for = membership.since <= state.applied
-        if state.winner and is_planned_for and not state.keeps_gated(desired):
+        if state.winner and is_planned_for and not state.keeps_gated(desired):  # the stored group counts this pod
             await self._mark_and_ungate(key, decision, Placement(self._target, state.winner, stored), reader)
         elif self._is_marked_already(decision, state, placement := Placement(self._target, decision.variant, stored)):
-            await self._mark_and_ungate(key, decision, placement, reader)
-        else:
+            await self._mark_and_ungate(key, decision, placement, reader)  # it needs no patch, only its warnings
+        else:  # it comes back here once the next plan is written
             state.add_waiting_pod(key)
             if is_planned_for and state.refused and state.is_refused(desired):
                 report.warn(self._events, decision.workload, filter(None, [state.refused[applicant(desired)]]))

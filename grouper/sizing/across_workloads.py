@@ -16,6 +16,7 @@ from grouper.model.problems import Problem
 from grouper.model.reads import Reader, Search
 from grouper.model.sizing import Progress, Sizing, Surroundings, Survey
 from grouper.model.target import Target
+from grouper.queues.choice import queue_label_of
 from grouper.sizing import life
 from grouper.sizing.demand import demand_by_reference
 from grouper.sizing.parts import Applying, Part, Parts, conflict_with, gang_of_roles, join_parts
@@ -47,7 +48,7 @@ class AcrossWorkloads(Sizing):
         gang = gang_of_roles(part.roles)
         decision.leaf = gang.leaf(part.leaf)
         # The group takes only the labels that schedulers read. The rest describe one part, and not the gang.
-        kept = USER, target.settings.queue_label, target.settings.node_pool_label
+        kept = USER, queue_label_of(target), target.settings.node_pool_label
         labels = {marks.GANG_LABEL: part.gang} | {key: desired.labels[key] for key in kept if key in desired.labels}
         return desired._replace(gang=gang, sizing=AcrossWorkloads(part), labels=labels, annotations={})
 

@@ -8,6 +8,7 @@ from grouper.api import Object
 from grouper.plan import merge
 from grouper.queues.checks import QueueChoice
 from grouper.settings import GrouperSettings
+from grouper.targets.kai import Kai
 from grouper.targets.kai.pod_groups import KaiPodGroups
 from kubeio.resources import patched
 from tests.support.objects import QUEUE
@@ -24,7 +25,7 @@ def group(labels=MANAGED, annotations=(), **spec):
 
 
 def update(stored, *desired, **options):
-    return merge.update(Object(stored), desired, KAI, GrouperSettings(), **options)
+    return merge.update(Object(stored), desired, Kai(GrouperSettings()), **options)
 
 
 def leaves(*names):
@@ -75,9 +76,9 @@ def test_a_correction_removes_what_the_webhook_wrote_and_nothing_that_came_later
 def test_a_held_entry_is_written_only_once_the_author_changes_it():
     stored, ours = group(labels={}, minMember=1), group()
     held = merge.digests(ours, KAI)
-    stored = patched(stored, update(stored, ours, held=held).patch)
+    stored = patched(stored, update(stored, ours, pinned=held).patch)
     assert (stored["spec"]["minMember"], stored["metadata"]["labels"]) == (1, {})
     assert json.loads(stored["metadata"]["annotations"]["podmuster.io/held"]) == {"shape": held["shape"]}
 
-    released = update(stored, group(minMember=5), held=held)
+    released = update(stored, group(minMember=5), pinned=held)
     assert (patched(stored, released.patch), released.moves_pods) == (group(minMember=5), True)

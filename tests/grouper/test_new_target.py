@@ -2,11 +2,14 @@
 
 import re
 import sys
+from dataclasses import dataclass
 
+import pytest
 import yaml
 
 from grouper.decision.decide import Decider
 from grouper.settings import GrouperSettings
+from grouper.targets.volcano import Volcano
 from kubeio.resources import PODS
 from podmuster.inspect.explain.previews import from_manifests
 from podmuster.sandbox import setup
@@ -66,3 +69,12 @@ def test_the_example_in_the_contributors_guide_is_a_whole_target():
         Decider([toy], installed()), [workload("PyTorchJob", "fit", pytorch(2))], "ml", toy
     ).groups
     assert group.written["spec"] == {"birds": 3}
+
+
+def test_a_target_with_queues_must_say_where_its_group_names_one():
+    @dataclass(frozen=True, eq=False)
+    class Forgetful(Volcano):
+        groups = Flocks()
+
+    with pytest.raises(TypeError, match=r"set Flocks\.queue_field"):
+        Forgetful(GrouperSettings())

@@ -4,7 +4,7 @@ Its groups are adopted as they are. Where podmuster's rules would write somethin
 
 - A workload whose group has a form that podmuster does not make keeps that form (`old_forms`).
 - A pod that has a group stays in it, if it can start there (`keeps_pod`).
-- While pods that KAI grouped are running, a difference that comes from our rules is not written (`hold`).
+- While pods that KAI grouped are running, a difference that comes from our rules is not written (`pins`).
 """
 
 from __future__ import annotations
@@ -15,10 +15,10 @@ from collections.abc import Sequence
 from grouper import marks
 from grouper.api import POD, Group, Object, keys
 from grouper.model.decision import Decision
-from grouper.model.groups import SHAPE, held_entries
+from grouper.model.groups import SHAPE, pinned_entries
 from grouper.model.reads import Reader, Search
 from grouper.model.target import Target, is_gated
-from grouper.model.traits import Adoption, ExistingGroup, Hold, HoldQuestion
+from grouper.model.traits import Adoption, ExistingGroup, PinQuestion, Pins
 from grouper.targets.kai import old_forms
 from grouper.targets.kai.pod_groups import STALENESS, TOP_OWNER
 from kubeio.resources import Json
@@ -79,8 +79,8 @@ class KaiAdoption(Adoption):
         uids = {each.uid for each in (decision.pod, *decision.chain)}
         return can_start and any(reference["uid"] in uids for reference in stored.owner_references)
 
-    def hold(self, question: HoldQuestion) -> Hold | None:
-        """Hold every entry, except those whose stored value would get the group evicted."""
+    def pins(self, question: PinQuestion) -> Pins | None:
+        """Pin every entry, except those whose stored value would get the group evicted."""
         stored, counts = question.stored, question.counts
         if marks.MANAGED in stored.labels or not counts.has_unmarked:
             return None
@@ -92,10 +92,10 @@ class KaiAdoption(Adoption):
             # Both groupers take its minimum from an annotation, so a difference is the author's doing. And it is short
             # while a rollout's new pods wait, so it then needs the grace period of a group that is starting.
             released = {SHAPE: True, STALENESS: is_starting or is_short}
-        held = held_entries(stored) or baseline
-        return Hold(baseline, {entry: digest for entry, digest in held.items() if not released.get(entry)})
+        pinned = pinned_entries(stored) or baseline
+        return Pins(baseline, {entry: digest for entry, digest in pinned.items() if not released.get(entry)})
 
     def may_name_leaf(self, stored: Object, leaf: str) -> bool:
-        """A held shape keeps its old subgroups, and KAI ignores a pod that names any other."""
-        is_held = marks.MANAGED not in stored.labels and SHAPE in held_entries(stored)
-        return not is_held or leaf in (self._resource.minimums(stored).leaves or ())
+        """A pinned shape keeps its old subgroups, and KAI ignores a pod that names any other."""
+        is_pinned = marks.MANAGED not in stored.labels and SHAPE in pinned_entries(stored)
+        return not is_pinned or leaf in (self._resource.minimums(stored).leaves or ())

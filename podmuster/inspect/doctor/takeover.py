@@ -73,7 +73,7 @@ def _group_findings(about: str, plan: GroupPlan) -> Iterator[Finding]:
         if plan.creates:
             yield Finding("warn", about, "would be created")
         return
-    if held := plan.update.held:
+    if held := plan.update.pinned:
         text = f"podmuster's rules give it another {' and '.join(held)}, which is not written while it runs"
         yield Finding("warn", about, text, "nothing; `podmuster explain` shows the difference")
     if Limit.GROWING in plan.progress.limits.values() and SHAPE not in held:

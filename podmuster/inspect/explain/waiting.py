@@ -132,8 +132,8 @@ def _lacking_leaves(group: GroupExplanation) -> Iterator[str]:
 def _differences(plan: GroupPlan) -> Iterator[str]:
     """Notes on how the stored group differs from what its pods ask for."""
     update, queue = plan.update, plan.queue.name
-    if update.held:
-        yield f"{plan.target.name} made this running group, so its {' and '.join(update.held)} stays as it is stored"
+    if update.pinned:
+        yield f"{plan.target.name} made this running group, so its {' and '.join(update.pinned)} stays as it is stored"
     if update.conflicts:
         yield f"its pods disagree on its {' and '.join(update.conflicts)}; a value stays until no pod requests it"
     if update.patch.get("spec"):
