@@ -8,6 +8,9 @@ from grouper import report
 from grouper.admission.grouping import Grouping
 from grouper.admission.hooks import Handler, Hook, grouping_hooks
 from grouper.cluster.store import Store
+from grouper.contention.gangs import Field
+from grouper.contention.pods import Sharing
+from grouper.contention.referee import Referee
 from grouper.decision.decide import Decider
 from grouper.reconcile.reconciler import Reconciler
 from grouper.timings import GrouperTimings
@@ -17,7 +20,10 @@ from kubeio.tasks import together
 
 
 class Grouper:
-    def __init__(self, client: Client, decider: Decider, timings: GrouperTimings | None = None) -> None:
+    def __init__(
+        self, client: Client, decider: Decider, timings: GrouperTimings | None = None, sharing: Sharing | None = None
+    ) -> None:
+        self._sharing = sharing or Sharing()
         self.store = Store(client, decider, timings)
         self.events = Recorder(client, report.COMPONENT)
         self._grouping = Grouping(client, self.store, self.events)
@@ -36,11 +42,15 @@ class Grouper:
         await together(self.store.run(), self.events.run())
 
     async def reconcile(self, client: Client) -> None:
-        """Keep groups and pods in their desired state. Only the leader does this."""
-        self._reconcilers = [
-            Reconciler(client, self.store, each, self.events) for each in self.store.decider.reconciled
+        """Keep groups and pods in their desired state, and end deadlocks. Only the leader does this."""
+        targets = self.store.decider.reconciled
+        self._reconcilers = reconcilers = [Reconciler(client, self.store, each, self.events) for each in targets]
+        fields = [
+            Field(self.store, target, each.index, each.waiting)
+            for target, each in zip(targets, reconcilers, strict=True)
         ]
+        referee = Referee(client, self.store, self.events, fields, self._sharing)
         try:
-            await together(*(reconciler.run() for reconciler in self._reconcilers))
+            await together(*(each.run() for each in reconcilers), referee.run())
         finally:
             self._reconcilers = []

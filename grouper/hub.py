@@ -17,7 +17,7 @@ from kubeio.resources import ANY_VERSION, Gvk, Json
 ENTRY_POINT_GROUP = "podmuster.groupers"
 BUILT_IN = "podmuster"
 
-PRIORITY_CLASS = Kind("scheduling.k8s.io", "v1", "PriorityClass", plural="priorityclasses", fields=())
+PRIORITY_CLASS = Kind("scheduling.k8s.io", "v1", "PriorityClass", plural="priorityclasses", fields=("value",))
 NAMESPACE = Kind("", "v1", "Namespace", plural="namespaces", fields=())
 DEFAULTS = Kind("", "defaults", "ConfigMap", plural="configmaps", fields=("data.types",))
 """The one ConfigMap of per-kind defaults. Its made-up version gives it a watch of its own, under a narrow role."""

@@ -32,6 +32,15 @@ ASKED = "podmuster.io/asked"
 PARTS = "podmuster.io/parts"
 """Group annotation of a gang across workloads: its roles, those of each owner, and whether it has started."""
 
+CONTENTION = "podmuster.io/contention"
+"""Group annotation: whether the gang is stalled, held or moving, and what it has won and lost (`Standing`)."""
+
+STEERED = "podmuster.io/steered"
+"""Pod annotation: the keys of its node selector that the webhook added, to move its gang to other domains."""
+
+UNTRACKED = "podmuster.io/untracked"
+"""Pod annotation: its Job's finalizer was taken off for an eviction, and must be put back if the pod stays."""
+
 TOPOLOGY_DOMAIN = "podmuster.io/topology-domain"
 """Pod label, with `-N` added for a subgroup N levels down: the pods that must share a required topology level."""
 

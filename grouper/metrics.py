@@ -24,7 +24,7 @@ GROUP_WRITES = Counter("podmuster_group_writes_total", "Groups created, updated 
 GANGS_WAITING = Gauge(
     "podmuster_gangs_waiting",
     "Gangs with a pod that has no node, from the leader. "
-    "The reason is Queue, GroupOutOfDate, Members, Gated, NoGroup, Placement or Surplus.",
+    "The reason is Queue, GroupOutOfDate, Members, Gated, NoGroup, Placement, Surplus, Stalled or Held.",
     ["target", "queue", "reason"],
 )
 GANG_OLDEST_WAIT = Gauge(
@@ -42,4 +42,15 @@ GANGS_SHORT = Gauge(
     "podmuster_gangs_short",
     "Gangs that have some pods on nodes, but fewer than their minimum, from the leader.",
     ["target", "queue"],
+)
+GANGS_STALLED = Gauge(
+    "podmuster_gangs_stalled",
+    "Short gangs whose other pods have waited for the scheduler for the stall timeout, from the leader.",
+    ["target", "queue"],
+)
+STALLED_GPUS = Gauge("podmuster_stalled_gpus", "The GPUs that those gangs hold.", ["target", "queue"])
+GANG_YIELDS = Counter(
+    "podmuster_gang_yields_total",
+    "Times that a gang gave way. The result is used, or in_vain if no gang started in its room.",
+    ["target", "result"],
 )

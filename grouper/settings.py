@@ -10,9 +10,25 @@ from typing import Literal, get_args
 import click
 
 from grouper import api
-from kubeio.flag_types import LABEL_KEY, OPTIONAL_LABEL_KEY
+from grouper.api.durations import seconds_in
+from kubeio.flag_types import LABEL_KEY, OPTIONAL_LABEL_KEY, Parsed, as_text
 from kubeio.options import namespace_option, option
 from kubeio.resources import Key
+
+
+def _seconds(text: str) -> float:
+    if (seconds := seconds_in(text)) is None or not (seconds == 0 or 1 <= seconds <= LONGEST_DURATION):
+        raise ValueError("give 0, or a duration from 1s to 24h, such as 90s or 2m")
+    return seconds
+
+
+LONGEST_DURATION = 24 * 3600
+DURATION = Parsed(
+    "duration",
+    _seconds,
+    {"anyOf": [{"type": "string", "pattern": r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$"}, {"const": 0}]},
+    lambda seconds: f"{seconds // 60:.0f}m" if seconds and not seconds % 60 else f"{as_text(seconds)}s",
+)
 
 QueueCheck = Literal["warn", "deny", "off"]
 QueueAccess = Literal["off", "warn", "enforce"]
@@ -57,6 +73,14 @@ class GrouperSettings:
         "The mode of the chart's policy on who may use which queue. The flag explains it, and enforces nothing.",
         click.Choice(get_args(QueueAccess)),
         chart_help="The mode of the admission policy. Before enforce, ask `podmuster doctor` what it would refuse.",
+    )
+    stall_timeout: float = option(
+        120.0,
+        "--stall-timeout",
+        "grouper.stallTimeout",
+        "How long a gang may hold nodes while it waits for the rest of its pods, before it gives way to a gang that "
+        "this lets start. Keep it above the time that an autoscaler needs to add a node. 0 turns this off.",
+        DURATION,
     )
     karta: bool = option(
         True,

@@ -66,3 +66,8 @@ class GrouperTimings(Timings):
     """How long a gang may have too few pods to start before its author is warned."""
     gang_below_minimum: float = 300.0
     """How long a gang may run with too few pods before its author is warned."""
+
+    referee_tick: float = 0.5
+    """How often the leader sees whether a gang has stalled, and how far each round has come."""
+    hold_settling: float = 1.5
+    """How long the scheduler and the other replicas are given to see a change to a group, before pods are evicted."""

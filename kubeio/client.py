@@ -205,6 +205,8 @@ class Client:
             except ApiError as error:
                 if error.status == 401 and not retries:
                     await self._credentials.refresh()
+                elif "DisruptionBudget" in error.causes:  # a refused eviction is a 429 too, and no sign of overload
+                    raise
                 elif retries < MAX_RETRIES and (error.status == 429 or (error.status >= 500 and error.retry_after)):
                     delay = min(error.retry_after or 1, self.timings.max_retry_after)
                     if self._throttle and error.status == 429:

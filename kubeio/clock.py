@@ -41,14 +41,19 @@ def now() -> datetime:
     return datetime.fromtimestamp(unix_now(), UTC)
 
 
+def unix_time(stamp: str) -> float:
+    """Reads an API timestamp."""
+    return datetime.fromisoformat(stamp).timestamp()
+
+
 def age(stamp: str) -> float:
     """Seconds since an API timestamp."""
-    return unix_now() - datetime.fromisoformat(stamp).timestamp()
+    return unix_now() - unix_time(stamp)
 
 
-def timestamp() -> str:
-    """The present time, in the form of an API timestamp."""
-    return now().strftime("%Y-%m-%dT%H:%M:%SZ")
+def timestamp(moment: float | None = None) -> str:
+    """A Unix time, by default the present one, in the form of an API timestamp."""
+    return (now() if moment is None else datetime.fromtimestamp(moment, UTC)).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def micro_time(moment: datetime | None = None) -> str:

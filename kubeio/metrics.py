@@ -1,5 +1,6 @@
 """The Prometheus metrics of the client, the caches, the queues and the Lease."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import TypeVar
 
@@ -14,6 +15,18 @@ CACHE_FAILING = Gauge("podmuster_cache_failing", "1 while the list or watch of a
 EVENTS_DROPPED = Counter("podmuster_events_dropped_total", "Events that were never written.", ["type"])
 QUEUE_DEPTH = Gauge("podmuster_work_queue_depth", "Keys that wait for a worker.", ["queue"])
 LEADER = Gauge("podmuster_leader", "1 while this replica reconciles or binds.")
+
+
+_published: dict[Gauge, set[tuple[str, ...]]] = {}
+
+
+def publish(gauge: Gauge, values: Mapping[tuple[str, ...], float]) -> None:
+    """Gives a gauge exactly these series, by their labels."""
+    for gone in _published.get(gauge, set()) - values.keys():
+        gauge.remove(*gone)
+    for labels, value in values.items():
+        gauge.labels(*labels).set(value)
+    _published[gauge] = set(values)
 
 
 @cache

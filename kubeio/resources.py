@@ -86,9 +86,9 @@ def key_of(raw: Json) -> Key:
     return metadata.get("namespace", ""), metadata["name"]
 
 
-def has_condition(raw: Json, name: str) -> bool:
-    """Whether the object's status has this condition, and it is True."""
-    return any((each["type"], each["status"]) == (name, "True") for each in raw.get("status", {}).get("conditions", ()))
+def has_condition(raw: Json, name: str, status: str = "True") -> bool:
+    """Whether the object's status has this condition, with this value."""
+    return any((each["type"], each["status"]) == (name, status) for each in raw.get("status", {}).get("conditions", ()))
 
 
 PODS = Resource(Gvk("", "v1", "Pod"), "pods")
@@ -98,6 +98,9 @@ CONFIG_MAPS = Resource(Gvk("", "v1", "ConfigMap"), "configmaps")
 SECRETS = Resource(Gvk("", "v1", "Secret"), "secrets")
 EVENTS = Resource(Gvk("", "v1", "Event"), "events")
 DEPLOYMENTS = Resource(Gvk("apps", "v1", "Deployment"), "deployments")
+DISRUPTION_BUDGETS = Resource(Gvk("policy", "v1", "PodDisruptionBudget"), "poddisruptionbudgets")
+RESOURCE_CLAIMS = Resource(Gvk("resource.k8s.io", "v1", "ResourceClaim"), "resourceclaims")
+RESOURCE_SLICES = Resource(Gvk("resource.k8s.io", "v1", "ResourceSlice"), "resourceslices", namespaced=False)
 LEASES = Resource(Gvk("coordination.k8s.io", "v1", "Lease"), "leases")
 ACCESS_REVIEWS = Resource(
     Gvk("authorization.k8s.io", "v1", "SubjectAccessReview"), "subjectaccessreviews", namespaced=False

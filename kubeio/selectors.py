@@ -1,8 +1,8 @@
-"""Label selectors and node selectors, evaluated as Kubernetes does."""
+"""Label selectors, node selectors and tolerations, evaluated as Kubernetes does."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from kubeio.resources import Json
 
@@ -21,6 +21,16 @@ def selects_node(selector: Json | None, name: str, labels: Mapping[str, str]) ->
         and all(_holds(requirement, labels) for requirement in term.get("matchExpressions") or ())
         and all(_holds(requirement, {"metadata.name": name}) for requirement in term.get("matchFields") or ())
         for term in selector.get("nodeSelectorTerms") or ()
+    )
+
+
+def tolerates(tolerations: Iterable[Json], taint: Json) -> bool:
+    """Whether any of a pod's tolerations matches a node's taint."""
+    return any(
+        each.get("effect") in (None, "", taint["effect"])
+        and each.get("key") in (None, "", taint["key"])
+        and (each.get("operator") == "Exists" or each.get("value", "") == taint.get("value", ""))
+        for each in tolerations
     )
 
 

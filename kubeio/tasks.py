@@ -7,7 +7,7 @@ import contextlib
 import random
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
@@ -38,6 +38,15 @@ async def together(*jobs: Coroutine[Any, Any, object]) -> None:
     """Runs `jobs` until it is cancelled, or until one fails."""
     async with running(*jobs):
         await asyncio.Event().wait()
+
+
+async def gathered(jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Runs `jobs` side by side. If one fails, the others still end before that is raised."""
+    results = await asyncio.gather(*jobs, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return cast(list[T], results)
 
 
 async def wait_briefly(event: asyncio.Event, seconds: float) -> None:

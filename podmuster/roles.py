@@ -81,6 +81,12 @@ FEATURE_RULES = {
         rule("", ["events"], ["create"]),
         *read_rules([PRIORITY_CLASS, NAMESPACE]),
     ],
+    "contention": [
+        rule("", ["pods/eviction"], ["create"]),
+        rule("", ["nodes"], ["list"]),
+        rule("policy", ["poddisruptionbudgets"], ["list"]),
+        rule("resource.k8s.io", ["resourceclaims", "resourceslices"], ["list"]),
+    ],
     "karta": read_rules([KARTA]),
     "queueAccess": [rule(ACCESS_REVIEWS.gvk.group, [ACCESS_REVIEWS.plural], ["create"])],
     "certificates": [rule(each.gvk.group, [each.plural], (*READ, "update"), name) for each, name in CONFIGURATIONS],
@@ -93,6 +99,7 @@ def own_rules(decider: Decider, *, publishes_ca: bool) -> list[Json]:
     settings = decider.settings
     is_on = {
         "grouper": True,
+        "contention": settings.stall_timeout > 0,
         "karta": settings.karta,
         "queueAccess": settings.queue_access != "off",
         "certificates": publishes_ca,
@@ -100,7 +107,8 @@ def own_rules(decider: Decider, *, publishes_ca: bool) -> list[Json]:
     rules = [each for feature, rules in FEATURE_RULES.items() if is_on[feature] for each in rules]
     for target in decider.targets:
         rules += target_rules(target) if target.enabled else []
-        if settings.queue_check != "off" and (target.enabled or isinstance(target, QuotaSystem)):
+        is_checked = settings.queue_check != "off" and (target.enabled or isinstance(target, QuotaSystem))
+        if is_checked or (settings.stall_timeout and target.enabled and target.groups):
             rules += queue_rules(target)
     return rules
 

@@ -105,6 +105,11 @@ class Grouping:
         patch = placement.pod_patch(decision)
         if isinstance(stage_affinity, dict):
             patch.spec["affinity"] = stage_affinity
+        if steering := placement.steering_for(decision.leaf):
+            assert reader.admission
+            own = reader.admission.whole_pod()["spec"].get("nodeSelector") or {}
+            patch.spec["nodeSelector"] = {**steering, **own}
+            patch.annotations[marks.STEERED] = ",".join(sorted(steering.keys() - own.keys()))
         problems = [each for each in (refusal, stage_affinity, self._conflict(placement)) if isinstance(each, Problem)]
         is_gated = placement.gates(decision) or (target.gates_ungrouped_pods and bool(refusal or unfinished))
         return _Joined(patch, is_gated, problems, unfinished)

@@ -27,6 +27,12 @@ def canonical_duration(text: str, *, negative: bool = True) -> str | None:
     return f"-{_format(-nanoseconds)}" if nanoseconds < 0 else _format(nanoseconds)
 
 
+def seconds_in(text: str) -> float | None:
+    """The length of a duration. None if the text is none."""
+    nanoseconds = _parse(text)
+    return None if nanoseconds is None else nanoseconds / _SECOND
+
+
 def _parse(text: str) -> int | None:
     sign = -1 if text.startswith("-") else 1
     body = text[1:] if text.startswith(("+", "-")) else text

@@ -104,6 +104,11 @@ class Gang:
     upfront: int | None = None
     """As `Subgroup.upfront`, for a gang without subgroups."""
     stated: StatedPolicy = field(default_factory=StatedPolicy)
+    serves: bool = False
+    """Its pods are of use without the others. So the minimum is only for starting, and it is never evicted for it."""
+    survives_eviction: bool = False
+    """If all its pods are evicted, its operator creates them again and the workload goes on.
+    Only such a gang gives way when it is stalled."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "subgroups", tuple(self.subgroups))

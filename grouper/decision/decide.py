@@ -172,7 +172,9 @@ class Decider:
                 decision.notes.append("the pod fits no leaf of its gang")
         policy = rules.policy(gang, name)
         desired = DesiredGroup(
-            pod.namespace, name, owner, gang, sizing.FROM_PLUGIN, policy, labels, annotations, source
+            *(pod.namespace, name, owner, gang, sizing.FROM_PLUGIN, policy, labels, annotations, source),
+            serves=gang.serves,
+            survives_eviction=gang.survives_eviction,
         )
         if annotated:
             desired = annotated.sizing.applied(decision, desired, target, reader)

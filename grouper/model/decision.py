@@ -62,6 +62,9 @@ class DesiredGroup(NamedTuple):
     """What it is named after and takes its metadata from. That is also its owner, unless the pod is."""
     spec_fields: Mapping[str, Any] = MappingProxyType({})
     """Fields that only this target's group has, as the workload's author stated them."""
+    serves: bool = False
+    survives_eviction: bool = False
+    """These two are from the plugin's gang. They describe the workload, so they stay if an annotation replaces it."""
 
     @property
     def key(self) -> Key:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from grouper.api import Gang, Subgroup, memoized
@@ -77,6 +78,24 @@ def _has_subgroups(gang: Gang, parent: str | None, needed: int | None, present: 
         for each in gang.children.get(parent, ())
     ]
     return all(met) if needed is None else sum(met) >= needed
+
+
+def lacking(gang: Gang, present: Counter[str | None], waiting: Counter[str | None]) -> Counter[str | None]:
+    """The fewest pods, by leaf, that would give the gang its quorum. `waiting` is those that could be added."""
+
+    def below(parent: str | None, needed: int | None) -> Counter[str | None]:
+        options = [
+            below(each.name, each.min_subgroups)
+            if each.min_member is None
+            else +Counter[str | None]({each.name: each.min_member - present[each.name]})
+            for each in gang.children.get(parent, ())
+        ]
+        options.sort(key=lambda pods: (any(waiting[leaf] < count for leaf, count in pods.items()), pods.total()))
+        return Counter({leaf: count for pods in options[:needed] for leaf, count in pods.items()})
+
+    chosen = below(None, gang.min_subgroups)
+    rest = (gang.min_member or 0) - present.total() - chosen.total()
+    return chosen + Counter(islice((waiting - chosen).elements(), max(rest, 0)))
 
 
 def shortfall(gang: Gang, present: Counter[str | None]) -> str:

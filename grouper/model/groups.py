@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -17,9 +17,11 @@ import msgspec
 
 from grouper import marks
 from grouper.api import Gang, Kind, Object, Topology, keys, memoized
+from grouper.api.objects import INT32_MAX
 from grouper.model.decision import Decision, DesiredGroup
 from grouper.model.problems import Problem
 from grouper.model.reads import Reader
+from grouper.model.standing import standing_of
 from kubeio.resources import Json, Resource
 
 T = TypeVar("T")
@@ -29,6 +31,12 @@ SHAPE = "shape"
 
 USER = "user"
 """The label, or annotation, by which a group names who submitted it."""
+
+HELD_BY = 1_000_000
+"""What a hold adds to each minimum."""
+
+NEVER_STALE = "-1s"
+"""A scheduler that evicts short groups spares one whose staleness grace period is negative."""
 
 PodResources = tuple[tuple[str, Decimal], ...]
 """The resource requests of one pod, by name."""
@@ -110,7 +118,22 @@ class GroupResource(ABC):
         """The leaf of `stored_gang` that the pod names."""
         return None
 
+    def raised(self, spec: Json, by: Callable[[int], int]) -> Json:
+        """The spec with each minimum of pods changed by a function. That is how a group is held, and released."""
+        return spec | {self.minimum_fields[0]: by(spec.get(self.minimum_fields[0], 0))}
+
     # The rest follows from the above.
+
+    def held(self, spec: Json) -> Json:
+        """The spec with minimums that cannot be met. The real ones can be worked out from it, by any later release."""
+        spec = self.raised(spec, lambda minimum: min(minimum + HELD_BY, INT32_MAX))
+        if isinstance(self, ReservesResources):
+            spec.pop(self.reserved_field, None)
+        return spec | ({self.grace_period_field: NEVER_STALE} if isinstance(self, EvictsShortGroups) else {})
+
+    def without_hold(self, stored: Object) -> Object:
+        """The group with its real minimums."""
+        return _without_hold(stored, self) if standing_of(stored).hold else stored
 
     @property
     def resource(self) -> Resource:
@@ -122,7 +145,7 @@ class GroupResource(ABC):
         return f"{self.kind.plural}.{self.kind.group}"
 
     def minimums(self, stored: Object) -> Minimums:
-        return _minimums(stored, self)
+        return _minimums(self.without_hold(stored), self)
 
     def queue_of(self, stored: Object) -> str:
         return stored.text(f"spec.{self.queue_field}") if self.queue_field else ""
@@ -159,6 +182,8 @@ class ListsLeaves(GroupResource):
 
 class EvictsShortGroups(GroupResource):
     """The scheduler evicts a running group that stays below a minimum, unless its grace period is negative."""
+
+    grace_period_field: ClassVar[str]
 
 
 class CountsSucceededPods(GroupResource):
@@ -205,6 +230,12 @@ def _minimums(stored: Object, resource: GroupResource) -> Minimums:
     total = stored.integer(f"spec.{resource.minimum_fields[0]}", 0)
     leaves = resource.leaf_minimums(stored) if isinstance(resource, ListsLeaves) else None
     return Minimums(total, leaves, marks.STARTING in stored.annotations)
+
+
+@memoized
+def _without_hold(stored: Object, resource: GroupResource) -> Object:
+    spec = resource.raised(stored.part("spec").data, lambda minimum: minimum - HELD_BY * (minimum >= HELD_BY))
+    return Object(stored.data | {"spec": spec})
 
 
 def counted_leaf(resource: GroupResource, pod: Object, decided: str | None) -> str | None:

@@ -28,6 +28,7 @@ class Reason(StrEnum):
     GANG_ROLE_SHARED = "GangRoleShared"
     GANG_INCOMPLETE = "GangIncomplete"
     GANG_BELOW_MINIMUM = "GangBelowMinimum"
+    GANG_YIELDED = "GangYielded"
 
     QUEUE_MISSING = "QueueMissing"
     QUEUE_IN_OTHER_NODE_POOL = "QueueInOtherNodePool"

@@ -54,6 +54,11 @@ class Progress:
     starting: bool
     """Pods that have no node yet were asked for beyond what the group already had."""
 
+    @property
+    def stages_to_come(self) -> int:
+        """How many more times its operator will add pods, whose size is not known until then."""
+        return sum(each.state is StageState.LATER for each in self.stages) + (Limit.UPFRONT in self.limits.values())
+
 
 class Surroundings(NamedTuple):
     """What a sizing may consult besides a group's members."""

@@ -6,7 +6,8 @@ The traits of a group resource are in `grouper.model.groups`.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from itertools import chain
 from typing import ClassVar, NamedTuple
 
@@ -55,6 +56,19 @@ class QueueRules(NamedTuple):
     """With None, `--queue-access` does not cover these queues, as when the scheduler has a control of its own."""
 
 
+ANY_GPU = "GPUs"
+"""As the resource of a limit: all GPUs, whether they are asked for whole, by claim or by share."""
+
+
+class QueueLimit(NamedTuple):
+    """The most of a resource that the groups in a queue, and in those below it, may have."""
+
+    resource: str
+    most: Decimal
+    among: str = "all"
+    """Which of those groups share it."""
+
+
 class HasQueues(Target):
     """The scheduler charges each group to a queue."""
 
@@ -71,6 +85,14 @@ class HasQueues(Target):
 
         source: the object that the group is named after, which is usually the top owner.
         """
+
+    def is_preemptible(self, group: Object, priority: int) -> bool:
+        """Whether a stored group may be preempted, if that decides which limits it is held to."""
+        return True
+
+    def limits(self, queue: Object, *, is_preemptible: bool) -> Iterator[QueueLimit]:
+        """The limits that a queue sets for a group. Stalled gangs give way under these as they do on nodes."""
+        yield from ()
 
     def __post_init__(self) -> None:
         resource = self.groups

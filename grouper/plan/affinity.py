@@ -36,7 +36,7 @@ def domains_of(desired: DesiredGroup, leaf: str | None) -> list[Domain]:
     if len(gang.stages) < 2:
         return []
     found = []
-    for depth, name in enumerate(reversed(_ancestors(gang, leaf))):
+    for depth, name in enumerate(reversed(ancestors(gang, leaf))):
         topology = desired.policy.topology if name is None else gang.by_name[name].topology
         if topology and topology.name and topology.required and name in _spanning_stages(gang):
             key = f"{marks.TOPOLOGY_DOMAIN}-{depth}" if depth else marks.TOPOLOGY_DOMAIN
@@ -44,17 +44,17 @@ def domains_of(desired: DesiredGroup, leaf: str | None) -> list[Domain]:
     return found
 
 
-def _ancestors(gang: Gang, name: str | None) -> list[str | None]:
+def ancestors(gang: Gang, name: str | None) -> list[str | None]:
     """The subgroups above this one, nearest first, ending with None for the group."""
     parent = gang.by_name[name].parent if name in gang.by_name else None
-    return [None] if parent is None else [parent, *_ancestors(gang, parent)]
+    return [None] if parent is None else [parent, *ancestors(gang, parent)]
 
 
 @memoized
 def _spanning_stages(gang: Gang) -> frozenset[str | None]:
     stages: dict[str | None, set[str | None]] = {}
     for leaf in gang.leaves:
-        for ancestor in _ancestors(gang, leaf):
+        for ancestor in ancestors(gang, leaf):
             stages.setdefault(ancestor, set()).add(gang.stage_of(leaf))
     return frozenset(name for name, below in stages.items() if len(below) > 1)
 

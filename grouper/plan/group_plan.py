@@ -7,10 +7,12 @@ from functools import cached_property, partial
 
 from grouper import marks
 from grouper.api import POD, Object
-from grouper.model.decision import Decision, Variant
-from grouper.model.groups import EvictsShortGroups, GroupResource, ReservesResources
+from grouper.model.decision import Decision, DesiredGroup, Variant
+from grouper.model.flat import flatten
+from grouper.model.groups import NEVER_STALE, EvictsShortGroups, GroupResource, ReservesResources
 from grouper.model.members import Counts, MemberSet, current_variants
 from grouper.model.sizing import Progress, Survey
+from grouper.model.standing import standing_of
 from grouper.model.target import Target
 from grouper.model.traits import Adopts, PinQuestion, Pins
 from grouper.plan import merge
@@ -18,9 +20,6 @@ from grouper.plan.placement import Placement
 from grouper.queues.checks import QueueChoice
 from grouper.queues.choice import desired_queue, stored_queue
 from kubeio.resources import Json, patched
-
-NEVER_STALE = "-1s"
-"""A scheduler that evicts short groups spares one whose staleness grace period is negative."""
 
 
 def is_foreign(stored: Object, target: Target) -> bool:
@@ -132,7 +131,9 @@ class GroupPlan:
         in_transition = now.limits or now.starting or self.pins
         is_contested = len(self.survey.sets) > 1 or self.queue not in self.desired_queues
         sums_requests = isinstance(resource, ReservesResources) and resource.reserves and not self.counts.bound
-        return bool(follows_pods or in_transition or is_contested or sums_requests)
+        desired = self.winner.desired
+        is_spared_once_bound = desired.serves and not self.counts.bound and flatten(desired.gang).minimum > 1
+        return bool(follows_pods or in_transition or is_contested or sums_requests or is_spared_once_bound)
 
     @property
     def _winner(self) -> int:
@@ -150,18 +151,27 @@ class GroupPlan:
     def _render(self, variant: Variant, now: Progress) -> Json:
         desired, is_starting = variant.desired._replace(gang=now.gang), False
         if isinstance(self.resource, EvictsShortGroups):
-            # The scheduler must not evict a running stage while a later one waits, nor ever a gang that its workload's
-            # controller knows nothing of.
             is_starting = now.starting and desired.sizing.operator_knows_gang
-            is_spared = (is_starting and self.counts.bound) or not desired.sizing.operator_knows_gang
-            if is_spared and not desired.policy.staleness_grace_period:
+            if self._is_spared(desired, is_starting=is_starting):
                 desired = desired._replace(policy=desired.policy._replace(staleness_grace_period=NEVER_STALE))
-        manifest = self.resource.render(desired, self.counts.facts, self.stored)
+        manifest = self.resource.render(
+            desired, self.counts.facts, self.stored and self.resource.without_hold(self.stored)
+        )
+        if standing_of(self.stored).hold:
+            manifest["spec"] = self.resource.held(manifest["spec"])
         if is_starting:
             manifest["metadata"]["annotations"][marks.STARTING] = "true"
         if added := self.survey.sizing.metadata(desired):
             manifest["metadata"] = patched(manifest["metadata"], added)
         return manifest
+
+    def _is_spared(self, desired: DesiredGroup, *, is_starting: bool) -> bool:
+        """Whether the scheduler must be kept from evicting the group for being short."""
+        own_period, has_pods = desired.policy.staleness_grace_period, bool(self.counts.bound)
+        if is_starting and has_pods:  # an author's period is for pods that were lost, and not for a stage that waits
+            return not own_period.startswith("-")
+        serves_short = desired.serves and has_pods and flatten(desired.gang).minimum > 1
+        return not own_period and (serves_short or not desired.sizing.operator_knows_gang)
 
     def _is_written_once(self, stored: Object) -> bool:
         """Whether it is a bare pod's own group. That pod's labels change as it runs, and each would cost a write."""

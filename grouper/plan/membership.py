@@ -82,6 +82,8 @@ class GroupState:
     """The pods that the last plan did not let join, and why. They stay gated."""
     pins: Pins | None = None
     """That of the last plan."""
+    stages_to_come: int = 0
+    """As of the last plan."""
     existed: bool = False
     """The group has been stored at some time. If it is missing now, its owner may be gone too."""
     logged: object = None
@@ -122,6 +124,7 @@ class GroupState:
         has_new_winner = plan.winner is not self.winner and (contested or self.contested)
         self.applied, self.stored, self.existed, self.contested = revision, stored, True, contested
         self.winner, self.pins, self.refused = plan.winner, plan.pins, plan.survey.refused or None
+        self.stages_to_come = plan.progress.stages_to_come
         self.waits_for_earlier_attempt = plan.waits_for_earlier_attempt
         self.replan_on_member_change = plan.replan_on_member_change
         return has_new_winner or plan.update.moves_pods

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from grouper import marks
 from grouper.api import Object
 from grouper.model.decision import Decision, Variant
 from grouper.model.groups import NeedsStageAffinity
+from grouper.model.standing import standing_of
 from grouper.model.target import PodPatch, Target
 from grouper.model.traits import Adopts
 from grouper.plan.affinity import Domain, domains_of
@@ -28,6 +30,11 @@ class Placement(NamedTuple):
     def domains_for(self, leaf: str | None) -> list[Domain]:
         """The topology domains that a pod of this leaf must share with the earlier stages."""
         return domains_of(self.winner.desired, leaf) if isinstance(self.target.groups, NeedsStageAffinity) else []
+
+    def steering_for(self, leaf: str | None) -> Mapping[str, str]:
+        """The node selector that a new pod of this leaf gets while its gang moves to other domains."""
+        move = standing_of(self.stored).move
+        return move.domains.get(leaf or "", {}) if move else {}
 
     def pod_patch(self, decision: Decision) -> PodPatch:
         """All that the pod must carry. `decision.leaf` must be of the winner's shape."""

@@ -16,6 +16,7 @@ from grouper.decision.decide import Decider
 from grouper.model.members import Counts, current_variants
 from grouper.model.reads import Reader
 from grouper.model.sizing import Surroundings
+from grouper.model.standing import standing_of
 from grouper.model.target import Target, is_live
 from grouper.plan.group_plan import GroupPlan, is_foreign
 from grouper.plan.membership import GroupMembers
@@ -80,7 +81,7 @@ def _idle(target: Target, members: GroupMembers, stored: Object, reader: Reader)
         return IdlePlan(confirmation) if pods else IdlePlan(deletion=Deletion.NEVER_USED)
     plan, live = IdlePlan(), [pod for pod in pods if is_live(pod)]
     # Live pods that are no members have an owner which cannot be read just now, so nothing is known of them.
-    if not stored.terminating and (members.sets or not live):
+    if not (stored.terminating or standing_of(stored).hold) and (members.sets or not live):
         plan.patch = sizing.idle_patch(stored, live, target, reader)
     if marks.DELETE_WHEN_EMPTY in stored.annotations:
         plan.deletion, plan.goes_with_its_pods = None if pods else Deletion.EMPTY, bool(pods)

@@ -19,10 +19,13 @@ from grouper.model.flat import flatten, has_quorum, shortfall
 from grouper.model.groups import SHAPE, CountsSucceededPods
 from grouper.model.problems import Problem, Reason
 from grouper.model.sizing import Limit, StageState
+from grouper.model.standing import UNREMARKABLE, Standing, standing_of
 from grouper.model.target import Target, gates_of, is_live
 from grouper.model.traits import QuotaSystem
 from grouper.plan.group_plan import GroupPlan
 from grouper.queues.checks import NOT_CHECKED
+from kubeio.clock import timestamp
+from kubeio.resources import Key
 
 MAX_GATES_NAMED = 3
 
@@ -38,10 +41,16 @@ class WaitReason(StrEnum):
     PLACEMENT = "Placement"
     SURPLUS = "Surplus"
     BELOW_MINIMUM = "BelowMinimum"
+    STALLED = "Stalled"
+    HELD = "Held"
     # Only a plan can tell these:
     CONFLICT = "Conflict"
     EARLIER_ATTEMPT = "EarlierAttempt"
     NEXT_STAGE = "NextStage"
+
+
+FOR_THE_SCHEDULER = WaitReason.PLACEMENT, WaitReason.SURPLUS, WaitReason.STALLED
+"""The reasons under which the scheduler has been asked, and may have said why it places no pod."""
 
 
 class Wait(NamedTuple):
@@ -84,6 +93,7 @@ class GangStatus:
     waiting_since: str = ""
     """When the oldest of those was created."""
     ended: int = 0
+    standing: Standing = UNREMARKABLE
 
     @property
     def needs(self) -> int | None:
@@ -114,10 +124,22 @@ class GangStatus:
         return bool(self.bound) and not self.is_running
 
 
+@dataclass
+class Waiting:
+    """The gangs of one target that wait for nothing but the scheduler. The leader's monitor keeps it up to date."""
+
+    since: dict[Key, float] = field(default_factory=dict)
+    """The Unix time from which the pods that each lacks have existed, ungated."""
+    short: set[Key] = field(default_factory=set)
+    """Those of them that have bound pods."""
+    is_known: bool = False
+    """Every gang has been looked at once."""
+
+
 def status_of(target: Target, stored: Object | None, pods: Sequence[Object], basis: Basis | None = None) -> GangStatus:
     """The status of a stored group and the pods that name it. Give `basis` if it is neither stored nor missing."""
     resource, gang = target.groups, _stored_gang(target, stored, pods)
-    status = GangStatus(gang, basis or (Basis.MISSING if gang is None else Basis.STORED))
+    status = GangStatus(gang, basis or (Basis.MISSING if gang is None else Basis.STORED), standing=standing_of(stored))
     # Our own minimums fall as pods succeed. Anybody else's stay as they are, and such a gang has lost nothing.
     is_ours = stored is not None and marks.MANAGED in stored.labels
     counts_succeeded = not is_ours or isinstance(resource, CountsSucceededPods)
@@ -144,7 +166,9 @@ def planned_status(plan: GroupPlan) -> GangStatus:
     """The status once a plan is written and podmuster's gates are lifted. It does not look at each pod."""
     counts = plan.counts
     succeeded = +Counter[str | None]({None: counts.succeeded})
-    return GangStatus(plan.progress.gang, Basis.PLANNED, counts.live, counts.bound, succeeded, counts.foreign_gates)
+    status = GangStatus(plan.progress.gang, Basis.PLANNED, counts.live, counts.bound, succeeded, counts.foreign_gates)
+    status.standing = standing_of(plan.stored)
+    return status
 
 
 def waits(status: GangStatus, *, queue_problems: Iterable[Problem] = (), plan: GroupPlan | None = None) -> list[Wait]:
@@ -157,13 +181,19 @@ def waits(status: GangStatus, *, queue_problems: Iterable[Problem] = (), plan: G
 
 def _from_status(status: GangStatus, queue_problems: Iterable[Problem], plan: GroupPlan | None) -> Iterator[Wait]:
     """The plan only makes a message more exact."""
-    if not status.unbound:
+    if hold := status.standing.hold:
+        since = f"it has been held since {timestamp(hold.since)}"
+        yield Wait(WaitReason.HELD, f"its turn: {since}, to make room for {hold.purpose}")
+    elif not status.unbound:
         if status.gang and status.is_short:
             yield Wait(WaitReason.BELOW_MINIMUM, f"the pods that it has lost: {shortfall(status.gang, status.present)}")
     elif obstacles := list(_obstacles(status, [each for each in queue_problems if each.reason not in NOT_CHECKED])):
         yield from obstacles
     elif status.gang and status.is_running:
         yield Wait(WaitReason.SURPLUS, f"room for {pods_text(status.unbound)} beyond its minimum")
+    elif status.bound and (stall := status.standing.stall):
+        since = f"it has been stalled since {timestamp(stall.since)}"
+        yield Wait(WaitReason.STALLED, f"room for {pods_text(status.unbound)}: {since}, and {stall.why}")
     else:
         stages = plan.progress.stages if plan and len(plan.progress.stages) > 1 else ()
         waiting = ", and ".join(stage.name for stage in stages if stage.state is StageState.WAITING)
@@ -240,7 +270,7 @@ def _stored_gang(target: Target, stored: Object | None, pods: Sequence[Object]) 
         sizes = [target.stated_size(pod) for pod in pods] if isinstance(target, QuotaSystem) else []
         return Gang(max(filter(None, sizes), default=1))
     try:
-        gang = target.groups.stored_gang(stored) if stored else None
+        gang = target.groups.stored_gang(target.groups.without_hold(stored)) if stored else None
     except InvalidWorkload:
         return None
     return Gang(gang.min_member) if gang and gang.subgroups and next(faults(gang), None) else gang

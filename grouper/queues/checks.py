@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from grouper.api import InvalidWorkload, Object
@@ -90,7 +91,7 @@ def _fault(use: QueueUse, reader: Reader) -> tuple[Reason, str] | None:
         if children := reader.find(Search(read.gvk, read.namespace, (("spec", rules.parent_field),), (name,))):
             examples = ", ".join(sorted(child.name for child in children)[:3])
             return Reason.QUEUE_NOT_LEAF, f"is not a leaf, and only leaves run pods; name a child ({examples})"
-        if lost := _lost_ancestor(queue, read, f"spec.{rules.parent_field}", reader):
+        if lost := _lost_ancestor(use, reader):
             return Reason.QUEUE_ORPHANED, f"is below {lost}, which is gone, so the pods will wait; create it"
     if why := rules.why_inactive(queue):
         return Reason.QUEUE_INACTIVE, f"is inactive, so the pods will wait: {why}"
@@ -101,12 +102,16 @@ def _pool(name: str | None) -> str:
     return f"the node pool {name}" if name else "the default node pool"
 
 
-def _lost_ancestor(queue: Object, read: Get, parent_path: str, reader: Reader) -> str | None:
+def lineage(rules: QueueRules, name: str, reader: Reader) -> Iterator[Object]:
+    """A cluster-wide queue and its ancestors, as far as they exist."""
+    for _ in range(MAX_HIERARCHY_DEPTH + 1):
+        if not (is_dns_subdomain(name) and (queue := reader.get(Get(rules.kind.gvk, "", name)))):
+            return
+        yield queue
+        name = queue.text(f"spec.{rules.parent_field}") if rules.parent_field else ""
+
+
+def _lost_ancestor(use: QueueUse, reader: Reader) -> str:
     """The name of the nearest ancestor that does not exist."""
-    for _ in range(MAX_HIERARCHY_DEPTH):
-        if not (name := queue.text(parent_path)):
-            break
-        if (parent := reader.get(read._replace(name=name))) is None:
-            return name
-        queue = parent
-    return None
+    found = list(lineage(use.rules, use.name, reader))
+    return found[-1].text(f"spec.{use.rules.parent_field}") if 0 < len(found) <= MAX_HIERARCHY_DEPTH else ""

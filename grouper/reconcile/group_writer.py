@@ -9,8 +9,8 @@ import structlog
 from grouper import metrics, report
 from grouper.api import Object
 from grouper.cluster.store import Store
-from grouper.model.groups import EvictsShortGroups
 from grouper.model.problems import Problem, Reason
+from grouper.model.standing import standing_of
 from grouper.model.target import Target
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.settle import Deletion, IdlePlan
@@ -141,24 +141,10 @@ class GroupWriter:
         patch, pinned = plan.update.patch, plan.update.pinned
         spec = patch.get("spec", {})
         self._written("update", key, changed=_changed_fields(patch), **({"held": sorted(pinned)} if pinned else {}))
-        own_period = plan.winner.desired.policy.staleness_grace_period
-        at_risk = (
-            plan.progress.starting and isinstance(plan.resource, EvictsShortGroups) and own_period[:1] not in ("", "-")
-        )
-        risk = f"the workload's staleness grace period is {own_period}, so a stage that waits longer gets it evicted"
         for field in plan.resource.minimum_fields:
             old, new = before.integer(f"spec.{field}", 0), spec.get(field) or 0
-            if new > old and plan.counts.bound:
-                write = log.warning if at_risk else log.info
-                write(
-                    "group.minimum_raised",
-                    namespace=key[0],
-                    group=key[1],
-                    field=field,
-                    old=old,
-                    new=new,
-                    risk=risk if at_risk else "none",
-                )
+            if new > old and plan.counts.bound and not standing_of(before).hold:
+                log.info("group.minimum_raised", namespace=key[0], group=key[1], field=field, old=old, new=new)
 
     def _written(self, action: str, key: Key, **fields: object) -> None:
         series(metrics.GROUP_WRITES, self._target.name, action).inc()

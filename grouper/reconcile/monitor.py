@@ -1,5 +1,7 @@
 """Keeps the metrics about gangs, and warns of a gang that has been incomplete or short for too long.
 
+It also tells `grouper.contention` which gangs wait for the scheduler, and since when.
+
 It writes no group and no pod. A watch event only notes which gang changed, and those gangs are looked at once a second,
 so a burst of pods costs one look at each gang. Only gangs that wait, are short or are just starting are remembered.
 """
@@ -12,10 +14,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cache, partial
-
-from prometheus_client import Gauge
 
 from grouper import metrics, report
 from grouper.api import Object, keys
@@ -26,11 +25,12 @@ from grouper.model.groups import EvictsShortGroups
 from grouper.model.problems import Problem, Reason
 from grouper.model.target import Target
 from grouper.plan.membership import MembershipIndex
-from grouper.plan.status import GangStatus, WaitReason, status_of, waits
+from grouper.plan.status import GangStatus, Waiting, WaitReason, status_of, waits
 from grouper.queues.checks import QueueChoice
 from grouper.queues.choice import stored_queue
-from kubeio.clock import unix_now
+from kubeio.clock import unix_now, unix_time
 from kubeio.events import Recorder
+from kubeio.metrics import publish
 from kubeio.resources import Key
 from kubeio.tasks import in_turns
 
@@ -48,7 +48,8 @@ class _Trouble:
     """As a Unix time. The other two are on the monotonic clock, so a new leader starts them again."""
     incomplete_since: float | None
     short_since: float | None
-    warned_at: float | None = None
+    warned_at: float | None
+    bound: int
 
 
 @dataclass(slots=True)
@@ -74,7 +75,7 @@ class GangMonitor:
         self._short: Counter[Labels] = Counter()
         self._timed: list[Key] = []
         """The gangs that are incomplete or short, and so may become due for a warning."""
-        self._series: dict[Gauge, set[Labels]] = {}
+        self.waiting = Waiting()
 
     async def run(self) -> None:
         pods, groups = self._store.pods(self._target), self._store.groups(self._target)
@@ -98,17 +99,17 @@ class GangMonitor:
                 self._changed.add((key[0], name))
         is_bind = old and new and new.data["spec"].get("nodeName") and not old.data["spec"].get("nodeName")
         if new and is_bind and (name := self._target.group_of(new)):
-            created = _unix_time(new.text("metadata.creationTimestamp"))
+            created = unix_time(new.text("metadata.creationTimestamp"))
             before = self._binds.get((key[0], name)) or _Binds(0, created, 0)
             self._binds[key[0], name] = _Binds(before.count + 1, min(before.oldest_pod, created), unix_now())
 
     async def _tick(self) -> None:
         changed, self._changed = self._changed, set()
-        check = cache(
-            partial(self._store.watched_queue_problems, self._target)
-        )  # thousands of gangs may wait in one queue
+        # Thousands of gangs may wait in one queue.
+        check = cache(partial(self._store.watched_queue_problems, self._target))
         async for key in in_turns(changed):
             self._look_at(key, check)
+        self.waiting.is_known = True
         if changed:
             await self._count()
         self._publish()
@@ -138,11 +139,19 @@ class GangMonitor:
             self._troubles[key] = _Trouble(
                 queue,
                 wait.reason if status.pending else "",
-                _unix_time(status.waiting_since) if status.pending else 0,
+                unix_time(status.waiting_since) if status.pending else 0,
                 ((before and before.incomplete_since) or now) if is_incomplete else None,
                 ((before and before.short_since) or now) if status.is_short else None,
                 before.warned_at if before else None,
+                status.bound.total(),
             )
+        since = self.waiting.since.pop(key, None)
+        self.waiting.short.discard(key)
+        if wait and wait.reason in (WaitReason.PLACEMENT, WaitReason.STALLED):
+            if since is None or (before and before.bound < status.bound.total()):  # it then lacks other pods
+                since = unix_now()
+            self.waiting.since[key] = max(since, unix_time(status.waiting_since))
+            self.waiting.short |= {key} if status.bound else set()
 
     def _observe_start(self, key: Key, status: GangStatus, queue: str) -> None:
         """Record how long the gang waited, if it has just started. Binds beside older pods are not a start."""
@@ -170,16 +179,9 @@ class GangMonitor:
     def _publish(self) -> None:
         now = unix_now()
         oldest = {labels: max(now - since, 0) for labels, since in self._waiting_since.items()}
-        for gauge, values in (
-            (metrics.GANGS_WAITING, self._waiting),
-            (metrics.GANG_OLDEST_WAIT, oldest),
-            (metrics.GANGS_SHORT, self._short),
-        ):
-            for gone in self._series.get(gauge, set()) - values.keys():
-                gauge.remove(*gone)
-            for series, value in values.items():
-                gauge.labels(*series).set(value)
-            self._series[gauge] = set(values)
+        publish(metrics.GANGS_WAITING, self._waiting)
+        publish(metrics.GANG_OLDEST_WAIT, oldest)
+        publish(metrics.GANGS_SHORT, self._short)
 
     def _warn(self, key: Key, trouble: _Trouble, now: float) -> None:
         state = self._index.groups.get(key)
@@ -207,7 +209,3 @@ class GangMonitor:
 
 def _has_lasted(since: float | None, seconds: float, now: float) -> bool:
     return since is not None and now - since >= seconds
-
-
-def _unix_time(stamp: str) -> float:
-    return datetime.fromisoformat(stamp).timestamp()

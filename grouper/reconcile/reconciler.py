@@ -16,7 +16,7 @@ When a JobSet's second stage appears, this is what happens:
 4. `PodReconciler` now finds the pod planned for, and lifts its gate. Pods of the stage that are
    created after the write need no gate. The scheduler places them all together, or none.
 5. Each bind is a watch event too. After the last one, the plan drops the setting that had kept the scheduler from
-   evicting the first stage while the second one waited. (If the workload has its own setting, that stands throughout.)
+   evicting the first stage while the second one waited.
 """
 
 from __future__ import annotations
@@ -42,10 +42,11 @@ class Reconciler:
         self._store = store
         self._target = target
         self._stored_pods, self._stored_groups = store.pods(target), store.groups(target)
-        self._index = index = MembershipIndex(target)
+        self.index = index = MembershipIndex(target)
         self._groups = GroupReconciler(client, store, target, events, index, self._queue_pod)
         self._pods = PodReconciler(client, store, target, events, index, self._groups.queue.add)
         self._monitor = GangMonitor(store, target, index, events)
+        self.waiting = self._monitor.waiting
 
     @property
     def busy(self) -> bool:
@@ -96,7 +97,7 @@ class Reconciler:
         if read.gvk != self._stored_groups.resource.gvk or not isinstance(read, Get):
             return False
         key = read.namespace, read.name
-        state, group, member = self._index.groups.get(key), self._stored_groups.get(key), self._stored_pods.get(pod)
+        state, group, member = self.index.groups.get(key), self._stored_groups.get(key), self._stored_pods.get(pod)
         if not (state and group and member) or state.existed:
             return False
         return [owner["uid"] for owner in group.owner_references] == [member.uid] and marks.MANAGED in group.labels

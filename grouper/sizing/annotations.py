@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from grouper.api import JOB, MAX_SUBGROUPS, POD, Group, Object, Plugin, keys, parse_integer
+from grouper.api import JOB, MAX_SUBGROUPS, POD, Group, Object, Plugin, Topology, keys, parse_integer
 from grouper.marks import GANG_LABEL, GANG_ROLES, GANG_SIZE, MIN_MEMBER, ROLE_LABEL
 from grouper.model.decision import Decision
 from grouper.model.origins import first_label
@@ -59,7 +59,7 @@ def _min_member_keys(target: type[Target]) -> tuple[str, ...]:
 
 @cache
 def _gang_annotations(target: type[Target]) -> frozenset[str]:
-    return frozenset((*_min_member_keys(target), GANG_SIZE, GANG_ROLES))
+    return frozenset((*_min_member_keys(target), GANG_SIZE, GANG_ROLES, keys.REQUIRED_LEVEL))
 
 
 class _Setting(NamedTuple):
@@ -147,7 +147,7 @@ class _Reading:
         if minimums and sizes:
             raise _Unusable(IGNORED, sizes[0], f"it cannot go with the {minimums[0].origin}; remove one of them")
         if not (minimums or sizes):
-            return None
+            return self._implied_by_its_level()
         setting, *others = minimums or sizes
         is_plugins = self._is_read_by_plugin(setting)
         beaten = [each for each in others if each.value != setting.value]
@@ -166,6 +166,23 @@ class _Reading:
         if asked > 1 and is_ordered(self.owners[0]):
             raise _Unusable(UNSAFE, setting, f"{self.owners[0]} {_ORDERED}")
         return self._block(setting, asked) if sizes else self._whole(setting, asked)
+
+    def _implied_by_its_level(self) -> AnnotatedGroup | None:
+        """All the workload's pods, if it requires a topology level. With a minimum of 1, a domain is picked for one."""
+        source, topology = self._source, Topology.placement(self._source.annotations)
+        is_open = self.plugin.gang_by_annotation and not self.group.name and is_counted(source)
+        if not (topology.name and topology.required and is_open) or pods_at_once(source) == 1:
+            return None
+        origin = f"annotation {keys.REQUIRED_LEVEL} on {source}"
+        if self.group.per_pod:
+            why = f"each pod has a group of its own; set {MIN_MEMBER}: all, to keep them together"
+        elif is_ordered(source):
+            why = f"{source} {_ORDERED}"
+        else:
+            return AnnotatedGroup(Group.usual_name(source), source, Requested(ALL, origin))
+        message = f"the {origin} picks a domain for one pod, which may be too small for the rest, as {why}"
+        self.decision.problems.append(Problem(Reason.TOPOLOGY_NOT_ENFORCED, message))
+        return None
 
     def _whole(self, setting: _Setting, asked: int) -> AnnotatedGroup:
         # Each ReplicaSet is a gang of its own. In one group for all revisions, new pods that fit nowhere would block

@@ -23,13 +23,14 @@ from grouper.model.traits import (
     GrantRules,
     HasPlaceholder,
     HasQueues,
+    QueueLimit,
     QueueRules,
     ReadsSchedulingPolicy,
 )
 from grouper.targets.volcano_groups import ROLE, VolcanoPodGroups
 from kubeio.names import is_dns_subdomain
 from kubeio.options import option
-from kubeio.quantities import REQUEST_FIELDS
+from kubeio.quantities import REQUEST_FIELDS, parse_quantity
 from kubeio.resources import Json
 
 GROUP_ANNOTATION = "scheduling.k8s.io/group-name"
@@ -49,7 +50,13 @@ PLACEHOLDER = "podmuster-not-grouped-yet"
 """The name of a group that does not exist. Volcano's controller would give a pod without a name a group of one."""
 
 DEFAULT_QUEUE = "default"
-QUEUE = Kind("scheduling.volcano.sh", "v1beta1", "Queue", plural="queues", fields=("spec.parent", "status.state"))
+QUEUE = Kind(
+    "scheduling.volcano.sh",
+    "v1beta1",
+    "Queue",
+    plural="queues",
+    fields=("spec.parent", "spec.capability", "status.state"),
+)
 
 
 def _why_inactive(queue: Object) -> str | None:
@@ -127,6 +134,11 @@ class Volcano(HasQueues, HasPlaceholder, Declines, ReadsSchedulingPolicy):
         if found and not is_dns_subdomain(found[0]):
             raise InvalidWorkload(f"the queue, from {found[1]},", f"is {found[0]!r}; name a queue")
         return found
+
+    def limits(self, queue: Object, *, is_preemptible: bool) -> Iterator[QueueLimit]:
+        # Volcano's scheduler gives the root queue a capability of its own, which is just what the nodes have.
+        capability = {} if queue.name == "root" else queue.part("spec.capability").data
+        return (QueueLimit(resource, parse_quantity(most)) for resource, most in capability.items())
 
     def adjust(self, decision: Decision, desired: DesiredGroup) -> DesiredGroup:
         pod, gang = decision.pod, desired.gang

@@ -16,7 +16,7 @@ CLONE_SET = Kind("apps.kruise.io", "v1alpha1", "CloneSet", plural="clonesets", f
     gang_by_annotation=True,
 )
 def deployment(_: Workload) -> Gang:
-    return Gang(default_priority="inference")
+    return Gang(default_priority="inference", serves=True)
 
 
 @deployment.group

@@ -10,7 +10,8 @@ CRON_JOB = Kind("batch", "v1", "CronJob", plural="cronjobs", fields=())
 def _gang(run: Object) -> Gang:
     at_once = run.integer("spec.parallelism", 1)
     completions = run.integer("spec.completions", at_once)
-    return Gang(run.integer_annotation(keys.MIN_MEMBER), total=completions if completions <= at_once else None)
+    total = completions if completions <= at_once else None
+    return Gang(run.integer_annotation(keys.MIN_MEMBER), total=total, survives_eviction=True)
 
 
 @plugin(JOB, gang_by_annotation=True, annotations=[keys.MIN_MEMBER])

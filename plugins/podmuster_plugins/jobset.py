@@ -59,6 +59,7 @@ def job_set(workload: Workload) -> Gang:
         min_subgroups=len(jobs) if needed is None else min(needed, len(jobs)),
         subgroups=subgroups,
         total=_total(jobs) if all_at_once else None,
+        survives_eviction=True,
     )
 
 

@@ -49,6 +49,7 @@ def knative_service(workload: Workload) -> Gang:
         preemption_delay="",
         staleness_grace_period="",
         topology=Topology(),
+        serves=True,
     )
 
 

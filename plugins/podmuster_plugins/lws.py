@@ -56,9 +56,8 @@ class Layout(NamedTuple):
 def leader_worker_set(workload: Workload) -> Gang:
     layout: Layout = workload.group.params["layout"]
     stage = _stage_of_workers(workload.owner)
-    return Gang(
-        layout.pods, subgroups=list(_subgroups(layout, stage)), total=None if stage and layout.pods > 1 else layout.pods
-    )
+    total = None if stage and layout.pods > 1 else layout.pods
+    return Gang(layout.pods, subgroups=list(_subgroups(layout, stage)), total=total, survives_eviction=True)
 
 
 def _stage_of_workers(owner: Object) -> str | None:

@@ -18,5 +18,5 @@ from grouper.api import Gang, Kind, Workload, plugin
     default_group=True,
     gang_by_annotation=True,
 )
-def plain(_: Workload) -> Gang:
-    return Gang()
+def plain(workload: Workload) -> Gang:
+    return Gang(serves=workload.owner.kind in ("StatefulSet", "ReplicaSet"))

@@ -20,6 +20,7 @@ from grouper.decision.decide import Decider
 from kubeio.client import Client
 from kubeio.tasks import running, together, wait_briefly
 from podmuster import flags, grouper_config
+from podmuster.counted_shares import counted_shares
 from podmuster.daemon import Daemon, DaemonSettings, daemon_flags
 from podmuster.grouper_config import GrouperConfig, WebhookSettings
 from podmuster.published import PluginRecord, keep_published
@@ -56,7 +57,7 @@ def grouper(context: click.Context, /, *, kubeconfig: flags.KubeconfigFlags, **_
 
 async def serve(daemon: Daemon, config: GrouperConfig, decider: Decider, client: Client) -> None:
     """Serves the webhooks, and reconciles while this replica leads, until the daemon stops."""
-    app, webhook = Grouper(client, decider), config.webhook
+    app, webhook = Grouper(client, decider, sharing=counted_shares(config.sharing.gpu_resource)), config.webhook
     # Sharing comes first, so that a pod which it refuses leaves no group behind.
     hooks = sharing_hooks(config.binder_scheduler, config.sharing, config.grouping.namespace)
     hooks += app.webhooks(fail_closed=webhook.gang_failure_policy == "Fail")

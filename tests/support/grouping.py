@@ -109,8 +109,8 @@ async def running_grouper(
     config = settings_from(context, grouper_config.DEFAULTS)
     daemon = Daemon("grouper", settings_from(context, DaemonSettings()))
 
-    def noted(*arguments):
-        grouper.app = Grouper(*arguments, timings)
+    def noted(*arguments, **more):
+        grouper.app = Grouper(*arguments, timings, **more)
         return grouper.app
 
     def noted_publisher(*arguments):

@@ -87,7 +87,8 @@ class KaiAdoption(Adoption):
         baseline = question.earlier.baseline if question.earlier else question.digests()
         minimums = self._resource.minimums(stored)
         is_short, is_starting = minimums.is_short(counts.bound), minimums.starting or question.is_starting
-        released = {SHAPE: is_short, STALENESS: is_starting}
+        serves = any(each.desired.serves for each in question.variants)
+        released = {SHAPE: is_short, STALENESS: is_starting or (is_short and serves)}
         if any(old_forms.is_shared(each.desired) for each in question.variants):
             # Both groupers take its minimum from an annotation, so a difference is the author's doing. And it is short
             # while a rollout's new pods wait, so it then needs the grace period of a group that is starting.

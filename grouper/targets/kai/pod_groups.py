@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 
 from grouper.api import POD_GROUP, Gang, InvalidWorkload, Kind, Object, Subgroup, Topology, keys
 from grouper.model.decision import Decision, DesiredGroup
@@ -53,6 +54,7 @@ class KaiPodGroups(ListsLeaves, EvictsShortGroups, NeedsStageAffinity, VariesByR
     }
     minimum_fields = ("minMember", "minSubGroup")
     queue_field = "queue"
+    grace_period_field = "stalenessGracePeriod"
     topology_kind = Kind("kai.scheduler", "v1alpha1", "Topology", plural="topologies", fields=("spec.levels",))
 
     def spec(self, desired: DesiredGroup) -> Json:
@@ -73,6 +75,12 @@ class KaiPodGroups(ListsLeaves, EvictsShortGroups, NeedsStageAffinity, VariesByR
 
     def owns(self, entry: str, spec: Json, stored: Object) -> bool:
         return entry != "topology" or "topology" in spec["topologyConstraint"]
+
+    def raised(self, spec: Json, by: Callable[[int], int]) -> Json:
+        def changed(node: Json) -> Json:
+            return node | ({"minMember": by(node["minMember"])} if "minMember" in node else {})
+
+        return changed(spec) | present(subGroups=list(map(changed, spec.get("subGroups") or ())))
 
     def named_leaf(self, pod: Object) -> str | None:
         return pod.labels.get(keys.SUBGROUP_NAME)

@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 
 from grouper.api import Gang, Kind, Object, keys
 from grouper.model.decision import Decision, DesiredGroup
 from grouper.model.origins import ValueWithOrigin, label_origin, queue_from_label
 from grouper.model.target import PodPatch, UngroupedPod
-from grouper.model.traits import Adopts, GrantRules, HasQueues, InstallsPriorityClasses, QueueRules, UsesBinder
+from grouper.model.traits import (
+    ANY_GPU,
+    Adopts,
+    GrantRules,
+    HasQueues,
+    InstallsPriorityClasses,
+    QueueLimit,
+    QueueRules,
+    UsesBinder,
+)
 from grouper.targets.kai import semi_preemptible
 from grouper.targets.kai.adoption import KaiAdoption
 from grouper.targets.kai.pod_groups import KaiPodGroups
 from kubeio.options import option
 
-QUEUE = Kind("scheduling.run.ai", "v2", "Queue", plural="queues", fields=("spec.parentQueue",))
+QUEUE = Kind("scheduling.run.ai", "v2", "Queue", plural="queues", fields=("spec.parentQueue", "spec.resources"))
+QUEUE_UNITS = {"gpu": (ANY_GPU, Decimal(1)), "cpu": ("cpu", Decimal("0.001")), "memory": ("memory", Decimal(10**6))}
+LOWEST_FIXED_PRIORITY = 100
+"""From here up, a group that states no preemptibility is not preemptible."""
 GRANTS = GrantRules(
     keys.GROUP_NAME,
     needs="0.18, as until then a pod can name a group of another namespace",
@@ -63,6 +77,17 @@ class Kai(HasQueues, Adopts, InstallsPriorityClasses, UsesBinder):
 
     def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin | None:
         return queue_from_label(self.queue_label, decision, source) or self._project_queue(decision, source)
+
+    def is_preemptible(self, group: Object, priority: int) -> bool:
+        stated = group.text("spec.preemptibility")
+        return stated == "preemptible" if stated else priority < LOWEST_FIXED_PRIORITY
+
+    def limits(self, queue: Object, *, is_preemptible: bool) -> Iterator[QueueLimit]:
+        """Groups that cannot be preempted must also stay within the quota, together. -1 is no limit."""
+        for name, (resource, unit) in QUEUE_UNITS.items():
+            for field in ("limit",) if is_preemptible else ("limit", "quota"):
+                if (most := queue.part(f"spec.resources.{name}").data.get(field, -1)) >= 0:
+                    yield QueueLimit(resource, Decimal(str(most)) * unit, among=field)
 
     def _project_queue(self, decision: Decision, source: Object) -> ValueWithOrigin | None:
         holder = source if source.labels.get("project") else decision.pod

@@ -15,9 +15,12 @@ metadata:
 {{- $grouper := .Values.grouper }}
 {{- $account := dict "account" "podmuster-grouper" "accountNamespace" $namespace }}
 {{- $checksQueues := ne $grouper.queueCheck "off" }}
+{{- /* The flag's default applies if the value is missing, as under `helm upgrade --reuse-values`. */}}
+{{- $endsStalls := or (kindIs "invalid" $grouper.stallTimeout) (regexMatch "[1-9]" (toString $grouper.stallTimeout)) }}
 {{- $ownCertificates := eq .Values.webhook.certificates "self" }}
 {{- $cluster := concat $rules.grouper $rules.certificates }}
 {{- range $feature, $isOn := dict
+  "contention" $endsStalls
   "karta" $grouper.kartaFallback
   "queueAccess" (ne (include "podmuster.queueAccessMode" .) "off")
 }}
@@ -25,7 +28,7 @@ metadata:
 {{- end }}
 {{- range (include "podmuster.targets" . | fromJson).targets }}
 {{- if .enabled }}{{ $cluster = concat $cluster .rules }}{{ end }}
-{{- if and $checksQueues (or .enabled .isQuotaSystem) }}{{ $cluster = concat $cluster .queueRules }}{{ end }}
+{{- if or (and $checksQueues (or .enabled .isQuotaSystem)) (and $endsStalls .enabled (not .isQuotaSystem)) }}{{ $cluster = concat $cluster .queueRules }}{{ end }}
 {{- end }}
 {{- include "podmuster.grant" (merge (dict "name" "podmuster-grouper" "rules" (concat $cluster $rules.plugins $grouper.extraRules)) $account) }}
 {{- $local := $rules.grouperLease }}

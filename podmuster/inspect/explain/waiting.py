@@ -16,7 +16,7 @@ from grouper.model.problems import Problem, Reason
 from grouper.plan.group_plan import GroupPlan, is_foreign
 from grouper.plan.membership import members_by_group
 from grouper.plan.settle import settle
-from grouper.plan.status import WaitReason, status_of, waits
+from grouper.plan.status import FOR_THE_SCHEDULER, status_of, waits
 from grouper.queues import grants
 from grouper.queues.checker import problem_of
 from grouper.queues.checks import NOT_CHECKED, queue_use
@@ -65,7 +65,7 @@ class Investigator:
         requests = await self._requests_by_pod()
         of_pods = [each for pod in status.pending for each in waits_of_pod(self._pods[pod.uid], requests.get(pod.uid))]
         group.details += most_common([*_lacking_leaves(group), *of_pods])
-        if not group.details and all(wait.reason in (WaitReason.PLACEMENT, WaitReason.SURPLUS) for wait in group.waits):
+        if not group.details and all(wait.reason in FOR_THE_SCHEDULER for wait in group.waits):
             group.details.append(f"{target.name}, which has said nothing of it yet; see whether it runs")
 
     async def _plan(

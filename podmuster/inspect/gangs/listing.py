@@ -16,7 +16,7 @@ from grouper.decision.decide import Decider
 from grouper.model.problems import Problem
 from grouper.model.target import Target, is_live
 from grouper.model.traits import Adopts, HasQueues, QuotaSystem
-from grouper.plan.status import Basis, GangStatus, Wait, WaitReason, status_of, waits
+from grouper.plan.status import FOR_THE_SCHEDULER, Basis, GangStatus, Wait, WaitReason, status_of, waits
 from grouper.queues.checks import QueueChoice, QueueUse, check_queue, queue_use
 from grouper.queues.choice import stored_queue
 from kubeio.cache import Cache
@@ -52,12 +52,14 @@ class GangRow:
 
     def scheduler_says(self, wait: Wait) -> str:
         """The scheduler's own message, if it is the scheduler that the gang waits for."""
-        pods = self.status.pending if wait.reason in (WaitReason.PLACEMENT, WaitReason.SURPLUS) else ()
+        pods = self.status.pending if wait.reason in FOR_THE_SCHEDULER else ()
         return next(filter(None, (scheduler_message(pod.data) for pod in pods)), "")
 
     @property
     def state(self) -> str:
         status = self.status
+        if status.live and (wait := self.wait) and wait.reason in (WaitReason.STALLED, WaitReason.HELD):
+            return wait.reason.lower()
         if status.live:
             return "short" if status.is_short else "running" if status.bound else "waiting"
         return "ended" if status.ended else "empty"
