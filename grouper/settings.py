@@ -26,7 +26,7 @@ LONGEST_DURATION = 24 * 3600
 DURATION = Parsed(
     "duration",
     _seconds,
-    {"anyOf": [{"type": "string", "pattern": r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$"}, {"const": 0}]},
+    {"type": ["string", "integer"], "pattern": r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$", "minimum": 0, "maximum": 0},
     lambda seconds: f"{seconds // 60:.0f}m" if seconds and not seconds % 60 else f"{as_text(seconds)}s",
 )
 

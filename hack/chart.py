@@ -27,6 +27,7 @@ def rules():
         | {
             "plugins": roles.read_rules(roles.declared_kinds(built_in)),
             "grouperLease": roles.lease_rules(roles.GROUPER),
+            "release": roles.RELEASE_RULES,
             "binder": roles.BINDER_RULES,
             "binderLease": roles.lease_rules(roles.BINDER),
             "reservations": roles.RESERVATION_RULES,

@@ -17,7 +17,16 @@ async def helm_program():
 
 def plain_manifests(helm):
     """The chart, rendered. Its users turn sharing on by editing a flag, so the share-gpu webhook is registered."""
-    command = [helm, "template", "podmuster", CHART, "-n", "podmuster", "--set=gpuSharing.alwaysRegister=true"]
+    command = [
+        helm,
+        "template",
+        "podmuster",
+        CHART,
+        "-n",
+        "podmuster",
+        "--no-hooks",
+        "--set=gpuSharing.alwaysRegister=true",
+    ]
     rendered = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return f"# {NOTICE}\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: podmuster\n{rendered}"
 

@@ -110,7 +110,7 @@ def _lines(section: Json, indent: str) -> Iterator[str]:
 def _default_of(option: Option) -> Any:
     """The default as the chart holds it. Where the schema asks for a string, that is the flag's own text."""
     default = option.chart_default
-    if _schema_of(option).get("type") == "string" or (default is None and isinstance(option.type, Parsed)):
+    if "string" in _schema_of(option).get("type", ()) or (default is None and isinstance(option.type, Parsed)):
         return option.write(default)
     return int(default) if isinstance(default, float) and default.is_integer() else default
 

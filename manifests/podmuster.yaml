@@ -81,6 +81,10 @@ rules:
   - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["admission.podmuster.io"],"resources":["mutatingwebhookconfigurations"],"verbs":["get","list","watch","update"]}
   - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["zz-admission.podmuster.io"],"resources":["mutatingwebhookconfigurations"],"verbs":["get","list","watch","update"]}
   - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["admission.podmuster.io"],"resources":["validatingwebhookconfigurations"],"verbs":["get","list","watch","update"]}
+  - {"apiGroups":[""],"resources":["pods/eviction"],"verbs":["create"]}
+  - {"apiGroups":[""],"resources":["nodes"],"verbs":["list"]}
+  - {"apiGroups":["policy"],"resources":["poddisruptionbudgets"],"verbs":["list"]}
+  - {"apiGroups":["resource.k8s.io"],"resources":["resourceclaims","resourceslices"],"verbs":["list"]}
   - {"apiGroups":["run.ai"],"resources":["kartas"],"verbs":["get","list","watch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["podgroups"],"verbs":["get","list","watch","create","patch","delete"]}
   - {"apiGroups":["kai.scheduler"],"resources":["topologies"],"verbs":["get","list","watch"]}
@@ -444,6 +448,7 @@ spec:
             - --queue-label-key=kai.scheduler/queue
             - --nodepool-label-key=kai.scheduler/node-pool
             - --queue-check=warn
+            - --stall-timeout=2m
             - --generic-karta-fallback=true
             - --exempt-namespaces=kube-system
             - --knative-gang-schedule=true

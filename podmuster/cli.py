@@ -11,7 +11,20 @@ import click
 from kubeio.errors import ApiError, ConfigurationError
 from podmuster.plain_text import printable_traceback, warn
 
-COMMANDS = ("demo", "sandbox", "explain", "gangs", "doctor", "gpus", "plugins", "rbac", "grouper", "binder", "agent")
+COMMANDS = (
+    "demo",
+    "sandbox",
+    "explain",
+    "gangs",
+    "doctor",
+    "gpus",
+    "plugins",
+    "rbac",
+    "release",
+    "grouper",
+    "binder",
+    "agent",
+)
 
 
 class _Commands(click.Group):

@@ -113,6 +113,13 @@ def own_rules(decider: Decider, *, publishes_ca: bool) -> list[Json]:
     return rules
 
 
+RELEASE_RULES = [
+    rule("", ["pods"], ["get", "list", "patch"]),
+    rule("", ["pods/eviction"], ["create"]),
+    *(each | {"verbs": ["get"]} for each in read_rules([PRIORITY_CLASS, NAMESPACE])),
+]
+"""What `podmuster release` needs, besides reading workloads and writing the targets' groups."""
+
 RESERVATION_RULES = [rule("", ["pods"], ["create"])]
 AGENT_RULES = [rule("", ["pods"], ["get", "patch"])]
 BINDER_RULES = [

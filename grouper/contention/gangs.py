@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -18,8 +19,11 @@ from grouper.model.target import Target, is_bound
 from grouper.plan.membership import GroupState, MembershipIndex
 from grouper.plan.status import GangStatus, Waiting, status_of
 from kubeio.client import Client
+from kubeio.clock import unix_now
 from kubeio.errors import Conflict, NotFound
 from kubeio.resources import Json, Key
+
+Role = Literal["winner", "held"]
 
 MAX_CONFLICTS = 5
 """A scheduler keeps writing the status of a group that waits."""
@@ -33,8 +37,8 @@ class Field:
     target: Target
     index: MembershipIndex
     waiting: Waiting
-    refused: dict[Key, Backoff] = field(default_factory=dict)
-    """The gangs for which the cluster refused a step of a round. They take part in no other until this ends."""
+    refused: dict[tuple[Key, Role], Backoff] = field(default_factory=dict)
+    """The gangs for which the cluster refused a step of a round. They do not get that role again until this ends."""
 
 
 class LiveGang(NamedTuple):
@@ -44,9 +48,8 @@ class LiveGang(NamedTuple):
     key: Key
 
     def __str__(self) -> str:
-        """How users know it: by its workload, and its namespace."""
-        variant = self.variant
-        return f"{variant.workload if variant else self.key[1]} in {self.key[0]}"
+        workload = f" of {variant.workload}" if (variant := self.variant) else ""
+        return f"the group {self.key[0]}/{self.key[1]}{workload}"
 
     @property
     def stored(self) -> Object | None:
@@ -101,6 +104,18 @@ class LiveGang(NamedTuple):
         if any(each and each.desired.policy.staleness_grace_period.startswith("-") for each in variants):
             return "has a negative staleness grace period"
         return "" if self.may_be_held else "has a group that podmuster does not manage"
+
+    def is_refused_as(self, role: Role) -> bool:
+        return self.field.refused.get((self.key, role), Backoff()).until > unix_now()
+
+    def observed_by(self, changed: Callable[[], None]) -> AbstractContextManager[None]:
+        """Call a function whenever one of its pods changes, until the block ends."""
+
+        def on_pod(key: Key, _old: Object | None, new: Object | None) -> None:
+            if new and (key[0], self.field.target.group_of(new)) == self.key:
+                changed()
+
+        return self.field.store.pods(self.field.target).observed_by(on_pod)
 
     def stage_of(self, leaf: str | None) -> int:
         """The position of a leaf's stage."""

@@ -26,7 +26,7 @@ from grouper.contention.choice import Contender
 from grouper.contention.gangs import Field, LiveGang
 from grouper.contention.pods import Sharing
 from grouper.contention.rounds import Round
-from grouper.model.standing import UNREMARKABLE, Backoff, Stall, Standing
+from grouper.model.standing import UNREMARKABLE, Stall, Standing
 from grouper.plan.group_plan import is_foreign
 from grouper.queues.choice import stored_queue
 from kubeio.client import Client
@@ -73,12 +73,8 @@ class Referee:
                 while True:
                     await asyncio.sleep(self._store.timings.referee_tick)
                     await self._tend()
-                    if time.monotonic() >= self._next_count and "count" not in self._tasks and self._timeout:
-                        if any(self._is_stalled(gang) for gang in self._short()):
-                            self._spawn("count", self._count())
-                        else:
-                            self._publish(())
-                            self._fits_since = {}
+                    if self._timeout and time.monotonic() >= self._next_count and "count" not in self._tasks:
+                        self._count_if_stalled()
 
     def _on_group(self, field: Field, key: Key, _old: Object | None, new: Object | None) -> None:
         if new and marks.CONTENTION in new.annotations:
@@ -138,7 +134,20 @@ class Referee:
     def _is_stalled(self, gang: LiveGang) -> bool:
         return gang.key in gang.field.waiting.short and self._has_waited(gang)
 
+    def _count_if_stalled(self) -> None:
+        if any(self._is_stalled(gang) for gang in self._short()):
+            self._spawn("count", self._count())
+        else:
+            self._publish(())
+            self._fits_since = {}
+
+    async def _await_late_stalls(self) -> None:
+        """Gangs that began together stall seconds apart. One count must see them all, to pick the last-ranked."""
+        dues = (gang.field.waiting.since[gang.key] + self._timeout - unix_now() for gang in self._short())
+        await asyncio.sleep(max((due for due in dues if due <= self._timeout / COUNTS_PER_TIMEOUT), default=0) + 0.01)
+
     async def _count(self) -> None:
+        await self._await_late_stalls()
         began = time.monotonic()
         self._next_count = began + self._timeout / COUNTS_PER_TIMEOUT
         stalled = [gang for gang in self._short() if self._is_stalled(gang)]
@@ -163,9 +172,10 @@ class Referee:
         if stored is None or is_foreign(stored, gang.field.target) or standing.hold:
             return None
         is_short, stages_to_come = gang.key in gang.field.waiting.short, gang.state.stages_to_come
-        is_refused = gang.field.refused.get(gang.key, Backoff()).until > now
+        is_refused = gang.is_refused_as("held")
         is_backed_off = standing.helped.until > now and stages_to_come >= standing.helped_with_stages_to_come
         again = f"room was made for it already, and it is not helped again before {timestamp(standing.helped.until)}"
+        unwritable = "its group could not be written lately" if gang.is_refused_as("winner") else ""
         contender = Contender(
             *gang.key,
             priority=0,
@@ -175,7 +185,7 @@ class Referee:
             is_waiter=self._has_waited(gang) and (is_short or not stages_to_come),
             is_stalled=self._is_stalled(gang),
             why_it_stays=gang.why_it_stays or ("could not be held or evicted lately" if is_refused else ""),
-            why_not_helped=again if is_backed_off else "its group could not be written lately" if is_refused else "",
+            why_not_helped=again if is_backed_off else unwritable,
             has_turn=standing.turn is not None,
             may_stand_aside=gang.may_be_held and not is_refused and (is_short or stages_to_come > 0),
             spared_from={namespace for namespace, backoff in standing.spared.items() if backoff.until > now},
@@ -190,7 +200,7 @@ class Referee:
         stalled = [entry for contender, entry in count.entries.items() if contender.is_stalled]
         self._publish(stalled)
         for field in self._fields:
-            for key in [key for key in field.refused if LiveGang(field, key).stored is None]:
+            for key in [key for key in field.refused if LiveGang(field, key[0]).stored is None]:
                 del field.refused[key]
         in_rounds = {gang for each in self._rounds for gang in each.gangs}
         for entry in stalled:

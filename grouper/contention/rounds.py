@@ -11,6 +11,7 @@ A round lives in its groups' standings, so any leader can end it. Invariants:
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import uuid
 from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping, Sequence
 from functools import partial
@@ -25,7 +26,7 @@ from grouper.cluster.store import Store
 from grouper.contention import eviction
 from grouper.contention.census import Entry
 from grouper.contention.choice import Contender, Deal
-from grouper.contention.gangs import LiveGang
+from grouper.contention.gangs import LiveGang, Role
 from grouper.contention.pods import steered_labels
 from grouper.model.problems import Problem, Reason
 from grouper.model.standing import Backoff, Hold, Move, Standing, Turn
@@ -37,7 +38,7 @@ from kubeio.clock import unix_now, unix_time
 from kubeio.errors import ApiError, Conflict
 from kubeio.events import Recorder
 from kubeio.resources import Json
-from kubeio.tasks import backoff, gathered
+from kubeio.tasks import backoff, gathered, wait_briefly
 
 # In stall timeouts:
 TO_USE_THE_ROOM = 2
@@ -60,8 +61,8 @@ class Round:
         self._timings, self._timeout = store.timings, store.decider.settings.stall_timeout
         self._began = min([unix_now(), *(hold.since for hold in self._holds().values())])
         self._is_evicting = any(len(gang.bound) < hold.pods for gang, hold in self._holds().items())
-        self._is_used = False
-        """Whether a winner has been seen to start."""
+        self._started: set[LiveGang] = set()
+        """The winners that have been seen to start."""
         self._may_have_untracked = True
         """Whether an eviction may have stopped between its two steps."""
         self._yielded: set[LiveGang] = set()
@@ -99,7 +100,7 @@ class Round:
             await self._await_winners()
         await self._persist(self._end_turns)
         for gang in self._yielded:
-            metrics.GANG_YIELDS.labels(gang.field.target.name, "used" if self._is_used else "in_vain").inc()
+            metrics.GANG_YIELDS.labels(gang.field.target.name, "used" if self._started else "in_vain").inc()
         await gathered(self._release(gang, hold) for gang, hold in self._holds().items())
 
     # Holding, and looking again
@@ -123,7 +124,8 @@ class Round:
         self._is_evicting = True
 
     async def _give_turn(self, gang: LiveGang) -> None:
-        await self._unless_refused(gang, gang.amend(self._client, turn=Turn(self.name, gang.state.stages_to_come)))
+        turn = Turn(self.name, gang.state.stages_to_come)
+        await self._unless_refused(gang, gang.amend(self._client, turn=turn), "winner")
 
     async def _hold(self, entry: Entry, winners: Sequence[Entry], deal: Deal) -> None:
         gang, target = entry.gang, entry.gang.field.target
@@ -142,13 +144,15 @@ class Round:
             hold = replace(hold, pods=len(entry.bound), stages=tuple(sorted(stages)), pinned_by=tuple(entry.pinned_by))
         await self._unless_refused(gang, gang.amend(self._client, hold=hold))
 
-    async def _unless_refused(self, gang: LiveGang, step: Coroutine[Any, Any, None]) -> None:
+    async def _unless_refused(self, gang: LiveGang, step: Coroutine[Any, Any, None], role: Role = "held") -> None:
         """Take a step. If the cluster refuses it, or it keeps failing, the next counts do without this gang."""
         try:
             await step
         except ApiError as error:
             may_pass = error.transient or isinstance(error, Conflict)
-            gang.field.refused[gang.key] = self._longer(gang.field.refused.get(gang.key), free=int(may_pass))
+            gang.field.refused[gang.key, role] = self._longer(
+                gang.field.refused.get((gang.key, role)), free=int(may_pass)
+            )
             raise
 
     # Evicting
@@ -198,26 +202,32 @@ class Round:
 
     async def _await_winners(self) -> None:
         """Wait until the winners have started, or have had their time."""
-        ended_at = unix_now()
-        while self._is_evicting:
-            await asyncio.sleep(self._timings.referee_tick)
-            for gang, hold in self._victims().items():
-                if any(pod.terminating for pod in _on_nodes(gang)):
-                    ended_at = unix_now()
-                elif gang.standing.turn and not gang.bound:  # it moves, and cannot start while it is held
-                    await self._release(gang, hold)
-            waiting = [gang for gang in self._turns() if not _has_started(gang)]
-            self._is_used |= len(waiting) < len(self._turns())
-            is_late = self._has_lasted(ended_at, TO_USE_THE_ROOM) or self._has_lasted(self._began, LONGEST_HOLD)
-            if is_late or not any(gang.standing.move or gang.status.live for gang in waiting):
-                return
+        ended_at, changed = unix_now(), asyncio.Event()
+        with contextlib.ExitStack() as stack:
+            # A gang may be whole for less than a tick, as a short Job is, and has used its room all the same.
+            for gang in self._turns():
+                stack.enter_context(gang.observed_by(changed.set))
+            while self._is_evicting:
+                await wait_briefly(changed, self._timings.referee_tick)
+                changed.clear()
+                for gang, hold in self._victims().items():
+                    if any(pod.terminating for pod in _on_nodes(gang)):
+                        ended_at = unix_now()
+                    elif gang.standing.turn and not gang.bound:  # it moves, and cannot start while it is held
+                        await self._release(gang, hold)
+                self._started.update(filter(_has_started, self._turns()))
+                waiting = [gang for gang in self._turns() if gang not in self._started]
+                is_late = self._has_lasted(ended_at, TO_USE_THE_ROOM) or self._has_lasted(self._began, LONGEST_HOLD)
+                if is_late or not any(gang.standing.move or gang.status.live for gang in waiting):
+                    return
+                await asyncio.sleep(self._timings.watch_batch)
 
     async def _end_turns(self) -> None:
         def ended(gang: LiveGang, standing: Standing) -> Standing:
             turn = standing.turn
             if turn is None or not self._is_evicting:
                 return replace(standing, turn=None)
-            if _has_started(gang) and not turn.stages_to_come:
+            if gang in self._started and not turn.stages_to_come:
                 return replace(standing, turn=None, stall=None, helped=Backoff(), helped_with_stages_to_come=0)
             # One that has started, with a stage to come, may yet stall and lose it all. That too must come to rest.
             helped = self._longer(standing.helped, free=0)
@@ -230,7 +240,7 @@ class Round:
             await self._await_return(gang, hold)
         if hold.pods and self._may_have_untracked:
             await self._persist(lambda: eviction.restore(self._client, list(filter(is_live, gang.pods))))
-        is_in_vain = self._is_evicting and not (self._is_used or gang.standing.turn)
+        is_in_vain = self._is_evicting and not (self._started or gang.standing.turn)
         counts_against_rivals = is_in_vain or (self._is_evicting and hold.is_for_others and hold.pods > 0)
 
         def released(standing: Standing) -> Standing:
@@ -319,7 +329,7 @@ def _has_started(winner: LiveGang) -> bool:
     """Whether it has reached the size that room was made for."""
     turn, status = winner.standing.turn, winner.status
     if turn and status.is_running:
-        return winner.is_planned and winner.state.stages_to_come <= turn.stages_to_come
+        return winner.state.stages_to_come <= turn.stages_to_come
     return not status.live and any(pod.succeeded for pod in winner.pods)
 
 

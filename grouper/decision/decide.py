@@ -69,7 +69,7 @@ class Decider:
             _record_outcome(decision, error)
         is_skipped = decision.outcome is Outcome.SKIPPED
         if is_skipped and pod.uid and isinstance(target, HasPlaceholder) and target.has_placeholder(pod):
-            return self._alone(decision, target, reader)
+            return self.alone(decision, f"it gets a group of one, as {decision.reason}", target, reader)
         return decision
 
     def leaf_within(self, decision: Decision, winner: Variant, target: Target, reader: Reader) -> str | None:
@@ -180,10 +180,12 @@ class Decider:
             desired = annotated.sizing.applied(decision, desired, target, reader)
         decision.desired = target.adjust(decision, desired)
 
-    def _alone(self, skipped: Decision, target: Target, reader: Reader) -> Decision:
-        """A group of one, for a skipped pod that has a placeholder and so gets a group from nobody else."""
-        pod, note = skipped.pod, f"it gets a group of one, as {skipped.reason}"
-        decision = Decision(pod, has_all_owners=True, match=ALONE, owners=[pod], notes=[note])
+    def alone(self, usual: Decision, note: str, target: Target, reader: Reader) -> Decision:
+        """A group of one in place of the usual decision, for a pod that would get a group from nobody else."""
+        pod, chain = usual.pod, usual.chain
+        # Its owners are looked through, so that it is still charged to the queue that they name.
+        decision = Decision(pod, chain=chain, has_all_owners=True, wrappers=chain[::-1], match=ALONE, owners=[pod])
+        decision.notes.append(note)
         try:
             self._group(decision, target, reader, _no_suffix)
         except _NOT_GROUPED as error:

@@ -38,6 +38,12 @@ class PodPatch:
     def metadata(self) -> dict[str, dict[str, str]]:
         return {"labels": self.labels, "annotations": self.annotations}
 
+    def ungating(self, pod: Object, version: str) -> Json:
+        """The strategic merge patch that gives this to a stored pod of this version, and lifts its gate."""
+        labels = dict.fromkeys(self.stale_labels) | self.labels
+        gate = {"spec": {"schedulingGates": [{"$patch": "delete", "name": marks.GATE}]}} if is_gated(pod) else {}
+        return {"metadata": {"resourceVersion": version, "labels": labels, "annotations": self.annotations}} | gate
+
     def missing_from(self, pod: Object) -> bool:
         """Whether the pod lacks any of the labels and annotations."""
         return not (self.labels.items() <= pod.labels.items() and self.annotations.items() <= pod.annotations.items())

@@ -179,6 +179,11 @@ def waits(status: GangStatus, *, queue_problems: Iterable[Problem] = (), plan: G
     return found
 
 
+def waits_only_for_room(status: GangStatus, queue_problems: Iterable[Problem]) -> bool:
+    """Whether the gang is below its minimum, and the scheduler could place the rest but for room, or a hold."""
+    return not (status.is_running or any(_obstacles(status, queue_problems)))
+
+
 def _from_status(status: GangStatus, queue_problems: Iterable[Problem], plan: GroupPlan | None) -> Iterator[Wait]:
     """The plan only makes a message more exact."""
     if hold := status.standing.hold:
@@ -187,7 +192,7 @@ def _from_status(status: GangStatus, queue_problems: Iterable[Problem], plan: Gr
     elif not status.unbound:
         if status.gang and status.is_short:
             yield Wait(WaitReason.BELOW_MINIMUM, f"the pods that it has lost: {shortfall(status.gang, status.present)}")
-    elif obstacles := list(_obstacles(status, [each for each in queue_problems if each.reason not in NOT_CHECKED])):
+    elif obstacles := list(_obstacles(status, queue_problems)):
         yield from obstacles
     elif status.gang and status.is_running:
         yield Wait(WaitReason.SURPLUS, f"room for {pods_text(status.unbound)} beyond its minimum")
@@ -201,8 +206,9 @@ def _from_status(status: GangStatus, queue_problems: Iterable[Problem], plan: Gr
         yield Wait(WaitReason.PLACEMENT, f"the scheduler, to place {pods_text(status.unbound)}{which}")
 
 
-def _obstacles(status: GangStatus, queue_problems: Sequence[Problem]) -> Iterator[Wait]:
+def _obstacles(status: GangStatus, queue_problems: Iterable[Problem]) -> Iterator[Wait]:
     """What keeps the scheduler from even trying to place the pods."""
+    queue_problems = [each for each in queue_problems if each.reason not in NOT_CHECKED]
     yield from (Wait(WaitReason.QUEUE, f"its queue: {problem.message}") for problem in queue_problems)
     if status.basis is Basis.UNNAMED:
         yield Wait(WaitReason.NO_GROUP, f"a group; see `podmuster explain pod/{status.pending[0].name}`")

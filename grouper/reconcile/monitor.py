@@ -25,7 +25,7 @@ from grouper.model.groups import EvictsShortGroups
 from grouper.model.problems import Problem, Reason
 from grouper.model.target import Target
 from grouper.plan.membership import MembershipIndex
-from grouper.plan.status import GangStatus, Waiting, WaitReason, status_of, waits
+from grouper.plan.status import GangStatus, Waiting, WaitReason, status_of, waits, waits_only_for_room
 from grouper.queues.checks import QueueChoice
 from grouper.queues.choice import stored_queue
 from kubeio.clock import unix_now, unix_time
@@ -145,10 +145,14 @@ class GangMonitor:
                 before.warned_at if before else None,
                 status.bound.total(),
             )
+        self._note_waiting(key, status, problems, before)
+
+    def _note_waiting(self, key: Key, status: GangStatus, problems: list[Problem], before: _Trouble | None) -> None:
+        """Keep `waiting` up to date. A hold does not stop a gang's clock, or each round would put off the next."""
         since = self.waiting.since.pop(key, None)
         self.waiting.short.discard(key)
-        if wait and wait.reason in (WaitReason.PLACEMENT, WaitReason.STALLED):
-            if since is None or (before and before.bound < status.bound.total()):  # it then lacks other pods
+        if status.pending and waits_only_for_room(status, problems):
+            if since is None or (before and before.bound != status.bound.total()):  # it then lacks other pods
                 since = unix_now()
             self.waiting.since[key] = max(since, unix_time(status.waiting_since))
             self.waiting.short |= {key} if status.bound else set()

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from grouper import marks, report
+from grouper import report
 from grouper.api import Object
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.slow_reads import Postponements, SlowReads
@@ -26,7 +26,7 @@ from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.events import Recorder
 from kubeio.fair_queue import Flow
-from kubeio.resources import PODS, Json, Key
+from kubeio.resources import PODS, Key
 from kubeio.workqueue import WorkQueue
 
 
@@ -195,10 +195,7 @@ class PodReconciler:
         if self._pods.get(key) is not pod:
             raise Conflict(409, "the pod has changed")
         # The version makes sure that a pod is not moved just as it is being bound.
-        patch: Json = {"metadata": {"resourceVersion": self._pods.version(key), **wanted.metadata}}
-        patch["metadata"]["labels"] = dict.fromkeys(wanted.stale_labels) | wanted.labels
-        if is_gated(pod):
-            patch["spec"] = {"schedulingGates": [{"$patch": "delete", "name": marks.GATE}]}
+        patch = wanted.ungating(pod, self._pods.version(key))
         try:
             self._pods.absorb(await self._client.patch(PODS, key, patch, style=STRATEGIC_PATCH))
         except (Conflict, NotFound) as race:

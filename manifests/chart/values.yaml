@@ -89,6 +89,9 @@ grouper:
   nodePoolLabelKey: kai.scheduler/node-pool
   # What happens to a pod whose queue is missing or cannot run it. One of warn, deny, "off".
   queueCheck: warn
+  # How long a gang may hold nodes while it waits for the rest of its pods, before it gives way to a gang that this lets
+  # start. Keep it above the time that an autoscaler needs to add a node. 0 turns this off.
+  stallTimeout: 2m
   # Group a kind that has no plugin by the Karta object that describes it.
   kartaFallback: true
   # Group only pods that have all these labels.

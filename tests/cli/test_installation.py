@@ -1,5 +1,6 @@
 """The wheel, the chart and the example plugin, installed as their users would."""
 
+import asyncio
 import json
 import re
 import sys
@@ -16,7 +17,17 @@ from binder.settings import ReservationSettings
 from grouper.admission.hooks import CONFIGURATION, LAST_CONFIGURATION, configurations, grouping_hooks
 from hack.chart import CHART
 from hack.generate import generated, helm_program
-from kubeio.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, NAMESPACES, PODS, SECRETS, VALIDATING_WEBHOOKS, Gvk
+from kubeio.clock import timestamp
+from kubeio.resources import (
+    DEPLOYMENTS,
+    MUTATING_WEBHOOKS,
+    NAMESPACES,
+    PODS,
+    SECRETS,
+    VALIDATING_WEBHOOKS,
+    Gvk,
+    Resource,
+)
 from podmuster import binder_config, grouper_config, roles
 from podmuster.commands.binder import binder
 from podmuster.commands.grouper import grouper
@@ -32,12 +43,13 @@ from tests.support.cases import CASES, pruned
 from tests.support.chart import rendered
 from tests.support.cluster import Space, eventually, name_of
 from tests.support.commands import ROOT, run
-from tests.support.grouping import grouped
-from tests.support.objects import pod
+from tests.support.grouping import grouped, is_gated
+from tests.support.objects import part, pod, workload
 from webhook_certs.rotation import Policy, advance
 from webhook_certs.secret import to_data
 
 EXAMPLE = ROOT / "examples/acme-sweep"
+JOBS = Resource(Gvk("batch", "v1", "Job"), "jobs")
 VALUES = {
     "defaults": {},
     "everything": {
@@ -271,6 +283,19 @@ async def keep_a_leaf_for_loopback(admin):
     )
 
 
+async def play_the_hook(plane, admin, installed_bin):
+    """Runs the Job that follows an uninstall, as its service account."""
+    job = await eventually(lambda: admin.get(JOBS, ("gangs", "podmuster-release")))
+    template = job["spec"]["template"]
+    await admin.create(PODS, template | {"metadata": {"name": "hook", "namespace": "gangs"}}, {"dryRun": "All"})
+    token = await setup.account_token(admin, template["spec"]["serviceAccountName"], "gangs")
+    kubeconfig = plane.kubeconfig("release", token)
+    await run(installed_bin / "podmuster", *arguments_of(job), "--kubeconfig", kubeconfig, check=True)
+    conditions = [{"type": each, "status": "True"} for each in ("SuccessCriteriaMet", "Complete")]
+    done = {"conditions": conditions, "succeeded": 1, "startTime": timestamp(), "completionTime": timestamp()}
+    await admin.patch(JOBS, ("gangs", "podmuster-release"), {"status": done}, "status")
+
+
 async def test_the_chart_installs_upgrades_runs_and_uninstalls(helm, installed_bin):
     """There is no kubelet, so the test runs each Deployment's arguments itself, as its service account."""
     async with control_plane() as (plane, admin):
@@ -325,7 +350,7 @@ async def test_the_chart_installs_upgrades_runs_and_uninstalls(helm, installed_b
 
         await eventually(every_entry_has_the_bundle)
         released = await run(helm, "get", "manifest", "podmuster", *where, check=True)
-        offline = await run(helm, "template", *upgrade[1:], exemptions, "-n", "gangs", check=True)
+        offline = await run(helm, "template", "--no-hooks", *upgrade[1:], exemptions, "-n", "gangs", check=True)
         assert released.stdout.strip() == offline.stdout.strip()
         mounted = "--set=webhook.certificates=mounted,webhook.secretName=mine", f"--set=webhook.caBundle={authority()}"
         await helm_does(*upgrade, *mounted)  # it would conflict, if the chart wrote the caBundle that the grouper has
@@ -349,7 +374,14 @@ async def test_the_chart_installs_upgrades_runs_and_uninstalls(helm, installed_b
                 'podmuster_decisions_total{outcome="grouped",plugin="sweep",stage="admission"} 1.0'
                 in await reply.text()
             )
-        await helm_does("uninstall", "podmuster")
+        conflicting = await space.create(workload("Job", "part", **part("unlisted")))
+        stuck = await space.create(pod(conflicting))
+        assert is_gated(stuck)
+        uninstalling = asyncio.create_task(helm_does("uninstall", "podmuster"))
+        await play_the_hook(plane, admin, installed_bin)
+        await uninstalling
+        assert not is_gated(await space.read(stuck))
+        await grouped(space, stuck, queue="team-a")
         assert [await admin.list(each) for each in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, DEPLOYMENTS)] == [
             [],
             [],

@@ -40,6 +40,7 @@ HEALTHY = {
 """A sample for each minute of an hour."""
 LEADER, BINDER = 'podmuster_leader{container="grouper",pod="a"}', 'podmuster_leader{container="binder",pod="c"}'
 SHORT = 'podmuster_gangs_short{target="KAI",queue="a"}'
+STALLED = 'podmuster_gangs_stalled{target="KAI",queue="a"}'
 NO_LEADER = 'alertname="PodmusterHasNoLeader",severity="critical",container='
 STORIES = {
     "all is well": ({}, None),
@@ -50,6 +51,11 @@ STORIES = {
     "a gang stays short": (
         {SHORT: "_x20 1+0x40"},
         'alertname="PodmusterGangStaysShort",severity="warning",target="KAI",queue="a"',
+    ),
+    "a gang is stalled for a while": ({STALLED: "_x20 1+0x40"}, None),
+    "a gang stays stalled": (
+        {STALLED: "_x5 1+0x55"},
+        'alertname="PodmusterGangIsStalled",severity="warning",target="KAI",queue="a"',
     ),
     "reservations are lost": (
         {"podmuster_reservation_mass_loss": "0+0x38 1+0x20"},

@@ -21,8 +21,8 @@ CORRECTED = {
 }
 """Chart values whose released default harmed pods. They can still be set as before; CHANGELOG.md has the reasons."""
 
-DROPPED = {"log webhook.unregistered", "log webhook.unregistered cause"}
-"""A grouper that may not read one of its webhook configurations now stops, so there is nothing to warn of."""
+DROPPED = {"log webhook.unregistered", "log webhook.unregistered cause", "log group.minimum_raised risk"}
+"""They warned of faults that can no longer happen. CHANGELOG.md has each."""
 
 
 def test_nothing_that_was_released_has_gone():

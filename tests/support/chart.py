@@ -11,7 +11,17 @@ from tests.support.commands import run
 
 async def rendered(helm, values):
     result = await run(
-        helm, "template", "podmuster", CHART, "-n", "podmuster", "-f", "-", stdin=json.dumps(values), check=True
+        helm,
+        "template",
+        "podmuster",
+        CHART,
+        "-n",
+        "podmuster",
+        "--no-hooks",
+        "-f",
+        "-",
+        stdin=json.dumps(values),
+        check=True,
     )
     return [each for each in yaml.load_all(result.stdout, yaml.CSafeLoader) if each]
 

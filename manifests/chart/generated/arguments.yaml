@@ -5,6 +5,7 @@ grouper:
 - {flag: --nodepool-label-key, value: grouper.nodePoolLabelKey, json: false, omitEmpty: false}
 - {flag: --queue-check, value: grouper.queueCheck, json: false, omitEmpty: false}
 - {flag: --queue-access, value: queueAccess.mode, json: false, omitEmpty: false}
+- {flag: --stall-timeout, value: grouper.stallTimeout, json: false, omitEmpty: false}
 - {flag: --generic-karta-fallback, value: grouper.kartaFallback, json: false, omitEmpty: false}
 - {flag: --default-priorities-configmap-name, value: grouper.defaultsConfigMap.name, json: false, omitEmpty: true}
 - {flag: --default-priorities-configmap-namespace, value: grouper.defaultsConfigMap.namespace, json: false, omitEmpty: true}

@@ -77,6 +77,22 @@ binderScheduler is the schedulerName of the pods that the binder binds.
 {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}
 {{- end }}
 
+{{/* The fields that the pods of a daemon and of its Jobs have alike. Takes root, and that daemon's values. */}}
+{{- define "podmuster.podSettings" -}}
+securityContext: {{ include "podmuster.podSecurity" . }}
+{{- with .root.Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ . }}
+  {{- end }}
+{{- end }}
+{{- range $field := list "nodeSelector" "tolerations" "priorityClassName" }}
+{{- with index $.values $field }}
+{{ $field }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{/* A daemon's Deployment. Takes what podmuster.args does, and the ports, mounts and volumes that only this daemon has. */}}
 {{- define "podmuster.deployment" -}}
 {{- $values := index .root.Values .name -}}
@@ -97,18 +113,7 @@ spec:
       labels: {{- include "podmuster.labels" .name | nindent 8 }}
     spec:
       serviceAccountName: podmuster-{{ .name }}
-      securityContext: {{ include "podmuster.podSecurity" . }}
-      {{- with .root.Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ . }}
-        {{- end }}
-      {{- end }}
-      {{- range $field := list "nodeSelector" "tolerations" "priorityClassName" }}
-      {{- with index $values $field }}
-      {{ $field }}: {{ toJson . }}
-      {{- end }}
-      {{- end }}
+      {{- include "podmuster.podSettings" (dict "root" .root "values" $values) | nindent 6 }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -153,7 +158,7 @@ spec:
       {{- end }}
 {{- end }}
 
-{{/* A role and its binding. Takes name, namespace (empty for a ClusterRole), rules, and a group or else accountNamespace and account. Either may be a list. */}}
+{{/* A role and its binding. Takes name, namespace (empty for a ClusterRole), rules, and a group or else accountNamespace and account. Either may be a list. Annotations are optional. */}}
 {{- define "podmuster.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 ---
@@ -163,6 +168,9 @@ metadata:
   name: {{ .name }}
   {{- with .namespace }}
   namespace: {{ . }}
+  {{- end }}
+  {{- with .annotations }}
+  annotations: {{ toJson . }}
   {{- end }}
 rules:
   {{- range .rules }}
@@ -175,6 +183,9 @@ metadata:
   name: {{ .name }}
   {{- with .namespace }}
   namespace: {{ . }}
+  {{- end }}
+  {{- with .annotations }}
+  annotations: {{ toJson . }}
   {{- end }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ toYaml .name }}}
 subjects:

@@ -54,6 +54,11 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations: {summary: "A gang holds nodes with fewer pods than it needs. Run podmuster gangs -A --waiting."}
+        - alert: PodmusterGangIsStalled
+          expr: sum by (target, queue) (podmuster_gangs_stalled) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations: {summary: "A gang holds nodes in vain, and nobody gives way. podmuster gangs -A --waiting says why."}
         - alert: PodmusterReservationsLost
           expr: max(podmuster_reservation_mass_loss) == 1
           labels: {severity: critical}
