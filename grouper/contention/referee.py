@@ -38,8 +38,8 @@ from kubeio.resources import Key
 from kubeio.tasks import in_turns, running
 
 COUNTS_PER_TIMEOUT = 3
-REST_AFTER_A_COUNT = 10
-"""The next count waits this many times as long as the last one took, which matters in a very large cluster."""
+QUICK_COUNT_SECONDS, REST_PER_SLOW_SECOND = 2, 10
+"""In a very large cluster a count takes many seconds, and each one beyond the first few puts the next count off."""
 
 log = structlog.get_logger()
 
@@ -158,7 +158,7 @@ class Referee:
         free = [gang for gang in (everyone if may_deal else stalled) if gang not in taken]
         entries = [each async for gang in in_turns(free) if (each := self._entry(gang))]
         count = await Census(self._client, self._store, self._sharing).take(entries)
-        self._next_count = max(self._next_count, began + (time.monotonic() - began) * (REST_AFTER_A_COUNT + 1))
+        self._next_count += max(time.monotonic() - began - QUICK_COUNT_SECONDS, 0) * REST_PER_SLOW_SECOND
 
         for deal in count.choice.deals:
             gangs = [count.entries[each].gang for each in {*deal.winners, *deal.victims, *deal.bystanders}]
