@@ -17,7 +17,9 @@ from kubeio.resources import ANY_VERSION, Gvk, Json
 ENTRY_POINT_GROUP = "podmuster.groupers"
 BUILT_IN = "podmuster"
 
-PRIORITY_CLASS = Kind("scheduling.k8s.io", "v1", "PriorityClass", plural="priorityclasses", fields=("value",))
+PRIORITY_CLASS = Kind(
+    "scheduling.k8s.io", "v1", "PriorityClass", plural="priorityclasses", fields=("value", "globalDefault")
+)
 NAMESPACE = Kind("", "v1", "Namespace", plural="namespaces", fields=())
 DEFAULTS = Kind("", "defaults", "ConfigMap", plural="configmaps", fields=("data.types",))
 """The one ConfigMap of per-kind defaults. Its made-up version gives it a watch of its own, under a narrow role."""
@@ -26,7 +28,11 @@ GROUP_CRD = Kind(
     "groups",
     "CustomResourceDefinition",
     plural="customresourcedefinitions",
-    fields=("spec.versions.name", "spec.versions.schema.openAPIV3Schema.properties.spec.properties.*.enum"),
+    fields=(
+        "spec.versions.name",
+        "spec.versions.schema.openAPIV3Schema.properties.spec.properties.*.enum",
+        "spec.versions.schema.openAPIV3Schema.properties.spec.properties.*.minimum",
+    ),
 )
 """The CRD of a target's groups. Its version is made up for the same reason."""
 KARTA = Kind("run.ai", "v1alpha1", "Karta", plural="kartas")

@@ -39,6 +39,10 @@ class GrouperTimings(Timings):
     """How long an empty group is kept, so that a replica which is only being recreated keeps its place in the queue."""
     rest_per_subgroup: float = 0.0001
     """After each plan, a group is not planned again for this long times its number of subgroups."""
+    rest_per_pod: float = 0.001
+    """When a change has had hundreds of pods decided again, the next one waits this long times their number..."""
+    longest_rest: float = 10.0
+    """...but no longer than this."""
 
     jq_quick: float = 0.5
     """How long a Karta's jq expression may run on a quick worker, which is all that admission uses."""

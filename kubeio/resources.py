@@ -131,3 +131,13 @@ def patched(old: Any, new: Any) -> Any:
         else:
             result[key] = patched(result.get(key), value)
     return result
+
+
+def changes(old: Json, new: Json) -> Json:
+    """The JSON merge patch that turns `old` into `new`."""
+    patch: Json = dict.fromkeys(old.keys() - new.keys())
+    for key, value in new.items():
+        if value != old.get(key):
+            is_nested = isinstance(value, dict) and isinstance(old.get(key), dict)
+            patch[key] = changes(old[key], value) if is_nested else value
+    return patch

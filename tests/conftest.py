@@ -25,10 +25,9 @@ settings.load_profile("seeded")
 os.environ |= {"GOGC": "400", "GOMEMLIMIT": "1GiB", "GOMAXPROCS": "1"} | os.environ
 
 SLOWEST = (
-    "grouper/test_state_machine.py",
+    "life/test_state_machine.py",
     "binder/test_state_machine.py",
     "cli/test_installation.py",
-    "grouper/test_annotated_state_machine.py",
     "cli/test_high_availability.py",
     "binder/test_crashes.py",
     "cli/test_monitoring.py",

@@ -7,7 +7,7 @@ from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import annotations_of, name_of, uid_of
 from tests.support.grouping import group_name
 from tests.support.invariants import State, is_live
-from tests.support.life_model import SchedulersView
+from tests.support.scheduler_view import SchedulersView
 
 
 async def _read(admin):

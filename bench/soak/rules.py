@@ -15,7 +15,7 @@ from podmuster_plugins.jobset import ATTEMPT_LABEL
 from tests.support.cluster import labels_of, name_of
 from tests.support.grouping import group_name, leaf
 from tests.support.invariants import is_live
-from tests.support.life_model import SchedulersView
+from tests.support.scheduler_view import SchedulersView
 
 GRACE_SECONDS = 60
 """KAI evicts a running group that has been short for this long."""

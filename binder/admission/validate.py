@@ -33,7 +33,13 @@ def refusal(pod: Json, old: Json | None, settings: SharingSettings) -> str | Non
     An update is refused only for a fault that `old` did not have, so an existing pod can always be edited and deleted.
     """
     known = set(_faults(old, settings)) if old else set()
-    return next((fault for fault in _faults(pod, settings) if fault not in known), None)
+    found = next((fault for fault in _faults(pod, settings) if fault not in known), None)
+    if found is None and old is None and pod["spec"].get("nodeName") and is_fractional(pod):
+        cause = (
+            "a pod with spec.nodeName passes by the scheduler and the binder, so nothing would give it its GPU share"
+        )
+        return f"{cause}; use a nodeSelector on kubernetes.io/hostname instead"
+    return found
 
 
 def is_unwired(pod: Json) -> bool:

@@ -14,7 +14,7 @@ from grouper.model.problems import Problem, Reason
 from grouper.model.target import Target, is_bound
 from grouper.queues.checker import GROUNDS_FOR_DENIAL
 from grouper.queues.checks import QueueChoice
-from grouper.queues.choice import desired_queue, queue_of_group, stored_queue
+from grouper.queues.choice import Running, desired_queue, queue_of_group, stored_queue
 from grouper.queues.grants import grant_needed
 from grouper.queues.reviews import unanswered
 from kubeio.client import Client
@@ -61,14 +61,14 @@ class QueueStep:
         """The queue that the group will be in. A pod with a corrected label is not refused for the one it leaves."""
         stored = self._store.groups(target).get(desired.key) if target.groups else None
 
-        def is_running() -> bool:
-            return any(map(is_bound, self._store.pods_naming(target, *desired.key)))
+        def running() -> Running:
+            is_running = any(map(is_bound, self._store.pods_naming(target, *desired.key)))
+            return Running(is_running, is_running)  # only the reconciler knows what each pod names
 
-        wanted = [desired_queue(target, desired)]
         if stored is None:
-            return wanted[0]
+            return desired_queue(target, desired)
         try:
-            return await reader.answer(partial(queue_of_group, target, stored, wanted, is_running, reader))
+            return await reader.answer(partial(queue_of_group, target, stored, [desired], running, reader))
         except TimeoutError:
             return stored_queue(target, stored)
 

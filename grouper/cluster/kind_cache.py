@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from cachetools import LRUCache
 
 from grouper.api import Object
-from grouper.model.reads import Detail, Get, Path, Prefix, Read, Search, values_at
+from grouper.model.reads import Detail, Filter, Get, Path, Prefix, Read, Search, values_at
 from kubeio.cache import Cache, Index
 from kubeio.errors import Forbidden, NotServed
 from kubeio.resources import Gvk, Json, Key
@@ -29,7 +29,7 @@ class KindCache:
         self._gvk = gvk
         self._detail = detail
         self._changed = changed
-        self._indexes: dict[tuple[Path, ...], list[Index[Object]]] = {}
+        self._indexes: dict[tuple[tuple[Path, ...], Filter], list[Index[Object]]] = {}
         self._prefix_lengths: set[int] = set()
         for cache in caches:
             cache.on_change(self._on_change)
@@ -53,12 +53,9 @@ class KindCache:
             self._prefix_lengths.add(len(read.prefix))
             everything = itertools.chain.from_iterable(cache.values() for cache in self.caches)
             return tuple(each for each in everything if each.namespace == read.namespace and read.finds(each))
-        paths = read.paths
-        if paths not in self._indexes:
-            self._indexes[paths] = [cache.index(lambda each: _terms(each, paths)) for cache in self.caches]
-        return tuple(
-            itertools.chain.from_iterable(index[read.namespace, read.values] for index in self._indexes[paths])
-        )
+        if (by := (read.paths, read.filter)) not in self._indexes:
+            self._indexes[by] = [cache.index(lambda each: _terms(each, *by)) for cache in self.caches]
+        return tuple(itertools.chain.from_iterable(index[read.namespace, read.values] for index in self._indexes[by]))
 
     def absorb(self, raw: Json) -> None:
         for cache in self.caches:
@@ -75,12 +72,12 @@ class KindCache:
         self.passed.clear()
         reads: list[Read] = [Get(self._gvk, namespace, name, self._detail)]
         reads += (Prefix(self._gvk, namespace, name[:length]) for length in self._prefix_lengths)
-        for paths in self._indexes:
-            for _, values in {term for each in (old, new) if each for term in _terms(each, paths)}:
-                reads.append(Search(self._gvk, namespace, paths, values))
+        for paths, how in self._indexes:
+            for _, values in {term for each in (old, new) if each for term in _terms(each, paths, how)}:
+                reads.append(Search(self._gvk, namespace, paths, values, how))
         self._changed(reads, old, new)
 
 
-def _terms(candidate: Object, paths: tuple[Path, ...]) -> list[tuple[str, tuple[str, ...]]]:
-    values = values_at(candidate, paths)
+def _terms(candidate: Object, paths: tuple[Path, ...], how: Filter) -> list[tuple[str, tuple[str, ...]]]:
+    values = values_at(candidate, paths, how)
     return [] if values is None else [(candidate.namespace, values)]

@@ -10,7 +10,7 @@ import asyncio
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, TypeGuard
 
 import structlog
 from cachetools import LRUCache
@@ -44,9 +44,18 @@ READS_PER_KIND = 16
 log = structlog.get_logger()
 
 
+class Change(NamedTuple):
+    """An object before and after, as far as a watch has told."""
+
+    old: Object | None
+    new: Object | None
+    only_progress: bool
+    """Only `Kind.progress_fields` differ."""
+
+
 class Listener(Protocol):
-    def changed(self, read: Read, *, only_progress: bool) -> None:
-        """Take in that a read may have another answer. With `only_progress`, only `Kind.progress_fields` changed."""
+    def changed(self, read: Read, change: Change) -> None:
+        """Take in that a read may have another answer."""
 
     def depends_on(self, read: Read) -> bool: ...
 
@@ -221,7 +230,7 @@ class Store:
     def _selector(self, read: Read) -> Query | None:
         """The query that narrows a list to what `read` asks for. None for labels that no object can have."""
         terms = []
-        for path, value in zip(read.paths, read.values, strict=True) if isinstance(read, Search) else ():
+        for path, value in zip(read.paths, read.values, strict=True) if _is_exact_search(read) else ():
             if path[:2] == ("metadata", "labels"):
                 if not is_label_key(path[2]) or (value and not is_label_value(value)):
                     return None
@@ -253,7 +262,7 @@ class Store:
             # A Karta's expressions may read any field of a whole object.
             is_whole = isinstance(read, Get) and read.detail
             for listener in self._listeners:
-                listener.changed(read, only_progress=only_progress and not is_whole)
+                listener.changed(read, Change(old, new, only_progress and not is_whole))
 
 
 class _WatchedReader:
@@ -279,6 +288,10 @@ class _WatchedReader:
 def is_whole_pod(read: Read) -> bool:
     """Whether it asks for more of a pod than the cache keeps, as a Karta may."""
     return isinstance(read, Get) and bool(read.detail) and read.gvk == POD.gvk
+
+
+def _is_exact_search(read: Read) -> TypeGuard[Search]:
+    return isinstance(read, Search) and read.filter.bucket_width == 1
 
 
 def _named_group(target: Target) -> Callable[[Object], list[tuple[str, str]]]:

@@ -26,7 +26,7 @@ from grouper.model.flat import lacking
 from grouper.model.groups import NeedsStageAffinity
 from grouper.model.problems import Problem
 from grouper.model.reads import Get, Reader
-from grouper.model.target import is_bound
+from grouper.model.target import gates_of, is_bound
 from grouper.model.traits import HasQueues
 from grouper.plan.affinity import ancestors
 from kubeio.client import Client, Query
@@ -86,10 +86,10 @@ def entry_for(gang: LiveGang, contender: Contender) -> Entry | None:
     stored, status, resource = gang.stored, gang.status, gang.field.target.groups
     if not (stored and status.gang and resource and gang.variant):
         return None
-    wanted = lacking(status.gang, status.bound + status.succeeded, status.live - status.bound)
+    wanted = lacking(status.gang, status.bound + status.succeeded, status.live - status.bound - status.gated)
     chosen = []
     for pod in sorted(status.pending, key=lambda pod: (pod.text("metadata.creationTimestamp"), pod.name)):
-        if wanted[leaf := resource.named_leaf(pod)] > 0:
+        if wanted[leaf := resource.named_leaf(pod)] > 0 and not gates_of(pod):
             wanted[leaf] -= 1
             chosen.append(pod)
     if not chosen or +wanted:

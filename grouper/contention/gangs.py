@@ -21,11 +21,11 @@ from grouper.plan.status import GangStatus, Waiting, status_of
 from kubeio.client import Client
 from kubeio.clock import unix_now
 from kubeio.errors import Conflict, NotFound
-from kubeio.resources import Json, Key
+from kubeio.resources import Json, Key, changes
 
 Role = Literal["winner", "held"]
 
-MAX_CONFLICTS = 5
+MAX_WRITES = 8
 """A scheduler keeps writing the status of a group that waits."""
 
 
@@ -39,6 +39,8 @@ class Field:
     waiting: Waiting
     refused: dict[tuple[Key, Role], Backoff] = field(default_factory=dict)
     """The gangs for which the cluster refused a step of a round. They do not get that role again until this ends."""
+    lost_moves: dict[str, Backoff] = field(default_factory=dict)
+    """By uid, the workloads whose gang moved and came back under another name, so that its steering was lost."""
 
 
 class LiveGang(NamedTuple):
@@ -130,27 +132,32 @@ class LiveGang(NamedTuple):
         """Replace its standing with what `change` makes of it. A group that has gone is left so."""
         groups, resource = self.field.store.groups(self.field.target), self.field.target.groups
         assert resource
-        for conflicts in range(MAX_CONFLICTS + 1):
+        for _ in range(MAX_WRITES):
             stored = self.stored
             if stored is None or not (patch := standing_patch(resource, stored, change(standing_of(stored)))):
                 return
+            is_last_step = bool(patch["metadata"])
             patch["metadata"]["resourceVersion"] = groups.version(self.key)
             try:
                 groups.absorb(await client.patch(groups.resource, self.key, patch))
             except (Conflict, NotFound):
-                if conflicts == MAX_CONFLICTS:
-                    raise
                 await groups.refresh(self.key)
             else:
-                return
+                if is_last_step:
+                    return
+        raise Conflict(409, f"{self} keeps changing")
 
 
 def standing_patch(resource: GroupResource, stored: Object, standing: Standing) -> Json:
-    """The merge patch that gives a group this standing. A hold and its minimums change in the same write."""
+    """The merge patch that gives a group this standing. A hold and its minimums change in the same write.
+
+    If the scheduler needs another write before that one, this is the other, and changes no metadata.
+    """
     text = None if standing == UNREMARKABLE else msgspec.json.encode(standing).decode()
     if text == stored.annotations.get(marks.CONTENTION):
         return {}
-    before, spec = stored.part("spec").data, resource.without_hold(stored).part("spec").data
-    spec = resource.held(spec) if standing.hold else spec
-    changed = {name: spec.get(name) for name in before | spec if spec.get(name) != before.get(name)}
-    return {"metadata": {"annotations": {marks.CONTENTION: text}}} | ({"spec": changed} if changed else {})
+    before, wanted = stored.part("spec").data, resource.without_hold(stored).part("spec").data
+    wanted = resource.held(wanted) if standing.hold else wanted
+    step = resource.next_step(before, wanted)
+    metadata = {"annotations": {marks.CONTENTION: text}} if step == wanted else {}
+    return {"metadata": metadata} | ({"spec": changes(before, step)} if step != before else {})

@@ -26,7 +26,7 @@ from grouper.contention.choice import Contender
 from grouper.contention.gangs import Field, LiveGang
 from grouper.contention.pods import Sharing
 from grouper.contention.rounds import Round
-from grouper.model.standing import UNREMARKABLE, Stall, Standing
+from grouper.model.standing import UNREMARKABLE, Backoff, Stall, Standing
 from grouper.plan.group_plan import is_foreign
 from grouper.queues.choice import stored_queue
 from kubeio.client import Client
@@ -173,8 +173,11 @@ class Referee:
             return None
         is_short, stages_to_come = gang.key in gang.field.waiting.short, gang.state.stages_to_come
         is_refused = gang.is_refused_as("held")
-        is_backed_off = standing.helped.until > now and stages_to_come >= standing.helped_with_stages_to_come
-        again = f"room was made for it already, and it is not helped again before {timestamp(standing.helped.until)}"
+        until = standing.helped.until if stages_to_come >= standing.helped_with_stages_to_come else 0
+        until = max(
+            until, gang.field.lost_moves.get(gang.variant.workload.uid if gang.variant else "", Backoff()).until
+        )
+        again = f"room was made for it already, and it is not helped again before {timestamp(until)}"
         unwritable = "its group could not be written lately" if gang.is_refused_as("winner") else ""
         contender = Contender(
             *gang.key,
@@ -185,7 +188,7 @@ class Referee:
             is_waiter=self._has_waited(gang) and (is_short or not stages_to_come),
             is_stalled=self._is_stalled(gang),
             why_it_stays=gang.why_it_stays or ("could not be held or evicted lately" if is_refused else ""),
-            why_not_helped=again if is_backed_off else unwritable,
+            why_not_helped=again if until > now else unwritable,
             has_turn=standing.turn is not None,
             may_stand_aside=gang.may_be_held and not is_refused and (is_short or stages_to_come > 0),
             spared_from={namespace for namespace, backoff in standing.spared.items() if backoff.until > now},

@@ -66,6 +66,8 @@ class Round:
         self._may_have_untracked = True
         """Whether an eviction may have stopped between its two steps."""
         self._yielded: set[LiveGang] = set()
+        self._movers: dict[LiveGang, str] = {}
+        """With the uid of each one's workload."""
         self.is_preparing = False
         """Its gangs' standings may not show it yet."""
 
@@ -98,6 +100,9 @@ class Round:
         if self._is_evicting and self._timeout:
             await self._evict()
             await self._await_winners()
+        for gang, workload in self._movers.items():
+            if gang in self._yielded and gang not in self._started and not gang.status.live:
+                gang.field.lost_moves[workload] = self._longer(gang.field.lost_moves.get(workload), free=0)
         await self._persist(self._end_turns)
         for gang in self._yielded:
             metrics.GANG_YIELDS.labels(gang.field.target.name, "used" if self._started else "in_vain").inc()
@@ -119,6 +124,8 @@ class Round:
             if not (is_as_counted and each.gang.standing.round == self.name and _still_waits(each.gang)):
                 raise _CalledOff(f"{each.gang} has changed since it was counted")
 
+        movers = (entries[each].gang for each in deal.moves)
+        self._movers = {gang: gang.variant.workload.uid for gang in movers if gang.variant}
         moves = ((entries[each].gang, Move(int(unix_now()), domains)) for each, domains in deal.moves.items())
         await gathered(self._unless_refused(gang, gang.amend(self._client, move=move)) for gang, move in moves)
         self._is_evicting = True

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from grouper import marks, sizing
 from grouper.api import POD, POD_GROUP, Group, InvalidWorkload, Kind, NotYet, Object, Plugin
-from grouper.decision import scope
+from grouper.decision import scope, tasks
 from grouper.decision.gang_cache import GangCache
 from grouper.decision.metadata import group_metadata
 from grouper.decision.plugin_call import PluginCall
@@ -18,7 +18,7 @@ from grouper.decision.wrappers import latest_owner, runs_in_flat_group, unwrappe
 from grouper.hub import ALONE, DEFAULT, FLAT, KARTA, NAMESPACE, PRIORITY_CLASS, Hub, Match, Registration
 from grouper.karta.lookup import karta_for
 from grouper.model.decision import Decision, DesiredGroup, Outcome, Skip, Variant
-from grouper.model.groups import NeedsStageAffinity
+from grouper.model.groups import NeedsStageAffinity, VariesByRelease
 from grouper.model.problems import PluginFault
 from grouper.model.reads import PluginView, Reader, latest
 from grouper.model.target import Target
@@ -157,11 +157,16 @@ class Decider:
         owner = pod if owner.gvk == POD.gvk and owner.uid == pod.uid else owner
         name = decision.group.name or _name_after(owner, pod, target, reader, new_suffix)
         name = fit_subdomain(name, target.max_name_length)
-        scope.check_move(decision, name, target, reader)
+        decision.part_of = (name, annotated.part_of[1]) if annotated and annotated.part_of else None
+        is_task = match.plugin.default_group and not (annotated or existing or match is FLAT or owner.gvk == POD.gvk)
+        if not is_task:
+            scope.check_move(decision, name, target, reader)
 
         # What gang, and on which terms?
         full_gang = call.gang(group, self.gangs)
         gang = existing.reshape(full_gang) if existing else full_gang
+        if isinstance(target.groups, VariesByRelease) and 0 in (gang.min_member, gang.min_subgroups):
+            gang = full_gang = target.groups.fitted(gang, decision, reader)
         rules = PolicyRules(decision, source, owners if match.plugin.whole_chain else [source], target, reader)
         labels, annotations = group_metadata(source, gang.inherits, pod, self.settings.node_pool_label)
         if decision.group.delete_when_empty:
@@ -175,9 +180,13 @@ class Decider:
             *(pod.namespace, name, owner, gang, sizing.FROM_PLUGIN, policy, labels, annotations, source),
             serves=gang.serves,
             survives_eviction=gang.survives_eviction,
+            defaulted=rules.defaulted(policy),
         )
         if annotated:
             desired = annotated.sizing.applied(decision, desired, target, reader)
+        if is_task:
+            desired = tasks.on_its_own_terms(decision, desired, target, reader)
+            scope.check_move(decision, desired.name, target, reader)
         decision.desired = target.adjust(decision, desired)
 
     def alone(self, usual: Decision, note: str, target: Target, reader: Reader) -> Decision:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from grouper.api import Gang, Object, Topology, canonical_duration, keys
 from grouper.decision.defaults import defaults_for
@@ -15,7 +16,7 @@ from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Get, Reader
 from grouper.model.target import Target
 from grouper.model.traits import InstallsPriorityClasses, ReadsSchedulingPolicy
-from grouper.queues.choice import choose_queue
+from grouper.queues.choice import default_queue, empty_label, named_queue
 from kubeio.errors import Forbidden
 from kubeio.interning import Interner
 
@@ -27,6 +28,14 @@ def class_exists(name: str, reader: Reader) -> bool:
         return True  # it cannot be checked, so assume that it exists; the cache has logged the refusal
 
 
+def _is_global_default(name: str, reader: Reader) -> bool:
+    with contextlib.suppress(Forbidden):
+        found = reader.get(Get(PRIORITY_CLASS.gvk, "", name)) if name else None
+        return bool(found and found.data.get("globalDefault"))
+    return False
+
+
+_shared_names = Interner[frozenset[str]]().shared
 _shared = Interner[SchedulingPolicy]().shared
 """The reconciler keeps a policy for each group, and those of a queue are mostly equal."""
 
@@ -39,11 +48,12 @@ class PolicyRules:
     """Whose values count, nearest to the pod first."""
     target: Target
     reader: Reader
+    _defaulted: list[str] = field(default_factory=list)
 
     def policy(self, gang: Gang, group: str) -> SchedulingPolicy:
         """The policy for the group of this name. Also notes the origin of each field in the decision."""
         sourced = (
-            choose_queue(self.decision, self.source, gang, self.target, self.reader),
+            self._queue(gang),
             self._priority(gang),
             self._preemptibility(gang, group),
             self._final(gang.preemption_delay) or self._duration(keys.PREEMPTION_DELAY, negative=False),
@@ -54,10 +64,34 @@ class PolicyRules:
         self.decision.origins = dict(zip(SchedulingPolicy._fields, origins, strict=True))
         return _shared(SchedulingPolicy(*values))
 
+    def defaulted(self, policy: SchedulingPolicy) -> frozenset[str]:
+        """The fields of the policy that was just made which nobody has stated."""
+        unset = (
+            name
+            for name in ("preemptibility", "preemption_delay", "staleness_grace_period")
+            if not getattr(policy, name)
+        )
+        return _shared_names(frozenset((*self._defaulted, *unset)))
+
+    @property
+    def _others(self) -> Iterator[Object]:
+        """The rest of the owner chain, nearest first. What is stated there still beats a default."""
+        counted = {each.uid for each in self.owners}
+        return (each for each in self.decision.chain if each.uid not in counted)
+
+    def _queue(self, gang: Gang) -> ValueWithOrigin:
+        decision = self.decision
+        if not (chosen := named_queue(decision, self.source, gang, self.target)):
+            chosen = default_queue(self.target, decision.pod.namespace, self.reader, decision.problems)
+            self._defaulted.append("queue")
+        decision.problems += empty_label(decision, self.target, chosen)
+        return chosen
+
     def _topology(self, gang: Gang) -> tuple[Topology, str]:
         if gang.topology:
             return gang.topology, "the plugin"
-        return Topology.placement(self.source.annotations), f"annotations on {self.source}"
+        holder = next((each for each in reversed(self.owners) if keys.TOPOLOGY in each.annotations), self.source)
+        return Topology.placement(holder.annotations), f"annotations on {holder}"
 
     @staticmethod
     def _final(value: str | None) -> ValueWithOrigin | None:
@@ -81,10 +115,18 @@ class PolicyRules:
                 name, origin = holder.labels[keys.PRIORITY], self._label(keys.PRIORITY, holder)
             else:
                 name, origin = pod.text("spec.priorityClassName"), "spec.priorityClassName of the pod"
+                if _is_global_default(name, self.reader):
+                    continue  # the API server gives it to every pod that names none
             if class_exists(name, self.reader):
                 return name, origin
             if name:
                 self._ignore(origin, f"there is no PriorityClass {name}")
+        for owner in self._others:
+            if class_exists(name := owner.labels.get(keys.PRIORITY, ""), self.reader):
+                return name, self._label(keys.PRIORITY, owner)
+        self._defaulted.append("priority")
+        if _is_global_default(name := pod.text("spec.priorityClassName"), self.reader):
+            return name, "spec.priorityClassName of the pod"
         for owner in self.owners:
             name = defaults_for(owner, self.target.settings.defaults_config_map, self.reader).priority_name or ""
             if class_exists(name, self.reader):
@@ -113,7 +155,7 @@ class PolicyRules:
         """Each valid preemptibility that is stated. The one that counts is first."""
         if final := self._final(gang.preemptibility):
             yield final
-        for holder in (*self.owners, self.decision.pod):
+        for holder in (*self.owners, self.decision.pod, *self._others):
             if (value := holder.labels.get(keys.PREEMPTIBILITY)) is not None:
                 origin = self._label(keys.PREEMPTIBILITY, holder)
                 if value in keys.ALL_PREEMPTIBILITY_VALUES:
@@ -125,6 +167,7 @@ class PolicyRules:
                 defaults_for(owner, self.target.settings.defaults_config_map, self.reader).preemptibility or ""
             ).lower()
             if value and value in keys.ALL_PREEMPTIBILITY_VALUES:
+                self._defaulted.append("preemptibility")
                 yield value, f"the defaults ConfigMap's entry for {owner.kind}"
 
     def _duration(self, key: str, *, negative: bool) -> ValueWithOrigin:

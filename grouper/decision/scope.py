@@ -11,6 +11,7 @@ from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Get, Reader
 from grouper.model.target import Joining, Target
 from grouper.model.traits import Adopts, Declines
+from kubeio.names import is_dns_subdomain
 
 
 def skip_if_out_of_scope(pod: Object, target: Target, reader: Reader) -> None:
@@ -59,10 +60,12 @@ def check_move(decision: Decision, name: str, target: Target, reader: Reader) ->
         raise Skip(f"{target.name} lets a pod join a group only as it is created")
     if target.is_marked(pod) or not current:
         return
-    stored = target.stored_group(reader, pod.namespace, current) if pod.uid else None
-    if stored and isinstance(target, Adopts) and target.adoption.keeps_pod(decision, stored):
+    stored = target.stored_group(reader, pod.namespace, current) if is_dns_subdomain(current) else None
+    if isinstance(target, Adopts) and target.adoption.is_hand_written(current, stored):
+        raise Skip(f"it names the hand-written group {current[:253]!r}")
+    if stored and pod.uid and isinstance(target, Adopts) and target.adoption.keeps_pod(decision, stored):
         raise Skip(f"{target.name} put it in the group {current}, where it stays")
-    if not (stored and stored.owner_references):  # else an earlier grouper put it there
+    if not (pod.uid and stored):  # else an earlier grouper put it there
         remedy = (
             f'to keep it, add the annotation {keys.SKIP}: "true"; to gang several workloads, use {marks.GANG_LABEL}'
         )

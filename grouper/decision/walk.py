@@ -5,17 +5,13 @@ from __future__ import annotations
 import contextlib
 
 from grouper.api import InvalidWorkload, NotYet, Object, keys, memoized
-from grouper.model.decision import Decision, Skip
+from grouper.model.decision import Decision, OwnerGone, Skip
 from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Get, Reader
 from kubeio.errors import Forbidden, NotServed
 from kubeio.resources import Gvk, Json
 
 MAX_DEPTH = 16
-
-
-class _OwnerGone(NotYet):
-    pass
 
 
 def walk(decision: Decision, reader: Reader) -> None:
@@ -36,7 +32,7 @@ def walk(decision: Decision, reader: Reader) -> None:
             )
             decision.problems.append(Problem(Reason.OWNER_FORBIDDEN, message))
             return
-        except _OwnerGone:
+        except OwnerGone:
             if chain and current.terminating:
                 return  # an object may run a clean-up pod while it is deleted, which can be long after its owner was
             raise
@@ -75,11 +71,11 @@ def _owner(reference: Json, owned: Object, namespace: str, reader: Reader) -> Ob
     except NotServed as error:
         raise NotYet(f"{named}, the owner of {owned}, cannot be read, as {error}; install its CRD") from error
     if owner is None:
-        raise _OwnerGone(
+        raise OwnerGone(
             f"{named}, the owner of {owned}, does not exist; correct metadata.ownerReferences or delete the pod"
         )
     if owner.uid != reference["uid"]:
-        raise _OwnerGone(
+        raise OwnerGone(
             f"{named} has another uid than metadata.ownerReferences of {owned} says; delete the leftover pod"
         )
     return owner if owner.gvk == gvk else in_version(owner, gvk.api_version)

@@ -8,7 +8,7 @@ from enum import StrEnum
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from grouper.api import Gang, Group, Object, Plugin, Topology
+from grouper.api import POD, Gang, Group, NotYet, Object, Plugin, Topology
 from grouper.hub import Match
 from grouper.model.problems import Problem
 from kubeio.resources import Key
@@ -29,6 +29,10 @@ class Outcome(StrEnum):
 
 class Skip(Exception):
     """The pod is not ours to group. The text says why."""
+
+
+class OwnerGone(NotYet):
+    """An owner has been deleted, so the garbage collector is about to delete the pod."""
 
 
 class SchedulingPolicy(NamedTuple):
@@ -65,19 +69,31 @@ class DesiredGroup(NamedTuple):
     serves: bool = False
     survives_eviction: bool = False
     """These two are from the plugin's gang. They describe the workload, so they stay if an annotation replaces it."""
+    defaulted: frozenset[str] = frozenset()
+    """The fields of `policy` that nobody has stated for this pod. What another member states beats those."""
 
     @property
     def key(self) -> Key:
         return self.namespace, self.name
 
+    @property
+    def owner_uid(self) -> str:
+        """Empty for a pod that is a part of a gang by itself. Thousands of those are counted, and not told apart."""
+        return "" if self.sizing.has_several_owners and self.owner.gvk == POD.gvk else self.owner.uid
+
     def agrees_with(self, other: DesiredGroup) -> bool:
         """Whether both ask for the same group. `==` would also tell two versions of one owner apart."""
-        return self.owner.uid == other.owner.uid and self._compared() == other._compared()
+        metadata = self.labels, self.annotations
+        return self.has_terms_of(other) and metadata == (other.labels, other.annotations)
 
-    def _compared(self) -> tuple[object, ...]:
+    def has_terms_of(self, other: DesiredGroup) -> bool:
+        """Whether both ask the same of the scheduler, whatever labels and annotations they give the group."""
+        return self.owner_uid == other.owner_uid and self._terms() == other._terms()
+
+    def _terms(self) -> tuple[object, ...]:
         gang = self.gang
         shape = gang.min_member, gang.min_subgroups, gang.upfront, gang.subgroups, self.sizing
-        return self.name, self.owner.gvk, shape, self.policy, self.labels, self.annotations, self.spec_fields
+        return self.name, self.owner.gvk, shape, self.policy, self.defaulted, self.spec_fields
 
 
 class Variant(NamedTuple):
@@ -96,8 +112,13 @@ class Variant(NamedTuple):
     """An owner is being deleted, so these pods are about to be."""
 
     def agrees_with(self, other: Variant) -> bool:
-        same_life = (self.owner_is_terminating, self.group.attempt) == (other.owner_is_terminating, other.group.attempt)
-        return same_life and self.desired.agrees_with(other.desired)
+        return self._has_life_of(other) and self.desired.agrees_with(other.desired)
+
+    def has_terms_of(self, other: Variant) -> bool:
+        return self._has_life_of(other) and self.desired.has_terms_of(other.desired)
+
+    def _has_life_of(self, other: Variant) -> bool:
+        return (self.owner_is_terminating, self.group.attempt) == (other.owner_is_terminating, other.group.attempt)
 
 
 @dataclass(slots=True)
@@ -124,6 +145,8 @@ class Decision:
     declined: DesiredGroup | None = None
     """What the pod would have got, if the target had not declined it. It is only logged."""
     leaf: str | None = None
+    part_of: tuple[str, str | None] | None = None
+    """The group and leaf of a gang across workloads that it is labelled for, though it may be bound in another."""
     origins: dict[str, str] = field(default_factory=dict)
     """Where each field of the scheduling policy came from."""
     notes: list[str] = field(default_factory=list)

@@ -122,6 +122,14 @@ class GroupResource(ABC):
         """The spec with each minimum of pods changed by a function. That is how a group is held, and released."""
         return spec | {self.minimum_fields[0]: by(spec.get(self.minimum_fields[0], 0))}
 
+    def beside_running_pods(self, stored: Json, wanted: Json) -> Json:
+        """The spec `wanted`, without the growth that the scheduler refuses while a group runs as `stored`."""
+        return wanted
+
+    def next_step(self, stored: Json, wanted: Json) -> Json:
+        """The spec `wanted`, or one on the way to it, if the scheduler refuses to go there in one write."""
+        return wanted
+
     # The rest follows from the above.
 
     def held(self, spec: Json) -> Json:
@@ -219,6 +227,10 @@ class VariesByRelease(GroupResource):
 
     other_fields: ClassVar[Mapping[str, tuple[str, ...] | None]]
     """The unmanaged spec fields, and those below a managed one. `doctor` reports any further field that the CRD has."""
+
+    @abstractmethod
+    def fitted(self, gang: Gang, decision: Decision, reader: Reader) -> Gang:
+        """A gang whose minimum is 0, with 1 in its place if the CRD refuses that."""
 
     @abstractmethod
     def why_refused(self, preemptibility: str, decision: Decision, group: str, reader: Reader) -> str:

@@ -19,8 +19,8 @@ from kubeio.quantities import pod_requests
 class Member(NamedTuple):
     leaf: str | None
     """Where the pod belongs."""
-    state: Literal["pending", "bound", "succeeded"] = "pending"
-    """Bound means on a node, not finished and not being deleted."""
+    state: Literal["pending", "bound", "succeeded", "absent"] = "pending"
+    """Bound means on a node, not finished and not being deleted. Absent means that, but in another group."""
     bound_in: str | None = None
     """The leaf that the scheduler counts a bound pod in. It differs from `leaf` until the pod is labelled again."""
     is_unmarked: bool = False
@@ -29,6 +29,10 @@ class Member(NamedTuple):
     """Only where the target's group needs them."""
     foreign_gate: str = ""
     """The first scheduling gate that another controller has put on the pod."""
+    is_let_in: bool = True
+    """It names the group and lacks podmuster's gate, so the scheduler counts it. Kept only where a plan needs it."""
+    is_stray: bool = False
+    """The scheduler counts it, and it is no part of the gang: its owner has gone, or it waits and has opted out."""
 
     @classmethod
     def of(cls, pod: Object, leaf: str | None, target: Target) -> Member | None:
@@ -98,6 +102,8 @@ class Counts:
         return MemberFacts(self._resources, self.bound.total(), self.succeeded)
 
     def _add(self, member: Member, count: int) -> None:
+        if member.is_stray or member.state == "absent":
+            return
         if member.state == "succeeded":
             self.succeeded += count
             return

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
-from grouper.api import POD, POD_GROUP, Kind, Object, Plugin, UndeclaredRead
+from grouper.api import POD, POD_GROUP, Kind, Object, Plugin, UndeclaredRead, parse_integer
 from kubeio.resources import Gvk
 
 Path = tuple[str, ...]
@@ -31,6 +31,14 @@ class Get(NamedTuple):
     detail: Detail = Detail.DECLARED
 
 
+class Filter(NamedTuple):
+    """How a search for pods differs from a plain comparison."""
+
+    only_bound: bool = False
+    bucket_width: int = 1
+    """The last field is an integer, and what is compared is that divided by this."""
+
+
 class Search(NamedTuple):
     """The objects whose fields at `paths` have these values."""
 
@@ -38,6 +46,7 @@ class Search(NamedTuple):
     namespace: str
     paths: tuple[Path, ...]
     values: tuple[str, ...]
+    filter: Filter = Filter()
 
     @classmethod
     def labelled(cls, gvk: Gvk, namespace: str, labels: Mapping[str, str]) -> Search:
@@ -50,7 +59,7 @@ class Search(NamedTuple):
         return cls(gvk, namespace, (("metadata", "annotations", key),), (value,))
 
     def finds(self, candidate: Object) -> bool:
-        return values_at(candidate, self.paths) == self.values
+        return values_at(candidate, self.paths, self.filter) == self.values
 
 
 class Prefix(NamedTuple):
@@ -77,7 +86,10 @@ Read = Get | Search | Prefix
 """A question whose answer can change."""
 
 
-def values_at(candidate: Object, paths: tuple[Path, ...]) -> tuple[str, ...] | None:
+def values_at(candidate: Object, paths: tuple[Path, ...], how: Filter) -> tuple[str, ...] | None:
+    """What a search compares of an object. None if it cannot find it."""
+    if how.only_bound and (candidate.finished or candidate.terminating or not candidate.data["spec"].get("nodeName")):
+        return None
     values = []
     for path in paths:
         value: Any = candidate.data
@@ -87,6 +99,8 @@ def values_at(candidate: Object, paths: tuple[Path, ...]) -> tuple[str, ...] | N
         if not isinstance(value, str):
             return None
         values.append(value)
+    if how.bucket_width > 1:
+        values[-1] = str((parse_integer(values[-1]) or 0) // how.bucket_width)
     return tuple(values)
 
 

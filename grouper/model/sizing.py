@@ -39,7 +39,7 @@ class Limit(StrEnum):
     UPFRONT = "the rest are created once these run"
     ENDED = "the rest have ended"
     GROWING = "the rest are added as they fit"
-    ROLLING = "other pods of the workload run, so these start one by one"
+    ROLLING = "the workload is between two revisions or groups, so these start in steps"
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ Applicant = tuple[str, "Sizing"]
 
 
 def applicant(desired: DesiredGroup) -> Applicant:
-    return desired.owner.uid, desired.sizing
+    return desired.owner_uid, desired.sizing
 
 
 @dataclass
@@ -95,8 +95,12 @@ class Survey:
     """Every pod that asks for the group is refused. The group is not created, and only its marks are kept up."""
     missing: Sequence[str] = ()
     """The pods that the gang needs and no known workload will create, in words for the user."""
+    block: range | None = None
+    """The ordinals of the group's pods, if it is one block of its workload."""
     obsolete: Object | None = None
     """The stored group, if it belongs to a run that has ended. It is deleted, and a new one takes its place."""
+    counts_on: Sequence[Object] = ()
+    """The plan is right only if these workloads still exist. The API server is asked, as a cache may be late."""
 
 
 class Sizing(ABC):

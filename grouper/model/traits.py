@@ -241,6 +241,10 @@ class Adoption(ABC):
         """The group to use in place of the plugin's `group`, if the workload has one in an older form."""
 
     @abstractmethod
+    def is_hand_written(self, name: str, stored: Object | None) -> bool:
+        """Whether a group that a pod names is none of a grouper's. It need not exist yet."""
+
+    @abstractmethod
     def keeps_pod(self, decision: Decision, stored: Object) -> bool:
         """Whether an unbound pod stays in the group that it was put in, though our rules give it another."""
 

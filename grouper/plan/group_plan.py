@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 from grouper import marks
 from grouper.api import POD, Object
@@ -115,7 +116,12 @@ class GroupPlan:
 
     @property
     def desired_queues(self) -> list[QueueChoice]:
-        return [desired_queue(self.target, each.desired) for each in self.variants]
+        return [desired_queue(self.target, self._with_stated(each.desired)) for each in self.variants]
+
+    @property
+    def is_interim(self) -> bool:
+        """Whether the scheduler takes the change only in steps, and this is not the last."""
+        return bool(self.manifest["spec"] != self._wanted[self._winner]["spec"])
 
     @property
     def waits_for_earlier_attempt(self) -> bool:
@@ -145,11 +151,32 @@ class GroupPlan:
         return [self.survey.sizing.progress(each.desired, self.counts, minimums) for each in self.variants]
 
     @cached_property
-    def _manifests(self) -> list[Json]:
+    def _wanted(self) -> list[Json]:
         return [self._render(variant, now) for variant, now in zip(self.variants, self._progress, strict=True)]
 
+    @cached_property
+    def _manifests(self) -> list[Json]:
+        if self.stored is None:
+            return self._wanted
+        spec = self.stored.part("spec").data
+        return [each | {"spec": self.resource.next_step(spec, each["spec"])} for each in self._wanted]
+
+    def _with_stated(self, desired: DesiredGroup) -> DesiredGroup:
+        """`desired`, with what other members state in place of its own defaults."""
+        if len(self.variants) == 1:
+            return desired
+        return desired._replace(
+            policy=desired.policy._replace(**{k: v for k, v in self._stated.items() if k in desired.defaulted})
+        )
+
+    @cached_property
+    def _stated(self) -> dict[str, Any]:
+        """For each field of the policy that some member states, the first such value."""
+        desired = [each.desired for each in reversed(self.variants)]
+        return {k: v for each in desired for k, v in each.policy._asdict().items() if k not in each.defaulted}
+
     def _render(self, variant: Variant, now: Progress) -> Json:
-        desired, is_starting = variant.desired._replace(gang=now.gang), False
+        desired, is_starting = self._with_stated(variant.desired)._replace(gang=now.gang), False
         if isinstance(self.resource, EvictsShortGroups):
             is_starting = now.starting and desired.sizing.operator_knows_gang
             if self._is_spared(desired, is_starting=is_starting):
@@ -157,6 +184,9 @@ class GroupPlan:
         manifest = self.resource.render(
             desired, self.counts.facts, self.stored and self.resource.without_hold(self.stored)
         )
+        if self.stored and self.counts.bound and not now.starting:
+            stored_spec = self.resource.without_hold(self.stored).part("spec").data
+            manifest["spec"] = self.resource.beside_running_pods(stored_spec, manifest["spec"])
         if standing_of(self.stored).hold:
             manifest["spec"] = self.resource.held(manifest["spec"])
         if is_starting:

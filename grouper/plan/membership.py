@@ -2,7 +2,7 @@
 
 Pods are decided one at a time, and each group is planned from the sum of those decisions. Invariants:
 
-- A pod has at most one `Membership`, and is counted once in the `MemberSet` that it names.
+- A pod has at most one `Membership` in `pods`, and is counted once in the `MemberSet` that it names.
 - A group is not planned while a pod that is in it, or names it, waits for a decision. Otherwise a change to an owner
   would be written for half of its pods, and then written back.
 - `GroupState.revision` grows with each change that could alter the plan. `applied` is the revision of the last plan
@@ -17,12 +17,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from grouper.api import Object
-from grouper.model.decision import Decision, DesiredGroup, Outcome, Variant
+from grouper.model.decision import Decision, DesiredGroup, Outcome, OwnerGone, Variant
 from grouper.model.groups import counted_leaf
-from grouper.model.members import Member, MemberSet
+from grouper.model.members import Counts, Member, MemberSet
 from grouper.model.problems import Problem
 from grouper.model.sizing import Applicant, applicant
-from grouper.model.target import Target
+from grouper.model.target import Target, is_bound, is_gated
 from grouper.model.traits import Pins
 from grouper.plan.group_plan import GroupPlan
 from kubeio.resources import Key
@@ -83,7 +83,8 @@ class GroupState:
     pins: Pins | None = None
     """That of the last plan."""
     stages_to_come: int = 0
-    """As of the last plan."""
+    block: range | None = None
+    """These two are as of the last plan."""
     existed: bool = False
     """The group has been stored at some time. If it is missing now, its owner may be gone too."""
     logged: object = None
@@ -97,6 +98,10 @@ class GroupState:
     def is_wanted(self) -> bool:
         """Whether any pod asks for the group."""
         return any(each.variant for each in self.sets)
+
+    @property
+    def live(self) -> int:
+        return Counts(self.sets).live.total()
 
     def is_refused(self, desired: DesiredGroup) -> bool:
         """Whether the last plan did not let such pods join."""
@@ -121,10 +126,10 @@ class GroupState:
     def record_applied(self, plan: GroupPlan, revision: int, stored: Object | None) -> bool:
         """Take in a plan that was written. Returns whether each pod may now belong in another leaf or queue."""
         contested = len(plan.variants) > 1
-        has_new_winner = plan.winner is not self.winner and (contested or self.contested)
+        has_new_winner = (contested or self.contested) and not (self.winner and self.winner.has_terms_of(plan.winner))
         self.applied, self.stored, self.existed, self.contested = revision, stored, True, contested
         self.winner, self.pins, self.refused = plan.winner, plan.pins, plan.survey.refused or None
-        self.stages_to_come = plan.progress.stages_to_come
+        self.stages_to_come, self.block = plan.progress.stages_to_come, plan.survey.block
         self.waits_for_earlier_attempt = plan.waits_for_earlier_attempt
         self.replan_on_member_change = plan.replan_on_member_change
         return has_new_winner or plan.update.moves_pods
@@ -146,6 +151,10 @@ class Membership(NamedTuple):
     """The group's revision when the pod began to ask for what it does now."""
 
 
+_Place = tuple[str, Variant | None, Member]
+"""The name of a group, what a pod asks of it, and as what it counts."""
+
+
 class MembershipIndex:
     """The groups of one target, and the group of each pod."""
 
@@ -155,6 +164,9 @@ class MembershipIndex:
         assert target.groups
         self._target = target
         self._resource = target.groups
+        self._absent: dict[Key, Membership] = {}
+        self._by_part: dict[tuple[Key, str], list[MemberSet]] = {}
+        """The sets of a gang across workloads, which may have thousands, by their group and their owner."""
         self._undecided: dict[Key, tuple[Key, ...]] = {}
         self._undecided_in: dict[Key, int] = {}
 
@@ -180,34 +192,44 @@ class MembershipIndex:
             self._undecided_in[group] -= 1
             if not self._undecided_in[group]:
                 del self._undecided_in[group]
-        old = self.pods.pop(key, None)
-        if pod and (new := self._join(pod, decision, old)):
-            self.pods[key] = new
-            concerned.add(new.group)
-        if old:
-            self._leave(old, self.pods.get(key))
-            concerned.add(old.group)
+        for table, place in ((self.pods, self._place_of), (self._absent, _absence_of)):
+            old = table.pop(key, None)
+            if pod and (found := place(pod, decision)):
+                table[key] = new = self._join((pod.namespace, found[0]), *found[1:], old)
+                concerned.add(new.group)
+            if old:
+                self._leave(old, table.get(key))
+                concerned.add(old.group)
         return concerned
 
-    def _join(self, pod: Object, decision: Decision | None, old: Membership | None) -> Membership | None:
+    def _place_of(self, pod: Object, decision: Decision | None) -> _Place | None:
         variant = decision.variant if decision and decision.desired else None
         leaf = decision.leaf if decision and variant else counted_leaf(self._resource, pod, None)
-        name = variant.desired.name if variant else self._target.group_of(pod)
+        named = self._target.group_of(pod)
+        name = variant.desired.name if variant else named
         if not name or (member := Member.of(pod, leaf, self._target)) is None:
             return None
-        # A pod may name a group and ask for nothing, as after opting out. If it is bound, the scheduler counts it,
-        # so the plan must too. If it is unbound, or its owner cannot be read or has gone, it is left out.
-        if variant is None and (member.state == "pending" or (decision and decision.outcome is Outcome.WAITING)):
-            return None
-        group = pod.namespace, name
+        if variant:
+            is_kept_out = variant.desired.sizing.has_several_owners and (named != name or is_gated(pod))
+            return name, variant, member._replace(is_let_in=False) if is_kept_out else member
+        # A pod may name a group and ask for nothing, as after opting out. The scheduler counts it all the same.
+        if decision is None or (decision.outcome is not Outcome.WAITING and member.state == "bound"):
+            return name, None, member
+        is_stray = isinstance(decision.error, OwnerGone) or decision.outcome is Outcome.SKIPPED
+        return (name, None, member._replace(is_stray=True)) if is_stray and not is_gated(pod) else None
+
+    def _join(self, group: Key, variant: Variant | None, member: Member, old: Membership | None) -> Membership:
         state = self.groups.get(group) or self.groups.setdefault(group, GroupState())
-        joined = next((each for each in state.sets if _is_same(each.variant, variant)), None)
+        alike = self._by_part.setdefault(part, []) if (part := _part_key(group, variant)) else state.sets
+        joined = next((each for each in alike if _is_same(each.variant, variant)), None)
         if joined is None:
             state.sets.append(joined := MemberSet(variant))
+            if part:
+                alike.append(joined)
             state.invalidate()
         joined.members[member] += 1
-        asks_the_same = old is not None and old.set is joined and old.member.leaf == member.leaf
-        if state.replan_on_member_change and not (old and asks_the_same and old.member == member):
+        asks_the_same = old is not None and old.member.leaf == member.leaf and _has_same_terms(old.set, joined)
+        if state.replan_on_member_change and not (old and old.set is joined and old.member == member):
             state.invalidate()
         return Membership(group, joined, member, old.since if old and asks_the_same else state.revision)
 
@@ -218,11 +240,30 @@ class MembershipIndex:
             del members[old.member]
         if not members:
             state.sets.remove(old.set)
+            if part := _part_key(old.group, old.set.variant):
+                self._by_part[part].remove(old.set)
+                if not self._by_part[part]:
+                    del self._by_part[part]
         if not members or (state.replan_on_member_change and not (new and new.set is old.set)):
             state.invalidate()
         if not state.sets:
             del self.groups[old.group]
 
 
+def _absence_of(pod: Object, decision: Decision | None) -> _Place | None:
+    """A running pod whose workload has joined a gang stays in its old group, and the gang must not wait for it."""
+    if decision and decision.part_of and decision.desired is None and is_bound(pod):
+        return decision.part_of[0], None, Member(decision.part_of[1], "absent")
+    return None
+
+
+def _part_key(group: Key, variant: Variant | None) -> tuple[Key, str] | None:
+    return (group, variant.desired.owner_uid) if variant and variant.desired.sizing.has_several_owners else None
+
+
 def _is_same(one: Variant | None, other: Variant | None) -> bool:
     return one.agrees_with(other) if one and other else one is other
+
+
+def _has_same_terms(one: MemberSet, other: MemberSet) -> bool:
+    return one is other or bool(one.variant and other.variant and one.variant.has_terms_of(other.variant))

@@ -16,6 +16,7 @@ from grouper.model.groups import SHAPE, USER, FirstWrite, GroupResource, pinned_
 from grouper.model.target import Target
 from grouper.queues.checks import QueueChoice
 from grouper.queues.choice import queue_label_of
+from kubeio import resources
 from kubeio.names import digest
 from kubeio.resources import Json
 
@@ -113,7 +114,7 @@ def _plan_spec(
         if pinned.get(entry) == _digest(wants[chosen]):
             result.pinned[entry] = pinned[entry]
         else:
-            changes |= _merge_patch(_pick(stored_spec, fields), _pick(specs[chosen], fields))
+            changes |= resources.changes(_pick(stored_spec, fields), _pick(specs[chosen], fields))
     return changes
 
 
@@ -167,12 +168,3 @@ def _pick(spec: Json, fields: Sequence[str]) -> Json:
 
 def _digest(value: object) -> str:
     return digest(json.dumps(value, sort_keys=True))
-
-
-def _merge_patch(old: Json, new: Json) -> Json:
-    patch: Json = dict.fromkeys(old.keys() - new.keys())
-    for key, value in new.items():
-        if isinstance(value, dict) and isinstance(old.get(key), dict):
-            value = _merge_patch(old[key], value)  # noqa: PLW2901
-        patch[key] = value
-    return patch

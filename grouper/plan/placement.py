@@ -53,4 +53,9 @@ class Placement(NamedTuple):
         """Whether a new pod must be gated until the reconciler has planned with it."""
         if (resource := self.target.groups) is None:
             return False
-        return decision.variant.desired.sizing.gates(decision, resource.minimums(self.stored) if self.stored else None)
+        desired = decision.variant.desired
+        # The group may be about to leave its default queue for the one that this pod names.
+        names_queue = resource.queue_field and "queue" not in desired.defaulted
+        if self.stored and names_queue and resource.queue_of(self.stored) != desired.policy.queue:
+            return True
+        return desired.sizing.gates(decision, resource.minimums(self.stored) if self.stored else None)

@@ -13,15 +13,15 @@ from functools import partial
 from grouper import marks, sizing
 from grouper.api import Object
 from grouper.decision.decide import Decider
-from grouper.model.members import Counts, current_variants
+from grouper.model.members import current_variants
 from grouper.model.reads import Reader
 from grouper.model.sizing import Surroundings
 from grouper.model.standing import standing_of
 from grouper.model.target import Target, is_live
 from grouper.plan.group_plan import GroupPlan, is_foreign
 from grouper.plan.membership import GroupMembers
-from grouper.queues.choice import desired_queue, queue_of_group, stored_queue
-from kubeio.resources import Json
+from grouper.queues.choice import Running, queue_of_group, stored_queue
+from kubeio.resources import Json, changes, patched
 
 
 class Deletion(StrEnum):
@@ -57,8 +57,8 @@ def settle(
     if stored and is_foreign(stored, target):
         queue = stored_queue(target, stored)
     else:
-        wanted = [desired_queue(target, each.desired) for each in current_variants(survey.sets)]
-        queue = queue_of_group(target, stored, wanted, lambda: bool(Counts(survey.sets).bound), reader)
+        asking = [each.desired for each in current_variants(survey.sets)]
+        queue = queue_of_group(target, stored, asking, partial(Running.of, survey.sets), reader)
     plan = GroupPlan(target, survey, stored, queue, members.earlier_pins)
     for decision in members.decisions:
         decision.leaf = decider.leaf_within(decision, plan.winner, target, reader)
@@ -83,6 +83,9 @@ def _idle(target: Target, members: GroupMembers, stored: Object, reader: Reader)
     # Live pods that are no members have an owner which cannot be read just now, so nothing is known of them.
     if not (stored.terminating or standing_of(stored).hold) and (members.sets or not live):
         plan.patch = sizing.idle_patch(stored, live, target, reader)
+        if plan.patch.get("spec") and target.groups:
+            spec = stored.part("spec").data
+            plan.patch["spec"] = changes(spec, target.groups.next_step(spec, patched(spec, plan.patch["spec"])))
     if marks.DELETE_WHEN_EMPTY in stored.annotations:
         plan.deletion, plan.goes_with_its_pods = None if pods else Deletion.EMPTY, bool(pods)
     return plan

@@ -88,6 +88,8 @@ class GangStatus:
     """Only those that make up for a member."""
     gates: Counter[str] = field(default_factory=Counter)
     """How many pods have each scheduling gate."""
+    gated: Counter[str | None] = field(default_factory=Counter)
+    """How many pods of each leaf have any."""
     pending: list[Object] = field(default_factory=list)
     """The live pods that have no node. A status from a plan only counts them."""
     waiting_since: str = ""
@@ -157,6 +159,7 @@ def status_of(target: Target, stored: Object | None, pods: Sequence[Object], bas
             status.pending.append(pod)
             if gates := gates_of(pod):
                 status.gates.update(gates)
+                status.gated[leaf] += 1
             created = pod.data["metadata"].get("creationTimestamp") or ""
             status.waiting_since = min(status.waiting_since or created, created)
     return status
@@ -181,7 +184,10 @@ def waits(status: GangStatus, *, queue_problems: Iterable[Problem] = (), plan: G
 
 def waits_only_for_room(status: GangStatus, queue_problems: Iterable[Problem]) -> bool:
     """Whether the gang is below its minimum, and the scheduler could place the rest but for room, or a hold."""
-    return not (status.is_running or any(_obstacles(status, queue_problems)))
+    if status.is_running or any(each.reason is not WaitReason.GATED for each in _obstacles(status, queue_problems)):
+        return False
+    # Gated pods that it can do without, such as those of a part in conflict, must not hide it from the referee.
+    return not status.gated or (status.gang is not None and has_quorum(status.gang, status.present - status.gated))
 
 
 def _from_status(status: GangStatus, queue_problems: Iterable[Problem], plan: GroupPlan | None) -> Iterator[Wait]:
@@ -214,7 +220,7 @@ def _obstacles(status: GangStatus, queue_problems: Iterable[Problem]) -> Iterato
         yield Wait(WaitReason.NO_GROUP, f"a group; see `podmuster explain pod/{status.pending[0].name}`")
         return
     if status.gang and sizing.awaits_its_size(status.gang.min_member):
-        until = "until the grouper sees that its workload wants some"
+        until = "until the grouper sees that its workload wants them, or they are replaced by a newer revision"
         yield Wait(WaitReason.GROUP_OUT_OF_DATE, f"its PodGroup, which lets no pod start {until}")
     elif status.gang:
         yield from _missing_members(status.gang, status.present)
@@ -244,7 +250,9 @@ def _from_plan(status: GangStatus, plan: GroupPlan) -> Iterator[Wait]:
         if plan.waits_for_earlier_attempt:
             yield Wait(WaitReason.EARLIER_ATTEMPT, "the pods of the attempt before, to be deleted")
         if sizing.awaits_its_size(now.gang.min_member):
-            yield Wait(WaitReason.MEMBERS, "its workload, to want pods again: it is suspended or scaled to 0")
+            yield Wait(
+                WaitReason.MEMBERS, "its workload, to want these pods: it is suspended, scaled to 0, or replacing them"
+            )
         elif not status.unbound or status.gang is None or has_quorum(status.gang, status.present):
             yield from _missing_members(now.gang, planned_status(plan).present)
     elif Limit.UPFRONT in now.limits.values():

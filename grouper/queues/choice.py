@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from grouper import marks
 from grouper.api import Gang, Object
 from grouper.hub import NAMESPACE
 from grouper.model.decision import Decision, DesiredGroup
 from grouper.model.groups import FirstWrite, read_mark
+from grouper.model.members import Counts, MemberSet
 from grouper.model.origins import UNSET, ValueWithOrigin, first_label, queue_from_label, stated_queue
 from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Get, Reader
@@ -29,28 +31,27 @@ def queue_label_of(target: Target) -> str:
     return target.queue_label if isinstance(target, HasQueues) else target.settings.queue_label
 
 
-def choose_queue(decision: Decision, source: Object, gang: Gang, target: Target, reader: Reader) -> ValueWithOrigin:
-    """The queue that the workload names, or else the default. Labels that are ignored go in the decision's problems."""
+def named_queue(decision: Decision, source: Object, gang: Gang, target: Target) -> ValueWithOrigin | None:
+    """The queue that the pod or any of its owners names."""
     if not isinstance(target, HasQueues):
         # It is still looked up, so that the target can tell the author that it is dropped.
-        return stated_queue(gang, source) or queue_from_label(target.settings.queue_label, decision, source) or UNSET
+        return stated_queue(gang, source) or queue_from_label(target.settings.queue_label, decision, source)
+    return target.queue(decision, source, gang) or first_label(target.queue_label, decision.chain, decision)
+
+
+def default_queue(target: Target, namespace: str, reader: Reader, problems: list[Problem]) -> ValueWithOrigin:
+    """The queue of a workload that names none. What is ignored is added to `problems`."""
     # A quota system takes only the workloads that name one of its queues, so it has no default.
-    if not (chosen := target.queue(decision, source, gang)) and not isinstance(target, QuotaSystem):
-        chosen = _default_of_namespace(decision, reader)
-        chosen = chosen or ((target.queues.default, "the default") if target.queues.default else None)
-        # A CronJob's Jobs do not get its labels, for one, and their pods would go to another queue without a word.
-        unread = first_label(target.queue_label, reversed(decision.chain), decision)
-        if unread and unread[0] != (chosen or UNSET)[0]:
-            why = f"the group takes its settings from {source}; put the label in the pod template"
-            decision.problems.append(Problem(Reason.SETTING_IGNORED, f"the {unread[1]} is ignored, as {why}"))
-    if chosen:
-        decision.problems += _empty_label(decision, target.queue_label, chosen)
-    return chosen or UNSET
+    if not isinstance(target, HasQueues) or isinstance(target, QuotaSystem):
+        return UNSET
+    of_scheduler = (target.queues.default, "the default") if target.queues.default else UNSET
+    return _default_of_namespace(namespace, reader, problems) or of_scheduler
 
 
-def _empty_label(decision: Decision, key: str, chosen: ValueWithOrigin) -> Iterator[Problem]:
+def empty_label(decision: Decision, target: Target, chosen: ValueWithOrigin) -> Iterator[Problem]:
     """An empty label, as from an unset Helm value, names no queue. Its author most likely meant to name one."""
-    for holder in (*reversed(decision.chain), decision.pod):
+    key = queue_label_of(target)
+    for holder in (*reversed(decision.chain), decision.pod) if chosen[0] and isinstance(target, HasQueues) else ():
         if holder.labels.get(key) == "":
             instead = f"the queue is {chosen[0]}, from {chosen[1]}"
             message = f"the label {key} on {decision.named(holder)} is empty, so {instead}; name a queue or remove it"
@@ -58,15 +59,15 @@ def _empty_label(decision: Decision, key: str, chosen: ValueWithOrigin) -> Itera
             return
 
 
-def _default_of_namespace(decision: Decision, reader: Reader) -> ValueWithOrigin | None:
-    namespace = reader.get(Get(NAMESPACE.gvk, "", decision.pod.namespace))
+def _default_of_namespace(of: str, reader: Reader, problems: list[Problem]) -> ValueWithOrigin | None:
+    namespace = reader.get(Get(NAMESPACE.gvk, "", of))
     if not (namespace and (name := namespace.annotations.get(DEFAULT_QUEUE))):
         return None
     origin = f"annotation {DEFAULT_QUEUE} on {namespace}"
     if is_dns_subdomain(name):
         return name, origin
     message = f"the {origin} is ignored: it is {name[:40]!r}; set it to the name of a queue"
-    decision.problems.append(Problem(Reason.SETTING_IGNORED, message))
+    problems.append(Problem(Reason.SETTING_IGNORED, message))
     return None
 
 
@@ -82,21 +83,43 @@ def stored_queue(target: Target, group: Object) -> QueueChoice:
     return QueueChoice(target.groups.queue_of(group), group.labels.get(target.settings.node_pool_label))
 
 
+class Running(NamedTuple):
+    """Which of a group's pods are bound."""
+
+    any_pod: bool
+    any_that_names_a_queue: bool
+
+    @classmethod
+    def of(cls, sets: Sequence[MemberSet]) -> Running:
+        naming = (each for each in sets if not (each.variant and "queue" in each.variant.desired.defaulted))
+        return cls(bool(Counts(sets).bound), bool(Counts(naming).bound))
+
+
 def queue_of_group(
-    target: Target, stored: Object | None, wanted: Sequence[QueueChoice], is_running: Callable[[], bool], reader: Reader
+    target: Target,
+    stored: Object | None,
+    asking: Sequence[DesiredGroup],
+    running: Callable[[], Running],
+    reader: Reader,
 ) -> QueueChoice:
-    """The queue that a group should be in, given those that its members ask for.
+    """The queue that a group should be in, given what its members ask for.
 
     A group that moved would take its usage along, behind the scheduler's back. So it leaves only a queue that the
     webhook chose before later webhooks had their say, or, while none of its pods is bound, one that does not exist.
+    It also leaves the default queue for one that is named by pods which are all yet to start.
     """
+    naming = [each for each in asking if "queue" not in each.defaulted]
+    wanted = [desired_queue(target, each) for each in naming or asking]
     if stored is None:
         return wanted[0]
     if (present := stored_queue(target, stored)) in wanted:
         return present
     first_write = read_mark(stored, marks.PROVISIONAL, FirstWrite)
-    is_provisional = first_write is not None and first_write.queue == present.name
-    may_leave = is_provisional or (_is_unseen(target, stored.namespace, present, reader) and not is_running())
+    may_leave = first_write is not None and first_write.queue == present.name
+    may_leave = may_leave or (_is_unseen(target, stored.namespace, present, reader) and not running().any_pod)
+    if naming and not may_leave and present.node_pool == wanted[0].node_pool:
+        is_default = present.name == default_queue(target, stored.namespace, reader, [])[0]
+        may_leave = is_default and not running().any_that_names_a_queue
     return wanted[0] if may_leave else present
 
 

@@ -6,14 +6,14 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from grouper import report
+from grouper import report, sizing
 from grouper.api import Object
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.refusals import Write
 from grouper.cluster.slow_reads import Postponements, SlowReads
-from grouper.cluster.store import Store
-from grouper.model.problems import Problem
-from grouper.model.reads import Get
+from grouper.cluster.store import Change, Store
+from grouper.model.problems import Problem, Reason
+from grouper.model.reads import Get, Read
 from grouper.model.target import Target, is_live
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.membership import GroupMembers, GroupState, MembershipIndex
@@ -23,6 +23,7 @@ from grouper.queues.checks import queue_use
 from grouper.queues.choice import stored_queue
 from grouper.reconcile.dependencies import Dependencies
 from grouper.reconcile.group_writer import GroupWriter
+from grouper.reconcile.pacing import Pacing
 from kubeio.client import Client
 from kubeio.errors import ApiError, Conflict, Forbidden, NotServed
 from kubeio.events import Recorder
@@ -33,6 +34,8 @@ from kubeio.workqueue import Postponed, WorkQueue
 LARGE_GANG = 500
 """A plan takes time in proportion to its subgroups, on the loop that serves everyone's admission. So a gang with this
 many rests after each plan, and what happens to its pods meanwhile is planned in one go."""
+SUBGROUPS_PER_PART = 5
+"""How many subgroups take as long to plan as one workload of a gang of several."""
 
 
 class GroupReconciler:
@@ -44,6 +47,7 @@ class GroupReconciler:
         events: Recorder,
         index: MembershipIndex,
         queue_pod: Callable[[Key], None],
+        pacing: Pacing,
     ) -> None:
         self.queue = WorkQueue(f"{target.key()}-groups", self._run, target.settings.workers, flow_of=self._flow_of)
         self.reads = Dependencies()
@@ -52,11 +56,23 @@ class GroupReconciler:
         self._events = events
         self._index = index
         self._queue_pod = queue_pod
+        self._pacing = pacing
         self._pods = store.pods(target)
         self._groups = store.groups(target)
         self._writer = GroupWriter(client, store, target, events)
         self._postponements = Postponements()
         self._rests: dict[Key, asyncio.Future[None]] = {}
+
+    def changed(self, read: Read, change: Change) -> None:
+        """Have the groups planned again whose last plan made this read. Of a workload's blocks, few are concerned."""
+        readers, groups = self.reads.readers(read), self._index.groups
+        concerns = None
+        if len(readers) > 1 and change.only_progress and change.old and change.new and isinstance(read, Get):
+            concerns = sizing.blocks_concerned(change.old, change.new)
+        for key in readers:
+            state = groups.get(key)
+            if not (concerns and state and state.block) or concerns(state.block, state.live):
+                self.invalidate(key)
 
     def invalidate(self, key: Key) -> None:
         """Have the group planned again, as something that its last plan read has changed."""
@@ -94,25 +110,37 @@ class GroupReconciler:
         if isinstance(plan, IdlePlan):
             await self._reconcile_empty(key, stored, plan)
             return
-        if plan.creates and state.existed and await self._has_lost_its_owner(plan, slow_reads):
-            return
+        # The garbage collector may have taken the group, for an owner whose end no cache shows yet.
+        is_made_again = plan.creates and state.existed and plan.winner.desired.owner_uid
+        for owner in (*plan.survey.counts_on, *([plan.winner.desired.owner] if is_made_again else ())):
+            if await self._is_gone(owner, key[0], slow_reads):
+                return  # the watch event queues it again
         if state.revision != revision or not self._index.is_complete(key):
             return  # it changed during a live read, and is queued again
         for workload, problem in plan.survey.warnings:
             report.warn(self._events, workload, [problem])
+        self._warn_of_disagreement(key, plan)
         state.existed |= plan.stored is not None
         if await self._write(key, state, plan, reader):
             self._release_pods(key, state, plan, revision)
         self._rest_if_large(key, state)
+
+    def _warn_of_disagreement(self, key: Key, plan: GroupPlan) -> None:
+        """Pods whose decisions were put off only seem to disagree with newer ones."""
+        conflicts = plan.update.conflicts
+        if conflicts and not any(read.namespace == key[0] for read in self._pacing.put_off):
+            message = (
+                f"the pods of the group {key[1]} disagree on its {' and '.join(conflicts)}. The group keeps its "
+                "present value until no pod requests it. Give all its pods the same labels and annotations"
+            )
+            report.warn(self._events, plan.winner.workload, [Problem(Reason.MEMBERS_DISAGREE, message)])
 
     async def _reconcile_empty(self, key: Key, stored: Object | None, plan: IdlePlan) -> None:
         """For a group that no pod asks for. It may still have members, which are bound in it by an earlier decision."""
         if stored and (seconds := await self._writer.apply_idle(key, stored, plan)) is not None:
             self.queue.add_after(key, seconds)
 
-    async def _has_lost_its_owner(self, plan: GroupPlan, slow_reads: SlowReads) -> bool:
-        """Whether the garbage collector took the group, for an owner whose end no cache shows yet."""
-        owner, namespace = plan.winner.desired.owner, plan.winner.desired.namespace
+    async def _is_gone(self, owner: Object, namespace: str, slow_reads: SlowReads) -> bool:
         reader = CachedReader(self._store, owner, live=True, slow_reads=slow_reads)
         try:
             found = await reader.answer(partial(reader.get, Get(owner.gvk, namespace, owner.name)))
@@ -166,7 +194,8 @@ class GroupReconciler:
             self._queue_pod(pod)
 
     def _rest_if_large(self, key: Key, state: GroupState) -> None:
-        subgroups = sum(len(each.variant.desired.gang.subgroups) for each in state.sets if each.variant)
+        subgroups = max((len(each.variant.desired.gang.subgroups) for each in state.sets if each.variant), default=0)
+        subgroups += SUBGROUPS_PER_PART * len(state.sets)
         if subgroups >= LARGE_GANG:
             loop = asyncio.get_running_loop()
             self._rests[key] = loop.create_future()

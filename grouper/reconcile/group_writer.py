@@ -42,7 +42,7 @@ class GroupWriter:
         try:
             if plan.stored:
                 await self._update(key, plan.stored, plan)
-                return True
+                return not plan.is_interim
             if plan.survey.is_vacant:
                 return True
             if plan.survey.obsolete:
@@ -121,12 +121,6 @@ class GroupWriter:
 
     async def _update(self, key: Key, stored: Object, plan: GroupPlan) -> None:
         update = plan.update
-        if update.conflicts:
-            message = (
-                f"the pods of the group {key[1]} disagree on its {' and '.join(update.conflicts)}. The group keeps its "
-                "present value until no pod requests it. Give all its pods the same labels and annotations"
-            )
-            report.warn(self._events, plan.winner.workload, [Problem(Reason.MEMBERS_DISAGREE, message)])
         if self._groups.get(key) is not stored:
             raise Conflict(409, "the group has changed")
         if update.patch:

@@ -23,13 +23,14 @@ from __future__ import annotations
 
 from grouper import marks
 from grouper.api import POD
-from grouper.cluster.store import Store
+from grouper.cluster.store import Change, Store
 from grouper.model.reads import Get, Read
 from grouper.model.target import Target
 from grouper.plan.membership import MembershipIndex
 from grouper.plan.settle import needs_settling_while_idle
 from grouper.reconcile.group_reconciler import GroupReconciler
 from grouper.reconcile.monitor import GangMonitor
+from grouper.reconcile.pacing import Pacing
 from grouper.reconcile.pod_reconciler import PodReconciler
 from kubeio.client import Client
 from kubeio.events import Recorder
@@ -43,14 +44,15 @@ class Reconciler:
         self._target = target
         self._stored_pods, self._stored_groups = store.pods(target), store.groups(target)
         self.index = index = MembershipIndex(target)
-        self._groups = GroupReconciler(client, store, target, events, index, self._queue_pod)
+        self._pacing = Pacing(store.timings, self._decide_again)
+        self._groups = GroupReconciler(client, store, target, events, index, self._queue_pod, self._pacing)
         self._pods = PodReconciler(client, store, target, events, index, self._groups.queue.add)
         self._monitor = GangMonitor(store, target, index, events)
         self.waiting = self._monitor.waiting
 
     @property
     def busy(self) -> bool:
-        return self._pods.queue.busy or self._groups.queue.busy
+        return self._pods.queue.busy or self._groups.queue.busy or bool(self._pacing.put_off)
 
     async def run(self) -> None:
         await self._stored_pods.filled.wait()
@@ -63,18 +65,13 @@ class Reconciler:
                     self._groups.queue.add(key)
             await together(self._pods.queue.run(), self._groups.queue.run(), self._monitor.run())
 
-    def changed(self, read: Read, *, only_progress: bool) -> None:
-        """Queue whatever rests on a read. The store calls this for each read that a watch event may have changed.
-
-        only_progress: just a count of ended pods changed. That can alter a plan, but no pod's decision.
-        """
-        for group in self._groups.reads.readers(read):
-            self._groups.invalidate(group)
-        if only_progress:
+    def changed(self, read: Read, change: Change) -> None:
+        """Queue whatever rests on a read. The store calls this for each read that a watch event may have changed."""
+        self._groups.changed(read, change)
+        if change.only_progress:  # such as a count of ended pods, which can alter a plan, but no pod's decision
             return
-        for pod in self._pods.reads.readers(read):
-            if not self._is_creation_of_own_group(read, pod):
-                self._pods.invalidate(pod)
+        if self._pods.reads.readers(read):
+            self._pacing.changed(read, is_urgent=not (change.old and change.new) or change.new.terminating)
         if isinstance(read, Get) and not read.detail:  # with more detail, it is Karta's second copy of the object
             key = read.namespace, read.name
             if read.gvk == POD.gvk:
@@ -88,6 +85,13 @@ class Reconciler:
     def retry(self, target: Target, group: Key) -> None:
         if target is self._target:
             self._groups.queue.add(group)
+
+    def _decide_again(self, read: Read) -> int:
+        pods = self._pods.reads.readers(read)
+        for pod in pods:
+            if not self._is_creation_of_own_group(read, pod):
+                self._pods.invalidate(pod)
+        return len(pods)
 
     def _is_creation_of_own_group(self, read: Read, pod: Key) -> bool:
         """Whether the change is just our creation of the pod's own group, which was made from its last decision.

@@ -22,13 +22,14 @@ from grouper.sizing import across_workloads, requested
 from grouper.sizing.annotations import read_annotations
 from grouper.sizing.demand import COUNTED_KINDS, is_counted
 from grouper.sizing.from_plugin import FROM_PLUGIN
-from grouper.sizing.requested import awaits_its_size, minimum_text
+from grouper.sizing.requested import awaits_its_size, blocks_concerned, minimum_text
 from kubeio.resources import Json
 
 __all__ = [
     "COUNTED_KINDS",
     "FROM_PLUGIN",
     "awaits_its_size",
+    "blocks_concerned",
     "changes_while_idle",
     "idle_patch",
     "is_counted",

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from grouper import marks
-from grouper.api import POD, Object
+from grouper.api import JOB, POD, Gang, InvalidWorkload, Object
 from grouper.model.decision import Decision, DesiredGroup, Variant
-from grouper.model.groups import USER, Minimums
-from grouper.model.members import Counts, MemberSet
+from grouper.model.flat import flatten
+from grouper.model.groups import USER, ListsLeaves, Minimums
+from grouper.model.members import Counts, Member, MemberSet
 from grouper.model.problems import Problem
 from grouper.model.reads import Reader, Search
 from grouper.model.sizing import Progress, Sizing, Surroundings, Survey
 from grouper.model.target import Target
 from grouper.queues.choice import queue_label_of
-from grouper.sizing import life
-from grouper.sizing.demand import demand_by_reference
-from grouper.sizing.parts import Applying, Part, Parts, conflict_with, gang_of_roles, join_parts
+from grouper.sizing import life, rollouts
+from grouper.sizing.demand import Demand, demand_of, owner_by_reference
+from grouper.sizing.parts import Applying, Part, PartDemand, Parts, conflict_with, gang_of_roles, join_parts
 from kubeio.errors import Forbidden, NotServed
 from kubeio.names import fit_subdomain
-from kubeio.resources import Json
+from kubeio.resources import Json, Key
 
 HAS_OWN_SHAPE = f"it has subgroups, stages or several groups of its own; remove the label {marks.GANG_LABEL}"
 """Why a workload cannot be a part."""
@@ -33,6 +35,13 @@ class AcrossWorkloads(Sizing):
     part: Part
     parts: Parts | None = field(default=None, compare=False)
     """The whole gang, once it has been surveyed."""
+    own: Counts = field(default_factory=Counts, compare=False)
+    """The pods of its parts."""
+    strays: Counter[Member] = field(default_factory=Counter, compare=False)
+    """The other pods that the scheduler counts in its group, such as those of an earlier run or of a part that left.
+
+    Each raises its minimum by one. So none stands in for a pod of this run, and none keeps this run waiting.
+    """
 
     precedence = 2
     has_several_owners = True
@@ -61,37 +70,45 @@ class AcrossWorkloads(Sizing):
             for each in sets
             if each.variant and isinstance(each.variant.desired.sizing, AcrossWorkloads)
         ]
+        rest = [
+            each for each in sets if not (each.variant and isinstance(each.variant.desired.sizing, AcrossWorkloads))
+        ]
         parts = join_parts(
             applying,
             stored,
             around.target,
-            partial(demand_by_reference, namespace, around.reader),
-            is_running=bool(Counts(sets).bound),
+            partial(_demand_of_part, variant.desired.key, around.target, around.reader),
+            absent={member.leaf for each in rest for member in each.members if member.state == "absent"},
             rival=self._rival(namespace, stored, around),
         )
+        own, strays = _counted(parts, sets, around.target)
         return Survey(
-            replace(self, parts=parts),
-            _counted(parts, sets),
+            replace(self, parts=parts, own=Counts(own), strays=strays),
+            [*(own or [MemberSet(variant)]), MemberSet(None, strays)],
             parts.warnings,
             refused=parts.refused,
             is_vacant=not parts.sets,
             missing=parts.unfilled,
             obsolete=parts.obsolete,
+            counts_on=parts.counts_on,
         )
 
     def progress(self, desired: DesiredGroup, counts: Counts, stored: Minimums | None) -> Progress:
-        if self.parts and self.parts.roles:
-            gang = gang_of_roles(self.parts.roles)
-            return life.progress(gang, counts, self.parts.remaining, stored, follows_binds=True)
-        return life.progress(desired.gang, counts, {}, stored)
+        if not (self.parts and self.parts.roles):
+            return life.progress(desired.gang, counts, {}, stored)
+        strays: Counter[str | None] = Counter()
+        for member, count in self.strays.items():
+            strays[member.leaf] += count
+        gang, before = gang_of_roles(self.parts.roles), stored and _without(stored, strays)
+        now = life.progress(gang, self.own, self.parts.remaining, before, follows_binds=True)
+        return replace(now, gang=_on_top_of(now.gang, strays)) if strays else now
 
     def gates(self, decision: Decision, stored: Minimums | None) -> bool:
         """Gate every pod, as only the reconciler can compare its part with the others."""
         return True
 
     def metadata(self, desired: DesiredGroup) -> Json:
-        parts = self.parts
-        return {"annotations": {marks.PARTS: parts.record}, "ownerReferences": parts.owners} if parts else {}
+        return _metadata(self.parts) if self.parts else {}
 
     def conflict(self, variant: Variant, stored: Object | None, target: Target) -> Problem | None:
         return conflict_with(variant, self.part, stored, target)
@@ -128,30 +145,72 @@ def while_idle(stored: Object, live: Sequence[Object], target: Target, reader: R
     assert target.groups
     if live:
         return {}
-    record = join_parts([], stored, target, partial(demand_by_reference, stored.namespace, reader)).record
+    record = join_parts(
+        [], stored, target, partial(_demand_of_part, (stored.namespace, stored.name), target, reader)
+    ).record
     if record == stored.annotations[marks.PARTS]:
         return {}
     return {"metadata": {"annotations": {marks.PARTS: record}}, "spec": target.groups.idle_spec()}
 
 
-def _counted(parts: Parts, sets: Sequence[MemberSet]) -> list[MemberSet]:
-    """The members as a plan needs them. A gang may have thousands of parts, so those that ask the same are merged."""
+def _metadata(parts: Parts) -> Json:
+    """A gang of pods without owners has a group without owners, which the garbage collector would never delete."""
+    goes_with_its_pods = {} if parts.owners else {marks.DELETE_WHEN_EMPTY: "true"}
+    return {"annotations": {marks.PARTS: parts.record, **goes_with_its_pods}, "ownerReferences": parts.owners}
+
+
+def _demand_of_part(
+    group: Key, target: Target, reader: Reader, reference: Json, known: Object | None, members: Counts
+) -> PartDemand:
+    """What a listed part wants. One that has gone, has left, or cannot be read wants no more pods than it has."""
+    with contextlib.suppress(Forbidden, NotServed, InvalidWorkload):
+        if owner := owner_by_reference(group[0], reader, reference, known):
+            demand = demand_of(owner)
+            has_succeeded = owner.gvk == JOB.gvk and owner.integer("status.succeeded", 0) > 0
+            if members.live:
+                runs_elsewhere = len(rollouts.bound_pods(owner, None, reader)) > members.bound.total()
+                demand = demand._replace(is_rolling=rollouts.is_rolling(owner, reader), runs_elsewhere=runs_elsewhere)
+            elif not demand.is_final and rollouts.has_left(owner, group[1], target, reader):
+                demand = Demand(is_final=True)
+            return PartDemand(demand, has_succeeded)
+    return PartDemand(Demand(is_final=True))
+
+
+def _counted(parts: Parts, sets: Sequence[MemberSet], target: Target) -> tuple[list[MemberSet], Counter[Member]]:
+    """The members of the parts, and the strays. Parts may be thousands, so those that ask the same are merged."""
     merged: list[MemberSet] = []
-    listed = set(parts.sets)
-    for each in (each for each in sets if each in listed):
-        same = next((other for other in merged if _terms(other) == _terms(each)), None)
-        if same is None:
-            merged.append(same := MemberSet(each.variant))
-        same.members.update(each.members)
-    # The scheduler counts any pod that has a node, but none that is gated.
-    others = MemberSet(None)
-    for each in (each for each in sets if each not in listed):
-        others.members.update({member: n for member, n in each.members.items() if member.state != "pending"})
-    return [*(merged or [MemberSet(next(each.variant for each in sets if each.variant))]), others]
+    listed, strays = set(parts.sets), Counter[Member]()
+    leaves = gang_of_roles(parts.roles).leaves if parts.roles and isinstance(target.groups, ListsLeaves) else ()
+    for each in sets:
+        if each in listed:
+            same = next((other for other in merged if _terms(other) == _terms(each)), None)
+            if same is None:
+                merged.append(same := MemberSet(each.variant))
+            same.members.update(each.members)
+            continue
+        for member, count in each.members.items():
+            leaf = member.bound_in if member.state == "bound" else member.leaf
+            is_counted = member.state == "bound" or (member.is_let_in and member.state != "absent")
+            if is_counted and (leaf in leaves or not leaves):
+                strays[member._replace(leaf=leaf if leaves else None, is_stray=False)] += count
+    return merged, strays
+
+
+def _without(stored: Minimums, strays: Counter[str | None]) -> Minimums:
+    """The stored minimums, as far as they are for the gang's own pods."""
+    leaves = stored.leaves and {leaf: max(minimum - strays[leaf], 0) for leaf, minimum in stored.leaves.items()}
+    return Minimums(max(stored.total - strays[None], 0), leaves, stored.starting)
+
+
+def _on_top_of(gang: Gang, strays: Counter[str | None]) -> Gang:
+    """The gang with its minimums raised by the strays. Those in no leaf raise its total."""
+    if strays[None]:
+        return replace(gang, min_member=flatten(gang).minimum + strays[None], min_subgroups=None)
+    raised = [replace(each, min_member=(each.min_member or 0) + strays[each.name]) for each in gang.subgroups]
+    return replace(gang, subgroups=raised)
 
 
 def _terms(members: MemberSet) -> tuple[object, ...]:
     assert members.variant
     desired = members.variant.desired
-    is_leaving = members.variant.owner_is_terminating
-    return is_leaving, desired.policy, desired.labels, desired.annotations, desired.spec_fields
+    return desired.policy, desired.defaulted, desired.labels, desired.annotations, desired.spec_fields

@@ -18,10 +18,12 @@ from grouper.model.problems import Problem, Reason
 from grouper.model.target import Target
 from grouper.model.traits import HasPlaceholder
 from grouper.sizing.across_workloads import HAS_OWN_SHAPE, AcrossWorkloads
-from grouper.sizing.demand import REPLICA_SET, is_counted, is_ordered, ordinal_of, pods_at_once
+from grouper.sizing.demand import REPLICA_SET, is_counted, is_ordered, pods_at_once
+from grouper.sizing.ordinals import STATEFUL_SET, ordinal_of
 from grouper.sizing.parts import Part, Roles
 from grouper.sizing.requested import ALL, Requested
-from kubeio.names import is_label_value
+from grouper.sizing.rollouts import is_outdated
+from kubeio.names import fit_subdomain, is_label_value
 
 IGNORED, UNSAFE = Reason.SETTING_IGNORED, Reason.NO_SAFE_GANG
 _ORDERED = "creates each pod only when the one before is Ready; create it again with podManagementPolicy: Parallel"
@@ -36,6 +38,11 @@ class AnnotatedGroup(NamedTuple):
     sizing: Requested | AcrossWorkloads
     delete_when_empty: bool = False
 
+    @property
+    def part_of(self) -> tuple[str, str | None] | None:
+        """The group and the leaf, if they are those of a gang across workloads."""
+        return (self.name, self.sizing.part.leaf) if isinstance(self.sizing, AcrossWorkloads) else None
+
 
 def read_annotations(decision: Decision, group: Group, target: Target, *, is_fixed: bool) -> AnnotatedGroup | None:
     """The gang that the pod or its owners ask for, or None if the plugin's `group` stands.
@@ -44,11 +51,39 @@ def read_annotations(decision: Decision, group: Group, target: Target, *, is_fix
     but not which pods are in it.
     """
     assert decision.match
-    annotations = _gang_annotations(type(target))
+    annotations, found = _gang_annotations(type(target)), None
     for holder in (*decision.owners, decision.pod):
         if GANG_LABEL in holder.labels or not annotations.isdisjoint(holder.annotations):
-            return _Reading(decision, decision.match.plugin, group, decision.owners, target, is_fixed).annotated_group()
-    return None
+            found = _Reading(
+                decision, decision.match.plugin, group, decision.owners, target, is_fixed
+            ).annotated_group()
+            break
+    return found if is_fixed else _apart_if_outdated(decision, found, target)
+
+
+def _apart_if_outdated(decision: Decision, usual: AnnotatedGroup | None, target: Target) -> AnnotatedGroup | None:
+    """The group for a waiting pod of a revision that is being replaced, if it would share one with its replacements.
+
+    A scheduler may try a group's oldest pod first, so one that fits nowhere would keep the corrected ones waiting.
+    """
+    assert decision.match
+    pod, direct = decision.pod, decision.owners[0]
+    has_all_revisions = usual.owner is not direct or direct.gvk == STATEFUL_SET if usual else direct.gvk == STATEFUL_SET
+    if not (has_all_revisions and target.groups and (usual or decision.match.plugin.default_group)):
+        return usual
+    owner, asked = usual.owner if usual else direct, usual.sizing if usual else Requested(1, "")
+    is_whole = not isinstance(asked, Requested) or asked.ordinals is None
+    name = f"{Group.usual_name(owner) if is_whole or not usual else usual.name}-outdated"
+    if pod.text("spec.nodeName"):
+        is_apart = target.group_of(pod) == fit_subdomain(name, target.max_name_length)
+    else:
+        is_apart = is_outdated(pod, decision.owners)
+    if not is_apart:
+        return usual
+    decision.notes.append(f"it is of a revision that {owner} is replacing, so it waits apart from the new pods")
+    asked = asked if isinstance(asked, Requested) else Requested(ALL, "")
+    sizing = Requested(1 if asked.asked == 1 else ALL, asked.origin, asked.ordinals, is_outdated=True)
+    return AnnotatedGroup(name, owner, sizing, delete_when_empty=True)
 
 
 def _min_member_keys(target: type[Target]) -> tuple[str, ...]:
@@ -169,7 +204,9 @@ class _Reading:
 
     def _implied_by_its_level(self) -> AnnotatedGroup | None:
         """All the workload's pods, if it requires a topology level. With a minimum of 1, a domain is picked for one."""
-        source, topology = self._source, Topology.placement(self._source.annotations)
+        holders = self.owners if self.plugin.whole_chain else [self._source]
+        source = next((each for each in reversed(holders) if keys.REQUIRED_LEVEL in each.annotations), self._source)
+        topology = Topology.placement(source.annotations)
         is_open = self.plugin.gang_by_annotation and not self.group.name and is_counted(source)
         if not (topology.name and topology.required and is_open) or pods_at_once(source) == 1:
             return None

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from grouper.api import JOB, POD, InvalidWorkload, Kind, Object, parse_integer, pods_remaining
-from grouper.api.jobs import index_ranges
-from grouper.model.decision import DesiredGroup
-from grouper.model.reads import OWNER_UID, Get, Path, Reader, Search
-from grouper.model.target import Target, is_bound
-from kubeio.errors import Forbidden, NotServed
+from grouper.api import JOB, POD, Kind, Object, memoized, pods_remaining
+from grouper.model.reads import Get, Reader
+from grouper.sizing.ordinals import open_ordinals
 from kubeio.resources import Gvk, Json
 
 _REPLICAS = ("spec.replicas",)
 REPLICA_SET = Kind("apps", "v1", "ReplicaSet", fields=(), progress_fields=_REPLICAS)
 DEPLOYMENT = Kind("apps", "v1", "Deployment", fields=(), progress_fields=(*_REPLICAS, "spec.strategy"))
 STATEFUL_SET = Kind(
-    "apps", "v1", "StatefulSet", fields=("spec.podManagementPolicy", "spec.ordinals"), progress_fields=_REPLICAS
+    *("apps", "v1", "StatefulSet"),
+    fields=("spec.podManagementPolicy", "spec.ordinals", "spec.updateStrategy", "status.updateRevision"),
+    progress_fields=(*_REPLICAS, "status.currentRevision", "status.replicas", "status.updatedReplicas"),
 )
 COUNTED_JOB = replace(
     JOB,
@@ -28,9 +25,6 @@ COUNTED_JOB = replace(
 )
 COUNTED_KINDS = (REPLICA_SET, DEPLOYMENT, STATEFUL_SET, COUNTED_JOB)
 """The kinds whose controllers' rules are known, with the fields that this module reads."""
-
-POD_INDEX: Path = ("metadata", "labels", "apps.kubernetes.io/pod-index")
-JOB_INDEX: Path = ("metadata", "annotations", "batch.kubernetes.io/job-completion-index")
 
 
 class Demand(NamedTuple):
@@ -44,12 +38,22 @@ class Demand(NamedTuple):
     """It creates no more pods."""
     held_back: int = 0
     """Further pods, which it creates only once the wanted ones are Ready."""
+    is_rolling: bool = False
+    """It wants pods of several revisions."""
+    runs_elsewhere: bool = False
+    """Some of its pods are bound, and are no members of this group."""
 
     def pods(self, live: int, bound: int) -> int | None:
         """How many pods there will be, given how many there are. None if that is not known."""
         if self.is_final or (bound and not self.is_exact):
             return live if self.wanted is None else min(self.wanted, live)
         return self.wanted
+
+    def step(self, live: int, *, bound: int, has_started: bool) -> int | None:
+        """How many pods a workload that starts in steps needs for now. None if it is not one."""
+        if not (self.is_rolling or self.runs_elsewhere) or self.wanted == 0:
+            return None
+        return bound if has_started or self.runs_elsewhere else live
 
     def minimum(self, asked: int, live: int = 1, bound: int = 0) -> int:
         """What was asked, but no more than there will be.
@@ -82,58 +86,29 @@ def pods_at_once(owner: Object) -> int | None:
     return replicas if type(replicas) is int and replicas >= 0 else None
 
 
-def ordinal_count(owner: Object) -> int:
-    """How many ordinals a StatefulSet or an Indexed Job has."""
-    return owner.integer("spec.completions" if owner.gvk == JOB.gvk else "spec.replicas", 1)
-
-
-def ordinal_of(pod: Object, owner: Object) -> int | None:
-    """The pod's ordinal, counted from 0. None unless the owner is a StatefulSet or an Indexed Job."""
-    if owner.gvk == STATEFUL_SET.gvk and (index := parse_integer(pod.labels.get(POD_INDEX[-1]))) is not None:
-        return max(index - _first_index(owner), 0)
-    if owner.gvk == JOB.gvk and owner.text("spec.completionMode") == "Indexed":
-        index = parse_integer(pod.annotations.get(JOB_INDEX[-1]))
-        return None if index is None else max(index, 0)
-    return None
-
-
-def _first_index(owner: Object) -> int:
-    return owner.integer("spec.ordinals.start", 0) if owner.gvk == STATEFUL_SET.gvk else 0
-
-
-def demand_of(owner: Object, ordinals: range | None = None) -> Demand:
-    """The demand of the whole workload, or only of these ordinals."""
+def demand_of(owner: Object, block: range | None = None) -> Demand:
+    """The demand of the whole workload, or only of one block of its ordinals."""
     if owner.gvk == POD.gvk or owner.terminating:
         return Demand(is_final=True)
     if owner.gvk == JOB.gvk:
-        return _demand_of_job(owner, ordinals)
+        return _demand_of_job(owner, block)
     replicas = pods_at_once(owner)
     if replicas and is_ordered(owner):
         return Demand(1, held_back=replicas - 1)
-    if ordinals:
-        return Demand(_overlap(ordinals, range(replicas or 0)))
-    return Demand(replicas, is_exact=is_counted(owner))
+    return Demand(open_ordinals(owner).count_in(block)) if block else Demand(replicas, is_exact=is_counted(owner))
 
 
-def demand_by_reference(namespace: str, reader: Reader, reference: Json, known: Object | None = None) -> Demand:
-    """The demand of the owner that a reference names. `known` is an older copy, for when it is not in the cache.
-
-    One that is gone, or cannot be read, wants no more pods than it has.
-    """
-    gvk = Gvk.of(reference["apiVersion"], reference["kind"])
-    with contextlib.suppress(Forbidden, NotServed, InvalidWorkload):
-        read = Get(gvk, namespace, reference["name"])
-        found = None if gvk == POD.gvk else reader.get(read, uid=reference["uid"], confirm=False)
-        if owner := found if found and found.uid == reference["uid"] else known:
-            return demand_of(owner)
-    return Demand(is_final=True)
+def owner_by_reference(namespace: str, reader: Reader, reference: Json, known: Object | None) -> Object | None:
+    """The owner that a reference names. `known` is an older copy, for when it is not in the cache."""
+    read = Get(Gvk.of(reference["apiVersion"], reference["kind"]), namespace, reference["name"])
+    found = None if read.gvk == POD.gvk else reader.get(read, uid=reference["uid"], confirm=False)
+    return found if found and found.uid == reference["uid"] else known
 
 
-def _demand_of_job(job: Object, ordinals: range | None) -> Demand:
-    wanted = pods_remaining(job)
-    if ordinals and wanted != 0:
-        ended = (each for field in ("completedIndexes", "failedIndexes") for each in index_ranges(job, field))
-        wanted = _overlap(ordinals, range(ordinal_count(job))) - sum(_overlap(ordinals, each) for each in ended)
+def _demand_of_job(job: Object, block: range | None) -> Demand:
+    wanted = _pods_remaining(job)
+    if block and wanted != 0:
+        wanted = open_ordinals(job).count_in(block)
     if wanted is not None and wanted <= 0:
         return Demand(is_final=True)
     if job.flag("spec.suspend"):
@@ -141,44 +116,4 @@ def _demand_of_job(job: Object, ordinals: range | None) -> Demand:
     return Demand(pods_at_once(job) if wanted is None else wanted)
 
 
-def _overlap(one: range, other: range) -> int:
-    return max(min(one.stop, other.stop) - max(one.start, other.start), 0)
-
-
-def rollout_step(workload: Object, replicas: int) -> int:
-    """How many new pods a rollout creates before the first of them must be Ready."""
-    if workload.gvk != DEPLOYMENT.gvk or workload.text("spec.strategy.type") == "Recreate":
-        return replicas
-    limits = workload.part("spec.strategy.rollingUpdate").data
-
-    def hundredths(field: str) -> int:
-        text = str(limits.get(field, "25%"))
-        return (parse_integer(text.removesuffix("%")) or 0) * (replicas if text.endswith("%") else 100)
-
-    return max((hundredths("maxSurge") + 99) // 100 + hundredths("maxUnavailable") // 100, 1)
-
-
-def runs_elsewhere(desired: DesiredGroup, ordinals: range | None, target: Target, reader: Reader) -> bool:
-    """Whether pods of the same workload, and of the same ordinals, are bound in other groups."""
-    return any(
-        is_bound(pod) and target.group_of(pod) != desired.name
-        for search in _searches_for_pods(desired, ordinals, reader)
-        for pod in reader.find(search)
-    )
-
-
-def _searches_for_pods(desired: DesiredGroup, ordinals: range | None, reader: Reader) -> Iterator[Search]:
-    owner, namespace = desired.owner, desired.namespace
-    if ordinals:
-        # One search for each ordinal. With one for all, each pod's event would have every group planned again.
-        path = JOB_INDEX if owner.gvk == JOB.gvk else POD_INDEX
-        for ordinal in ordinals:
-            yield Search(POD.gvk, namespace, (OWNER_UID, path), (owner.uid, str(_first_index(owner) + ordinal)))
-        return
-    revisions: tuple[Object, ...] = ()
-    if owner.gvk == REPLICA_SET.gvk and owner.owner_references:
-        revisions = reader.find(Search(owner.gvk, namespace, (OWNER_UID,), (owner.owner_references[0]["uid"],)))
-    elif owner.gvk == DEPLOYMENT.gvk:
-        revisions = reader.find(Search(REPLICA_SET.gvk, namespace, (OWNER_UID,), (owner.uid,)))
-    for uid in {owner.uid, *(each.uid for each in revisions)}:
-        yield Search(POD.gvk, namespace, (OWNER_UID,), (uid,))
+_pods_remaining = memoized(pods_remaining)

@@ -7,11 +7,12 @@ no pods, the group asks for the full number, and only the reconciler's next writ
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from grouper import marks
-from grouper.api import JOB, Gang, Object, parse_integer
+from grouper.api import JOB, Gang, InvalidWorkload, Object, parse_integer
 from grouper.model.decision import Decision, DesiredGroup, Variant
 from grouper.model.groups import Minimums
 from grouper.model.members import Counts, MemberSet
@@ -19,18 +20,10 @@ from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Reader, latest
 from grouper.model.sizing import Limit, Progress, Sizing, Surroundings, Survey
 from grouper.model.target import Target
-from grouper.sizing import life
-from grouper.sizing.demand import (
-    REPLICA_SET,
-    Demand,
-    demand_by_reference,
-    demand_of,
-    ordinal_count,
-    pods_at_once,
-    rollout_step,
-    runs_elsewhere,
-)
+from grouper.sizing import life, rollouts
+from grouper.sizing.demand import REPLICA_SET, Demand, demand_of, owner_by_reference, pods_at_once
 from grouper.sizing.from_plugin import COUNTING_ERRORS, FROM_PLUGIN, uncounted
+from grouper.sizing.ordinals import STATEFUL_SET, open_ordinals, ordinal_count
 from kubeio.resources import Json
 
 ALL = 1_000_000
@@ -56,8 +49,8 @@ class Requested(Sizing):
     """For a block: the ordinals of this group's pods, counted from 0."""
     demand: Demand = field(default_factory=Demand, compare=False)
     """How many pods the workload wants, or the block has."""
-    is_rolling: bool = field(default=False, compare=False)
-    """None of the group's pods is bound, but others of the workload are, as during a rolling update."""
+    is_outdated: bool = False
+    """The group has the waiting pods of a revision that is being replaced. They start only if the workload runs."""
 
     precedence = 1
 
@@ -72,24 +65,33 @@ class Requested(Sizing):
     ) -> Survey:
         desired, reader = variant.desired, around.reader
         try:
-            demand = demand_of(latest(desired.owner, desired.namespace, reader), self.ordinals)
-            is_rolling = not Counts(sets).bound and runs_elsewhere(desired, self.ordinals, around.target, reader)
+            owner = latest(desired.owner, desired.namespace, reader)
+            running = () if Counts(sets).bound else rollouts.bound_pods(owner, self.ordinals, reader)
+            demand = demand_of(owner, self.ordinals)._replace(
+                is_rolling=rollouts.is_rolling(owner, reader),
+                runs_elsewhere=any(around.target.group_of(pod) != desired.name for pod in running),
+            )
             warnings = [(variant.workload, problem) for problem in self._warnings(desired, reader)]
         except COUNTING_ERRORS as error:
             return uncounted(variant, sets, error)
-        return Survey(replace(self, demand=demand, is_rolling=is_rolling), sets, warnings)
+        return Survey(replace(self, demand=demand), sets, warnings, block=self.ordinals)
 
     def progress(self, desired: DesiredGroup, counts: Counts, stored: Minimums | None) -> Progress:
         if not isinstance(desired.sizing, Requested):  # its template lacks the annotation that other members have
             return FROM_PLUGIN.progress(desired, counts, stored)
-        minimum = self.demand.minimum(desired.sizing.asked, counts.live.total(), counts.bound.total())
-        # A rolling update frees room for a few new pods at a time, and waits for those to be Ready before it goes on.
-        one_by_one = self.is_rolling and self.demand.wanted != 0 and minimum > 1
-        now = life.progress(Gang(1 if one_by_one else minimum), counts, {}, stored, follows_binds=True)
-        return replace(now, limits={None: Limit.ROLLING}) if one_by_one else now
+        asked, live, bound = desired.sizing.asked, counts.live.total(), counts.bound.total()
+        if self.is_outdated:
+            return life.progress(Gang(1 if bound or self.demand.runs_elsewhere else asked), counts, {}, None)
+        minimum, step = (
+            self.demand.minimum(asked, live, bound),
+            self.demand.step(live, bound=bound, has_started=bound > 0),
+        )
+        in_steps = step is not None and max(step, 1) < minimum
+        now = life.progress(Gang(max(step or 0, 1) if in_steps else minimum), counts, {}, stored, follows_binds=True)
+        return replace(now, limits={None: Limit.ROLLING}) if in_steps else now
 
     def gates(self, decision: Decision, stored: Minimums | None) -> bool:
-        return stored is not None and stored.total < self.demand.minimum(self.asked)
+        return stored is not None and not self.is_outdated and stored.total < self.demand.minimum(self.asked)
 
     def metadata(self, desired: DesiredGroup) -> Json:
         theirs = desired.sizing
@@ -111,6 +113,8 @@ class Requested(Sizing):
     def _warnings(self, desired: DesiredGroup, reader: Reader) -> Iterator[Problem]:
         """For a workload that gets a smaller gang than it asked for, now or during a rollout."""
         asked, origin = self.asked, self.origin
+        if self.is_outdated:
+            return
         # A ReplicaSet is small for much of a rollout. What its author set is on the workload above it.
         is_revision = desired.owner.gvk == REPLICA_SET.gvk and desired.owner.owner_references
         workload = latest(desired.source if is_revision else desired.owner, desired.namespace, reader)
@@ -125,11 +129,30 @@ class Requested(Sizing):
                 has = f"{workload} has {count} at once, so that is its gang"
                 message = f"the {origin} asks for {asked} pods, but {has}; lower it, or raise the {size}"
                 yield Problem(Reason.GANG_CAPPED, message)
-            if (step := rollout_step(workload, count)) < min(asked, count):
+            if (step := rollouts.rollout_step(workload, count)) < min(asked, count):
                 rolls = f"a rolling update of {workload} replaces {step} at a time, and those start without the others"
                 remedy = "if its pods work only together, set spec.strategy.type to Recreate"
                 message = f"its gang has {min(asked, count)} pods, but {rolls}; {remedy}"
                 yield Problem(Reason.GANG_ROLLS_IN_STEPS, message)
+
+
+def blocks_concerned(old: Object, new: Object) -> Callable[[range, int], bool] | None:
+    """Tells whether a workload's progress alters the plan of a block with so many live pods. None is all blocks."""
+
+    def common_to_all(owner: Object) -> tuple[bool, ...]:
+        demand = demand_of(owner)
+        return demand.is_final, demand.wanted == 0, owner.gvk == STATEFUL_SET and rollouts.has_old_pods(owner)
+
+    def is_concerned(block: range, live: int) -> bool:
+        wanted, wants = before.count_in(block), after.count_in(block)
+        # A block that has all the pods that it asks for is not stuck, and is planned again when one of them ends.
+        return wants > wanted or (wants < wanted and live < wanted)
+
+    with contextlib.suppress(InvalidWorkload):
+        if new.gvk in (JOB.gvk, STATEFUL_SET) and common_to_all(old) == common_to_all(new):
+            before, after = open_ordinals(old), open_ordinals(new)
+            return is_concerned
+    return None
 
 
 def while_idle(stored: Object, live: Sequence[Object], target: Target, reader: Reader) -> Json:
@@ -147,7 +170,11 @@ def while_idle(stored: Object, live: Sequence[Object], target: Target, reader: R
         return {}
     owner = stored.owner_references[0]
     is_job = (owner["apiVersion"], owner["kind"]) == (JOB.gvk.api_version, JOB.kind)
-    if is_job and demand_by_reference(stored.namespace, reader, owner).wanted != 0:
-        return {}  # it has finished, or is between two pods, and its size is as before
+    try:
+        job = owner_by_reference(stored.namespace, reader, owner, None) if is_job else None
+        if is_job and (job is None or demand_of(job).wanted != 0):
+            return {}  # it has finished, or is between two pods, and its size is as before
+    except COUNTING_ERRORS:
+        return {}
     spec = target.groups.idle_spec(asked)
     return {"spec": spec} if any(stored.part("spec").data.get(name) != spec[name] for name in spec) else {}

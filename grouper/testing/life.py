@@ -148,7 +148,8 @@ class Life:
         """Remove the groups whose owners are all gone, as Kubernetes would."""
         uids = {each["metadata"].get("uid") for each in self._objects.values()}
         for name, group in list(self.pod_groups.items()):
-            if not any(owner["uid"] in uids for owner in group["metadata"]["ownerReferences"]):
+            owners = group["metadata"]["ownerReferences"]
+            if owners and not any(owner["uid"] in uids for owner in owners):
                 del self.pod_groups[name]
 
 

@@ -9,6 +9,7 @@ from grouper.api import (
     Gang,
     Group,
     Kind,
+    NotYet,
     Object,
     Sample,
     Subgroup,
@@ -26,13 +27,21 @@ EXCLUSIVE = "leaderworkerset.sigs.k8s.io/exclusive-topology"
 TEMPLATE = "spec.leaderWorkerTemplate"
 WORKER_TEMPLATE = f"{TEMPLATE}.workerTemplate"
 POLICY = f"{TEMPLATE}.subGroupPolicy"
+MAKERS = ("StatefulSet", "Deployment", "ReplicaSet")
+"""What makes its pods. Under `groupIdentity: Hash`, the leaders come from a Deployment."""
 PREVIEWED_GROUPS = 20
 LEADER_WORKER_SET = Kind(
     "leaderworkerset.x-k8s.io",
     "v1",
     "LeaderWorkerSet",
     plural="leaderworkersets",
-    fields=["spec.startupPolicy", f"{TEMPLATE}.size", POLICY, f"{WORKER_TEMPLATE}.metadata.annotations"],
+    fields=[
+        "spec.startupPolicy",
+        "spec.groupIdentity",
+        f"{TEMPLATE}.size",
+        POLICY,
+        f"{WORKER_TEMPLATE}.metadata.annotations",
+    ],
 )
 
 
@@ -52,7 +61,10 @@ class Layout(NamedTuple):
         return int(bool(self.segment) and (self.pods - 1) % (self.segment or 1) == 0)
 
 
-@plugin(LEADER_WORKER_SET, through=[Kind("apps", "v1", "StatefulSet", plural="statefulsets", fields=()), POD])
+@plugin(
+    LEADER_WORKER_SET,
+    through=[*(Kind("apps", "v1", kind, plural=f"{kind.lower()}s", fields=()) for kind in MAKERS), POD],
+)
 def leader_worker_set(workload: Workload) -> Gang:
     layout: Layout = workload.group.params["layout"]
     stage = _stage_of_workers(workload.owner)
@@ -95,7 +107,9 @@ def _subgroups(layout: Layout, stage: str | None) -> Iterator[Subgroup]:
 @leader_worker_set.group
 def _group(workload: Workload, pod: Object) -> Group:
     owner, is_leader = workload.owner, pod.labels.get(WORKER_INDEX) == "0"
-    index = parse_integer(pod.labels.get(GROUP_INDEX, _ordinal(pod) if is_leader else None))
+    index: int | str | None = parse_integer(pod.labels.get(GROUP_INDEX, _ordinal(pod) if is_leader else None))
+    if owner.text("spec.groupIdentity") == "Hash" and not (index := pod.labels.get(GROUP_INDEX)):
+        raise NotYet(f"the pod lacks the label {GROUP_INDEX}; if that lasts, see whether LWS's webhook runs")
     name = Group.usual_name(owner) + ("" if index is None else f"-group-{index}")
     return Group(name=name, params={"layout": _layout(owner, pod)}, delete_when_empty=True)
 

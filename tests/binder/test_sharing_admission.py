@@ -197,3 +197,9 @@ def test_plugins_as_kais_operator_passes_them():
 def test_bad_plugins(text, words):
     with pytest.raises(ValueError, match=words):
         parse_plugins(json.loads(text))
+
+
+def test_a_share_that_comes_with_a_node_is_refused_only_at_creation():
+    placed = pod(annotations=HALF, spec={"nodeName": "node-1"})
+    assert "use a nodeSelector" in refusal(placed, None, ON)
+    assert refusal(placed, pod(annotations=HALF), ON) is None

@@ -17,10 +17,9 @@ from kubeio.resources import PODS
 from tests.support.binding import QUICK, RESERVATIONS, Stage
 from tests.support.cluster import Space, uid_of
 from tests.support.invariants import History, State, is_dead, is_live
-from tests.support.machine import step
 from tests.support.objects import sharing_pod, whole_gpu_pod
 from tests.support.proxy import WRITES, Proxy
-from tests.support.search import assert_invariants_hold, assert_violation_is_found
+from tests.support.search import assert_invariants_hold, assert_violation_is_found, step
 
 NAMES, GROUPS = st.sampled_from("abcd"), st.sampled_from(["one", "two"])
 

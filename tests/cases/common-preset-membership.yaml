@@ -29,11 +29,6 @@ spec:
   - {name: main, image: busybox}
 ---
 expected:
-  podGroups:
-    pg-db-uid-sts-db:
-      owners:
-      - {apiVersion: apps/v1, kind: StatefulSet, name: db, uid: uid-sts-db}
-      spec: {minMember: 1, priorityClassName: train, queue: default-queue}
-      topOwner: {group: apps, kind: StatefulSet, name: db, uid: uid-sts-db, version: v1}
+  podGroups: {}
   pods:
-    db-0: {podGroup: pg-db-uid-sts-db, subGroup: mine}
+    db-0: {podGroup: my-own-group, subGroup: mine}

@@ -159,13 +159,13 @@ expected:
       labels: {serving.knative.dev/service: detect}
       owners:
       - {apiVersion: serving.knative.dev/v1, kind: Revision, name: detect-00001, uid: uid-rev-1}
-      spec: {minMember: 1, priorityClassName: inference, queue: default-queue}
+      spec: {minMember: 1, priorityClassName: inference, queue: team-b}
       topOwner: {group: serving.knative.dev, kind: Revision, name: detect-00001, uid: uid-rev-1, version: v1}
     pg-detect-00002-uid-rev-2:
       labels: {priorityClassName: high-priority, serving.knative.dev/service: detect}
       owners:
       - {apiVersion: serving.knative.dev/v1, kind: Revision, name: detect-00002, uid: uid-rev-2}
-      spec: {minMember: 1, priorityClassName: high-priority, queue: default-queue}
+      spec: {minMember: 1, priorityClassName: high-priority, queue: team-b}
       topOwner: {group: serving.knative.dev, kind: Revision, name: detect-00002, uid: uid-rev-2, version: v1}
   pods:
     detect-00001-deployment-6d5f8-b7kq2: {podGroup: pg-detect-00001-uid-rev-1}

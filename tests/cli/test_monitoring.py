@@ -174,7 +174,10 @@ async def test_every_dashboard_query_has_an_answer_in_the_sandbox(rules):
         shards = await apply("stateful-set")
         await becomes("podmuster_gang_start_seconds_count", 2)
         gated = {"spec": {"schedulingGates": [{"name": "example.com/hold"}]}}
-        await space.patch(shards, {"spec": {"template": gated}})
+        await space.patch(
+            shards, {"spec": {"template": gated, "updateStrategy": {"type": "OnDelete", "rollingUpdate": None}}}
+        )
+        await space.delete(await space.get(PODS, f"{shards['metadata']['name']}-0"))
         await becomes('podmuster_gangs_waiting{reason="Gated"}', 1)
         await becomes("podmuster_gangs_short", 1)
         await apply("shared-gpu")

@@ -74,7 +74,9 @@ def fewest(spec, parent=None, needed=None):
 
 @pytest.mark.parametrize("target", ["volcano", "coscheduling"])
 @pytest.mark.parametrize(
-    "case", [case for case in UNPATCHED if "legacy" not in case.name and "external" not in case.name], ids=repr
+    "case",
+    [case for case in UNPATCHED if "legacy" not in case.name and "external" not in case.name and made_by_us(case)],
+    ids=repr,
 )
 def test_other_schedulers_get_the_same_total_or_a_warning(case, target):
     unbound = [

@@ -292,3 +292,12 @@ async def test_release_lets_go_of_holds_finalizers_and_gates(arena, space, plane
     assert gated["spec"]["schedulingGates"] == [{"name": "other"}]
     group = await space.get(VOLCANO_GROUPS, annotations_of(gated)["scheduling.k8s.io/group-name"])
     assert (group["spec"]["minMember"], group["spec"]["queue"]) == (1, "team-b")
+
+
+async def test_a_gated_pod_that_a_gang_can_do_without_does_not_hide_it(arena, start_referee):
+    async with start_referee():
+        left, right = await arena.add_node(2), await arena.add_node(2)
+        old = await arena.job("a-old", [left] * 2, lacks=0, size=3)
+        await arena.space.create(arena.pod(old, {"schedulingGates": [{"name": "example.com/wait"}]}))
+        await arena.space.create(arena.pod(old))
+        await arena.await_evicted(await arena.job("b-young", [right] * 2), 2)

@@ -141,11 +141,21 @@ async def test_each_warning_about_a_setting_reaches_the_workload(space, start_gr
         assert "asks for 4 pods, but Deployment/web has 3" in await space.warning(web, "GangCapped")
 
 
-async def test_a_hand_written_group_is_not_replaced_without_a_word(space, start_grouper):
+async def test_a_hand_written_group_keeps_its_pods_whether_it_comes_before_or_after_them(space, start_grouper):
+    async with start_grouper() as grouper:
+        written = await space.create(workload("PodGroup", "before", {"minMember": 2, "queue": "team-a"}))
+        for name in ("before", "after"):
+            _, (member,) = await submit(space, sized_job(name, 1), 1, annotations={"pod-group-name": name})
+            await grouper.rest()
+            assert (group_name(stored := await space.read(member)), is_gated(stored)) == (name, False)
+    assert await space.list(POD_GROUPS) == [written]
+
+
+async def test_a_groupers_name_that_was_copied_into_a_template_is_replaced_with_a_word(space, start_grouper):
     async with start_grouper():
-        job, (member,) = await submit(space, sized_job("fit", 1), 1, annotations={"pod-group-name": "mine"})
+        job, (member,) = await submit(space, sized_job("fit", 1), 1, annotations={"pod-group-name": "pg-old"})
         said = await space.warning(job, "GangSettingIgnored")
-    assert (group_name(member), "'mine'" in said, "skip-podgrouper" in said) == (usual_name(job), True, True)
+    assert (group_name(member), "'pg-old'" in said, "skip-podgrouper" in said) == (usual_name(job), True, True)
 
 
 def sample(name, **labels):
@@ -277,7 +287,7 @@ async def test_a_part_in_conflict_stays_gated_and_owns_nothing(space, start_grou
     assert [each["uid"] for each in group["metadata"]["ownerReferences"]] == [uid_of(first)]
 
 
-async def test_the_gang_follows_corrections_to_its_queue_and_roles_and_keeps_its_priority(space, start_grouper):
+async def test_the_gang_follows_corrections_to_its_queue_and_roles_and_takes_a_stated_priority(space, start_grouper):
     async def is_told():
         return any("Job/b no longer agrees" in each["message"] for each in await space.list(EVENTS))
 
@@ -288,9 +298,8 @@ async def test_the_gang_follows_corrections_to_its_queue_and_roles_and_keeps_its
         assert await gates(space, grouper, two) == [True]
         await space.patch(first, {"metadata": {"labels": {QUEUE: "team-a"}}})
         assert await gates(space, grouper, two) == [False]
-        await grouped(space, two, queue="team-a", priorityClassName="train")
-        assert "priority" in await space.warning(first, "MembersDisagree")
-        assert "GangConflict" not in await space.events(first)
+        await grouped(space, two, queue="team-a", priorityClassName="build")
+        assert not (await space.events(first)).keys() & {"GangConflict", "MembersDisagree"}
         changed = {"metadata": {"annotations": part("", "trainer=1,store=1")["annotations"]}}
         await space.patch(second, changed)
         await eventually(is_told)

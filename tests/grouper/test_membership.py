@@ -62,9 +62,9 @@ def test_a_pod_that_moves_concerns_both_groups():
 def test_a_pod_that_opted_out_counts_only_if_it_is_bound():
     index = MembershipIndex(KAI)
     record(index, member("a", annotations=NAMED | SKIP))
-    assert not index.groups
+    assert (index.groups[GROUP].is_wanted, index.groups[GROUP].live) == (False, 0)
     record(index, member("a", annotations=NAMED | SKIP, spec=BOUND))
-    assert (index.groups[GROUP].is_wanted, index.groups[GROUP].sets[0].members.total()) == (False, 1)
+    assert (index.groups[GROUP].is_wanted, index.groups[GROUP].live) == (False, 1)
 
 
 STATES = [{}, {"spec": BOUND}, {"labels": {"priorityClassName": "build"}}, {"owner": workload("Job", "other")}]

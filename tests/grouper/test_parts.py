@@ -8,7 +8,7 @@ import pytest
 from grouper.api import Object
 from grouper.model.members import Member, MemberSet
 from grouper.sizing.demand import Demand
-from grouper.sizing.parts import Applying, join_parts
+from grouper.sizing.parts import MAX_PARTS, Applying, PartDemand, conflict_with, join_parts
 from tests.support.deciding import decide, decider_with, target_of
 from tests.support.objects import QUEUE, part, sized_job, workload
 
@@ -19,27 +19,33 @@ def applying(name, role, second=0, **stated):
     variant = decide(
         sized_job(name, 2, creationTimestamp=f"2030-01-01T00:00:0{second}Z", **part(role, **stated))
     ).variant
-    return Applying(MemberSet(variant, Counter({Member(role): 2})), variant, variant.desired.sizing.part)
+    return Applying(
+        MemberSet(variant, Counter({Member(role, is_let_in=False): 2})), variant, variant.desired.sizing.part
+    )
 
 
 TRAINER, STORE = applying("trainer", "trainer"), applying("store", "store", 1)
 
 
-def join(*parts, after=None, ended=(), **options):
+def join(*parts, after=None, ended=(), paused=(), run=False, **options):
     """`after` is an earlier result, which is taken to be stored. The parts in `ended` want no pods."""
-    stored = after and workload(
-        "PodGroup",
-        "gang",
-        {"queue": "team-a"},
-        labels={"podmuster.io/managed": "true"},
-        annotations={"podmuster.io/parts": after.record},
-        ownerReferences=after.owners,
-    )
 
-    def demand_of(reference, _known):
-        return Demand(is_final=True) if reference["name"] in ended else Demand(2)
+    def demand_of(reference, _known, _members):
+        name = reference["name"]
+        return PartDemand(Demand(is_final=True) if name in ended else Demand(0 if name in paused else 2))
 
-    return join_parts(parts, stored and Object(stored), KAI, demand_of, **options)
+    if run:
+        parts = [each._replace(members=MemberSet(each.variant, bound_in(each.part.role))) for each in parts]
+    return join_parts(parts, after and stored_after(after), KAI, demand_of, **options)
+
+
+def bound_in(role):
+    return Counter({Member(role, "bound", role): 2})
+
+
+def stored_after(parts):
+    marks = {"labels": {"podmuster.io/managed": "true"}, "annotations": {"podmuster.io/parts": parts.record}}
+    return Object(workload("PodGroup", "gang", {"queue": "team-a"}, ownerReferences=parts.owners, **marks))
 
 
 def listed(parts):
@@ -78,12 +84,12 @@ def test_a_listed_part_that_comes_to_differ_stays_in_with_a_warning():
 
 
 def test_once_it_has_started_a_role_whose_part_has_ended_asks_for_nothing():
-    parts = join(STORE, after=join(TRAINER, STORE, is_running=True), ended=["trainer"])
+    parts = join(STORE, after=join(TRAINER, STORE, run=True), ended=["trainer"])
     assert (parts.remaining, json.loads(parts.record)["started"]) == ({"trainer": 0}, True)
 
 
 def test_a_new_part_after_the_run_has_ended_gets_a_new_group():
-    over = join(after=join(TRAINER, STORE, is_running=True), ended=["trainer", "store"])
+    over = join(after=join(TRAINER, STORE, run=True), ended=["trainer", "store"])
     assert not json.loads(over.record)["started"]
     parts = join(applying("again", "trainer", roles="trainer=2"), after=over, ended=["trainer", "store"])
     assert (parts.obsolete.name, listed(parts), parts.roles) == ("gang", ["again"], (("trainer", 2),))
@@ -96,4 +102,21 @@ def test_a_part_for_a_role_that_is_filled_joins_with_a_warning():
 
 def test_a_gang_that_another_scheduler_had_first_is_refused_unless_it_has_started_here():
     assert "the gang's is volcano" in refusals(join(TRAINER, rival="volcano"))[0]
-    assert not join(TRAINER, STORE, after=join(TRAINER, is_running=True), rival="volcano").refused
+    assert not join(TRAINER, STORE, after=join(TRAINER, run=True), rival="volcano").refused
+
+
+def test_a_paused_gang_asks_for_all_of_each_part_that_has_not_ended():
+    paused = join(after=join(TRAINER, STORE, run=True), ended=["trainer"], paused=["store"])
+    for seen_as in (["store"], []):  # its pods may be seen before its new size is
+        assert join(STORE, after=paused, ended=["trainer"], paused=seen_as).remaining == {"trainer": 0}
+
+
+def test_a_role_whose_pods_run_in_another_group_is_not_waited_for():
+    assert join(TRAINER, absent={"store"}).remaining == {"store": 0}
+
+
+def test_past_the_limit_a_workload_is_refused_at_admission():
+    full = join(TRAINER)
+    full.record = json.dumps(json.loads(full.record) | {"parts": {str(uid): ["trainer"] for uid in range(MAX_PARTS)}})
+    refusal = conflict_with(STORE.variant, STORE.part, stored_after(full), KAI)
+    assert f"has {MAX_PARTS} workloads, which is the limit" in refusal.message

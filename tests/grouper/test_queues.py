@@ -40,16 +40,10 @@ async def test_each_trouble_has_its_own_words(space, proxy, start_grouper, mode,
         assert list(await space.events()) == [reason]
 
 
-@pytest.mark.parametrize("template", [{}, {QUEUE: "team-a"}], ids=["only on the CronJob", "in the template too"])
-def test_a_queue_label_that_no_rule_reads_is_reported(template):
+@pytest.mark.parametrize(("template", "queue"), [({}, "team-a"), ({QUEUE: "team-b"}, "team-b")])
+def test_a_queue_label_anywhere_in_the_chain_beats_the_default(template, queue):
     chain = workload("Job", "run"), workload("CronJob", "nightly", labels={QUEUE: "team-a"})
-    decision = decide(*chain, member=pod(name="member", labels=template))
-    warning = (
-        f"the label {QUEUE} on CronJob/nightly is ignored, as the group takes its settings from Job/run; "
-        "put the label in the pod template"
-    )
-    expected = ("team-a", []) if template else ("default-queue", [("GangSettingIgnored", warning)])
-    assert (decision.desired.policy.queue, [each[:2] for each in decision.problems]) == expected
+    assert decide(*chain, member=pod(name="member", labels=template)).desired.policy.queue == queue
 
 
 async def test_the_pods_creator_is_warned_too(plane, space, start_grouper):

@@ -91,7 +91,8 @@ async def test_members_that_disagree_do_not_flip_their_group_even_across_a_resta
             pod(job, "z", labels=role("worker", 0) | {"priorityClassName": "build"}, annotations={SEGMENT_SIZE: "2"})
         )
         before = await grouped(space, first, priorityClassName="build")
-        second = await space.create(pod(job, "a", labels=role("worker", 3), annotations={SEGMENT_SIZE: "4"}))
+        labels = role("worker", 3) | {"priorityClassName": "train"}
+        second = await space.create(pod(job, "a", labels=labels, annotations={SEGMENT_SIZE: "4"}))
         assert "shape and priority" in await space.warning(job, "MembersDisagree")
     async with start_grouper() as grouper:
         await grouper.rest()

@@ -1,13 +1,17 @@
 """`semi-preemptible` on the real API server, whose PodGroup CRD is changed by hand to that of KAI 0.17 or 0.18."""
 
+import contextlib
+
 import pytest
 
+from kubeio.client import MERGE_PATCH
 from kubeio.errors import ApiError
-from kubeio.resources import CRDS
+from kubeio.resources import CRDS, key_of
+from podmuster.sandbox.setup import manifest
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import Space, eventually
 from tests.support.grouping import grouped, made_by_kai
-from tests.support.objects import MIN_MEMBER, parallel_set, pod, workload
+from tests.support.objects import MIN_MEMBER, WHOLE, parallel_set, pod, workload
 
 SEMI = "semi-preemptible"
 LABELS = {"kai.scheduler/preemptibility": SEMI}
@@ -82,3 +86,62 @@ async def test_without_the_right_to_read_the_crd_only_a_group_that_has_it_keeps_
         assert "grant what `podmuster rbac` prints" in await space.warning(new, "GangSettingIgnored")
         await grouper.rest()
         assert [each["spec"].get("preemptibility") for each in await space.list(POD_GROUPS)] == [None, SEMI]
+
+
+async def test_no_write_raises_a_minimum_of_such_a_group(admin, space, start_grouper, set_crd):
+    """KAI's webhook refuses that. A policy stands in for it."""
+    await set_crd(has_value=True)
+    is_plain = f"![object, oldObject].exists(each, each.spec.?preemptibility.orValue('') == '{SEMI}')"
+    rules = [
+        {
+            "apiGroups": [POD_GROUPS.gvk.group],
+            "apiVersions": ["*"],
+            "operations": ["UPDATE"],
+            "resources": ["podgroups"],
+        }
+    ]
+    rule = {"expression": f"{is_plain} || object.spec.minMember <= oldObject.spec.minMember"}
+    async with policy(admin, rules, rule), start_grouper() as grouper:
+        db = await space.create(parallel_set("db", 2, labels=LABELS, annotations=WHOLE))
+        pods = await space.create_all([pod(db), pod(db)])
+        group = await grouped(space, pods[0], minMember=2, preemptibility=SEMI)
+
+        async def is_refused():
+            try:
+                path, rise = POD_GROUPS.path(*key_of(group)), {"spec": {"minMember": 9}}
+                await admin.request("PATCH", path, rise, query={"dryRun": "All"}, content_type=MERGE_PATCH)
+            except ApiError as error:
+                return "denied" in str(error)
+
+        await eventually(is_refused)
+        await space.patch(db, {"spec": {"replicas": 3}})
+        pods.append(await space.create(pod(db)))
+        await grouped(space, pods[0], minMember=3, preemptibility=SEMI)
+
+        await space.patch(db, {"spec": {"replicas": 4}})
+        for each in pods:
+            await space.bind(each)
+        await grouper.rest()
+        before = (await space.read(group))["spec"]
+        await space.patch(db, {"spec": {"replicas": 5}})
+        for each in await space.create_all([pod(db), pod(db)]):
+            await grouper.rest()
+            await space.bind(each)
+        await grouper.rest()
+        assert (await space.read(group))["spec"] == before
+
+
+@contextlib.asynccontextmanager
+async def policy(admin, rules, validation):
+    version, space = "admissionregistration.k8s.io/v1", Space(admin, "default")
+    spec = {"matchConstraints": {"resourceRules": rules}, "validations": [validation]}
+    binding = {"policyName": "no-rise", "validationActions": ["Deny"]}
+    made = [
+        await space.create(manifest(version, "ValidatingAdmissionPolicy", "no-rise", spec=spec)),
+        await space.create(manifest(version, "ValidatingAdmissionPolicyBinding", "no-rise", spec=binding)),
+    ]
+    try:
+        yield
+    finally:
+        for each in made:
+            await space.delete(each)

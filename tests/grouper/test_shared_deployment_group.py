@@ -67,7 +67,7 @@ async def test_its_minimum_follows_the_annotation_and_never_gets_it_evicted(spac
         second = await space.create(workload("ReplicaSet", "web-2", owner=web))
         new = await space.create(pod(second))
         await space.delete(old[0])
-        assert (group_name(new), await spec_of(space, grouper, web)) == (usual_name(web), (3, "-1s"))
+        assert (group_name(new), await spec_of(space, grouper, web)) == (usual_name(web), (2, "-1s"))
 
         await space.delete(new)
         await space.patch(web, {"spec": {"replicas": 2}})

@@ -84,14 +84,18 @@ def test_a_plan_only_adds_reasons_and_the_log_starts_with_the_same(states, store
 def test_the_log_says_that_the_workload_wants_no_pods(owner, logged):
     report.log_progress(plan_for_a_pod_of(owner), "an earlier state")
     assert logged[-1]["stages"] == ["at the start: waiting, needs all, 0 bound"]
-    assert logged[-1]["waiting_for"][-1] == "its workload, to want pods again: it is suspended or scaled to 0"
+    assert logged[-1]["waiting_for"][-1].startswith("its workload, to want these pods: it is suspended, scaled to 0")
     assert "1000000" not in str(logged[-1])
 
 
 def test_pods_that_meet_such_a_group_wait_for_the_grouper():
     stored = Object(plan_for_a_pod_of(ASLEEP[0]).manifest)
     assert waits(status_of(KAI, stored, [Object(pod())])) == [
-        ("GroupOutOfDate", "its PodGroup, which lets no pod start until the grouper sees that its workload wants some")
+        (
+            "GroupOutOfDate",
+            "its PodGroup, which lets no pod start until the grouper sees that its workload wants them, "
+            "or they are replaced by a newer revision",
+        )
     ]
 
 

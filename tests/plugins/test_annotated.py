@@ -175,7 +175,7 @@ ANY_GROUP = decide().desired
 def minimum(asked, demand, live, bound, stored, is_rolling=False):
     members = +Counter({Member(None): live - bound, Member(None, "bound"): bound})
     before = stored and Minimums(stored, {}, False)
-    sizing = Requested(asked, "", demand=demand, is_rolling=is_rolling)
+    sizing = Requested(asked, "", demand=demand._replace(runs_elsewhere=is_rolling))
     return sizing.progress(
         ANY_GROUP._replace(sizing=sizing), Counts([MemberSet(None, members)]), before
     ).gang.min_member

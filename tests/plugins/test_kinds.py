@@ -290,3 +290,15 @@ def test_an_empty_label_hides_no_value_that_is_stated_elsewhere(target):
 
 def test_an_empty_node_pool_adds_nothing_to_a_projects_queue():
     assert decide(member=pod(labels={"project": "ml", "kai.scheduler/node-pool": ""})).desired.policy.queue == "ml"
+
+
+def test_a_leader_worker_set_with_hashed_groups_has_a_gang_for_each():
+    lws = workload("LeaderWorkerSet", "llm", {"groupIdentity": "Hash", "leaderWorkerTemplate": {"size": 3}})
+
+    def leader(key):
+        labels = {"leaderworkerset.sigs.k8s.io/worker-index": "0", "leaderworkerset.sigs.k8s.io/group-index": key}
+        chain = workload("ReplicaSet", "llm-1"), workload("Deployment", "llm"), lws
+        return decide(*chain, member=pod(name=f"llm-{key}", labels=labels))
+
+    assert [leader(key).desired.name.rpartition("-group-")[2] for key in ("9f2c", "a41b")] == ["9f2c", "a41b"]
+    assert shape(leader("9f2c"))[""] == 3

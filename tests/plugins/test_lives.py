@@ -103,15 +103,6 @@ def test_a_stage_is_listed_whole_with_its_first_pod_and_protects_those_that_run(
     assert (grace_period(life), life.waiting_for()) == (None, [])
 
 
-def test_an_authors_grace_period_stands_while_a_stage_waits():
-    own = {"kai.scheduler/staleness-grace-period": "5m"}
-    life = JobSetLife(replicated_job("a"), replicated_job("b", dependsOn=after(a="Ready")), annotations=own)
-    life.start("a", "a0")
-    life.bind("a0")
-    life.start("b", "b0")
-    assert grace_period(life) == "5m0s"
-
-
 def test_jobs_with_the_same_dependencies_are_one_stage_and_finished_ones_stay_at_zero():
     both = after(data="Complete", model="Complete")
     life = JobSetLife(

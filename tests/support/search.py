@@ -5,7 +5,21 @@ import contextlib
 import uvloop
 from hypothesis import Phase, seed, settings
 from hypothesis.errors import Flaky
-from hypothesis.stateful import run_state_machine_as_test
+from hypothesis.stateful import rule, run_state_machine_as_test
+
+
+def step(make_rule=rule, **arguments):
+    """A rule that is a coroutine. The daemon runs on during its requests, and during those of `after_each_step`."""
+
+    def decorate(action):
+        def act(self, **values):
+            self.loop.run_until_complete(action(self, **values))
+            self.loop.run_until_complete(self.after_each_step())
+
+        act.__name__ = action.__name__
+        return make_rule(**arguments)(act)
+
+    return decorate
 
 
 class Search:

@@ -70,6 +70,12 @@ class KaiAdoption(Adoption):
     def existing_group(self, decision: Decision, group: Group, reader: Reader) -> ExistingGroup | None:
         return old_forms.existing_group(decision, group, self._target, reader)
 
+    def is_hand_written(self, name: str, stored: Object | None) -> bool:
+        if stored is None:
+            return not name.startswith("pg-")
+        is_named_like_a_groupers = name.startswith("pg-") and stored.owner_references
+        return not (is_named_like_a_groupers or TOP_OWNER in stored.annotations or marks.MANAGED in stored.labels)
+
     def keeps_pod(self, decision: Decision, stored: Object) -> bool:
         """Keep a pod that can start where it is, as moving it would split it from siblings that already run."""
         if TOP_OWNER not in stored.annotations or marks.MANAGED in stored.labels:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from grouper.api import POD_GROUP, Gang, InvalidWorkload, Kind, Object, Subgroup, Topology, keys
+from grouper.hub import GROUP_CRD
 from grouper.model.decision import Decision, DesiredGroup
 from grouper.model.groups import (
     SHAPE,
@@ -117,6 +120,24 @@ class KaiPodGroups(ListsLeaves, EvictsShortGroups, NeedsStageAffinity, VariesByR
         else:
             cause = f"there is no Topology {topology.name} with the level {topology.required}; create it"
         return Problem(Reason.TOPOLOGY_NOT_ENFORCED, cause)
+
+    def beside_running_pods(self, stored: Json, wanted: Json) -> Json:
+        return semi_preemptible.without_rises(stored, wanted)
+
+    def next_step(self, stored: Json, wanted: Json) -> Json:
+        return semi_preemptible.next_step(stored, wanted)
+
+    def fitted(self, gang: Gang, decision: Decision, reader: Reader) -> Gang:
+        """KAI up to 0.17.0 refuses 0. With 1, a group that has no pods just waits for its first."""
+        field = "minSubGroup" if gang.min_member is None else "minMember"
+        with contextlib.suppress(Forbidden):
+            crd = reader.get(Get(GROUP_CRD.gvk, decision.pod.namespace, self.crd_name))
+            versions = (
+                [each for each in crd.parts("spec.versions") if each.text("name") == self.kind.version] if crd else []
+            )
+            if not any(each.integer(f"{semi_preemptible.SPEC_SCHEMA}.{field}.minimum", 0) for each in versions):
+                return gang
+        return replace(gang, min_subgroups=1) if gang.min_member is None else replace(gang, min_member=1)
 
     def why_refused(self, preemptibility: str, decision: Decision, group: str, reader: Reader) -> str:
         is_semi = preemptibility == keys.SEMI_PREEMPTIBLE

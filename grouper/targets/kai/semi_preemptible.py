@@ -2,6 +2,10 @@
 
 KAI 0.18 added that value. An older CRD refuses the whole group for it, and its pods would never start. So the CRD is
 asked first.
+
+KAI also refuses to raise a minimum of such a group, as running pods that are over quota would become protected. So
+growth leaves its minimums as they are. A start must raise them, for pods that do not run yet. For that one write the
+group is made non-preemptible, which is what the pods of its minimum are anyway.
 """
 
 from __future__ import annotations
@@ -18,6 +22,34 @@ from grouper.model.reads import Get, Reader
 from kubeio.errors import Forbidden
 from kubeio.resources import Json
 
+SPEC_SCHEMA = "schema.openAPIV3Schema.properties.spec.properties"
+_MINIMUMS = "minMember", "minSubGroup"
+
+
+def without_rises(stored: Json, wanted: Json) -> Json:
+    """The spec `wanted`. If the group is and stays semi-preemptible, no minimum is above that in the spec `stored`."""
+    return _capped(stored, wanted) if _is_semi(stored) and _is_semi(wanted) else wanted
+
+
+def next_step(stored: Json, wanted: Json) -> Json:
+    """The spec `wanted`, or the next on the way to it. No write raises a minimum while either is semi-preemptible."""
+    if not (_is_semi(stored) or _is_semi(wanted)) or _capped(stored, wanted) == wanted:
+        return wanted
+    return (stored if _is_semi(stored) else wanted) | {"preemptibility": "non-preemptible"}
+
+
+def _is_semi(spec: Json) -> bool:
+    return spec.get("preemptibility") == keys.SEMI_PREEMPTIBLE
+
+
+def _capped(stored: Json, wanted: Json) -> Json:
+    def lowered(before: Json, node: Json) -> Json:
+        return node | {name: min(node[name], before.get(name, 0)) for name in _MINIMUMS if name in node}
+
+    by_name = {each.get("name"): each for each in stored.get("subGroups") or ()}
+    subgroups = [lowered(by_name.get(each["name"], {}), each) for each in wanted.get("subGroups") or ()]
+    return lowered(stored, wanted) | ({"subGroups": subgroups} if subgroups else {})
+
 
 def is_from_0_18(group_crd: Json) -> bool:
     """Whether the CRD is of KAI 0.18 or later. It states no release, but this value tells."""
@@ -25,9 +57,7 @@ def is_from_0_18(group_crd: Json) -> bool:
 
 
 def _has_the_value(version: Fields) -> bool:
-    return keys.SEMI_PREEMPTIBLE in version.texts(
-        "schema.openAPIV3Schema.properties.spec.properties.preemptibility.enum"
-    )
+    return keys.SEMI_PREEMPTIBLE in version.texts(f"{SPEC_SCHEMA}.preemptibility.enum")
 
 
 def why_unsupported(resource: GroupResource, decision: Decision, group: str, reader: Reader) -> str:

@@ -1,40 +1,20 @@
-"""A JobSet's operator and KAI's rules, written apart from the grouper, for the grouper's state machine."""
+"""KAI's rules for a gang, written apart from the grouper."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 
 from tests.support.cluster import name_of
 from tests.support.grouping import leaf
 
+UNPLACEABLE = {"pool": "mistyped"}
+"""A node selector that no node matches."""
 
-@dataclass
-class Job:
-    """One Job of the JobSet in its present attempt, with what has happened to it."""
 
-    role: str
-    index: int
-    parallelism: int
-    completions: int
-    stored: dict | None = None
-    succeeded: int = 0
-    smallest_size: int = 0
-    """The grouper may not have seen a growth yet, so the Job starts whole if it starts with this many."""
-    most_bound: int = 0
-    grew_while_running: bool = False
-    pods: dict = field(default_factory=dict)
-    """Whether each live pod is bound, by name."""
+def is_live(pod):
+    return pod["status"]["phase"] in ("Pending", "Running") and "deletionTimestamp" not in pod["metadata"]
 
-    @property
-    def leaf(self):
-        return f"{self.role}-replica-{self.index}"
 
-    @property
-    def wanted(self):
-        return min(self.parallelism, self.completions - self.succeeded)
-
-    @property
-    def bound(self):
-        return [name for name, is_bound in self.pods.items() if is_bound]
+def is_bound(pod):
+    return is_live(pod) and "nodeName" in pod["spec"]
 
 
 class SchedulersView:
@@ -51,8 +31,16 @@ class SchedulersView:
         self.bound = Counter(leaf(each) for each in counted if each["spec"].get("nodeName"))
         self.pending = {name: [] for name in self.minimums}
         for each in counted:
-            if not each["spec"].get("nodeName"):
+            if not each["spec"].get("nodeName") and each["spec"].get("nodeSelector") != UNPLACEABLE:
                 self.pending[leaf(each)].append(each)
+
+    @property
+    def waiting(self):
+        return [each for pods in self.pending.values() for each in pods]
+
+    @property
+    def lacking(self):
+        return sum(self.minimums[name] - self.bound[name] for name in self.short)
 
     @property
     def short(self):
@@ -71,4 +59,11 @@ class SchedulersView:
         needed = [each for name in self.short for each in self.pending[name][: self.minimums[name] - self.bound[name]]]
         if not self.has_enough_pods or len(needed) > room:
             return []
-        return [*needed, *(each for pods in self.pending.values() for each in pods if each not in needed)][:room]
+        return [*needed, *(each for each in self.waiting if each not in needed)][:room]
+
+    def fewest_to_start(self, pods):
+        """The fewest of these pods that could get a node, if the room were least in their favour. 0 if none can."""
+        if not self.has_enough_pods or not any(each in pods for each in self.waiting):
+            return 0
+        others = Counter(leaf(each) for each in self.waiting if each not in pods)
+        return max(sum(max(self.minimums[name] - self.bound[name] - others[name], 0) for name in self.short), 1)
