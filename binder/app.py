@@ -15,6 +15,7 @@ from binder.steps.base import Step
 from binder.steps.claims import Claims
 from binder.steps.config_maps import ConfigMaps
 from binder.steps.enforcement import Enforcement
+from binder.steps.nri import NriAnnotation
 from binder.steps.reserve import Reserve
 from binder.steps.share import Share
 from binder.steps.vacate import Vacate
@@ -41,11 +42,12 @@ class Binder:
         self._devices = DeviceNames(cluster)
         # These come first whatever --plugins says. The others need the GPUs' ids. And after a crash, the next binder
         # finds a half-done bind by the labels that Share writes.
-        steps: list[Step] = [Vacate(cluster, evictions, self._wake), Reserve(cluster, reservations), Share(cluster)]
+        steps: list[Step] = [Vacate(cluster, self._wake), Reserve(cluster, reservations), Share(cluster)]
         plugins = self._volumes, self._claims, ConfigMaps(cluster, self._devices)
         steps += (step for name in settings.steps.order for step in plugins if step.name == name)
         if settings.mode is SharingMode.NV_FRACTIONS:
             steps.append(Enforcement(self._devices))
+        steps.append(NriAnnotation(self._devices))
         self._controller = Controller(cluster, events, steps)
         self._sync = Sync(cluster, reservations, evictions, events)
         self.started = False

@@ -1,6 +1,6 @@
 """Deletes running pods whose reservation is gone or has failed, as the kubelet could give their GPU to another pod.
 
-The pods are spared in two cases:
+The pods are spared in two cases. Either way, no further GPU of their node is bound until they have stopped.
 
 - Their node is cordoned. No new pod is placed there, and a drain must be left to evict in its own order.
 - Many reservations have vanished at once, which is called a mass loss. That points to a wrong flag or a deleted
@@ -107,7 +107,7 @@ class Evictions:
                 log.warning("pod.unreserved", namespace=pod.namespace, pod=pod.name, gpu_group=group, spared=spared)
             return False
         live = await self._cluster.live_pod(pod.key)
-        if not (live and live.uid == pod.uid and live.phase == "Running" and group in live.groups) or live.terminating:
+        if not (live and live.uid == pod.uid and live.is_running and group in live.groups) or live.terminating:
             return False
         await self._events.warn_now(pod.subject, "ReservationLost", f"{loss}. The pod is deleted")
         if await self._cluster.client.delete(PODS, pod.key, pod.uid):

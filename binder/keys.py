@@ -46,6 +46,8 @@ DEVICE_ID = "run.ai/reserve_for_gpu_index"
 RECEIVED_TYPE = "received-resource-type"
 NUMA_PLACEMENT = "kai.scheduler/numa-placement-predicted"
 NUMA_MEMORY_GROUPS = "kai.scheduler/numa-memory-groups-predicted"
+DRIVER_UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
+NRI_DEVICES_PREFIX = "nvidia.cdi.k8s.io/container."
 NODE_GPU_MEMORY = "nvidia.com/gpu.memory"
 
 # Environment variables.

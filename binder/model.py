@@ -86,7 +86,9 @@ class Pod(_Stored, frozen=True, gc=False):
     """For a pod in a GPU group: what the kubelet says is wrong, if anything."""
     is_crash_looping: bool
     has_running_container: bool
-    has_controller: bool
+    controller_kind: str
+    controller_uid: str
+    """Kept only if that is a Node, as in a reservation of the last release."""
     app: str
     gpu_group_labels: Mapping[str, str]
     annotations: Mapping[str, str]
@@ -110,6 +112,7 @@ class Pod(_Stored, frozen=True, gc=False):
         bound: Json = next((each for each in status.get("conditions", ()) if each["type"] == POD_BOUND), {})
         made = {each["name"]: each.get("resourceClaimName") for each in status.get("resourceClaimStatuses", ())}
         containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+        controller: Json = next((each for each in metadata.get("ownerReferences", ()) if each.get("controller")), {})
         groups, slot = group_labels(labels), fraction_slot(raw) if is_fractional(raw) else None
         return cls(
             *_identity(raw),
@@ -120,7 +123,8 @@ class Pod(_Stored, frozen=True, gc=False):
             trouble=_trouble(status, containers) if groups else "",
             is_crash_looping=any(map(_is_crash_looping, containers)),
             has_running_container=any("running" in each.get("state", ()) for each in containers),
-            has_controller=any(each.get("controller") for each in metadata.get("ownerReferences", ())),
+            controller_kind=sys.intern(controller.get("kind", "")),
+            controller_uid=controller.get("uid", "") if controller.get("kind") == "Node" else "",
             app=sys.intern(labels.get("app", "")),
             gpu_group_labels=groups,
             annotations={
@@ -149,6 +153,11 @@ class Pod(_Stored, frozen=True, gc=False):
     def is_active(self) -> bool:
         """Whether the pod has not ended. It may be terminating."""
         return self.phase not in (SUCCEEDED, FAILED)
+
+    @property
+    def is_running(self) -> bool:
+        """Whether it may be using its GPU. A pod whose init container runs is still in the phase Pending."""
+        return self.phase == "Running" or (self.is_active and self.has_running_container)
 
     @property
     def subject(self) -> Subject:
@@ -347,6 +356,11 @@ class Node(msgspec.Struct, frozen=True, gc=False):
         metadata = raw["metadata"]
         labels = {sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()}
         return cls(metadata["name"], labels, metadata["uid"], bool(raw.get("spec", {}).get("unschedulable")))
+
+    @property
+    def awaits_gpu_pods(self) -> bool:
+        """Whether the GPU Operator is evicting the node's GPU pods, to upgrade its driver."""
+        return self.labels.get(keys.DRIVER_UPGRADE_STATE) == "pod-deletion-required"
 
     def matches(self, selector: Json | None) -> bool:
         """Whether a NodeSelector admits this node."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 import structlog
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from binder import keys, metrics
 from binder.keys import COMPUTE_MODE_SUFFIX, TIME_SLICING, ContainerKey
@@ -19,10 +19,13 @@ from binder.steps.locks import Locks
 from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import AlreadyExists, ApiError, Conflict
 from kubeio.names import digest
-from kubeio.resources import PODS, Json
+from kubeio.resources import NAMESPACES, PODS, Json
 from kubeio.tasks import backoff
 
 CONTAINER = "resource-reservation"
+NOBODY = 65534
+NAMESPACE_TRUSTED_SECONDS = 4
+"""Deleting a namespace takes longer, so no reservation names one that has been replaced."""
 COMPUTE_MODE_KEY = str(ContainerKey(CONTAINER, COMPUTE_MODE_SUFFIX))
 """The scheduler reads a GPU's compute mode from its reservation pod."""
 
@@ -43,6 +46,7 @@ def manifest(
     node: Node, group: str, tolerations: Tolerations, settings: ReservationSettings, compute_mode: str = TIME_SLICING
 ) -> Json:
     """The reservation pod for a group on a node."""
+    as_user = {"runAsUser": NOBODY} if settings.fake_gpus else {}  # that image would run as root
     one_gpu = {settings.gpu_resource: "1"}
     container = {
         "name": CONTAINER,
@@ -62,7 +66,6 @@ def manifest(
             "namespace": settings.namespace,
             "labels": {"app": settings.app_label, keys.GROUP: group},
             "annotations": {"karpenter.sh/do-not-disrupt": "true", COMPUTE_MODE_KEY: compute_mode},
-            "ownerReferences": _controlled_by(node),
         },
         "spec": {
             "nodeName": node.name,
@@ -71,7 +74,7 @@ def manifest(
             "priorityClassName": settings.priority_class or None,
             "tolerations": msgspec.to_builtins(_without_time_limits(tolerations)),
             "runtimeClassName": settings.runtime_class or None,
-            "securityContext": settings.pod_security_context or None,
+            "securityContext": as_user | settings.pod_security_context or None,
             "containers": [container],
         },
     }
@@ -84,14 +87,6 @@ def _without_time_limits(tolerations: Iterable[Toleration]) -> Tolerations:
     for ever all that its pods do, and the binder deletes it after them.
     """
     return tuple(dict.fromkeys(msgspec.structs.replace(each, toleration_seconds=None) for each in tolerations))
-
-
-def _controlled_by(node: Node) -> list[Json]:
-    """Owner references that make the node a pod's controller, as it is a static pod's.
-
-    Without a controller, the pod would make `kubectl drain` refuse the node.
-    """
-    return [{"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid, "controller": True}]
 
 
 class _Failures(NamedTuple):
@@ -108,6 +103,7 @@ class Reservations:
         self.last_trouble: LRUCache[str, str] = LRUCache(1024)
         """Why each deleted reservation had failed, by uid. The binds that needed it report this."""
         self._cluster = cluster
+        self._namespace_uids: TTLCache[str, str] = TTLCache(1, NAMESPACE_TRUSTED_SECONDS)
         # After a failed bind, the scheduler soon asks for a new group. So the back-off is by node, not by group.
         self._failures: LRUCache[str, _Failures] = LRUCache(8192)
 
@@ -128,7 +124,9 @@ class Reservations:
 
     async def create(self, client: Client, node: Node, group: str, opener: Pod, compute_mode: str) -> Pod:
         """Creates the group's reservation, or returns the one that exists. `opener` is the group's first pod."""
-        body = manifest(node, group, opener.tolerations, self._cluster.settings.reservations, compute_mode)
+        settings = self._cluster.settings.reservations
+        body = manifest(node, group, opener.tolerations, settings, compute_mode)
+        body["metadata"]["ownerReferences"] = [await self._controller()]
         try:
             made = self._cluster.absorb_pod(await client.create(PODS, body))
         except AlreadyExists as error:
@@ -143,9 +141,9 @@ class Reservations:
         return made
 
     async def update(self, reservation: Pod, consumers: list[Pod]) -> None:
-        """Adds the tolerations of pods that joined later, and makes the node its controller if it has none.
+        """Adds the tolerations of pods that joined later, and makes the namespace its controller.
 
-        Reservations that KAI or an older release created have no controller.
+        A reservation of KAI's has no controller, and one of the last release has its Node.
         """
         cluster, patch = self._cluster, dict[str, Json](metadata={}, spec={})
         # The API server lets a toleration's time limit change, but lets none be removed, not even a repeated one.
@@ -155,12 +153,25 @@ class Reservations:
         )
         if (tolerations := (*kept, *added)) != reservation.tolerations:
             patch["spec"]["tolerations"] = msgspec.to_builtins(tolerations)
-        if not reservation.has_controller and (node := cluster.nodes.get(("", reservation.node))):
-            patch["metadata"]["ownerReferences"] = _controlled_by(node)
+        if reservation.controller_kind in ("", "Node"):
+            dropped = [{"$patch": "delete", "uid": uid} for uid in filter(None, [reservation.controller_uid])]
+            patch["metadata"]["ownerReferences"] = [*dropped, await self._controller()]
         if changed := [field for part in patch.values() for field in part]:
             patch["metadata"]["uid"] = reservation.uid
             cluster.pods.absorb(await cluster.client.patch(PODS, reservation.key, patch, style=STRATEGIC_PATCH))
             log.info("reservation.updated", reservation=reservation.name, node=reservation.node, fields=changed)
+
+    async def _controller(self) -> Json:
+        """The owner reference of every reservation. Without a controller, `kubectl drain` would refuse its node.
+
+        It is the namespace. A Node can be deleted and register again while its pods run on, and the garbage collector
+        would then take the reservations from under them.
+        """
+        name = self._cluster.settings.reservations.namespace
+        if (uid := self._namespace_uids.get(name)) is None:
+            found = await self._cluster.client.request("GET", NAMESPACES.path(name=name))
+            uid = self._namespace_uids[name] = found["metadata"]["uid"]
+        return {"apiVersion": "v1", "kind": "Namespace", "name": name, "uid": uid, "controller": True}
 
     async def delete(self, reservation: Pod, cause: str, *, unless_changed: bool = False) -> None:
         """Deletes a reservation at once. With `unless_changed`, it is kept if it has changed, as by naming its GPU."""

@@ -88,9 +88,9 @@ class ReservationSettings:
         "",
         "--resource-reservation-priority-class",
         "binder.reservation.priorityClassName",
-        "The PriorityClass of reservation pods. A high one keeps the kubelet from evicting them first.",
-        chart_help="The PriorityClass of reservation pods. Under memory pressure the kubelet evicts pods of low "
-        "priority first, and a reservation takes its pods with it.",
+        "The PriorityClass of reservation pods. Under memory pressure the kubelet spares only a critical one, and a "
+        "reservation takes its pods with it.",
+        chart_default="system-node-critical",
     )
     timeout: float = option(
         40.0,

@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from binder.keys import group_labels, malformed_labels
-from binder.model import BIND_REQUESTS, Health, Node, Pod, Request, health
+from binder.model import BIND_REQUESTS, SUCCEEDED, Health, Node, Pod, Request, health
 from binder.settings import BinderSettings
 from binder.timings import BinderTimings
 from kubeio.cache import Cache
@@ -72,8 +72,14 @@ class ClusterState:
         return next((each for each in failed if each.node == node), None)
 
     def consumers(self, group: str) -> list[Pod]:
-        """The pods that have the group's label and have not ended, bound or not. Reservations are left out."""
-        return [pod for pod in self._by_group[group] if pod.is_active and not self.is_reservation(pod)]
+        """The pods that rightly have the group's label and have not ended, bound or not. Reservations are left out."""
+        labelled = (pod for pod in self._by_group[group] if pod.is_active and not self.is_reservation(pod))
+        return [pod for pod in labelled if not (pod.node and self._is_forged(pod, group))]
+
+    def _is_forged(self, pod: Pod, group: str) -> bool:
+        """Whether a bound pod's label is its author's work. Authors can write pods, but no BindRequests."""
+        served = [each for each in self.requests_for(pod.key) if each.pod_uid == pod.uid and each.phase == SUCCEEDED]
+        return not any(group in each.groups for each in served) if served else not pod.sharing_container
 
     def open_requests(self, group: str) -> list[Request]:
         return self._open_by_group[group]
@@ -89,7 +95,7 @@ class ClusterState:
     def unreserved_pods(self, group: str) -> list[Pod]:
         """The group's running pods that have no reservation on their node, or only a failed one."""
         reserved = {each.node for each in self._by_group[group] if self.reserves(each, group)}
-        running = (pod for pod in self.consumers(group) if pod.phase == "Running" and not pod.terminating)
+        running = (pod for pod in self.consumers(group) if pod.is_running and not pod.terminating)
         return [pod for pod in running if pod.node not in reserved]
 
     def has_stray_labels(self, pod: Pod) -> bool:

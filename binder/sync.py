@@ -14,6 +14,7 @@ from typing import NamedTuple
 import structlog
 
 from binder import metrics
+from binder.driver_upgrades import clear_for_driver_upgrade
 from binder.evictions import Evictions, has_vanished_reservation
 from binder.keys import malformed_labels
 from binder.model import BIND_REQUESTS, Health, Node, Pod, Request, has_named_gpu, health
@@ -83,7 +84,7 @@ class Sync:
                 self._queue.add(group)
 
     def _on_node(self, _: Key, old: Node | None, new: Node | None) -> None:
-        if new and not (old and old.is_cordoned == new.is_cordoned):
+        if new and not (old and (old.is_cordoned, old.awaits_gpu_pods) == (new.is_cordoned, new.awaits_gpu_pods)):
             for group in self._cluster.groups_on(new.name):
                 self._queue.add(group)
 
@@ -111,6 +112,8 @@ class Sync:
             self._queue.add_after(group, seconds)
         for reservation in self._cluster.working_or_starting(group):
             await self._update(reservation, group)
+        if not await clear_for_driver_upgrade(self._cluster, self._events, group):
+            self._queue.add_after(group, self._cluster.timings.vacate_resync)
 
     async def _update(self, reservation: Pod, group: str) -> None:
         try:
@@ -216,4 +219,13 @@ def forecast_first_sync(state: ClusterState) -> Forecast:
 
 def _synced_fields(pod: Pod) -> tuple[object, ...]:
     """The fields of a pod that the sync reads. A change to any other is ignored."""
-    return pod.gpu_group_labels, pod.app, pod.node, pod.phase, pod.terminating, pod.tolerations, health(pod)
+    return (
+        pod.gpu_group_labels,
+        pod.app,
+        pod.node,
+        pod.phase,
+        pod.is_running,
+        pod.terminating,
+        pod.tolerations,
+        health(pod),
+    )

@@ -16,7 +16,8 @@ class BinderTimings:
     vacate_resync: float = 2.0
     """How often a bind looks again at a node that has no free GPU yet.
 
-    A change on the node wakes it at once. This is for other causes, such as a mass loss that stops the evictions.
+    A change on the node wakes it at once. This is for other causes, such as a late cache. A driver
+    upgrade's refused evictions are repeated as often.
     """
     volume_resync: float = 2.0
     """How often a bind looks again at a volume claim that is not bound yet.
@@ -25,3 +26,5 @@ class BinderTimings:
     """
     mass_loss_window: float = 30.0
     """How long a GPU group still counts toward a mass loss after its pods were evicted."""
+    device_poll: float = 1.0
+    """How often a bind reads a resource claim whose device has yet to meet its binding conditions."""

@@ -7,6 +7,7 @@ from functools import partial
 from grouper import report
 from grouper.admission.grouping import Grouping
 from grouper.admission.hooks import Handler, Hook, grouping_hooks
+from grouper.admission.resizes import check_resize, resize_hooks
 from grouper.cluster.store import Store
 from grouper.contention.gangs import Field
 from grouper.contention.pods import Sharing
@@ -23,6 +24,7 @@ class Grouper:
     def __init__(
         self, client: Client, decider: Decider, timings: GrouperTimings | None = None, sharing: Sharing | None = None
     ) -> None:
+        self._client = client
         self._sharing = sharing or Sharing()
         self.store = Store(client, decider, timings)
         self.events = Recorder(client, report.COMPONENT)
@@ -33,9 +35,12 @@ class Grouper:
     def busy(self) -> bool:
         return self.events.busy or any(reconciler.busy for reconciler in self._reconcilers)
 
-    def webhooks(self, *, fail_closed: bool = False) -> list[tuple[Hook, Handler]]:
-        hooks = grouping_hooks(self.store.decider, fail_closed=fail_closed)
-        return [(hook, partial(self._grouping.admit, target)) for hook, target in hooks]
+    def webhooks(self) -> list[tuple[Hook, Handler]]:
+        decider, check = self.store.decider, partial(check_resize, self._client.urgent(), self.store)
+        return [
+            *((hook, partial(self._grouping.admit, target)) for hook, target in grouping_hooks(decider)),
+            *((hook, partial(check, target)) for hook, target in resize_hooks(decider)),
+        ]
 
     async def observe(self) -> None:
         """Keep the caches filled and send events. Every replica does this."""

@@ -8,6 +8,9 @@ GROUPED = "podmuster.io/group"
 OWN_GROUP = "podmuster.io/own-group"
 """Pod annotation, in place of GROUPED: `namespace/name` of a group that this pod owns."""
 
+LEFT_ALONE = "podmuster.io/left-alone"
+"""Pod annotation: the webhook saw the pod and gave it no group, so the admission policy lets it pass."""
+
 GATE = "podmuster.io/grouping"
 """Scheduling gate on a pod that would otherwise start alone, or with only part of its stage."""
 

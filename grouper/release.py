@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from grouper import marks
 from grouper.api import POD, Object
+from grouper.cluster import eviction
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
-from grouper.contention import eviction
 from grouper.contention.gangs import standing_patch
 from grouper.model.standing import UNREMARKABLE
 from grouper.model.target import PodPatch, Target, is_bound, is_gated, is_live
@@ -86,7 +86,9 @@ class Release:
                 if marks.STEERED in pod.annotations:
                     steered.append(pod)
         for pod in (pod for pod in steered if (pod.namespace, target.group_of(pod)) not in started):
-            yield await _step(pod, "evicted, as it waits for a domain that may be full", self._evict(pod))
+            yield await _step(
+                pod, "evicted, as it waits for a domain that may be full", eviction.replace_waiting(self._client, pod)
+            )
 
     async def _give_own_group(self, target: Target, pod: Object, version: str) -> None:
         assert target.groups
@@ -101,10 +103,6 @@ class Release:
 
     async def _patch(self, pod: Object, wanted: PodPatch, version: str) -> None:
         await self._client.patch(PODS, (pod.namespace, pod.name), wanted.ungating(pod, version), style=STRATEGIC_PATCH)
-
-    async def _evict(self, pod: Object) -> None:
-        await eviction.rehearse(self._client, [pod])
-        await eviction.evict(self._client, await eviction.still_live(self._client, [pod]))
 
 
 async def _step(about: Object, what: str, work: Coroutine[Any, Any, None]) -> Step:

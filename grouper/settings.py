@@ -74,6 +74,14 @@ class GrouperSettings:
         click.Choice(get_args(QueueAccess)),
         chart_help="The mode of the admission policy. Before enforce, ask `podmuster doctor` what it would refuse.",
     )
+    gang_failure_policy: str = option(
+        "Fail",
+        "--gang-failure-policy",
+        "webhook.gangFailurePolicy",
+        "What becomes of a new pod that missed the webhook, and would start without its gang or outside its quota. "
+        "Under Fail, an admission policy refuses it, and its controller tries again. Ignore admits it.",
+        click.Choice(["Fail", "Ignore"]),
+    )
     stall_timeout: float = option(
         120.0,
         "--stall-timeout",

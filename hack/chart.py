@@ -7,8 +7,8 @@ import yaml
 from binder.admission import conditions
 from binder.admission.settings import SharingSettings
 from grouper import hub
-from grouper.model.target import UngroupedPod
-from grouper.model.traits import QuotaSystem, UsesBinder
+from grouper.admission import gang_policy
+from grouper.model.traits import QuotaSystem, ReportsQueueUse, UsesBinder
 from kubeio.options import options_of
 from podmuster import grouper_config, roles
 
@@ -58,7 +58,10 @@ def targets():
             ],
             "enabledBy": target.enabled_by if isinstance(target, QuotaSystem) else "scheduler_name",
             "namespaceLabels": dict(target.namespace_labels) if isinstance(target, QuotaSystem) else {},
-            "startsUngroupedPods": target.ungrouped_pod is UngroupedPod.STARTS_ALONE,
+            "policy": {"name": gang_policy.policy_name(target), "validation": gang_policy.validation(target)}
+            if gang_policy.needs_policy(target)
+            else None,
+            "checksResizes": isinstance(target, ReportsQueueUse),
             "usesBinder": isinstance(target, UsesBinder),
             "isQuotaSystem": isinstance(target, QuotaSystem),
             "rules": roles.target_rules(target),

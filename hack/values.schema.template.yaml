@@ -20,6 +20,10 @@ queueAccess.grants:
     type: [array, "null"]
     items: {type: string, maxLength: 63, pattern: '^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$'}
 
+settingsReaders: *strings
+
+webhook.port: {type: integer, minimum: 1024, maximum: 65533}
+webhook.hostNetwork: *boolean
 webhook.clientCAConfigMap: *string
 webhook.certificates: {enum: [self, certManager, mounted]}
 webhook.issuerRef: *object

@@ -9,6 +9,9 @@ image:
   # Reservation pods run this image too, so each Secret must also be in binder.reservation.namespace.
   pullSecrets: []
 
+# The groups that may read the daemons' settings. Without them, `podmuster explain` has to assume the defaults.
+settingsReaders: []
+
 ${settings}
 
 gpuSharing:
@@ -27,6 +30,11 @@ queueAccess:
 
 webhook:
   ${settings.webhook}
+  # The port in the grouper's pods. A private GKE cluster lets its API server reach 10250.
+  port: 9443
+  # Run the grouper on the host's network, where the API server cannot reach pods, as on EKS with an overlay network.
+  # It then also takes the two ports after `port`, for its metrics and its probes.
+  hostNetwork: false
   # Accept webhook calls only with a client certificate from the CA in this ConfigMap's ca.crt.
   clientCAConfigMap: ""
   # self: podmuster keeps a CA and a serving certificate in the Secret.

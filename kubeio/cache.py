@@ -69,6 +69,7 @@ class Cache(Store[T]):
         self._shape = shape
         self._optional = optional
         self._failures = 0  # in a row
+        self._is_position_doubted = False
 
     async def run(self) -> None:
         """Lists and watches until it is cancelled. No error ends it, or it would serve stale objects for ever."""
@@ -109,8 +110,13 @@ class Cache(Store[T]):
             if state is _State.LISTING:
                 await self._list()
                 return _State.WATCHING
+            if self._is_position_doubted and await self._has_gone_back():
+                log.warning("cache.restored", resource=str(self.resource), cause="resource versions have gone back")
+                return _State.LISTING
             await self._watch()
+            self._is_position_doubted = self._position == position
         except ApiError as error:
+            self._is_position_doubted = error.transient and error.status != 429
             self._set_problem(error)
             retry_after = error.retry_after or 0
             if isinstance(error, Expired | NotServed):
@@ -136,8 +142,15 @@ class Cache(Store[T]):
         pages = self._client.pages(self.resource, self._namespace, self.query, self._shape)
         # Nobody relies on a cache that is not filled yet, so the first list can go in page by page.
         await self._apply_list(pages, at_once=self.filled.is_set())
+        self._is_position_doubted = False
         self.filled.set()
         self.tried.set()
+
+    async def _has_gone_back(self) -> bool:
+        """Whether etcd was restored from a backup. A watch from a version that is yet to come would just be silent."""
+        one = {**(self.query or {}), "limit": "1"}
+        listed = await self._client.request("GET", self.resource.path(self._namespace), query=one)
+        return self._is_past(listed["metadata"].get("resourceVersion", ""))
 
     async def _watch(self) -> None:
         events = self._client.watch(self.resource, self._position, self._namespace, self.query, self._shape)

@@ -68,6 +68,7 @@ class Client:
         self._credentials = credentials
         self._throttle = throttle
         self._guards: tuple[Guard, ...] = ()
+        self._max_retries = MAX_RETRIES
         self._outage = _Outage()  # shared with the copies that `urgent` and `guarded` make
 
     @property
@@ -83,6 +84,12 @@ class Client:
         """A copy that bypasses the throttle, so that admission and the Lease never queue behind other work."""
         other = copy.copy(self)
         other._throttle = None
+        return other
+
+    def best_effort(self) -> Client:
+        """A copy that gives up at a 429. That may be one namespace's own limit, so it pauses no other request."""
+        other = copy.copy(self)
+        other._max_retries = 0
         return other
 
     def guarded(self, guard: Guard) -> Client:
@@ -207,7 +214,9 @@ class Client:
                     await self._credentials.refresh()
                 elif "DisruptionBudget" in error.causes:  # a refused eviction is a 429 too, and no sign of overload
                     raise
-                elif retries < MAX_RETRIES and (error.status == 429 or (error.status >= 500 and error.retry_after)):
+                elif retries < self._max_retries and (
+                    error.status == 429 or (error.status >= 500 and error.retry_after)
+                ):
                     delay = min(error.retry_after or 1, self.timings.max_retry_after)
                     if self._throttle and error.status == 429:
                         self._throttle.pause(delay)

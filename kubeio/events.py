@@ -63,7 +63,7 @@ class Recorder:
     """
 
     def __init__(self, client: Client, component: str, *, writers: int = 2, max_queued: int = MAX_QUEUED) -> None:
-        self._client = client
+        self._client = client.best_effort()
         self._component = component
         self._writers = writers
         self._max_queued = max_queued
@@ -132,7 +132,8 @@ class Recorder:
             except AlreadyExists:
                 pass  # an earlier try worked, and its reply was lost
             except ApiError as error:
-                if error.transient and attempt < TRIES:
+                # Waiting for a namespace that is over its limit of events would hold up those of all the others.
+                if error.transient and attempt < TRIES and (error.status != 429 or event.type == "Warning"):
                     await asyncio.sleep(backoff(attempt, timings.event_retry, timings.event_retry_max))
                     continue
                 if "NamespaceTerminating" not in error.causes:

@@ -17,7 +17,7 @@ from yarl import URL
 from kubeio.access import Access
 from kubeio.errors import ConfigurationError
 from kubeio.kubeconfig_files import Merged, merge
-from kubeio.proxies import proxy_for
+from kubeio.proxies import is_loopback, proxy_for
 from kubeio.resources import Json
 
 
@@ -92,8 +92,13 @@ def _access(merged: Merged, context: _Context) -> Access:
     # The file wins over a token beside it, as it is the one that gets renewed.
     if "tokenFile" in user and ("token" not in user or os.access(user["tokenFile"], os.R_OK)):
         user = user | {"token": Path(user["tokenFile"]).read_text()}
-    impersonation = tuple(msgspec.convert(user, _Impersonation).headers())
-    loaded = _load(fields, user)
+    # The package would spend the refresh token and not save the new one, which logs kubectl out.
+    if (provider := user.get("auth-provider") or {}).get("name") == "oidc":
+        user = {key: value for key, value in user.items() if key != "auth-provider"}
+        user["token"] = (provider.get("config") or {}).get("id-token", "")
+    impersonation, proxy = tuple(msgspec.convert(user, _Impersonation).headers()), proxy_for(server, cluster.proxy_url)
+    is_private = server.scheme == "https" or (proxy is None and is_loopback(server))
+    loaded = _load(fields, user if is_private else {})
     authorization = " ".join(loaded.api_key.get("BearerToken", "").split())
     if not all(value.isprintable() for value in (authorization, *(value for _, value in impersonation))):
         raise ValueError(f"the user {context.user!r} has a control character in its token or in `as`; remove it")
@@ -105,7 +110,7 @@ def _access(merged: Merged, context: _Context) -> Access:
         cert_file=loaded.cert_file,
         key_file=loaded.key_file,
         server_name=cluster.tls_server_name,
-        proxy=proxy_for(server, cluster.proxy_url),
+        proxy=proxy,
         namespace=context.namespace,
         impersonation=impersonation,
     )

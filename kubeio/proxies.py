@@ -12,8 +12,6 @@ from yarl import URL
 
 from kubeio.errors import ConfigurationError
 
-_NEVER_PROXIED = ("127.0.0.0/8", "::1")
-
 
 def proxy_for(server: URL, configured: str | None) -> str | None:
     """The proxy's URL, or None to connect directly. `configured` is a kubeconfig's proxy-url, which beats NO_PROXY."""
@@ -27,13 +25,17 @@ def proxy_for(server: URL, configured: str | None) -> str | None:
     return str(url)
 
 
+def is_loopback(server: URL) -> bool:
+    return server.host == "localhost" or any(_covers(entry, server) for entry in ("127.0.0.0/8", "::1"))
+
+
 def _variable(name: str) -> str:
     return os.environ.get(name.upper()) or os.environ.get(name, "")
 
 
 def _is_exempt(server: URL) -> bool:
-    entries = (*_NEVER_PROXIED, *_variable("no_proxy").lower().split(","))
-    return server.host == "localhost" or any(_covers(entry.strip(), server) for entry in entries)
+    entries = _variable("no_proxy").lower().split(",")
+    return is_loopback(server) or any(_covers(entry.strip(), server) for entry in entries)
 
 
 def _covers(entry: str, server: URL) -> bool:

@@ -113,6 +113,14 @@ MUTATING_WEBHOOKS = Resource(
     "mutatingwebhookconfigurations",
     namespaced=False,
 )
+ADMISSION_POLICIES = Resource(
+    Gvk("admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicy"), "validatingadmissionpolicies", False
+)
+ADMISSION_POLICY_BINDINGS = Resource(
+    Gvk("admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicyBinding"),
+    "validatingadmissionpolicybindings",
+    False,
+)
 VALIDATING_WEBHOOKS = Resource(
     Gvk("admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration"),
     "validatingwebhookconfigurations",

@@ -119,6 +119,9 @@ class Store(Generic[T]):
         """Whether the watch has delivered every change up to this resourceVersion."""
         return _number(self._position) >= _number(version)
 
+    def _is_past(self, version: str) -> bool:
+        return 0 < _number(version) < _number(self._position)
+
     def index(self, terms: Callable[[T], Iterable[Hashable]]) -> Index[T]:
         """Makes an index, which is kept up to date from now on."""
         index = Index(terms, self._values)

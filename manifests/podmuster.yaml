@@ -4,6 +4,19 @@ kind: Namespace
 metadata:
   name: podmuster
 ---
+# Source: podmuster/templates/reservations.yaml
+# Some clusters, such as GKE's, allow a critical class only in a namespace that has a quota for it.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: podmuster-reservations
+  namespace: kai-resource-reservation
+spec:
+  hard: {pods: 1M}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical]}
+---
 # Source: podmuster/templates/grouper.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -31,7 +44,6 @@ metadata:
 spec:
   selector:
     matchLabels: {app: "kai-resource-reservation"}
-
 ---
 # Source: podmuster/templates/rbac.yaml
 apiVersion: v1
@@ -89,6 +101,8 @@ rules:
   - {"apiGroups":["scheduling.run.ai"],"resources":["podgroups"],"verbs":["get","list","watch","create","patch","delete"]}
   - {"apiGroups":["kai.scheduler"],"resources":["topologies"],"verbs":["get","list","watch"]}
   - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["podgroups.scheduling.run.ai"],"resources":["customresourcedefinitions"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["nvidia.com"],"resources":["clusterpolicies"],"verbs":["list","watch"]}
+  - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["clusterpolicies.nvidia.com"],"resources":["customresourcedefinitions"],"verbs":["list","watch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["queues"],"verbs":["get","list","watch"]}
   - {"apiGroups":["kueue.x-k8s.io"],"resources":["localqueues"],"verbs":["get","list","watch"]}
   - {"apiGroups":["amlarc.azureml.com"],"resources":["amljobs"],"verbs":["get","list","watch"]}
@@ -126,7 +140,7 @@ metadata:
   name: podmuster-binder
 rules:
   - {"apiGroups":[""],"resources":["pods"],"verbs":["get","list","watch","patch","delete"]}
-  - {"apiGroups":[""],"resources":["pods/binding","events"],"verbs":["create"]}
+  - {"apiGroups":[""],"resources":["pods/binding","pods/eviction","events"],"verbs":["create"]}
   - {"apiGroups":[""],"resources":["pods/status"],"verbs":["patch"]}
   - {"apiGroups":[""],"resources":["pods/finalizers"],"verbs":["update"]}
   - {"apiGroups":[""],"resources":["configmaps"],"verbs":["get","create","update","delete"]}
@@ -189,6 +203,7 @@ metadata:
   namespace: kai-resource-reservation
 rules:
   - {"apiGroups":[""],"resources":["pods"],"verbs":["create"]}
+  - {"apiGroups":[""],"resources":["namespaces"],"verbs":["get"]}
 ---
 # Source: podmuster/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -234,6 +249,7 @@ metadata:
   namespace: kube-public
 rules:
   - {"apiGroups":[""],"resourceNames":["podmuster-binder"],"resources":["configmaps"],"verbs":["get"]}
+
 ---
 # Source: podmuster/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -291,32 +307,11 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: podmuster-grouper-readers
-  namespace: kube-public
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-grouper-readers}
-subjects:
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
----
-# Source: podmuster/templates/settings.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
   name: podmuster-binder
   namespace: kube-public
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-binder}
 subjects:
   - {kind: ServiceAccount, name: podmuster-binder, namespace: podmuster}
----
-# Source: podmuster/templates/settings.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: podmuster-binder-readers
-  namespace: kube-public
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podmuster-binder-readers}
-subjects:
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
-
 ---
 # Source: podmuster/templates/grouper.yaml
 apiVersion: v1
@@ -370,13 +365,13 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - binder
-            - --leader-elect
             - --namespace=podmuster
             - --log-level=info
             - --scheduler-name=kai-scheduler
             - --resource-reservation-namespace=kai-resource-reservation
             - --resource-reservation-service-account=podmuster-reservation
             - --resource-reservation-app-label=kai-resource-reservation
+            - --resource-reservation-priority-class=system-node-critical
             - --resource-reservation-allocation-timeout=40
             - --gpu-resource-name=nvidia.com/gpu
             - --evict-unreserved=true
@@ -442,12 +437,12 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - grouper
-            - --leader-elect
             - --namespace=podmuster
             - --log-level=info
             - --queue-label-key=kai.scheduler/queue
             - --nodepool-label-key=kai.scheduler/node-pool
             - --queue-check=warn
+            - --gang-failure-policy=Fail
             - --stall-timeout=2m
             - --generic-karta-fallback=true
             - --exempt-namespaces=kube-system
@@ -460,7 +455,6 @@ spec:
             - --block-nvidia-visible-devices=false
             - --gpu-fraction-runtime-class-name=nvidia
             - --gpu-resource-name=nvidia.com/gpu
-            - --gang-failure-policy=Ignore
             - --webhook-service-name=podmuster-webhook
             - --webhook-secret-name=podmuster-webhook-tls
             - --queue-access=off
@@ -496,6 +490,7 @@ kind: MutatingWebhookConfiguration
 metadata:
   # Configurations run in name order, and this must come before Kueue's.
   name: admission.podmuster.io
+  annotations: {"admissions.enforcer/disabled":"true"}
 webhooks:
   # These two fail closed, and a new entry has no caBundle for a moment. So one that is off stays listed, with no rules.
   - name: share-gpu.podmuster.io
@@ -534,31 +529,14 @@ webhooks:
     sideEffects: None
     timeoutSeconds: 5
     reinvocationPolicy: IfNeeded
-  - name: group-kai.podmuster.io
-    admissionReviewVersions: [v1]
-    clientConfig:
-      service: {namespace: podmuster, name: podmuster-webhook, path: /group-kai}
-    rules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","podmuster"]
-    objectSelector: {}
-    matchConditions:
-      - {name: scheduler, expression: 'object.spec.schedulerName == "kai-scheduler"'}
-    failurePolicy: Ignore
-    sideEffects: NoneOnDryRun
-    timeoutSeconds: 5
-    reinvocationPolicy: Never
 ---
 # Source: podmuster/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  # This must come after those of policy engines, which may give a pod its scheduler or its share.
+  # This must come after those of policy engines and operators, which may give a pod its scheduler or its share.
   name: zz-admission.podmuster.io
+  annotations: {"admissions.enforcer/disabled":"true"}
 webhooks:
   - name: share-gpu-last.podmuster.io
     admissionReviewVersions: [v1]
@@ -580,12 +558,31 @@ webhooks:
     sideEffects: None
     timeoutSeconds: 5
     reinvocationPolicy: Never
+  - name: group-kai.podmuster.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: podmuster, name: podmuster-webhook}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podmuster"]
+    objectSelector: {}
+    matchConditions:
+      - {name: scheduler, expression: 'object.spec.schedulerName == "kai-scheduler"'}
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    reinvocationPolicy: Never
 ---
 # Source: podmuster/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: admission.podmuster.io
+  annotations: {"admissions.enforcer/disabled":"true"}
 webhooks:
   - name: check-sharing.podmuster.io
     admissionReviewVersions: [v1]
@@ -602,7 +599,96 @@ webhooks:
     matchConditions:
       - {name: scheduler, expression: 'object.spec.schedulerName == "kai-scheduler"'}
       - name: sets-a-checked-key
-        expression: 'has(object.metadata.annotations) && object.metadata.annotations.exists(k, (k in ["gpu-fraction", "gpu-memory", "gpu-fraction-num-devices", "gpu-fraction-container-name", "mps", "gpu-fraction.limit", "gpu-memory.limit"] || k.startsWith("nvidia.com/container.") || k.startsWith("kai.scheduler/container.")) && object.metadata.?annotations[?k] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?k])) || oldObject != null && ["gpu-fraction", "gpu-memory", "gpu-fraction-num-devices", "gpu-fraction-container-name", "mps", "gpu-fraction.limit", "gpu-memory.limit"].exists(k, object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) || has(object.metadata.labels) && object.metadata.labels.exists(k, k.startsWith("runai-gpu-group") && (k == "runai-gpu-group" ? object.metadata.labels[k] == "" : k.startsWith("runai-gpu-group/") && k != "runai-gpu-group/" + object.metadata.labels[k]) && (oldObject == null || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))'
+        expression: 'has(object.metadata.annotations) && object.metadata.annotations.exists(k, (k in ["gpu-fraction", "gpu-memory", "gpu-fraction-num-devices", "gpu-fraction-container-name", "mps", "gpu-fraction.limit", "gpu-memory.limit"] || k.startsWith("nvidia.com/container.") || k.startsWith("kai.scheduler/container.")) && object.metadata.?annotations[?k] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?k])) || oldObject != null && ["gpu-fraction", "gpu-memory", "gpu-fraction-num-devices", "gpu-fraction-container-name", "mps", "gpu-fraction.limit", "gpu-memory.limit"].exists(k, object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) || has(object.metadata.labels) && object.metadata.labels.exists(k, k.startsWith("runai-gpu-group") && (k == "runai-gpu-group" ? object.metadata.labels[k] == "" : k.startsWith("runai-gpu-group/") && k != "runai-gpu-group/" + object.metadata.labels[k]) && (oldObject == null || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])) || has(object.metadata.labels) && object.metadata.labels.exists(k, k.startsWith("runai-gpu-group") && (oldObject == null || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])) && (!(has(object.metadata.annotations) && object.metadata.annotations.exists(k, k in ["gpu-fraction", "gpu-memory"] || k.startsWith("nvidia.com/container.") && (k.endsWith(".gpu-memory.request") || k.endsWith(".gpu-memory.limit")))) || has(object.spec.nodeName)) || oldObject != null && has(oldObject.spec.nodeName) && has(oldObject.metadata.labels) && oldObject.metadata.labels.exists(k, k.startsWith("runai-gpu-group") && oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])'
     failurePolicy: Fail
     sideEffects: None
     timeoutSeconds: 5
+  - name: check-resize-kai.podmuster.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: podmuster, name: podmuster-webhook}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/resize], operations: [UPDATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podmuster"]
+    objectSelector: {}
+    matchConditions:
+      - {name: scheduler, expression: 'object.spec.schedulerName == "kai-scheduler"'}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 5
+
+---
+# Source: podmuster/templates/reservations.yaml
+# RBAC cannot tie an agent to its own pod, so one node could otherwise change the GPU or the image of every reservation.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podmuster-agents
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "kai-resource-reservation"}
+  matchConditions:
+    - name: agent
+      expression: >-
+        ["podmuster-reservation","kai-resource-reservation"].exists(name,
+        request.userInfo.username == "system:serviceaccount:kai-resource-reservation:" + name)
+  variables:
+    - {name: before, expression: "oldObject.metadata.?annotations.orValue({})"}
+    - {name: after, expression: "object.metadata.?annotations.orValue({})"}
+  validations:
+    - expression: >-
+        request.userInfo.?extra[?"authentication.kubernetes.io/pod-uid"].orValue([]) == [object.metadata.uid]
+        && object.spec == oldObject.spec
+        && object.metadata.?labels == oldObject.metadata.?labels
+        && object.metadata.?finalizers == oldObject.metadata.?finalizers
+        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+        && [variables.before, variables.after].all(each, each.all(key,
+        key == "run.ai/reserve_for_gpu_index" || variables.before[?key] == variables.after[?key]))
+      message: an agent may only report the GPU of its own pod
+      reason: Forbidden
+---
+# Source: podmuster/templates/topology-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podmuster-topologies
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [kai.scheduler], apiVersions: ["*"], resources: [topologies], operations: [CREATE, UPDATE]}
+  variables:
+    - {name: levels, expression: "object.?spec.?levels.orValue([])"}
+    - {name: aliases, expression: "variables.levels.map(level, level.?alias.orValue('')).filter(alias, alias != '')"}
+  validations:
+    - expression: >-
+        (oldObject != null && object.?spec == oldObject.?spec) || variables.aliases.all(alias,
+        variables.aliases.exists_one(other, other == alias) && variables.levels.all(level, level.nodeLabel != alias))
+      message: an alias is used twice, or is also a nodeLabel; give each level an alias of its own
+---
+# Source: podmuster/templates/reservations.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podmuster-agents
+spec:
+  policyName: podmuster-agents
+  validationActions: [Deny]
+
+---
+# Source: podmuster/templates/topology-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podmuster-topologies
+spec:
+  policyName: podmuster-topologies
+  validationActions: [Deny]

@@ -50,7 +50,10 @@ class DaemonSettings:
         ADDRESS,
     )
     leader_elect: bool = option(
-        False, "--leader-elect", None, "Reconcile or bind only while holding a Lease. Needed with several replicas."
+        True,
+        "--leader-elect",
+        None,
+        "Reconcile or bind only while holding a Lease. Turn it off only for a lone replica.",
     )
     lease_seconds: int = option(
         15,
@@ -116,7 +119,7 @@ class Daemon:
             uvloop.run(self._run(kubeconfig, serve))
 
     def leading(self, client: Client, task: LeaderTask) -> Coroutine[Any, Any, None]:
-        """Runs `task` while this replica leads. Without `--leader-elect` it always does."""
+        """Runs `task` while this replica leads. With `--leader-elect=false` it always does."""
         if not self.settings.leader_elect:
             return lead(task, client)
         seconds = self.settings.lease_seconds

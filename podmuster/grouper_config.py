@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 from dataclasses import dataclass, field, replace
-from typing import Literal, get_args
 from urllib.parse import urlsplit
 
 import click
@@ -22,8 +21,6 @@ from kubeio.flag_types import ADDRESS, FILE, FOLDER, LABEL, NAME, Address, Parse
 from kubeio.options import option, options_by_key, options_of
 from podmuster import flags
 from podmuster.binder_config import sharing_mode_option
-
-FailurePolicy = Literal["Ignore", "Fail"]
 
 
 def _url(text: str) -> str:
@@ -54,14 +51,6 @@ class WebhookSettings:
         None,
         "For a grouper outside the cluster: register the webhooks at this https://HOST:PORT.",
         Parsed("url", _url),
-    )
-    gang_failure_policy: FailurePolicy = option(
-        "Ignore",
-        "--gang-failure-policy",
-        "webhook.gangFailurePolicy",
-        "What a webhook's failure does to a new pod that its scheduler would start without a group: Ignore admits it, "
-        "Fail refuses it.",
-        click.Choice(get_args(FailurePolicy)),
     )
     service_name: str = option(
         "podmuster-webhook",
@@ -124,11 +113,6 @@ class WebhookSettings:
         """The Secret in which podmuster keeps its certificates. None if something else keeps them."""
         return None if self.cert_dir else self.secret_name
 
-    @property
-    def publishes_ca(self) -> bool:
-        """Whether the grouper writes the caBundle of the webhook configurations."""
-        return bool(self.own_secret or self.url or self.ca_file or self.ca_bundle)
-
 
 @dataclass(frozen=True)
 class SharingFlags:
@@ -180,6 +164,10 @@ class GrouperConfig:
         return replace(self.sharing_flags.admission, mode=self.sharing_flags.mode)
 
     @property
+    def shares_gpus(self) -> bool:
+        return bool(self.binder_scheduler) and self.sharing.is_on
+
+    @property
     def binder_scheduler(self) -> str:
         """The schedulerName of the pods that podmuster's binder binds, and that may share GPUs. Empty if none is on."""
         return next((each.scheduler_name for each in self.targets() if isinstance(each, UsesBinder)), "")
@@ -190,10 +178,10 @@ DEFAULTS = GrouperConfig()
 namespace_flag = flags.picked(DEFAULTS, "--namespace")
 grouping_flags = flags.several(
     flags.picked(DEFAULTS, *(each.flag for target in registry.TARGETS for each in options_of(target).values())),
-    flags.of(DEFAULTS.grouping, without=("--namespace", "--max-concurrent-reconciles")),
+    flags.of(DEFAULTS.grouping, without=("--namespace", "--max-concurrent-reconciles", "--gang-failure-policy")),
 )
 """The flags that a decision depends on. `--namespace` is apart, as to `explain` that is the workload's."""
 sharing_flags = flags.of(DEFAULTS.sharing_flags)
 certificate_flags = flags.picked(
-    DEFAULTS, "--webhook-secret-name", "--webhook-cert-dir", "--webhook-ca-file", "--webhook-ca-bundle"
+    DEFAULTS, "--webhook-url", "--webhook-secret-name", "--webhook-cert-dir", "--webhook-ca-file", "--webhook-ca-bundle"
 )

@@ -1,7 +1,7 @@
-"""Publishes each daemon's settings in a ConfigMap that every authenticated user may read, and reads them back.
+"""Publishes each daemon's settings in a ConfigMap, and reads them back.
 
 `explain` must decide as the grouper does. Most of its users cannot read podmuster's Deployments, and do not know its
-namespace, so the ConfigMaps are in kube-public.
+namespace, so the ConfigMaps are in kube-public, where the chart's `settingsReaders` may read them.
 
 The key `flags` holds a JSON map from each flag to its value, written as on a command line. Flags keep their names and
 their syntax from release to release, so a command of one version can read what a daemon of another has published.
@@ -29,6 +29,7 @@ from podmuster import published_v0_1
 
 NAMESPACE = "kube-public"
 RESYNC_SECONDS = 600.0
+PLUGIN_SETTING = "--plugin-setting"
 
 S = TypeVar("S")
 
@@ -54,6 +55,8 @@ class Published(Generic[S]):
     version: str = ""
     """Empty if the daemon has published nothing."""
     plugins: tuple[PluginRecord, ...] = ()
+    withheld: tuple[str, ...] = ()
+    """The keys of its plugin settings."""
     problem: str = ""
     """Why some or all of the settings are not known, in words for the user."""
     is_installed: bool = True
@@ -72,7 +75,9 @@ def config_map_of(daemon: str) -> Key:
 def to_data(settings: object, plugins: Sequence[PluginRecord] = ()) -> dict[str, str]:
     """The content of the ConfigMap."""
     flags = {option.flag: option.write(value) for option, value in values_in(settings)}
-    return {"version": version("podmuster"), "flags": _as_json(flags), "plugins": _as_json(plugins)}
+    withheld = " ".join(each.partition("=")[0] for each in flags.pop(PLUGIN_SETTING, ()))  # a value may be a secret
+    data = {"version": version("podmuster"), "flags": _as_json(flags), "plugins": _as_json(plugins)}
+    return data | ({"withheld": withheld} if withheld else {})
 
 
 def from_data(daemon: str, data: Mapping[str, str], defaults: S) -> Published[S]:
@@ -91,7 +96,9 @@ def from_data(daemon: str, data: Mapping[str, str], defaults: S) -> Published[S]
     for option, _ in values_in(defaults):
         with contextlib.suppress(KeyError, click.BadParameter):
             values[option.flag] = option.read(flags[option.flag])
-    published = Published(with_values(defaults, values), their_version, plugins)
+    published = Published(
+        with_values(defaults, values), their_version, plugins, tuple(data.get("withheld", "").split())
+    )
     if unread := ", ".join(f"{flag}={text}" for flag, text in flags.items() if flag not in values):
         problem = f"the {daemon} has settings that this command does not understand, and ignores: {unread}; {remedy}"
         return replace(published, problem=problem)
@@ -120,7 +127,7 @@ async def read_published(client: Client, daemon: str, defaults: S) -> Published[
     try:
         stored = await client.get(CONFIG_MAPS, config_map_of(daemon))
     except ApiError as error:
-        cause = f"cannot be read ({error}); ask an administrator to upgrade podmuster's roles"
+        cause = f"cannot be read ({error}); ask an administrator to add your group to the chart's settingsReaders"
         return Published(defaults, problem=_unknown(daemon, cause))
     if stored is None:
         cause = "does not exist; install or upgrade podmuster"

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from binder.settings import ReservationSettings
+from grouper.admission.gang_policy import needs_policy, policy_name
 from grouper.admission.hooks import CONFIGURATIONS
 from grouper.api import POD, POD_GROUP, Kind
 from grouper.decision.decide import Decider
 from grouper.hub import GROUP_CRD, KARTA, NAMESPACE, PRIORITY_CLASS, Hub
 from grouper.model.groups import NeedsStageAffinity, VariesByRelease
 from grouper.model.target import Target
-from grouper.model.traits import HasQueues, QuotaSystem
+from grouper.model.traits import HasQueues, QuotaSystem, UsesBinder
 from kubeio.discovery import Discovery
 from kubeio.errors import ConfigurationError, NotServed
-from kubeio.resources import ACCESS_REVIEWS, Json
+from kubeio.resources import ACCESS_REVIEWS, ADMISSION_POLICIES, ADMISSION_POLICY_BINDINGS, Json
 from podmuster import published
 from podmuster.grouper_config import WebhookSettings
 
@@ -87,6 +88,10 @@ FEATURE_RULES = {
         rule("policy", ["poddisruptionbudgets"], ["list"]),
         rule("resource.k8s.io", ["resourceclaims", "resourceslices"], ["list"]),
     ],
+    "gpuOperator": [
+        rule("nvidia.com", ["clusterpolicies"], ["list", "watch"]),
+        rule("apiextensions.k8s.io", ["customresourcedefinitions"], ["list", "watch"], "clusterpolicies.nvidia.com"),
+    ],
     "karta": read_rules([KARTA]),
     "queueAccess": [rule(ACCESS_REVIEWS.gvk.group, [ACCESS_REVIEWS.plural], ["create"])],
     "certificates": [rule(each.gvk.group, [each.plural], (*READ, "update"), name) for each, name in CONFIGURATIONS],
@@ -94,7 +99,7 @@ FEATURE_RULES = {
 """The grouper's own rules, by the feature that needs them. The chart picks from the same table."""
 
 
-def own_rules(decider: Decider, *, publishes_ca: bool) -> list[Json]:
+def own_rules(decider: Decider) -> list[Json]:
     """What the grouper needs whichever plugins are installed."""
     settings = decider.settings
     is_on = {
@@ -102,7 +107,8 @@ def own_rules(decider: Decider, *, publishes_ca: bool) -> list[Json]:
         "contention": settings.stall_timeout > 0,
         "karta": settings.karta,
         "queueAccess": settings.queue_access != "off",
-        "certificates": publishes_ca,
+        "certificates": True,
+        "gpuOperator": any(isinstance(target, UsesBinder) for target in decider.enabled),
     }
     rules = [each for feature, rules in FEATURE_RULES.items() if is_on[feature] for each in rules]
     for target in decider.targets:
@@ -113,6 +119,14 @@ def own_rules(decider: Decider, *, publishes_ca: bool) -> list[Json]:
     return rules
 
 
+def policy_rules(decider: Decider) -> list[Json]:
+    """What a grouper with `--webhook-url` needs to write its admission policies, which are otherwise the chart's."""
+    group, plurals = ADMISSION_POLICIES.gvk.group, [ADMISSION_POLICIES.plural, ADMISSION_POLICY_BINDINGS.plural]
+    names = [policy_name(target) for target in decider.enabled if needs_policy(target)]
+    by_name = [rule(group, plurals, ["get", "update", "delete"], name) for name in names]
+    return [rule(group, plurals, ["create"]), *by_name] if names else []
+
+
 RELEASE_RULES = [
     rule("", ["pods"], ["get", "list", "patch"]),
     rule("", ["pods/eviction"], ["create"]),
@@ -120,17 +134,17 @@ RELEASE_RULES = [
 ]
 """What `podmuster release` needs, besides reading workloads and writing the targets' groups."""
 
-RESERVATION_RULES = [rule("", ["pods"], ["create"])]
+RESERVATION_RULES = [rule("", ["pods"], ["create"]), rule("", ["namespaces"], ["get"])]
+"""In a Role, so the only namespace that it may read is that one."""
 AGENT_RULES = [rule("", ["pods"], ["get", "patch"])]
 BINDER_RULES = [
     rule("", ["pods"], (*READ, "patch", "delete")),
-    rule("", ["pods/binding", "events"], ["create"]),
+    rule("", ["pods/binding", "pods/eviction", "events"], ["create"]),
     rule("", ["pods/status"], ["patch"]),
     rule("", ["pods/finalizers"], ["update"]),
     rule("", ["configmaps"], ["get", "create", "update", "delete"]),
     rule("", ["nodes"], READ),
-    rule("nvidia.com", ["clusterpolicies"], ["list", "watch"]),
-    rule("apiextensions.k8s.io", ["customresourcedefinitions"], ["list", "watch"], "clusterpolicies.nvidia.com"),
+    *FEATURE_RULES["gpuOperator"],
     rule("", ["persistentvolumeclaims", "persistentvolumes"], (*READ, "patch")),
     rule("scheduling.run.ai", ["bindrequests"], READ),
     rule("scheduling.run.ai", ["bindrequests/status"], ["patch"]),
@@ -148,8 +162,8 @@ def grouper_objects(decider: Decider, webhook: WebhookSettings, plurals: Plurals
     if secret := webhook.own_secret:
         local += [rule("", ["secrets"], ["create"]), rule("", ["secrets"], (*READ, "update"), secret)]
     objects = [_account(*account)]
-    rules = own_rules(decider, publishes_ca=webhook.publishes_ca) + read_rules(declared_kinds(decider.hub), plurals)
-    objects += granted(GROUPER, None, rules, account)
+    rules = own_rules(decider) + read_rules(declared_kinds(decider.hub), plurals)
+    objects += granted(GROUPER, None, rules + (policy_rules(decider) if webhook.url else []), account)
     objects += granted(GROUPER, namespace, local, account)
     objects += _published_settings("grouper", account)
     if defaults:
@@ -186,7 +200,7 @@ def _published_settings(daemon: str, account: tuple[str, str]) -> list[Json]:
     return [
         {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": namespace}},
         *granted(name, namespace, [rule("", ["configmaps"], ["get", "patch"], name)], account),
-        *granted(f"{name}-readers", namespace, [rule("", ["configmaps"], ["get"], name)], "system:authenticated"),
+        granted(f"{name}-readers", namespace, [rule("", ["configmaps"], ["get"], name)])[0],  # for its users to bind
     ]
 
 

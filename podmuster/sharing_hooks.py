@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import structlog
@@ -12,6 +13,7 @@ from binder.admission import conditions
 from binder.admission.mutate import blocked, mutated, random_suffix
 from binder.admission.settings import SharingSettings
 from binder.admission.validate import is_unwired, late_refusal, refusal
+from binder.cdi import GpuOperator
 from binder.containers import annotations_of, is_fractional
 from grouper.admission.hooks import Handler, Hook, scheduled_by
 from grouper.admission.review import Review, Verdict, patch_between
@@ -23,7 +25,9 @@ Rule = Callable[[Review, Json], Verdict]
 log = structlog.get_logger()
 
 
-def sharing_hooks(scheduler: str, settings: SharingSettings, namespace: str) -> list[tuple[Hook, Handler]]:
+def sharing_hooks(
+    scheduler: str, settings: SharingSettings, namespace: str, operator: GpuOperator
+) -> list[tuple[Hook, Handler]]:
     """All are served whatever the flags, as a rollout registers an entry while the old replicas still answer.
 
     `namespace` is podmuster's own.
@@ -35,7 +39,9 @@ def sharing_hooks(scheduler: str, settings: SharingSettings, namespace: str) -> 
     def mutate(review: Review, pod: Json) -> Verdict:
         if pod["metadata"].get("namespace") not in (None, "", review.namespace):
             return Verdict(refusal=f"metadata.namespace is not the request's, {review.namespace}; remove it")
-        result = mutated(pod, settings, random_suffix())
+        # The GPU Operator removes its RuntimeClass under NRI, and the API server would refuse a pod that named it.
+        is_gone = operator.injection.uses_nri and settings.runtime_class == SharingSettings.runtime_class
+        result = mutated(pod, replace(settings, runtime_class="") if is_gone else settings, random_suffix())
         if reason := refusal(result, review.old_pod(), settings):
             return _refused(review, pod, reason)
         if is_fractional(result):

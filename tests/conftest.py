@@ -6,6 +6,7 @@ import structlog
 from hypothesis import HealthCheck, settings
 
 from grouper.settings import GrouperSettings
+from kubeio.resources import ADMISSION_POLICIES, ADMISSION_POLICY_BINDINGS
 from podmuster import logs, roles
 from podmuster.grouper_config import GrouperConfig
 from podmuster.sandbox import setup
@@ -64,7 +65,7 @@ def pytest_collection_finish():
 async def _cluster():
     """A real control plane. The daemons get the shipped roles, plus what `grouper.extraRules` would add."""
     flags = (
-        "--feature-gates=DRAExtendedResource=true,APIResponseCompression=false",
+        "--feature-gates=DRAExtendedResource=true,DRADeviceBindingConditions=true,APIResponseCompression=false",
         "--enable-priority-and-fairness=false",
         "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
     )
@@ -79,6 +80,8 @@ async def _cluster():
             crd("kueue.x-k8s.io", "LocalQueue", "localqueues", ["v1beta2"]),
         ])  # fmt: skip
         extra = [roles.rule(group, ["*"], roles.READ) for group in {group for group, _, _ in kinds}]
+        policies = ADMISSION_POLICIES.plural, ADMISSION_POLICY_BINDINGS.plural  # for --webhook-url
+        extra.append(roles.rule(ADMISSION_POLICIES.gvk.group, policies, ["get", "create", "update", "delete"]))
         await setup.create_all(admin, [
             *roles.granted("extra", None, extra, (setup.NAMESPACE, roles.GROUPER)),
             setup.manifest("scheduling.k8s.io/v1", "PriorityClass", "high-priority", value=200),

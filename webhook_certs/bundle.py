@@ -48,7 +48,7 @@ async def until_written(write: Callable[[], Awaitable[object]], timings: Certifi
             is_race = isinstance(error, Conflict | AlreadyExists | NotFound)
             if not (is_race or error.transient):
                 remedy = "grant what `podmuster rbac` prints"
-                raise ConfigurationError(f"cannot keep the certificate: {error}; {remedy}") from error
+                raise ConfigurationError(f"cannot set up the webhook: {error}; {remedy}") from error
             if not is_race or tries > QUIET_RACES:
                 log.warning("certificate.unavailable", cause=str(error))
                 await asyncio.sleep(timings.start_retry)

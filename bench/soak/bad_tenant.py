@@ -5,14 +5,15 @@ import itertools
 from collections import Counter
 
 from bench.soak.user import User, insist
+from binder.settings import ReservationSettings
 from grouper.model.problems import Reason
-from kubeio.resources import CRDS
+from kubeio.resources import CRDS, PODS
 from kubeio.tasks import together
 from podmuster import roles
 from podmuster.sandbox import setup
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.simulation import POD_GROUPS
-from tests.support.cluster import name_of
+from tests.support.cluster import labels_of, name_of
 from tests.support.objects import (
     GANG_SIZE,
     MIN_MEMBER,
@@ -54,6 +55,7 @@ class BadTenant:
             self.invalid_annotations,
             self.foreign_queue,
             self.fickle_crd,
+            self.forged_gpu_group,
         ]
         self.rounds = Counter({each.__name__: 0 for each in self._misdeeds})
 
@@ -132,6 +134,17 @@ class BadTenant:
         while await insist(lambda: self._admin.get(CRDS, ("", name_of(definition)))):  # noqa: ASYNC110
             await asyncio.sleep(1)
         await asyncio.sleep(ROUND_SECONDS / 3)
+
+    async def forged_gpu_group(self, name):
+        """It claims a place on the others' GPUs, under a scheduler whose pods podmuster's webhooks never see."""
+        reservations = await insist(lambda: self._admin.list(PODS, ReservationSettings.namespace))
+        forged = [
+            pod(None, f"{name}-{n}", "another", {"nodeName": each["spec"]["nodeName"]}, labels=labels_of(each))
+            for n, each in enumerate(reservations[:3])
+        ]
+        made = await asyncio.gather(*map(self._user.create, forged))
+        await asyncio.sleep(ROUND_SECONDS)
+        await asyncio.gather(*map(self._user.delete, made))
 
     def problems(self, history, warnings):
         """A misdeed that the grouper never met would prove nothing, so each must have left its trace."""

@@ -8,7 +8,9 @@ from collections import Counter
 
 import aiohttp
 
-from kubeio.resources import PODS
+from bench.soak import bad_tenant, life
+from bench.soak.user import User, insist
+from kubeio.resources import NODES, PODS, patched
 from tests.support.cluster import eventually
 from tests.support.replicas import NAMES
 
@@ -35,6 +37,8 @@ class Faults:
             self.errors,
             self.late_watches,
             self.cut_watches,
+            self.register_a_node_again,
+            self.limit_a_tenants_events,
         ]
         while not is_over():
             self._to_come = self._to_come or self.dice.sample(kinds, len(kinds))
@@ -100,6 +104,18 @@ class Faults:
 
     async def cut_watches(self):
         self.proxy.cut_watches()
+
+    async def register_a_node_again(self):
+        """Its pods run on meanwhile, and the garbage collector deletes whatever the old Node owned."""
+        user = User(self.admin, "")
+        old = await insist(lambda: self.admin.get(NODES, ("", self.dice.choice(life.NODES))))
+        await user.delete(old)
+        await asyncio.sleep(2)
+        await user.create(patched(old, {"metadata": {"uid": None, "resourceVersion": None}}))
+
+    async def limit_a_tenants_events(self):
+        with self._injected(f"^POST .*/{bad_tenant.NAMESPACE}/events", {"status": 429, "retry_after": 30}):
+            await asyncio.sleep(FAULT_SECONDS)
 
     @contextlib.contextmanager
     def _injected(self, pattern, *ways):

@@ -35,6 +35,19 @@ _SETS_A_MALFORMED_GROUP = (
     f' : k.startsWith("{keys.GROUP}/") && k != "{keys.GROUP}/" + {_NEW}.labels[k])'
     f" && (oldObject == null || {_OLD}.?labels[?k] != {_NEW}.?labels[?k]))"
 )
+_FORGES_A_GROUP = (
+    f'has({_NEW}.labels) && {_NEW}.labels.exists(k, k.startsWith("{keys.GROUP}")'
+    f" && (oldObject == null || {_OLD}.?labels[?k] != {_NEW}.?labels[?k]))"
+    f" && (!({_FRACTIONAL}) || has(object.spec.nodeName))"
+)
+_DROPS_A_GROUP = (
+    f"oldObject != null && has(oldObject.spec.nodeName) && has({_OLD}.labels)"
+    f' && {_OLD}.labels.exists(k, k.startsWith("{keys.GROUP}") && {_OLD}.?labels[?k] != {_NEW}.?labels[?k])'
+)
+_NAMES_A_DEVICE = (
+    f'has({_NEW}.annotations) && {_NEW}.annotations.exists(k, k.startsWith("{keys.NRI_DEVICES_PREFIX}")'
+    f" && {_NEW}.?annotations[?k] != {_OLD_ANNOTATION})"
+)
 _ADDS_A_CONTAINER = "oldObject == null || object.spec.?ephemeralContainers != oldObject.spec.?ephemeralContainers"
 
 
@@ -45,6 +58,6 @@ def for_mutation(settings: SharingSettings) -> dict[str, str]:
 
 def for_validation(settings: SharingSettings) -> dict[str, str]:
     """The validating webhook's conditions, by name."""
-    cases = [_ADDS_A_CONTAINER] if settings.block_visible_devices else []
-    cases += [_SETS_A_CHECKED_KEY, _DROPS_A_CHECKED_KEY, _SETS_A_MALFORMED_GROUP]
+    cases = [_ADDS_A_CONTAINER, _NAMES_A_DEVICE] if settings.block_visible_devices else []
+    cases += [_SETS_A_CHECKED_KEY, _DROPS_A_CHECKED_KEY, _SETS_A_MALFORMED_GROUP, _FORGES_A_GROUP, _DROPS_A_GROUP]
     return {"sets-a-checked-key": " || ".join(cases)}

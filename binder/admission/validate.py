@@ -18,7 +18,7 @@ from binder.containers import (
     share_keys,
     slots,
 )
-from binder.keys import MAX_COUNT, SharingMode, malformed_labels, parse_count, parse_fraction
+from binder.keys import MAX_COUNT, SharingMode, group_labels, malformed_labels, parse_count, parse_fraction
 from kubeio.resources import Json
 
 _UNWIRED = (
@@ -34,12 +34,30 @@ def refusal(pod: Json, old: Json | None, settings: SharingSettings) -> str | Non
     """
     known = set(_faults(old, settings)) if old else set()
     found = next((fault for fault in _faults(pod, settings) if fault not in known), None)
+    found = found or _forged_group(pod, old)
     if found is None and old is None and pod["spec"].get("nodeName") and is_fractional(pod):
         cause = (
             "a pod with spec.nodeName passes by the scheduler and the binder, so nothing would give it its GPU share"
         )
         return f"{cause}; use a nodeSelector on kubernetes.io/hostname instead"
     return found
+
+
+def _forged_group(pod: Json, old: Json | None) -> str | None:
+    """Why the change to the pod's GPU group labels cannot be a binder's. That labels a share, before it starts."""
+    labels, before = _groups(pod), _groups(old) if old else {}
+    if labels == before:
+        return None
+    if labels and not is_fractional(pod):
+        return f"the label {min(labels)} is only for a pod with a GPU share; remove it"
+    if old and old["spec"].get("nodeName") and (before or (old.get("status") or {}).get("phase") == "Running"):
+        return f"the pod has its GPUs, so its {keys.GROUP} labels may not change; create the pod again instead"
+    return None
+
+
+def _groups(pod: Json) -> dict[str, str]:
+    labels = group_labels(pod["metadata"].get("labels") or {})
+    return {key: value for key, value in labels.items() if key not in malformed_labels(labels)}
 
 
 def is_unwired(pod: Json) -> bool:
@@ -102,6 +120,9 @@ def _annotation_faults(pod: Json, settings: SharingSettings) -> Iterator[str]:
 def _device_faults(pod: Json) -> Iterator[str]:
     sharing = fraction_slot(pod) if is_fractional(pod) else None
     prefix = annotations_of(pod).get(keys.MAP_PREFIX, "")
+    for key, value in annotations_of(pod).items():
+        if key.startswith(keys.NRI_DEVICES_PREFIX):
+            yield f"the annotation {key} names the GPUs {value[:64]!r}, which only the binder may do here; remove it"
     for slot in (*slots(pod), *ephemeral_slots(pod)):
         for entry in slot.container.get("env") or ():
             if slot == sharing and is_sharing_map(map_name(entry), prefix):

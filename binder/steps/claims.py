@@ -11,7 +11,7 @@ from typing import NamedTuple
 from binder.model import Pod, Request
 from binder.settings import CLAIMS
 from binder.state import ClusterState
-from binder.steps.base import Attempt, BindFailed, Deadlines, Pass, Step, require_filled
+from binder.steps.base import Attempt, BindFailed, Deadlines, Pass, Step, TryLater, require_filled
 from binder.steps.claim_holders import ALLOCATED_HERE, EXTENDED, PROTECTION, ClaimHolders
 from kubeio.cache import Cache, Index
 from kubeio.decoding import shape
@@ -55,7 +55,7 @@ class Claims(Step):
                     await self._in_served_version(partial(self._reserve, run))
                 self._done.add(run.attempt)
                 return
-        raise BindFailed(f"the pod's resource claims were not reserved within {self._deadlines.seconds:g} s")
+        raise BindFailed(f"the pod's resource claims were not reserved and ready within {self._deadlines.seconds:g} s")
 
     async def undo(self, pod: Pod, request: Request | None) -> None:
         if pod.resource_claims or _may_have_extended(pod, request):
@@ -75,10 +75,17 @@ class Claims(Step):
             await act(await self._discovery.resolve(RESOURCE_CLAIM))
 
     async def _reserve(self, run: Pass, resource: Resource) -> None:
-        for name, allocation in await self._named_claims(run):
+        claims = await self._named_claims(run)
+        for name, allocation in claims:
             await self._holders.add(run, resource, name, allocation)
-        if run.request.extended_allocation:
-            await self._reserve_extended(run, resource, run.request.extended_allocation)
+        if extended := run.request.extended_allocation:
+            await self._reserve_extended(run, resource, extended)
+            claims.append((run.pod.extended_claim, extended["allocation"]))
+        for name, allocation in claims:
+            if any(each.get("bindingConditions") for each in _results(allocation)):
+                claim = await self._client.get(resource, (run.pod.namespace, name)) or {}
+                if awaited := _awaited_condition(name, allocation, claim.get("status", {})):
+                    raise TryLater(self._cluster.timings.device_poll, awaited)
 
     async def _free(self, pod: Pod, request: Request | None, resource: Resource) -> None:
         for name in filter(None, dict(pod.resource_claims).values()):
@@ -151,6 +158,28 @@ class Claims(Step):
         }
         found = [await cache.refresh((pod.namespace, name)) for name in sorted(names - {""})]
         return [claim for claim in found if claim and (ours := _extended_claim_of(claim)) and ours.pod_uid == pod.uid]
+
+
+def _results(allocation: Json) -> list[Json]:
+    return (allocation.get("devices") or {}).get("results") or []
+
+
+def _awaited_condition(claim: str, allocation: Json, status: Json) -> str:
+    """What a device must still report before its pod may be bound, as when it has yet to be attached to the node."""
+
+    def identity(device: Json) -> tuple[object, ...]:
+        return tuple(map(device.get, ("driver", "pool", "device", "shareID")))
+
+    reported = {identity(each): each.get("conditions") or () for each in status.get("devices") or ()}
+    awaited = ""
+    for result in _results(allocation):
+        holding = {each["type"] for each in reported.get(identity(result), ()) if each["status"] == "True"}
+        device = f"the device {result.get('device')} of the resource claim {claim}"
+        if failed := holding.intersection(result.get("bindingFailureConditions") or ()):
+            raise BindFailed(f"{device} has the condition {min(failed)}; see its driver")
+        if lacking := set(result.get("bindingConditions") or ()) - holding:
+            awaited = f"{device} lacks the condition {min(lacking)}"
+    return awaited
 
 
 class _ExtendedClaim(NamedTuple):

@@ -1,9 +1,12 @@
-"""A step that waits until the kubelet and the scheduler agree on which of the node's GPUs are free.
+"""A step with the one rule for when a node's free GPUs may be bound.
 
-They disagree in two ways, and the binder's sync ends both:
+Each shared GPU there must have both its reservation and a pod that needs it. Otherwise the kubelet and the scheduler
+disagree on which GPUs are free:
 
 - A reservation outlasts its last pod. The scheduler gives its GPU to a new pod, which the kubelet then rejects.
 - Pods outlast their reservation. The kubelet gives their GPU to a new pod, and both use it.
+
+The binder's sync ends both, unless it spares the pods. A share of a GPU that is reserved already does not wait.
 """
 
 from __future__ import annotations
@@ -11,8 +14,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from binder.evictions import Evictions
-from binder.model import Node, Pod, Request
+from binder.model import Pod, Request
 from binder.state import ClusterState
 from binder.steps.base import Attempt, BindFailed, Pass, Step, TryLater, Wake
 from kubeio.resources import Key
@@ -22,16 +24,14 @@ from kubeio.tasks import running
 class Vacate(Step):
     name = "vacate"
 
-    def __init__(self, cluster: ClusterState, evictions: Evictions, wake: Wake) -> None:
+    def __init__(self, cluster: ClusterState, wake: Wake) -> None:
         self._cluster = cluster
-        self._evictions = evictions
         self._wake = wake
         self._delayed: dict[str, set[Attempt]] = {}  # by node
         self._confirmed: set[Attempt] = set()
         """The attempts that have asked the API server which of their node's GPU groups are in use."""
         cluster.pods.on_change(self._on_pod)
         cluster.requests.on_change(self._on_request)
-        cluster.nodes.on_change(self._on_node)
 
     async def apply(self, run: Pass) -> None:
         request, attempt = run.request, run.attempt
@@ -40,7 +40,7 @@ class Vacate(Step):
             return
         groups = self._cluster.groups_on(request.node)
         if request.takes_whole_gpus and attempt not in self._confirmed:
-            # Our cache may still show a pod that the scheduler has seen end, so its reservation would look needed.
+            # Our cache may still show a reservation that is lost, or a pod that the scheduler has seen end.
             # A user's pod that the kubelet then rejects is lost, so this asks the API server. A reservation that is
             # rejected is just created again, so for that the cache is good enough.
             async with running() as reads:
@@ -70,19 +70,18 @@ class Vacate(Step):
         if new and new.groups and old is None:  # the new request may need a reservation that was unused
             self._wake_binds_on(new.node)
 
-    def _on_node(self, _: Key, old: Node | None, new: Node | None) -> None:
-        if old and new and old.is_cordoned != new.is_cordoned:
-            self._wake_binds_on(new.name)
-
     def _wake_binds_on(self, node: str) -> None:
         for attempt in self._delayed.pop(node, ()):
             self._wake(attempt.request.pod_key)
 
     async def _confirm_in_use(self, group: str, node: str) -> None:
-        """Reads the group's pods live until one is active. Each reply updates the cache, and so wakes the sync."""
-        for cached in self._cluster.consumers(group):
-            pod = await self._cluster.live_pod(cached.key) if cached.node == node else None
-            if pod and pod.uid == cached.uid and pod.is_active:
+        """Reads the group's reservation live, and its pods until one needs that. Each reply updates the cache."""
+        cluster = self._cluster
+        read = [await cluster.live_pod(each.key) for each in cluster.reservations(group) if each.node == node]
+        is_reserved = any(each and each.is_active for each in read)
+        for cached in cluster.consumers(group):
+            pod = await cluster.live_pod(cached.key) if cached.node == node else None
+            if is_reserved and pod and pod.uid == cached.uid and pod.is_active:
                 return
 
     def _obstacles(self, group: str, node: str) -> Iterator[str]:
@@ -93,9 +92,5 @@ class Vacate(Step):
         if holding and not cluster.open_requests(group) and all(map(cluster.has_stray_labels, consumers)):
             yield f"the unused reservation pod {holding[0]} still holds a GPU of the node"
         for pod in () if holding else consumers:
-            is_stopping = pod.terminating and pod.has_running_container
-            will_be_evicted = (
-                pod.phase == "Running" and not pod.terminating and not self._evictions.why_spared(pod, group)
-            )
-            if pod.node == node and (is_stopping or will_be_evicted):
+            if pod.node == node and (pod.has_running_container if pod.terminating else pod.is_running):
                 yield f"the pod {pod} still runs on a GPU of the node that has lost its reservation"

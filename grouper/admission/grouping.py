@@ -18,9 +18,10 @@ from functools import partial
 import structlog
 
 from grouper import marks, metrics, report
+from grouper.admission.gang_policy import needs_policy
 from grouper.admission.queues import QueueStep
 from grouper.admission.review import Review, Verdict, patch_between
-from grouper.api import POD, Object
+from grouper.api import POD, Object, keys
 from grouper.cluster.reader import Admission, CachedReader
 from grouper.cluster.refusals import Write
 from grouper.cluster.store import Store
@@ -82,9 +83,8 @@ class Grouping:
 
         problems = await self._queues.check(decision, target, admission)
         if decision.desired is None:
-            joined = (
-                _Joined(PodPatch(), False, []) if decision.outcome is Outcome.SKIPPED else _while_ungrouped(pod, target)
-            )
+            is_skipped = decision.outcome is Outcome.SKIPPED
+            joined = _left_alone(pod, target) if is_skipped else _while_ungrouped(pod, target)
         else:
             may_create = not (review.dry_run or self._queues.grounds(problems) or self._queues.lacks_grant(problems))
             joined = await self._join(decision, target, reader, may_create=may_create)
@@ -101,7 +101,7 @@ class Grouping:
             unfinished = error
         placement = Placement(target, decision.variant, self._stored(decision, target))
         if unfinished and placement.domains_for(decision.leaf):
-            stage_affinity = affinity.missed_at_admission(decision.variant.desired, decision.leaf)
+            return _Joined(PodPatch(), True, [], unfinished)  # the reconciler treats it as one that missed the webhook
         patch = placement.pod_patch(decision)
         if isinstance(stage_affinity, dict):
             patch.spec["affinity"] = stage_affinity
@@ -234,6 +234,14 @@ def _as_new(review: Review, shape: Shape) -> Json:
     raw = review.pod(shape)
     raw["metadata"] |= {"namespace": review.namespace, "uid": ""}
     return raw | {"apiVersion": "v1", "kind": "Pod", "status": {}}
+
+
+def _left_alone(pod: Object, target: Target) -> _Joined:
+    """The mark by which the admission policy tells a pod that was skipped from one that missed the webhook."""
+    passes = target.group_of(pod) or pod.text("spec.nodeName") or pod.annotations.get(keys.SKIP) == "true"
+    return _Joined(
+        PodPatch(annotations={marks.LEFT_ALONE: "true"} if needs_policy(target) and not passes else {}), False, []
+    )
 
 
 def _while_ungrouped(pod: Object, target: Target) -> _Joined:

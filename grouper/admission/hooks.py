@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from grouper.admission.review import Review, Verdict
 from grouper.decision.decide import Decider
-from grouper.model.target import Target, UngroupedPod
+from grouper.model.target import Target
 from grouper.model.traits import QuotaSystem
 from grouper.settings import GrouperSettings
 from kubeio.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, Json, Resource
@@ -37,41 +37,52 @@ class Hook:
     """CEL expressions by name, which must all hold."""
     mutating: bool = True
     operations: Sequence[str] = ("CREATE",)
+    resource: str = "pods"
     ephemeral_containers: bool = False
     """It is also called when one is added to a pod."""
     runs_last: bool = False
     fail_closed: bool = False
     reinvoked: bool = False
     writes: bool = False
+    is_secret: bool = False
+    """It reads and writes for its caller, so it is served only at a path that nobody but the API server is told."""
     registered: bool = True
     """If not, it is still served, for a configuration that lists it anyway."""
     pod_labels: Mapping[str, str] = field(default_factory=dict)
     namespace_labels: Mapping[str, str] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        assert not (self.is_secret and self.fail_closed), "a failed call would show its path to the pod's creator"
+
     @property
-    def path(self) -> str:
-        return f"/{self.name}"
+    def entry_name(self) -> str:
+        return f"{self.name}.podmuster.io"
 
     @property
     def configuration(self) -> Configuration:
         resource = MUTATING_WEBHOOKS if self.mutating else VALIDATING_WEBHOOKS
         return resource, LAST_CONFIGURATION if self.runs_last else CONFIGURATION
 
-    def entry(self, settings: GrouperSettings, client_config: Json) -> Json:
+    def selectors(self, settings: GrouperSettings) -> Json:
         exempt = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": settings.webhook_exemptions}
-        rules = {"pods": self.operations} | (
+        return {
+            "namespaceSelector": {"matchExpressions": [exempt], **_match_labels(self.namespace_labels)},
+            "objectSelector": _match_labels(self.pod_labels),
+        }
+
+    def entry(self, settings: GrouperSettings, client_config: Json) -> Json:
+        rules = {self.resource: self.operations} | (
             {"pods/ephemeralcontainers": ["UPDATE"]} if self.ephemeral_containers else {}
         )
         return {
-            "name": f"{self.name}.podmuster.io",
+            "name": self.entry_name,
             "admissionReviewVersions": ["v1"],
             "clientConfig": client_config,
             "rules": [
                 {"apiGroups": [""], "apiVersions": ["v1"], "resources": [resource], "operations": [*operations]}
                 for resource, operations in rules.items()
             ],
-            "namespaceSelector": {"matchExpressions": [exempt], **_match_labels(self.namespace_labels)},
-            "objectSelector": _match_labels(self.pod_labels),
+            **self.selectors(settings),
             "matchConditions": [{"name": name, "expression": cel} for name, cel in self.conditions.items()],
             "failurePolicy": "Fail" if self.fail_closed else "Ignore",
             "sideEffects": "NoneOnDryRun" if self.writes else "None",
@@ -106,10 +117,12 @@ def configurations(
     }
 
 
-def grouping_hooks(decider: Decider, *, fail_closed: bool = False) -> Iterator[tuple[Hook, Target]]:
-    """An entry for each enabled target. `fail_closed` applies to those under which an ungrouped pod starts alone.
+def grouping_hooks(decider: Decider) -> Iterator[tuple[Hook, Target]]:
+    """An entry for each enabled target. They fail open, as `gang_policy` refuses the pods that must not miss them.
 
-    No entry is reinvoked. A second call looks just like a copy of the pod, and would give it a second group name.
+    A scheduler's entry runs last, as another webhook may give a pod its scheduler. A quota system's must run before
+    that system's own webhook. No entry is reinvoked: a second call looks just like a copy of the pod, and would give
+    it a second group name.
     """
     settings = decider.settings
     for target in decider.enabled:
@@ -117,8 +130,9 @@ def grouping_hooks(decider: Decider, *, fail_closed: bool = False) -> Iterator[t
         hook = Hook(
             f"group-{target.key()}",
             scheduled_by(target.scheduler_name) if target.scheduler_name else {},
-            fail_closed=fail_closed and target.ungrouped_pod is UngroupedPod.STARTS_ALONE,
+            runs_last=not isinstance(target, QuotaSystem),
             writes=True,
+            is_secret=True,
             pod_labels=settings.pod_selector,
             namespace_labels={**settings.namespace_selector, **opt_in},
         )

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import ssl
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Sequence
 
 import structlog
 from aiohttp import web
 
 from grouper import metrics
 from grouper.admission.hooks import TIMEOUT_SECONDS, Handler, Hook
+from grouper.admission.paths import Paths
 from grouper.admission.review import MAX_REVIEW_BYTES, MalformedReview, Review, Verdict, answer, parse
 from kubeio.errors import ConfigurationError
 from kubeio.metrics import series
@@ -20,11 +21,12 @@ log = structlog.get_logger()
 
 
 class AdmissionServer:
-    def __init__(self, handlers: Mapping[str, tuple[Hook, Handler]], client_name: str = "") -> None:
-        """`handlers` is by path. With `client_name`, the caller's certificate must have that common name."""
+    def __init__(self, handlers: Sequence[tuple[Hook, Handler]], paths: Paths, client_name: str = "") -> None:
+        """With `client_name`, the caller's certificate must have that common name."""
         self.draining = False
         """Close each connection after its reply, so that the API server moves to another replica."""
-        self._handlers = handlers
+        self._handlers = {hook.name: handler for hook, handler in handlers}
+        self._paths = paths
         self._client_name = client_name
 
     @contextlib.asynccontextmanager
@@ -45,14 +47,14 @@ class AdmissionServer:
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if self._client_name and not self._is_api_server(request):
             response = web.Response(status=403, text="the client certificate is not the API server's\n")
-        elif request.path not in self._handlers:
-            response = web.Response(status=404, text=f"the webhooks here are {', '.join(self._handlers)}\n")
+        elif (hook := self._paths.hook_at(request.path)) is None:
+            response = web.Response(status=404, text="no webhook is at this path\n")
         elif request.method != "POST":
             response = web.Response(status=405, text="send an AdmissionReview by POST\n")
         elif (body := await _read(request)) is None:
             response = web.Response(status=413, text=f"a review may hold at most {MAX_REVIEW_BYTES >> 20} MiB\n")
         else:
-            response = await self._review(body, *self._handlers[request.path])
+            response = await self._review(body, hook, self._handlers[hook.name])
         if self.draining:
             response.force_close()
         return response

@@ -51,7 +51,7 @@ class Settings:
         {},
         "--plugin-setting",
         None,
-        "A setting for third-party plugins. May be repeated. Every user can read it, so give no secret.",
+        "A setting for third-party plugins. May be repeated. Its value is not published, so give it to `explain` too.",
         KEY_VALUE,
     )
     """Each `--plugin-setting KEY=VALUE`."""

@@ -21,7 +21,7 @@ from grouper.cluster.slow_reads import SlowReads
 from grouper.cluster.store import Store, is_whole_pod
 from grouper.cluster.unwatched import Answer
 from grouper.cluster.watches import slot_of
-from grouper.hub import whole
+from grouper.hub import PRIORITY_CLASS, whole
 from grouper.karta.worker import JqError
 from grouper.model.decision import Decision
 from grouper.model.reads import Evaluate, Get, Prefix, Read, Search, Unresolved
@@ -224,3 +224,12 @@ class CachedReader:
             self._fetched[read] = await self._shared(read, lambda: self._store.jq.evaluate(read, urgent=self._urgent))
         except JqError as error:
             self._fetched[read] = error
+
+
+async def priority_of(store: Store, group: Object) -> int | None:
+    """The value of the group's PriorityClass, if it has one that exists."""
+    if not (name := group.text("spec.priorityClassName")):
+        return None
+    reader = CachedReader(store, group)
+    found = await reader.answer(lambda: reader.get(Get(PRIORITY_CLASS.gvk, "", name), confirm=False))
+    return int(found.data.get("value", 0)) if found else None

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from grouper.api import POD, Object
 from grouper.cluster.kind_cache import KindCache, OnChange
 from grouper.decision.decide import Decider
-from grouper.decision.metadata import LAST_APPLIED
 from grouper.hub import DEFAULTS, GROUP_CRD, whole
 from grouper.model.groups import VariesByRelease
 from grouper.model.reads import Detail, Get, Read
@@ -129,6 +128,9 @@ class Watches:
         if selector := self._decider.settings.pod_selector:
             query["labelSelector"] = ",".join(f"{key}={value}" for key, value in selector.items())
         return Cache(self._client, PODS, project, query=query, same=Object.same_as, shape=hub.shape(POD.gvk))
+
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def slot_of(read: Read) -> Slot:

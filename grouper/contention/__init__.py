@@ -4,7 +4,7 @@ docs/contention.md has the rules and their words. Start with `referee`, which th
 
 1. `census` reads the nodes and pods that stalled and waiting gangs depend on, and `pods` turns them into numbers.
 2. `choice`, a pure function, says who gives way to whom. It counts with `room`.
-3. `rounds` holds those groups, has their pods evicted by `eviction`, and releases them.
+3. `rounds` holds those groups, has their pods evicted, and releases them.
 
 `gangs` reads a gang from the caches, and writes its standing.
 """

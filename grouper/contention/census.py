@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from grouper.api import JOB, Gang, InvalidWorkload, Object, Topology, pods_remaining
-from grouper.cluster.reader import CachedReader
+from grouper.cluster.reader import CachedReader, priority_of
 from grouper.cluster.store import Store
 from grouper.contention import budgets, limits
 from grouper.contention.choice import Choice, Contender, choose
@@ -189,7 +189,7 @@ class Census:
         """Fill in what follows from the gang's priority class, queue, topology, owners and budgets."""
         contender, target = entry.contender, entry.gang.field.target
         bound, waiting = ([self._raw[pod.uid] for pod in pods] for pods in (entry.bound, entry.lacking))
-        priority = await self._terms.priority(entry.stored)
+        priority = await priority_of(self._store, entry.stored)
         of_pods = (pod["spec"].get("priority", 0) for pod in (*bound, *waiting))
         contender.priority = max(of_pods) if priority is None else priority
         entry.limits = await self._terms.limits(target, entry.stored)

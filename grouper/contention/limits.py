@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Hashable, Iterator, Mapping
-from functools import partial
 
 from grouper.api import InvalidWorkload, Object
-from grouper.cluster.reader import CachedReader
+from grouper.cluster.reader import CachedReader, priority_of
 from grouper.cluster.store import Store
 from grouper.contention.pods import gpus_of
 from grouper.contention.room import ONE, Node, Pod
-from grouper.hub import PRIORITY_CLASS
-from grouper.model.reads import Get, Reader
+from grouper.model.reads import Reader
 from grouper.model.target import Target
 from grouper.model.traits import ANY_GPU, HasQueues, QueueLimit
 from grouper.queues.checks import lineage
@@ -23,21 +21,16 @@ Limits = Mapping[Hashable, QueueLimit]
 
 
 class Terms:
-    """Looks up each group's priority and limits, for one count."""
+    """Looks up each group's limits, for one count."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._limits: dict[Hashable, Limits] = {}
 
-    async def priority(self, group: Object) -> int | None:
-        """The value of the group's PriorityClass, if it has one that exists."""
-        reader = CachedReader(self._store, group)
-        return await reader.answer(partial(_priority, group, reader))
-
     async def limits(self, target: Target, group: Object) -> Limits:
         if not (isinstance(target, HasQueues) and target.groups):
             return {}
-        queue, priority = target.groups.queue_of(group), await self.priority(group) or 0
+        queue, priority = target.groups.queue_of(group), await priority_of(self._store, group) or 0
         if (key := (target, queue, target.is_preemptible(group, priority))) not in self._limits:
             reader = CachedReader(self._store, group)
             self._limits[key] = await reader.answer(lambda: dict(_limits(target, queue, reader, is_preemptible=key[2])))
@@ -52,12 +45,6 @@ def charges(pod: Pod, limits: Limits, node: Node | None) -> dict[Hashable, int]:
 
 def capacities(limits: Limits) -> dict[Hashable, int]:
     return {key: int(limit.most * ONE) for key, limit in limits.items()}
-
-
-def _priority(group: Object, reader: Reader) -> int | None:
-    name = group.text("spec.priorityClassName")
-    found = reader.get(Get(PRIORITY_CLASS.gvk, "", name), confirm=False) if name else None
-    return int(found.data.get("value", 0)) if found else None
 
 
 def _limits(

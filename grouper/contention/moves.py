@@ -11,7 +11,7 @@ import asyncio
 from msgspec.structs import replace
 
 from grouper import marks, report
-from grouper.contention import eviction
+from grouper.cluster import eviction
 from grouper.contention.gangs import LiveGang
 from grouper.contention.rounds import TO_USE_THE_ROOM
 from grouper.model.problems import Problem, Reason

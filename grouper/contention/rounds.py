@@ -22,8 +22,8 @@ from msgspec.structs import replace
 
 from grouper import metrics, report
 from grouper.api import Object
+from grouper.cluster import eviction
 from grouper.cluster.store import Store
-from grouper.contention import eviction
 from grouper.contention.census import Entry
 from grouper.contention.choice import Contender, Deal
 from grouper.contention.gangs import LiveGang, Role

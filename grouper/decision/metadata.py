@@ -8,10 +8,10 @@ from grouper import marks
 from grouper.api import Object, keys, memoized
 from grouper.model.groups import USER
 
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-MAX_ANNOTATION_BYTES = 4096
-"""How much of a workload's annotations its group gets. A Deployment has a group for each pod, and tools like kubectl
-keep a whole manifest in an annotation."""
+READ_BY_SCHEDULERS = ("kai.scheduler/", "volcano.sh/", "scheduling.volcano.sh/")
+"""A group gets no other annotation of its workload. Tools keep whole manifests in those, secrets included."""
+MAX_VALUE_LENGTH = 1024
+"""A Deployment has a group for each pod."""
 
 
 def group_metadata(
@@ -29,17 +29,8 @@ def _metadata(
     ours = {} if pod_user is None else {USER: pod_user}
     labels = {**(inherits.labels if inherits else {}), **dict(pod_labels), **source.labels}
     annotations = {**(inherits.annotations if inherits else {}), **ours, **source.annotations}
-    return _without_marks(labels), _smallest(_without_marks(annotations))
-
-
-def _smallest(annotations: dict[str, str]) -> dict[str, str]:
-    """As many annotations as fit, shortest first, since those that a scheduler reads are short."""
-    annotations.pop(LAST_APPLIED, None)
-    room = MAX_ANNOTATION_BYTES
-    for size, key in sorted((len(key) + len(value), key) for key, value in annotations.items()):
-        if (room := room - size) < 0:
-            del annotations[key]
-    return annotations
+    kept = {key: value for key, value in annotations.items() if key == USER or key.startswith(READ_BY_SCHEDULERS)}
+    return _without_marks(labels), {key: value for key, value in kept.items() if len(value) <= MAX_VALUE_LENGTH}
 
 
 def _without_marks(entries: dict[str, str]) -> dict[str, str]:

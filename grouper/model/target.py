@@ -89,10 +89,12 @@ class Target(ABC):
     def membership(self, decision: Decision, leaf: str | None) -> PodPatch:
         """What tells the scheduler that the pod is in the group `decision.desired`, and in this leaf."""
 
-    # These six have defaults.
+    # These seven have defaults.
 
     joining: ClassVar[Joining] = Joining.UNTIL_BOUND
     ungrouped_pod: ClassVar[UngroupedPod] = UngroupedPod.STARTS_ALONE
+    group_key: ClassVar[str] = ""
+    """The label or annotation that `group_of` reads. A pod that comes with it is admitted while the grouper is down."""
     max_name_length: ClassVar[int] = 253
     """Of a group. It is 63 if pods name their group in a label."""
 

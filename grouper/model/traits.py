@@ -101,6 +101,14 @@ class HasQueues(Target):
             raise TypeError(f"{self.name} has queues, so set {name}.queue_field, to a field outside managed_fields")
 
 
+class ReportsQueueUse(HasQueues):
+    """Each queue's status says what it uses, so that a pod's resize can be held to its limits."""
+
+    @abstractmethod
+    def used(self, queue: Object, limit: QueueLimit) -> Decimal:
+        """How much of one of its `limits` a queue uses."""
+
+
 class QuotaSystem(HasQueues):
     """It is no scheduler, but rations pods beside any. So its queue is checked for every pod, even while it is off."""
 

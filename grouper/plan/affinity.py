@@ -87,13 +87,6 @@ def _selects(term: Json, pod: Object) -> bool:
     return is_plain and term.get("labelSelector") is not None and selects_labels(term["labelSelector"], pod.labels)
 
 
-def missed_at_admission(desired: DesiredGroup, leaf: str | None) -> Problem | None:
-    """The warning for a pod that got no affinity. The first stage needs none, as the scheduler keeps it together."""
-    if desired.gang.stage_of(leaf) == desired.gang.stage_of(None):
-        return None
-    return _not_tied("the webhook could not serve it, and affinity cannot be added later; create it again")
-
-
 def _not_tied(why: str) -> Problem:
     message = f"this pod may be placed apart from the earlier stages of its gang: {why}"
     return Problem(Reason.TOPOLOGY_NOT_ENFORCED, message, only_at_admission=True)

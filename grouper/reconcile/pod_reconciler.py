@@ -6,28 +6,33 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+import structlog
+
 from grouper import report
 from grouper.api import Object
+from grouper.cluster import eviction
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.slow_reads import Postponements, SlowReads
 from grouper.cluster.store import Store
 from grouper.karta.worker import JqOverrun
 from grouper.model.decision import Decision, Outcome
+from grouper.model.members import Counts
 from grouper.model.problems import Problem, Reason
 from grouper.model.sizing import applicant
 from grouper.model.target import Joining, PodPatch, Target, is_gated, is_live
-from grouper.plan.affinity import missed_at_admission
 from grouper.plan.membership import GroupState, MembershipIndex
 from grouper.plan.placement import Placement
 from grouper.queues.choice import desired_queue, stored_queue
 from grouper.queues.grants import grant_needed
 from grouper.reconcile.dependencies import Dependencies
 from kubeio.client import STRATEGIC_PATCH, Client
-from kubeio.errors import ApiError, Conflict, NotFound
+from kubeio.errors import ApiError, Conflict, Forbidden, NotFound
 from kubeio.events import Recorder
 from kubeio.fair_queue import Flow
 from kubeio.resources import PODS, Key
 from kubeio.workqueue import WorkQueue
+
+log = structlog.get_logger()
 
 
 class PodReconciler:
@@ -94,7 +99,8 @@ class PodReconciler:
         if decision.desired is None:
             await self._leave_ungrouped(key, decision)
             return
-        self._stuck.pop(key, None)
+        if self._stuck.get(key, ("",))[0] != "affinity":
+            self._stuck.pop(key, None)
         membership, desired = self._index.pods[key], decision.desired
         state, stored = self._index.groups[membership.group], self._groups.get(membership.group)
         is_planned_for = membership.since <= state.applied
@@ -142,8 +148,10 @@ class PodReconciler:
         decision.leaf = await reader.answer(
             partial(self._store.decider.leaf_within, decision, placement.winner, target, reader)
         )
+        if _lacks_affinity(decision, placement) and Counts(self._index.groups[decision.variant.desired.key].sets).bound:
+            await self._have_made_again(key, decision)
+            return
         if is_gated(decision.pod) or placement.needs_patch(decision):
-            report.warn(self._events, decision.workload, _missed_affinity(decision, placement))
             await self._patch(key, decision.pod, placement.pod_patch(decision))
             report.log_decision(decision, target, "reconcile")
         problems += await self._queue_problems(decision, placement, reader)
@@ -154,6 +162,28 @@ class PodReconciler:
         elif problems:
             self.queue.add_after(key, self._timings.warning_repeat)
         report.warn(self._events, decision.workload, problems)
+
+    async def _have_made_again(self, key: Key, decision: Decision) -> None:
+        """Evict a waiting pod that could stray from its gang's rack. Affinity can be given only to a new pod.
+
+        The webhook may still be out of reach, so each pod first waits a while.
+        """
+        pod, cause = decision.pod, "nothing would create it again"
+        if any(each.get("controller") for each in pod.owner_references):
+            if not self._note_stuck_and_check_overdue(key, "affinity"):
+                self.queue.add_after(key, self._timings.warning_patience)
+                return
+            try:
+                await eviction.replace_waiting(self._client, pod)
+            except Forbidden as error:
+                cause = str(error)
+            else:
+                log.info("pod.made_again", namespace=pod.namespace, pod=pod.name, cause="it missed the webhook")
+                return
+        waits = f"the pod {pod.name} missed the webhook, so it waits, as it could be placed apart from its gang"
+        problem = Problem(Reason.TOPOLOGY_NOT_ENFORCED, f"{waits}; create it again yourself, as {cause}")
+        report.warn(self._events, decision.workload, [problem])
+        self.queue.add_after(key, self._timings.warning_repeat)
 
     async def _queue_problems(self, decision: Decision, placement: Placement, reader: CachedReader) -> list[Problem]:
         target, stored = self._target, placement.stored
@@ -207,9 +237,9 @@ class PodReconciler:
             raise
 
 
-def _missed_affinity(decision: Decision, placement: Placement) -> list[Problem]:
-    """The warning for a pod that lacks a domain's label. The webhook adds that together with the affinity to it."""
-    pod = decision.pod
+def _lacks_affinity(decision: Decision, placement: Placement) -> bool:
+    """Whether a waiting pod of a later stage lacks a domain's label. The webhook adds that with the affinity to it."""
+    pod, gang = decision.pod, placement.winner.desired.gang
     if pod.text("spec.nodeName") or all(domain.key in pod.labels for domain in placement.domains_for(decision.leaf)):
-        return []
-    return list(filter(None, [missed_at_admission(placement.winner.desired, decision.leaf)]))
+        return False
+    return gang.stage_of(decision.leaf) != gang.stage_of(None)  # the scheduler keeps the first stage together

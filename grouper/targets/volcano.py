@@ -86,6 +86,7 @@ class Volcano(HasQueues, HasPlaceholder, Declines, ReadsSchedulingPolicy):
     )
 
     name = "Volcano"
+    group_key = GROUP_ANNOTATION
     queues = QueueRules(
         QUEUE,
         installer="Volcano",

@@ -11,6 +11,9 @@ image:
   # Reservation pods run this image too, so each Secret must also be in binder.reservation.namespace.
   pullSecrets: []
 
+# The groups that may read the daemons' settings. Without them, `podmuster explain` has to assume the defaults.
+settingsReaders: []
+
 # The lowest level that is logged. One of debug, info, warning, error.
 logLevel: info
 # The schedulerName of KAI's pods. Empty turns KAI's groups and GPU sharing off.
@@ -60,17 +63,22 @@ queueAccess:
   grants: {}
 
 webhook:
+  # What becomes of a new pod that missed the webhook, and would start without its gang or outside its quota. Under
+  # Fail, an admission policy refuses it, and its controller tries again. Ignore admits it. One of Fail, Ignore.
+  gangFailurePolicy: Fail
   # Namespaces whose pods reach no webhook. podmuster's own namespace is always exempt.
   exemptNamespaces: [kube-system]
-  # What a webhook's failure does to a new pod that its scheduler would start without a group: Ignore admits it, Fail
-  # refuses it. One of Ignore, Fail.
-  gangFailurePolicy: Ignore
   # The Service that the webhook's serving certificate is issued for.
   serviceName: podmuster-webhook
   # The Secret with the webhook's certificates.
   secretName: podmuster-webhook-tls
   # Accept webhook calls only if the client certificate has this common name.
   clientName: ""
+  # The port in the grouper's pods. A private GKE cluster lets its API server reach 10250.
+  port: 9443
+  # Run the grouper on the host's network, where the API server cannot reach pods, as on EKS with an overlay network.
+  # It then also takes the two ports after `port`, for its metrics and its probes.
+  hostNetwork: false
   # Accept webhook calls only with a client certificate from the CA in this ConfigMap's ca.crt.
   clientCAConfigMap: ""
   # self: podmuster keeps a CA and a serving certificate in the Secret.
@@ -130,9 +138,9 @@ binder:
     serviceAccount: podmuster-reservation
     # The app label of reservation pods. The scheduler must be given the same value.
     appLabel: kai-resource-reservation
-    # The PriorityClass of reservation pods. Under memory pressure the kubelet evicts pods of low priority first, and a
+    # The PriorityClass of reservation pods. Under memory pressure the kubelet spares only a critical one, and a
     # reservation takes its pods with it.
-    priorityClassName: ""
+    priorityClassName: system-node-critical
     # The seconds that a reservation pod may take to report its GPU.
     timeoutSeconds: 40
     # The requests and limits of reservation pods, besides the GPU. The scheduler books no CPU or memory for a new

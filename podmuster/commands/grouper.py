@@ -13,7 +13,10 @@ from urllib.parse import urlsplit
 import click
 import structlog
 
-from grouper.admission.hooks import CONFIGURATIONS, Hook, configurations
+from binder.cdi import GpuOperator
+from grouper.admission import gang_policy
+from grouper.admission.hooks import CONFIGURATIONS, configurations
+from grouper.admission.paths import Paths
 from grouper.admission.server import AdmissionServer
 from grouper.app import Grouper
 from grouper.decision.decide import Decider
@@ -25,7 +28,7 @@ from podmuster.daemon import Daemon, DaemonSettings, daemon_flags
 from podmuster.grouper_config import GrouperConfig, WebhookSettings
 from podmuster.published import PluginRecord, keep_published
 from podmuster.sharing_hooks import sharing_hooks
-from webhook_certs.bundle import Publisher
+from webhook_certs.bundle import Publisher, until_written
 from webhook_certs.keeper import CertificateKeeper
 from webhook_certs.mounted import MountedCertificate
 from webhook_certs.rotation import Policy
@@ -59,9 +62,13 @@ async def serve(daemon: Daemon, config: GrouperConfig, decider: Decider, client:
     """Serves the webhooks, and reconciles while this replica leads, until the daemon stops."""
     app, webhook = Grouper(client, decider, sharing=counted_shares(config.sharing.gpu_resource)), config.webhook
     # Sharing comes first, so that a pod which it refuses leaves no group behind.
-    hooks = sharing_hooks(config.binder_scheduler, config.sharing, config.grouping.namespace)
-    hooks += app.webhooks(fail_closed=webhook.gang_failure_policy == "Fail")
-    server = AdmissionServer({hook.path: (hook, handler) for hook, handler in hooks}, webhook.client_name)
+    operator = GpuOperator(client)
+    hooks = [
+        *sharing_hooks(config.binder_scheduler, config.sharing, config.grouping.namespace, operator),
+        *app.webhooks(),
+    ]
+    paths = Paths(client.urgent(), [hook for hook, _ in hooks])
+    server = AdmissionServer(hooks, paths, webhook.client_name)
     certificate = ServingCertificate(webhook.client_ca_file or None)
     overlap = timedelta(seconds=webhook.ca_overlap_seconds)
     publisher = Publisher(client, CONFIGURATIONS, overlap)
@@ -76,13 +83,19 @@ async def serve(daemon: Daemon, config: GrouperConfig, decider: Decider, client:
     async def lead(leading: Client) -> None:
         await together(app.reconcile(leading), keep_published(leading, "grouper", config, _plugin_records(decider)))
 
-    async with running(app.observe(), keeper.run()):
+    async with running(app.observe(), keeper.run(), paths.run(), *([operator.run()] if config.shares_gpus else [])):
         await certificate.loaded.wait()
+        await paths.first_fill()
         async with server.serving(_listen_address(webhook), certificate.context):
             async with running(daemon.leading(client, lead)):
                 if webhook.url:
-                    await _register(app, [hook for hook, _ in hooks], webhook.url, publisher, keeper.bundle)
-                daemon.is_ready = lambda: app.store.watches.ready
+                    wanted = configurations(
+                        [hook for hook, _ in hooks], config.grouping, lambda hook: {"url": webhook.url + paths.of(hook)}
+                    )
+                    await _let_caches_fill(app)
+                    await until_written(partial(gang_policy.register, client, decider), publisher.timings)
+                    await publisher.register(wanted, keeper.bundle)
+                daemon.is_ready = lambda: app.store.watches.ready and paths.ready
                 log.info(
                     "grouper.started", webhooks=[hook.name for hook, _ in hooks], plugins=len(decider.hub.registrations)
                 )
@@ -123,13 +136,8 @@ def _ca_reader(webhook: WebhookSettings) -> Callable[[], bytes] | None:
     return None
 
 
-async def _register(app: Grouper, hooks: list[Hook], url: str, publisher: Publisher, bundle: bytes) -> None:
-    """Registers the webhooks of a grouper outside the cluster.
-
-    There, no readiness probe holds calls back, so this first gives the caches a moment to fill.
-    """
+async def _let_caches_fill(app: Grouper) -> None:
+    """For a grouper outside the cluster, where no readiness probe holds calls back."""
     for target in app.store.decider.reconciled:
         await wait_briefly(app.store.pods(target).tried, 10)
         await wait_briefly(app.store.groups(target).tried, 10)
-    wanted = configurations(hooks, app.store.decider.settings, lambda hook: {"url": url + hook.path})
-    await publisher.register(wanted, bundle)

@@ -141,7 +141,7 @@ async def is_admitting(client: Client, scheduler: str = BinderSettings.scheduler
     try:
         made = await client.request("POST", "/api/v1/namespaces/default/pods", pod, query={"dryRun": "All"})
     except ApiError as error:
-        if "failed calling webhook" not in str(error):
+        if "failed calling webhook" not in str(error) and "podmuster-gangs-" not in str(error):
             raise
         return False
     return bool(made["metadata"].get("annotations"))

@@ -11,7 +11,7 @@ from bench.soak.history import History
 from bench.soak.life import LIFE, STEP_SECONDS, Life, Stuck
 from bench.soak.rules import AT_EVERY_MOMENT, GRACE_SECONDS, IN_TIME, Replay
 from grouper.preview import identified
-from kubeio.resources import PODS
+from kubeio.resources import PODS, patched
 from podmuster.sandbox.job_sets import JOBS
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.objects import job_labels, pod, sized_job, workload
@@ -152,6 +152,7 @@ async def test_a_pod_that_lacks_a_group_of_its_own_is_stuck(beside):
 # At rest
 
 PAIR = running("a"), running("b")
+ON_A_GPU = {"labels": {"runai-gpu-group": "gpu-0"}, "annotations": {"gpu-fraction": "0.5"}}
 
 
 def cluster_of(*objects):
@@ -184,7 +185,7 @@ async def test_a_sound_cluster_is_at_rest():
         ("asks for .*: 3}", [group(3), *PAIR]),
         ("still spared from eviction", [group(2, **SPARED), *PAIR]),
         ("belongs to another workload", [group(2, owner=job(2, "another")), *PAIR]),
-        ("runs on an unreserved GPU", [group(3), *PAIR, running("c", labels={"runai-gpu-group": "gpu-0"})]),
+        ("runs on an unreserved GPU", [group(3), *PAIR, patched(running("c"), {"metadata": ON_A_GPU})]),
     ],
 )
 async def test_what_is_not_at_rest(problem, objects):

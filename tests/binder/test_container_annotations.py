@@ -1,14 +1,9 @@
 """Admission of the annotations that KAI 0.18 and 0.19 added, and of pods that another webhook changes after ours."""
 
 import asyncio
-import base64
-import contextlib
-import json
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import pytest
-from aiohttp import web
 
 from binder.admission.mutate import mutated
 from binder.admission.settings import SharingSettings
@@ -20,12 +15,10 @@ from kubeio.client import STRATEGIC_PATCH, connect
 from kubeio.errors import ApiError
 from kubeio.resources import MUTATING_WEBHOOKS, PODS, key_of
 from podmuster import roles
-from podmuster.sandbox.control_plane import free_port
 from podmuster.sandbox.setup import account_token
 from tests.support.cluster import annotations_of, eventually
 from tests.support.objects import MAIN, pod
-from webhook_certs.rotation import Policy, advance
-from webhook_certs.serving import ServingCertificate
+from tests.support.policy_engine import changed_later, policy_engine
 
 MAPS, NV = (SharingSettings(each) for each in (SharingMode.NON_MEMORY_ENFORCED, SharingMode.NV_FRACTIONS))
 REQUEST, LIMIT, MODE, DEVICES = (
@@ -135,49 +128,9 @@ async def test_an_ephemeral_container_sees_no_gpu(space, start_grouper):
             await debug("indirect", valueFrom={"fieldRef": {"fieldPath": "metadata.name"}})
 
 
-@contextlib.asynccontextmanager
-async def policy_engine(space):
-    """A webhook that runs after podmuster's first ones, and applies the JSON patch in a pod's annotation `policy`."""
-
-    async def review(request):
-        asked = (await request.json())["request"]
-        patch = base64.b64encode(annotations_of(asked["object"])["policy"].encode()).decode()
-        response = {"uid": asked["uid"], "allowed": True, "patchType": "JSONPatch", "patch": patch}
-        return web.json_response({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
-
-    state, serving, port = (
-        advance(None, ["127.0.0.1"], datetime.now(UTC), Policy(), published=False),
-        ServingCertificate(),
-        free_port(),
-    )
-    serving.load(state.leaf.certificate_pem, state.leaf.key_pem)
-    await (runner := web.ServerRunner(web.Server(review))).setup()
-    await web.TCPSite(runner, "127.0.0.1", port, ssl_context=serving.context).start()
-    hook = {
-        "name": "policy.example.com",
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "None",
-        "clientConfig": {"url": f"https://127.0.0.1:{port}/", "caBundle": base64.b64encode(state.bundle).decode()},
-        "objectSelector": {"matchLabels": {"policy": space.namespace}},
-        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}],
-    }
-    stored = await space.client.create(MUTATING_WEBHOOKS, {"metadata": {"name": "kyverno"}, "webhooks": [hook]})
-    try:
-        yield
-    finally:
-        await space.delete(stored)
-        await runner.cleanup()
-
-
 async def test_a_pod_that_a_later_webhook_gives_its_scheduler_or_share_is_wired_or_else_refused(
     admin, space, start_grouper
 ):
-    def late(path, value, scheduler, annotations):
-        policy = json.dumps([{"op": "add", "path": path, "value": value}])
-        return pod(
-            scheduler=scheduler, annotations=annotations | {"policy": policy}, labels={"policy": space.namespace}
-        )
-
     async def are_wired():
         made = await asyncio.gather(*(space.create(each, dryRun="All") for each in pods), return_exceptions=True)
         return all(
@@ -189,8 +142,10 @@ async def test_a_pod_that_a_later_webhook_gives_its_scheduler_or_share_is_wired_
         return all("could never be bound" in str(each) for each in made)
 
     pods = [
-        late("/spec/schedulerName", "kai-scheduler", "default-scheduler", HALF),
-        late("/metadata/annotations/gpu-fraction", "0.5", "kai-scheduler", {}),
+        changed_later(
+            space, pod(scheduler="default-scheduler", annotations=HALF), "/spec/schedulerName", "kai-scheduler"
+        ),
+        changed_later(space, pod(), "/metadata/annotations/gpu-fraction", "0.5"),
     ]
     async with start_grouper("--gpu-sharing-enabled"), policy_engine(space):
         await eventually(are_wired)

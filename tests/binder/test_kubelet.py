@@ -6,11 +6,14 @@ from dataclasses import replace
 import pytest
 
 from binder.model import Health, Pod, health
-from kubeio.resources import NODES
+from grouper.preview import reference_to
+from kubeio.resources import NODES, patched
+from podmuster.sandbox.setup import manifest
 from tests.support.binding import QUICK, found_running, is_evicted, new_group, planted
 from tests.support.cluster import eventually, name_of, uid_of
-from tests.support.objects import pod, sharing_pod, whole_gpu_pod
+from tests.support.objects import pod, sharing_pod, whole_gpu_pod, workload
 
+APP = {"app": "serve"}
 REJECTED = {"status": {"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": "no healthy devices"}}
 NO_DRIVER = {"terminated": {"exitCode": 1, "message": "Traceback …\npodmuster: the NVIDIA driver cannot be used\n"}}
 
@@ -99,16 +102,20 @@ async def test_on_a_cordoned_node_pods_are_left_to_the_drain_until_it_is_uncordo
     await eventually(lambda: is_evicted(stage, member))
 
 
-async def test_a_reservation_is_adopted_and_comes_to_tolerate_what_its_pods_do(stage):
+@pytest.mark.parametrize("made_by", ["KAI", "0.1.0"])
+async def test_a_reservation_is_adopted_and_comes_to_tolerate_what_its_pods_do(stage, made_by):
     upkeep = {"key": "upkeep", "operator": "Exists", "effect": "NoExecute"}
     await found_running(stage, "a", "old")
     old = await planted(stage, "old")
+    if made_by == "0.1.0":
+        node = await stage.admin.get(NODES, ("", stage.node))
+        await stage.space.patch(old, {"metadata": {"ownerReferences": [reference_to(node)]}})
     await stage.start()
     await stage.run(sharing_pod("b", spec={"tolerations": [upkeep | {"tolerationSeconds": 5}]}), "old")
     await stage.rest()
     (now,) = await stage.reservations()
     (owner,) = now["metadata"]["ownerReferences"]
-    assert (uid_of(now), owner["kind"], owner["name"], owner["controller"]) == (uid_of(old), "Node", stage.node, True)
+    assert (uid_of(now), owner["kind"], owner["controller"]) == (uid_of(old), "Namespace", True)
     assert upkeep in now["spec"]["tolerations"]
     assert not any("tolerationSeconds" in each for each in now["spec"]["tolerations"])
 
@@ -157,3 +164,22 @@ def test_what_the_kubelet_says_of_a_reservation(status, device, state, trouble):
     metadata |= {"labels": {"runai-gpu-group": "a"}, "annotations": {"run.ai/reserve_for_gpu_index": device}}
     reservation = Pod.of({"metadata": metadata, "spec": {}} | status)
     assert (health(reservation), reservation.trouble) == (state, trouble)
+
+
+async def test_a_driver_upgrade_evicts_the_sharing_pods_that_will_be_replaced_within_their_budgets(stage):
+    owner = await stage.space.create(workload("ReplicaSet", "serve"))
+    await stage.start()
+    owned = patched(sharing_pod("owned"), {"metadata": {"ownerReferences": [reference_to(owner)], "labels": APP}})
+    owned, bare = await stage.run(owned, "one"), await stage.run(sharing_pod("bare"), "one")
+    budget = manifest("policy/v1", "PodDisruptionBudget", "serve", spec={"selector": {"matchLabels": APP}})
+    budget = await stage.space.create(budget)
+    await stage.space.patch(budget, {"status": {"observedGeneration": 1, "disruptionsAllowed": 0}}, "status")
+
+    upgrading = {"nvidia.com/gpu-driver-upgrade-state": "pod-deletion-required"}
+    await stage.admin.patch(NODES, ("", stage.node), {"metadata": {"labels": upgrading}})
+    assert "cannot be evicted" in await stage.space.warning(owned, "DriverUpgrade")
+    assert not await is_evicted(stage, owned)
+    await stage.space.delete(budget)
+    await eventually(lambda: is_evicted(stage, owned))
+    assert "delete it yourself" in await stage.space.warning(bare, "DriverUpgrade")
+    assert not await is_evicted(stage, bare)

@@ -7,11 +7,12 @@ from dataclasses import replace
 import pytest
 
 from binder import keys
-from binder.cdi import CLUSTER_POLICIES, uses_cdi
+from binder.cdi import CLUSTER_POLICIES, Injection
 from binder.keys import SharingMode
 from binder.model import Pod
 from binder.settings import Steps
 from binder.shares import share
+from kubeio.errors import ApiError
 from kubeio.resources import CONFIG_MAPS, NODES
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds, manifest
@@ -148,11 +149,12 @@ def cluster_policy(cdi, version=None):
         ({"enabled": True}, "v25.3.4", False),
         ({"enabled": True, "default": True}, "v24.9.0", True),
         ({"enabled": False, "default": True}, "v26.7.1", False),
-        (None, "v26.7.1", False),
+        (None, "v26.7.1", True),
+        (None, "v25.3.4", False),
     ],
 )
 def test_when_the_gpu_operator_uses_cdi(cdi, version, is_used):
-    assert uses_cdi(cluster_policy(cdi, version)) is is_used
+    assert Injection.of(cluster_policy(cdi, version)).uses_cdi is is_used
 
 
 async def test_cdi_follows_the_cluster_policy_unless_it_is_set(stage):
@@ -165,5 +167,24 @@ async def test_cdi_follows_the_cluster_policy_unless_it_is_set(stage):
         await stage.stop()
         await stage.start(steps=replace(stage.settings.steps, cdi=False))
         assert await stage.next_devices() == "GPU-one"
+    finally:
+        await stage.space.delete(policy)
+
+
+async def test_under_the_nri_plugin_a_share_gets_its_annotation_and_no_runtime_class(stage, start_grouper):
+    await install_crds(stage.admin, [crd("nvidia.com", "ClusterPolicy", "clusterpolicies", ["v1"], cluster=True)])
+    policy = await stage.admin.create(CLUSTER_POLICIES, cluster_policy({"enabled": True, "nriPluginEnabled": True}))
+    asking, key = pod(name="a", annotations={"gpu-fraction": "0.5"}), "nvidia.cdi.k8s.io/container.main"
+
+    async def gets_no_class():
+        return "runtimeClassName" not in (await stage.space.create(asking, dryRun="All"))["spec"]
+
+    try:
+        async with start_grouper("--gpu-sharing-enabled", "--block-nvidia-visible-devices=true"):
+            await eventually(gets_no_class)
+            await stage.start()
+            assert annotations_of(await stage.run(asking, "one"))[key] == "k8s.device-plugin.nvidia.com/gpu=GPU-one"
+            with pytest.raises(ApiError, match="only the binder may do"):
+                await stage.space.create(pod(annotations={key: "nvidia.com/gpu=all"}))
     finally:
         await stage.space.delete(policy)

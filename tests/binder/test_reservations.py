@@ -115,12 +115,13 @@ async def test_only_our_schedulers_running_pods_are_evicted_and_told_why(stage, 
     assert not await is_evicted(stage, theirs)
 
 
-async def test_a_lost_reservation_is_not_papered_over_by_a_new_one(stage):
-    await found_running(stage, "a", "lost")
-    await stage.start(evict_unreserved=False)
-    assert (
-        "lost its reservation" in (await stage.ended(await stage.submit(sharing_pod("b"), "lost"), "Failed"))["reason"]
-    )
+@pytest.mark.parametrize("phase", ["Pending", "Running"])
+async def test_a_lost_reservation_is_not_papered_over_by_a_new_one(stage, phase):
+    await stage.space.set_phase(await found_running(stage, "a", "lost"), phase)
+    await stage.start(evict_unreserved=False, reservations=replace(stage.settings.reservations, timeout=0.2))
+    status = await stage.ended(await stage.submit(sharing_pod("b"), "lost"), "Failed")
+    assert "lost its reservation" in status["reason"]
+    assert not await stage.reservations()
 
 
 async def test_evictions_can_be_turned_into_reports(stage):

@@ -12,7 +12,7 @@ from binder.containers import maps_of
 from binder.keys import SharingMode
 from binder.plugins_flag import parse_plugins
 from binder.settings import Steps
-from grouper.admission.hooks import CONFIGURATION
+from grouper.admission.hooks import CONFIGURATION, LAST_CONFIGURATION
 from kubeio.errors import ApiError
 from kubeio.names import is_dns_label, is_dns_subdomain
 from kubeio.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
@@ -128,9 +128,22 @@ async def test_the_api_server_applies_the_rules(space, start_grouper):
         assert await space.create(pod(scheduler="another", annotations={"gpu-fraction": "2"}))
 
 
+async def test_a_gpu_group_label_is_only_for_a_share_and_stays_once_it_is_bound(space, start_grouper):
+    async with start_grouper("--gpu-sharing-enabled"):
+        with pytest.raises(ApiError, match="only for a pod with a GPU share"):
+            await space.create(pod(labels={"runai-gpu-group": "theirs"}))
+        member = await space.create(pod(annotations=HALF))
+        await space.patch(member, {"metadata": {"labels": {"runai-gpu-group": "one"}}})
+        await space.bind(member)
+        for change in ({"runai-gpu-group": "theirs"}, {"runai-gpu-group": None}, {"runai-gpu-group/b": "b"}):
+            with pytest.raises(ApiError, match="labels may not change"):
+                await space.patch(member, {"metadata": {"labels": change}})
+
+
 async def test_with_sharing_off_a_share_is_refused_without_a_mutating_entry(admin, space, start_grouper):
     async with start_grouper():
-        stored = await admin.get(MUTATING_WEBHOOKS, ("", CONFIGURATION))
+        stored = await admin.get(MUTATING_WEBHOOKS, ("", LAST_CONFIGURATION))
+        assert not (await admin.get(MUTATING_WEBHOOKS, ("", CONFIGURATION))).get("webhooks")
         assert [hook["name"] for hook in stored["webhooks"]] == ["group-kai.podmuster.io"]
         with pytest.raises(ApiError, match="GPU sharing is off in this cluster"):
             await space.create(pod(annotations=HALF))

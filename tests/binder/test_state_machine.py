@@ -8,20 +8,29 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize
 
-from binder import evictions, reservations, sync
-from binder.model import BIND_REQUESTS
+from binder import evictions, keys, reservations, state, sync
+from binder.model import BIND_REQUESTS, Pod
 from binder.steps import config_maps, share, vacate
 from kubeio.client import connect
 from kubeio.errors import Conflict, NotFound
-from kubeio.resources import PODS
+from kubeio.resources import NODES, PODS
+from podmuster.sandbox.simulation import node
 from tests.support.binding import QUICK, RESERVATIONS, Stage
-from tests.support.cluster import Space, uid_of
+from tests.support.cluster import Space, eventually, uid_of
 from tests.support.invariants import History, State, is_dead, is_live
-from tests.support.objects import sharing_pod, whole_gpu_pod
+from tests.support.objects import pod, sharing_pod, whole_gpu_pod
 from tests.support.proxy import WRITES, Proxy
 from tests.support.search import assert_invariants_hold, assert_violation_is_found, step
 
 NAMES, GROUPS = st.sampled_from("abcd"), st.sampled_from(["one", "two"])
+SEQUELS = {
+    "a reboot": "reboot",
+    "a hand-over": "hand_the_gpus_to_a_whole_pod",
+    "a mass loss": "lose_all_reservations",
+    "memory pressure": "evict_a_reservation_under_init_containers",
+    "a new Node": "register_the_node_again",
+    "a forged label": "forge_a_label",
+}
 
 
 class Binding(RuleBasedStateMachine):
@@ -47,7 +56,7 @@ class Binding(RuleBasedStateMachine):
 
     @initialize(
         fractions=st.lists(st.sampled_from(["0.6", "0.3"]), min_size=2, max_size=3),
-        story=st.sampled_from([None, "a rollback", "a reboot", "a hand-over"]),
+        story=st.sampled_from([None, "a rollback", *SEQUELS]),
     )
     def begin_with_a_shared_gpu(self, fractions, story):
         """Single steps seldom add up to one of these stories."""
@@ -57,9 +66,9 @@ class Binding(RuleBasedStateMachine):
             self.schedule(name="d", fraction="0.3", groups=["two"], limit=0)
         for name, fraction in zip("abc", fractions, strict=False):
             self.schedule(name=name, fraction=fraction, groups=["one"], limit=0)
-        if sequel := {"a reboot": self.reboot, "a hand-over": self.hand_the_gpus_to_a_whole_pod}.get(story):
+        if sequel := SEQUELS.get(story):
             self.come_to_rest()
-            self.loop.run_until_complete(sequel())
+            self.loop.run_until_complete(getattr(self, sequel)())
 
     async def after_each_step(self):
         """The binder runs for a few of its requests."""
@@ -89,13 +98,20 @@ class Binding(RuleBasedStateMachine):
         if is_live(member) and not member["spec"].get("nodeName"):
             await self.stage.request(member, *(groups if "volumes" in member["spec"] else ()), backoffLimit=limit)
 
-    @step(name=NAMES, fate=st.sampled_from(["Running", "Running", "Succeeded", "deleted"]))
+    @step(name=NAMES, fate=st.sampled_from(["Running", "Running", "initializing", "Succeeded", "deleted"]))
     async def advance_a_pod(self, name, fate):
         if (member := await self.space.get(PODS, name)) and fate == "deleted":
             self.history.deleted_by_us.add(uid_of(member))
             await self.space.delete(member)
         elif member and member["spec"].get("nodeName") and is_live(member):
-            await self.space.set_phase(member, fate)
+            await (self.initialize(member) if fate == "initializing" else self.space.set_phase(member, fate))
+
+    async def initialize(self, member):
+        running = {"name": "setup", "image": "none", "state": {"running": {}}}
+        await self.space.patch(member, {"status": {"initContainerStatuses": [running]}}, "status")
+
+    async def bound_pods(self):
+        return [each for each in await self.space.list(PODS) if each["spec"].get("nodeName")]
 
     @step(group=GROUPS, is_failed=st.booleans())
     async def lose_a_reservation(self, group, is_failed):
@@ -107,15 +123,52 @@ class Binding(RuleBasedStateMachine):
     async def reboot(self):
         """The guard against mass loss is at its most eager meanwhile, and must not spare a pod."""
         await self.stage.stop()
-        for member in await self.space.list(PODS):
-            if member["spec"].get("nodeName"):
-                await self.space.set_phase(member, "Running")
+        for member in await self.bound_pods():
+            await self.space.set_phase(member, "Running")
         for reservation in await self.stage.reservations():
             await self.space.set_phase(reservation, "Failed")
         await self.stage.start(mass_loss=1)
         await self.rest()
         await self.stage.stop()
         await self.stage.start(mass_loss=100)
+
+    async def lose_all_reservations(self):
+        """The pods are spared, so a whole GPU must not be bound beside them."""
+        await self.stage.stop()
+        for member in await self.bound_pods():
+            await self.space.set_phase(member, "Running")
+        for reservation in await self.stage.reservations():
+            self.history.deleted_by_us.add(uid_of(reservation))
+            await self.space.delete(reservation)
+        whole = await self.stage.submit(whole_gpu_pod("whole"))
+        await self.stage.start(mass_loss=1, reservations=replace(QUICK.reservations, timeout=0.3))
+        await eventually(lambda: self.stage.status(whole))
+        await self.stage.stop()
+        await self.stage.start(mass_loss=100, reservations=replace(QUICK.reservations, timeout=2))
+
+    async def evict_a_reservation_under_init_containers(self):
+        for member in await self.bound_pods():
+            await self.initialize(member)
+        for reservation in await self.stage.reservations():
+            await self.space.set_phase(reservation, "Failed")
+        await self.rest()
+
+    async def register_the_node_again(self):
+        """This plays the garbage collector too."""
+        old = await self.admin.get(NODES, ("", self.stage.node))
+        await self.space.delete(old)
+        await self.space.create(node(self.stage.node))
+        for reservation in await self.stage.reservations():
+            if uid_of(old) in (each["uid"] for each in reservation["metadata"].get("ownerReferences", ())):
+                await self.space.delete(reservation)
+
+    async def forge_a_label(self):
+        """On a pod that has no share. It must not be evicted, nor keep others off the node."""
+        forger = await self.stage.run(pod(name="forger"))
+        self.history.forgers.add(uid_of(forger))
+        await self.space.patch(forger, {"metadata": {"labels": {keys.GROUP: "made-up"}}})
+        await self.stage.rest()
+        await self.space.patch(forger, {"metadata": {"labels": None}})
 
     async def hand_the_gpus_to_a_whole_pod(self):
         """The binder is down as the shares end, and its deletion of their reservations is slow."""
@@ -159,15 +212,15 @@ class Binding(RuleBasedStateMachine):
             for recorder in (each for each in self.background if each.done()):
                 recorder.result()  # raises its error, which would otherwise show only as a long wait
             await self.stage.rest()
-            state = await State.read(self.admin)
-            assert self.history.has_seen(state, self.space.namespace) and self.stage.binder.at_rest
-            assert vars(state) == vars(await State.read(self.admin))
-            return state
+            stored = await State.read(self.admin)
+            assert self.history.has_seen(stored, self.space.namespace) and self.stage.binder.at_rest
+            assert vars(stored) == vars(await State.read(self.admin))
+            return stored
 
-        state = await self.stage.soon(is_quiet)
+        stored = await self.stage.soon(is_quiet)
         try:
             self.history.check()
-            state.check_at_rest()
+            stored.check_at_rest()
         except AssertionError as violation:
             self.search.report(str(violation))
 
@@ -188,12 +241,27 @@ async def do_nothing(*_):
     pass
 
 
+async def the_node(self):
+    only = max(self._cluster.nodes.values(), key=lambda each: each.name.startswith("node-test-"))
+    return {"apiVersion": "v1", "kind": "Node", "name": only.name, "uid": only.uid, "controller": True}
+
+
 BREAKS = {
     "shares are not added up": (share, "overfill", lambda *_: None, "no overcommit", None),
     "reservations are never freed": (sync, "surplus", lambda *_: (), "no leak", "a rollback"),
     "ConfigMaps are not rolled back": (config_maps.ConfigMaps, "undo", do_nothing, "rolled back", "a rollback"),
     "unused reservations are not awaited": (vacate.Vacate, "apply", do_nothing, "vacated", "a hand-over"),
     "a reboot counts as a mass loss": (evictions, "has_vanished_reservation", lambda *_: True, "reserved", "a reboot"),
+    "spared pods are no obstacle": (vacate.Vacate, "apply", do_nothing, "no GPU twice", "a mass loss"),
+    "init containers are overlooked": (
+        Pod,
+        "is_running",
+        property(lambda each: each.phase == "Running"),
+        "reserved",
+        "memory pressure",
+    ),
+    "the Node owns reservations": (reservations.Reservations, "_controller", the_node, "one reservation", "a new Node"),
+    "labels are trusted": (state.ClusterState, "_is_forged", lambda *_: False, "eviction", "a forged label"),
     "later tolerations are left out": (reservations.Reservations, "update", do_nothing, "tolerant", None),
 }
 

@@ -7,6 +7,8 @@ from binder.settings import Steps
 from binder.steps import volume_rules as rules
 from binder.steps.base import BindFailed
 from binder.steps.volumes import CLAIMS
+from binder.timings import BinderTimings
+from kubeio.clock import timestamp
 from podmuster.sandbox.setup import manifest
 from tests.support import storage
 from tests.support.cluster import annotations_of, eventually, eventually_passes, name_of, uid_of
@@ -189,3 +191,20 @@ async def test_a_rolled_back_extended_claim_does_not_linger(stage):
     assert "injected 403" in (await stage.ended(member, "Failed"))["reason"]
     assert await stage.space.list(storage.RESOURCE_CLAIMS) == []
     assert "extendedResourceClaimStatus" not in (await stage.space.read(member))["status"]
+
+
+@pytest.mark.parametrize(("reported", "phase"), [("Attached", "Succeeded"), ("Broken", "Failed")])
+async def test_a_bind_waits_for_its_devices_binding_conditions(stage, logged, reported, phase):
+    held, request = await stage.space.create(storage.resource_claim("card")), storage.allocated(stage.node)
+    (result,) = request["resourceClaimAllocations"][0]["allocation"]["devices"]["results"]
+    result |= {"bindingConditions": ["Attached"], "bindingFailureConditions": ["Broken"]}
+    stage.timings = BinderTimings(device_poll=0.02)
+    await stage.start()
+    member = await stage.submit(pod(name="a", spec=storage.using("card")), **request)
+    await eventually(lambda: any("lacks the condition Attached" in line.get("cause", "") for line in logged))
+    assert "nodeName" not in (await stage.space.read(member))["spec"]
+
+    condition = {"type": reported, "status": "True", "reason": "Said", "message": "", "lastTransitionTime": timestamp()}
+    device = {key: result[key] for key in ("driver", "pool", "device")} | {"conditions": [condition]}
+    await stage.space.patch(held, {"status": {"devices": [device]}}, "status")
+    await stage.ended(member, phase)

@@ -114,14 +114,17 @@ async def handshake(port, bundle, host="127.0.0.1"):
     return True
 
 
+IN_USE = (MUTATING_WEBHOOKS, LAST_CONFIGURATION), (VALIDATING_WEBHOOKS, CONFIGURATION)
+
+
 @pytest.mark.parametrize("harm", ["wiped bundle", "deleted secret", "corrupt secret", "corrupt leaf"])
 async def test_harm_is_repaired_with_the_same_ca(admin, space, start_grouper, harm):
     async with start_grouper() as grouper:
         secret = await admin.get(SECRETS, SECRET)
         if harm == "wiped bundle":
-            for resource in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
+            for resource, name in IN_USE:
                 removal = [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]
-                await admin.patch(resource, ("", CONFIGURATION), removal, style="application/json-patch+json")
+                await admin.patch(resource, ("", name), removal, style="application/json-patch+json")
         elif harm == "deleted secret":
             await Space(admin, SECRET[0]).delete(secret)
         else:
@@ -132,8 +135,8 @@ async def test_harm_is_repaired_with_the_same_ca(admin, space, start_grouper, ha
         async def repaired():
             data = (await admin.get(SECRETS, SECRET) or {}).get("data", {})
             assert data.get("signing-ca.key") == secret["data"]["signing-ca.key"] and data["tls.crt"] != "AAAA"
-            for resource in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
-                hooks = (await admin.get(resource, ("", CONFIGURATION)))["webhooks"]
+            for resource, name in IN_USE:
+                hooks = (await admin.get(resource, ("", name)))["webhooks"]
                 assert {each["clientConfig"].get("caBundle") for each in hooks} == {secret["data"]["ca.crt"]}
             assert group_name(await space.create(pod(), dryRun="All"))
 

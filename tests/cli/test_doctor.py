@@ -93,11 +93,10 @@ async def test_the_mode_must_fit_the_other_daemon_the_scheduler_and_the_nodes(st
     await install_crds(stage.admin, [crd("kai.scheduler", "Config", "configs", ["v1"], cluster=True)])
     config = manifest("kai.scheduler/v1", "Config", "kai-config", spec={"global": {"gpuSharingMode": "NvFractions"}})
     ready = {"status": {"conditions": [{"type": sharing.ENFORCER_READY, "status": "True"}]}}
-    node = await stage.admin.patch(NODES, ("", stage.node), ready, "status", STRATEGIC_PATCH)
+    await stage.admin.patch(NODES, ("", stage.node), ready, "status", STRATEGIC_PATCH)
     async with present(stage.space, config):
         assert await said(sharing.check_mode, enforced, "ok")
         assert "KAI in NvFractions" in await said(sharing.check_mode, expected, "fail")
-    await stage.space.delete(node)
 
 
 async def test_cdi_must_fit_the_gpu_operator(space, expected):
@@ -109,7 +108,9 @@ async def test_cdi_must_fit_the_gpu_operator(space, expected):
         turned_off = replace(expected, binder=BinderSettings(steps=Steps(cdi=False)))
         assert "CDI is off in the binder" in await said(sharing.check_runtime, turned_off, "fail")
         await space.patch(policy, {"spec": {"cdi": {"nriPluginEnabled": True}}})
-        assert "NRI plugin" in await said(sharing.check_runtime, expected, "fail")
+        assert await said(sharing.check_runtime, expected, "fail") == ""
+        lacking = replace(expected, binder=BinderSettings(reservations=ReservationSettings(runtime_class="gone")))
+        assert "RuntimeClass gone" in await said(sharing.check_runtime, lacking, "fail")
 
 
 async def test_reservations_need_their_pull_secrets_and_no_cpu(expected):

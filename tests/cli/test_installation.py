@@ -14,7 +14,9 @@ import pytest
 import yaml
 
 from binder.settings import ReservationSettings
-from grouper.admission.hooks import CONFIGURATION, LAST_CONFIGURATION, configurations, grouping_hooks
+from grouper.admission.gang_policy import needs_policy, policy_objects
+from grouper.admission.hooks import CONFIGURATION, CONFIGURATIONS, LAST_CONFIGURATION, configurations, grouping_hooks
+from grouper.admission.resizes import resize_hooks
 from hack.chart import CHART
 from hack.generate import generated, helm_program
 from kubeio.clock import timestamp
@@ -62,7 +64,8 @@ VALUES = {
         "webhook": {
             "serviceName": "hooks",
             "secretName": "keys",
-            "gangFailurePolicy": "Fail",
+            "port": 10260,
+            "hostNetwork": True,
             "exemptNamespaces": ["a", "b"],
         },
         "grouper": {
@@ -133,17 +136,26 @@ async def test_the_charts_roles_and_webhooks_are_those_that_its_arguments_need(h
     assert rights(objects) == rights(
         roles.grouper_objects(decider, config.webhook) + roles.binder_objects(settings.namespace, reservations)
     )
-    fail_closed = values.get("webhook", {}).get("gangFailurePolicy") == "Fail"
     hooks = [
-        *sharing_hooks(config.binder_scheduler, config.sharing, settings.namespace),
-        *grouping_hooks(decider, fail_closed=fail_closed),
+        *sharing_hooks(config.binder_scheduler, config.sharing, settings.namespace, operator=None),
+        *grouping_hooks(decider),
+        *resize_hooks(decider),
     ]
     service = {"namespace": settings.namespace, "name": config.webhook.service_name}
     for wanted in configurations(
-        [hook for hook, _ in hooks], settings, lambda hook: {"service": service | {"path": hook.path}}
+        [hook for hook, _ in hooks],
+        settings,
+        lambda hook: {"service": service | ({} if hook.is_secret else {"path": f"/{hook.name}"})},
     ).values():
-        listed = by_name.get((wanted["kind"], name_of(wanted)), {}).get("webhooks", [])
+        listed = by_name.get((wanted["kind"], name_of(wanted)), {}).get("webhooks") or []
         assert pruned([hook for hook in listed if "rules" in hook]) == pruned(wanted["webhooks"])
+    policies = [
+        each
+        for hook, target in grouping_hooks(decider)
+        for each in (policy_objects(target, hook, settings) if needs_policy(target) else ())
+    ]
+    assert sum(name.startswith("podmuster-gangs-") for _, name in by_name) == len(policies)
+    assert pruned([by_name[each["kind"], name_of(each)] for each in policies]) == pruned(policies)
     assert CONFIGURATION < "kueue-mutating-webhook-configuration" < "kyverno-resource-mutating" < LAST_CONFIGURATION
 
 
@@ -166,7 +178,7 @@ async def test_each_daemon_can_be_switched_on_alone(helm, on, off):
     ],
 )
 async def test_the_sharing_webhook_is_idle_only_where_it_can_have_no_work(helm, values, is_registered):
-    hooks = {hook["name"]: hook for each in await rendered(helm, values) for hook in each.get("webhooks", ())}
+    hooks = {hook["name"]: hook for each in await rendered(helm, values) for hook in each.get("webhooks") or ()}
     assert ("rules" in hooks["share-gpu.podmuster.io"], "hide-gpus.podmuster.io" in hooks) == (is_registered, True)
 
 
@@ -344,18 +356,20 @@ async def test_the_chart_installs_upgrades_runs_and_uninstalls(helm, installed_b
         await start("binder")
         await helm_does(*upgrade, exemptions := "--set=webhook.exemptNamespaces={kube-system,other}")
 
-        async def every_entry_has_the_bundle():
-            stored = [await admin.get(each, ("", CONFIGURATION)) for each in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)]
-            return all(hook["clientConfig"].get("caBundle") for each in stored for hook in each["webhooks"])
+        async def addresses():
+            stored = [await admin.get(resource, ("", name)) for resource, name in CONFIGURATIONS]
+            found = [hook["clientConfig"] for each in stored for hook in each["webhooks"]]
+            return all(each.get("caBundle") and each["service"].get("path") for each in found) and found
 
-        await eventually(every_entry_has_the_bundle)
+        paths = [each["service"]["path"] for each in await eventually(addresses)]
         released = await run(helm, "get", "manifest", "podmuster", *where, check=True)
         offline = await run(helm, "template", "--no-hooks", *upgrade[1:], exemptions, "-n", "gangs", check=True)
         assert released.stdout.strip() == offline.stdout.strip()
         mounted = "--set=webhook.certificates=mounted,webhook.secretName=mine", f"--set=webhook.caBundle={authority()}"
         await helm_does(*upgrade, *mounted)  # it would conflict, if the chart wrote the caBundle that the grouper has
-        for resource in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):  # nothing routes a Service's address here
-            stored = await admin.get(resource, ("", CONFIGURATION))
+        assert [each["service"]["path"] for each in await addresses()] == paths
+        for resource, name in CONFIGURATIONS:  # nothing routes a Service's address here
+            stored = await admin.get(resource, ("", name))
             for config in (hook["clientConfig"] for hook in stored["webhooks"]):
                 config["url"] = f"https://127.0.0.1:{webhook_port}{config.pop('service')['path']}"
             await admin.replace(resource, stored)

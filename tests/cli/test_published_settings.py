@@ -23,7 +23,9 @@ FLAGS = "--volcano-scheduler-name=volcano", "--queue-label-key=example.com/team"
 async def as_tenant(plane, admin, space):
     account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "tenant"}}
     rights = roles.granted("tenant", space.namespace, [roles.rule("*", ["*"], roles.READ)], (space.namespace, "tenant"))
-    await create_all(admin, [account, *rights], space.namespace)
+    _, reader = roles.granted("podmuster-grouper-readers", "kube-public", [], (space.namespace, "tenant"))
+    reader["metadata"]["name"] = space.namespace
+    await create_all(admin, [account, *rights, reader], space.namespace)
     kubeconfig = plane.kubeconfig("tenant", await account_token(admin, "tenant", space.namespace))
 
     async def explain(member, *flags):

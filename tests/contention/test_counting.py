@@ -67,11 +67,10 @@ async def test_gangs_of_shares_give_way(arena, space, start_referee):
     async with start_referee("--gpu-sharing-enabled", "--gpu-pod-runtime-class-name="):
         where = await arena.add_node(1)
         quarters = {"spec": NO_GPU, "annotations": {"gpu-fraction": "0.25"}}
+        placed = quarters | {"labels": {"runai-gpu-group": "one"}}
         _, young = jobs = [
-            await arena.job(name, [where] * 2, 0, member=quarters, size=3) for name in ("a-old", "b-young")
+            await arena.job(name, [where] * 2, 0, member=placed, size=3) for name in ("a-old", "b-young")
         ]
-        for each in await space.list(PODS):
-            await space.patch(each, {"metadata": {"labels": {"runai-gpu-group": "one"}}})
         await space.create_all(arena.pod(job, **quarters) for job in jobs)
         await arena.await_evicted(young, 2)
 

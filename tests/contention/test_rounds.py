@@ -7,7 +7,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from grouper import marks
-from grouper.contention.eviction import JOB_FINALIZER
+from grouper.cluster.eviction import JOB_FINALIZER
 from podmuster.sandbox.setup import manifest
 from tests.support.cluster import Space, annotations_of, eventually, name_of
 from tests.support.commands import cli

@@ -153,10 +153,12 @@ def review(namespace, body):
     }
 
 
-async def call(grouper, data, path="/group-kai", tls=False):
+async def call(grouper, data, path=None, tls=False):
     async with (
         aiohttp.ClientSession() as http,
-        http.post(f"https://127.0.0.1:{grouper.port}{path}", data=data, ssl=tls) as reply,
+        http.post(
+            f"https://127.0.0.1:{grouper.port}{path}" if path else await grouper.url(), data=data, ssl=tls
+        ) as reply,
     ):
         return reply.status, await reply.text()
 

@@ -172,16 +172,12 @@ async def test_a_required_level_ties_the_stages_and_keeps_the_authors_affinity(s
         assert "selects no running member" in await space.warning(top, "TopologyNotEnforced")
 
 
-async def test_a_later_stage_that_missed_the_webhook_is_reported_as_not_tied(space, start_grouper, rack):
-    first, both = await space.create_all(
-        workload("JobSet", name, STAGED, annotations=rack) for name in ("first", "both")
-    )
-    members = [*await pods_of(space, first, "server", 1), *await pods_of(space, both, "trainer", 1)]
-    async with start_grouper() as grouper:
-        assert "the webhook could not serve it" in await space.warning(both, "TopologyNotEnforced")
-        await grouped(space, members[0])
-        await grouper.rest()
-        assert not await space.events(first)
+async def test_stages_that_missed_the_webhook_are_grouped_if_none_has_started(space, start_grouper, rack):
+    top = await space.create(workload("JobSet", "both", STAGED, annotations=rack))
+    members = [*await pods_of(space, top, "server", 1), *await pods_of(space, top, "trainer", 1)]
+    async with start_grouper():
+        for each in members:
+            await grouped(space, each)
 
 
 async def test_only_a_staged_gang_with_a_known_level_gets_affinity(space, start_grouper, rack):

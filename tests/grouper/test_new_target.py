@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pytest
 import yaml
 
+from grouper.admission.hooks import CONFIGURATIONS
 from grouper.decision.decide import Decider
 from grouper.settings import GrouperSettings
 from grouper.targets.volcano import Volcano
@@ -31,18 +32,16 @@ async def test_a_toy_target_sets_a_spec_field_at_creation_under_the_roles_that_i
         space, flocks = Space(admin, "default"), Flocks().resource
         kinds = [kind for each in installed() for kind in each.plugin.kinds if kind.kind == "PyTorchJob"]
         await setup.install_crds(admin, [crd("toy.example", "Flock", "flocks", ["v1"]), *workload_crds(kinds)])
-        roles = yaml.safe_load_all((await run(*TOY, "rbac", *FLAGS, cwd=ROOT, check=True)).stdout)
+        webhook = setup.webhook_at(free_port())
+        roles = yaml.safe_load_all((await run(*TOY, "rbac", *FLAGS, *webhook[1:], cwd=ROOT, check=True)).stdout)
         namespaces = (setup.manifest("v1", "Namespace", name) for name in ("podmuster", "kai-resource-reservation"))
-        configurations = (
-            setup.manifest("admissionregistration.k8s.io/v1", f"{kind}WebhookConfiguration", "admission.podmuster.io")
-            for kind in ("Mutating", "Validating")
-        )
+        configurations = (setup.manifest(each.gvk.api_version, each.gvk.kind, name) for each, name in CONFIGURATIONS)
         await setup.create_all(admin, [*namespaces, *roles, *configurations])
         job = await space.create(workload("PyTorchJob", "fit", pytorch(2)))
         missed = await space.create(pod(job, scheduler="toy", labels=role("master")))
 
         kubeconfig = plane.kubeconfig("toy", await setup.account_token(admin, "podmuster-grouper"))
-        launcher = ["env", f"PYTHONPATH={ROOT}", *TOY, "grouper", *FLAGS, *setup.webhook_at(free_port())]
+        launcher = ["env", f"PYTHONPATH={ROOT}", *TOY, "grouper", *FLAGS, *webhook]
         await setup.start_daemon(plane, "grouper", launcher, kubeconfig)
         await eventually(lambda: setup.is_admitting(admin, "toy"))
         member = await space.create(pod(job, scheduler="toy", labels=role("worker")))

@@ -193,9 +193,10 @@ async def test_the_chart_takes_a_bare_off_older_values_and_only_valid_names(helm
         run(helm, "template", CHART, "--set=queueAccess.grants.Team={a}"),
     )
     assert off.stdout == older.stdout
-    assert not any(word in off.stdout for word in ("AdmissionPolicy", "subjectaccessreviews"))
+    assert not any(word in off.stdout for word in ("podmuster-queue", "subjectaccessreviews"))
     assert "--queue-access=off" in off.stdout
-    assert [each["spec"].get("validationActions") for each in warn[-2:]] == [["Warn", "Audit"]] * 2
+    bindings = [each for each in warn if is_of_access(each) and each["kind"].endswith("PolicyBinding")]
+    assert [each["spec"]["validationActions"] for each in bindings] == [["Warn", "Audit"]] * 2
     assert [name_of(each) for each in warn if "Role" in each["kind"] and is_of_access(each)] == [
         "podmuster-queue:7"
     ] * 2

@@ -19,7 +19,8 @@ from kubeio.timings import Timings
 from tests.support.cluster import eventually, uid_of
 from tests.support.objects import config_map, workload
 
-LISTS = r"^GET .*/configmaps\?"
+LISTS = r"^GET .*/configmaps\?(?!limit=1$)"
+"""Not the one-object list by which a cache checks for a restore."""
 
 
 @pytest.fixture
@@ -66,6 +67,17 @@ async def test_a_cut_or_refused_watch_resumes_without_a_list(cache, space, proxy
 async def test_a_silent_connection_is_replaced(cache, proxy):
     await eventually(lambda: len(proxy.matching("^WATCH.*allowWatchBookmarks=true")) > 3)
     assert len(proxy.matching(LISTS)) == 1
+
+
+async def test_a_cache_that_is_ahead_of_a_restored_server_lists_again(cache, space, proxy, logged):
+    lost = config_map("lost", v="1")
+    lost["metadata"] |= {"namespace": space.namespace, "uid": "lost", "resourceVersion": str(10**9)}
+    cache._apply_event("ADDED", lost)  # what the server had sent before it was restored
+    proxy.add("^WATCH", status=503, times=1)
+    proxy.cut_watches()
+    await space.create(config_map("a", v="2"))
+    await eventually(lambda: list(cache.values()) == ["2"])
+    assert "cache.restored" in [line["event"] for line in logged]
 
 
 async def test_a_relist_reports_what_went_and_what_was_replaced(cache, space, proxy):

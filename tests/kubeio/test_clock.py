@@ -29,7 +29,7 @@ async def provisional_group(space, grouper):
     review = {"request": {"uid": "u", "namespace": space.namespace, "object": pod(job)}}
     review |= {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
     async with aiohttp.ClientSession() as http:
-        reply = await http.post(f"https://127.0.0.1:{grouper.port}/group-kai", data=json.dumps(review), ssl=False)
+        reply = await http.post(await grouper.url(), data=json.dumps(review), ssl=False)
         assert "patch" in (await reply.json())["response"]
     return usual_name(job)
 

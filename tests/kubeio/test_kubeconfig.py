@@ -63,6 +63,26 @@ def test_a_token_file_is_beside_its_kubeconfig_and_may_end_in_a_newline(tmp_path
     assert Credentials.find(path).access.authorization == "Bearer secret"
 
 
+@pytest.mark.parametrize(
+    ("cluster", "is_sent"),
+    [
+        ({"server": "http://dev.example"}, False),
+        ({"server": "http://127.0.0.1:8001"}, True),
+        ({"server": "http://127.0.0.1:8001", "proxy-url": PROXY}, False),
+        ({"server": "https://dev.example", "proxy-url": PROXY}, True),
+    ],
+)
+def test_a_token_never_crosses_a_network_in_plain_text(tmp_path, cluster, is_sent):
+    assert bool(Credentials.find(write(tmp_path / "config", "dev", cluster=cluster)).access.authorization) is is_sent
+
+
+def test_an_oidc_refresh_token_is_left_for_kubectl(tmp_path):
+    expired = "e30.eyJleHAiOjF9.e30"
+    config = {"id-token": expired, "refresh-token": "once", "idp-issuer-url": "https://127.0.0.1:1", "client-id": "a"}
+    path = write(tmp_path / "config", "dev", user={"auth-provider": {"name": "oidc", "config": config}})
+    assert Credentials.find(path).access.authorization == f"Bearer {expired}"
+
+
 def test_a_plugin_is_beside_the_file_that_has_its_user(tmp_path, monkeypatch):
     version = "client.authentication.k8s.io/v1"
     users = write(tmp_path / "users/config", "dev", user={"exec": {"apiVersion": version, "command": "./login"}})

@@ -127,6 +127,19 @@ async def test_a_full_queue_drops_normal_events_first_and_counts_them(admin, spa
     assert dropped() == before + 1
 
 
+async def test_a_namespace_over_its_limit_of_events_holds_up_no_other(plane, proxy, space):
+    refusals = proxy.add("^POST .*/namespaces/default/events", status=429, retry_after=3600)
+    async with connect(proxy.credentials(plane.token)) as client:
+        events = Recorder(client, "test", writers=1)
+        for number in range(20):
+            events.normal(Subject("v1", "Pod", "default", f"p{number}", "uid"), "Bound", "m")
+        async with running(events.run()):
+            await eventually(lambda: refusals.hits == 20)
+            events.normal(Subject("v1", "Pod", space.namespace, "a", "uid"), "Bound", "m")
+            await eventually(lambda: space.list(EVENTS))
+    assert refusals.hits == 20
+
+
 def candidate(client, space, leaders, name):
     async def duty(guarded):
         leaders[name] = guarded

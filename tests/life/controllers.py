@@ -1,6 +1,6 @@
 """Owners of pods, each with the rules of its controller. They are written apart from the grouper's idea of them."""
 
-from grouper.contention.eviction import JOB_FINALIZER
+from grouper.cluster.eviction import JOB_FINALIZER
 from tests.support.cluster import labels_of, name_of, uid_of
 from tests.support.contention import ONE_GPU
 from tests.support.objects import pod

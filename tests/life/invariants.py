@@ -3,7 +3,7 @@
 from collections import Counter
 
 from grouper import marks
-from grouper.contention.eviction import JOB_FINALIZER
+from grouper.cluster.eviction import JOB_FINALIZER
 from tests.support.cluster import annotations_of, name_of, uid_of
 from tests.support.grouping import group_name, is_gated, leaf
 from tests.support.scheduler_view import is_bound

@@ -35,7 +35,7 @@ class Replica(RunningGrouper):
     async def admitted(self, new, namespace):
         request = {"uid": "u", "namespace": namespace, "object": new}
         body = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
-        ((_, handler),) = self.app.webhooks()
+        (_, handler), *_ = self.app.webhooks()
         new = json.loads(json.dumps(new))
         for change in (await handler(parse(json.dumps(body).encode()))).patch:
             *parents, last = (part.replace("~1", "/") for part in change["path"].split("/")[1:])

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from grouper.contention import eviction
+from grouper.cluster import eviction
 from grouper.decision.decide import Decider
 from grouper.plan import group_plan
 from grouper.plan.placement import Placement

@@ -8,7 +8,6 @@ import pytest
 from grouper.api import Gang, Subgroup, memoized
 from grouper.decision import gang_cache
 from grouper.decision.gang_cache import Computed, GangCache
-from grouper.decision.metadata import LAST_APPLIED
 from grouper.hub import whole
 from grouper.karta.definition import Definition
 from kubeio.interning import Interner
@@ -54,12 +53,10 @@ def test_equal_values_share_a_copy_unless_they_are_large():
     assert shared(large()) is not shared(large())
 
 
-def test_a_group_gets_its_workloads_short_annotations_and_no_manifest():
-    short = {"team": "vision", "kai.scheduler/preemption-delay": "90s"}
-    manifests = {LAST_APPLIED: "{}", "kapp.k14s.io/original": "x" * 5000}
-    many = {f"note-{n:02}": "x" * 993 for n in range(50)}
-    copied = decide(workload("Job", "fit", annotations=many | manifests | short)).desired.annotations
-    assert copied == short | dict(list(many.items())[:4])
+def test_a_group_gets_only_the_annotations_that_schedulers_read():
+    read = {"user": "ada", "kai.scheduler/preemption-delay": "90s", "volcano.sh/preemptable": "true"}
+    others = {"kapp.k14s.io/original": '{"token": "s3cret"}', "team": "vision", "kai.scheduler/note": "x" * 5000}
+    assert decide(workload("Job", "fit", annotations=read | others)).desired.annotations == read
 
 
 @pytest.mark.parametrize(

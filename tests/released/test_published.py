@@ -29,7 +29,8 @@ def read(name, data):
 @pytest.mark.parametrize("stored", STORED)
 def test_what_0_1_published_gives_the_settings_that_its_flags_give(stored):
     name = stored["command"][0]
-    published, expected = read(name, stored["data"]), given(*stored["command"])
+    old_defaults = ["--gang-failure-policy=Ignore"] if name == "grouper" else []
+    published, expected = read(name, stored["data"]), given(name, *old_defaults, *stored["command"][1:])
     assert (published.problem, published.version) == ("", "0.1.0")
     if name == "binder":  # 0.1 stored the steps that --plugins came to, and not its text
         assert published.settings.binder == expected.binder
@@ -40,18 +41,19 @@ def test_what_0_1_published_gives_the_settings_that_its_flags_give(stored):
 
 @pytest.mark.parametrize("stored", STORED)
 def test_what_is_published_now_is_read_back_unchanged(stored):
-    name, settings = stored["command"][0], given(*stored["command"])
+    name, settings = stored["command"][0], given(*(each for each in stored["command"] if "plugin-setting" not in each))
     plugins = (PluginRecord("fancy", "acme", ("Job.batch",)),)
     published = read(name, to_data(settings, plugins))
     assert (published.settings, published.plugins, published.problem) == (settings, plugins, "")
 
 
-def test_settings_are_published_by_flag_as_they_are_typed():
+def test_settings_are_published_by_flag_as_they_are_typed_but_no_plugins_value():
     settings = given("grouper", "--pod-label-selector=a=b,c=d", "--plugin-setting=sizes=1,2", "--drain-seconds=0.25")
-    flags = json.loads(to_data(settings)["flags"])
-    assert flags.keys() == {option.flag for option, _ in values_in(settings)}
+    flags = json.loads((data := to_data(settings))["flags"])
+    assert flags.keys() == {option.flag for option, _ in values_in(settings)} - {"--plugin-setting"}
     assert flags.items() >= {"--pod-label-selector": "a=b,c=d", "--drain-seconds": "0.25"}.items()
-    assert (flags["--plugin-setting"], flags["--generic-karta-fallback"]) == (["sizes=1,2"], "true")
+    assert flags["--generic-karta-fallback"] == "true"
+    assert read("grouper", data).withheld == ("sizes",) and "1,2" not in str(data)
 
 
 @pytest.mark.parametrize(

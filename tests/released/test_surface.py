@@ -18,6 +18,7 @@ CORRECTED = {
     *(f"binder.reservation.resources.{each}" for each in ("requests.cpu", "requests.memory", "limits.memory")),
     "binder.reservation.serviceAccount",
     "gpuSharing.cdi",
+    "webhook.gangFailurePolicy",
 }
 """Chart values whose released default harmed pods. They can still be set as before; CHANGELOG.md has the reasons."""
 

@@ -17,7 +17,7 @@ from binder.timings import BinderTimings
 from kubeio.client import connect
 from kubeio.errors import Conflict, NotFound
 from kubeio.events import Recorder
-from kubeio.resources import CONFIG_MAPS, PODS, key_of
+from kubeio.resources import CONFIG_MAPS, NODES, PODS, key_of
 from kubeio.tasks import running
 from podmuster import roles
 from podmuster.sandbox.setup import account_token
@@ -57,7 +57,7 @@ class Stage:
             await self.stop()
             await self.space.clear(BIND_REQUESTS, PODS, CONFIG_MAPS)
             await self.space.clear(PODS, namespace=RESERVATIONS)
-            await self.space.delete(stored)
+            await self.admin.request("DELETE", NODES.path(name=name_of(stored)))
 
     def launch(self):
         self.binder, self._task = None, asyncio.create_task(self.run_a_binder())

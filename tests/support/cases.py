@@ -14,6 +14,10 @@ class Case:
     def __init__(self, path):
         *self.documents, last = yaml.load_all(path.read_text(), yaml.CSafeLoader)
         self.name, self.expected = path.stem, last["expected"]
+        for group in filter(None, self.expected["podGroups"].values()):  # KAI copies them all
+            if annotations := group.pop("annotations", None):
+                kept = {key: value for key, value in annotations.items() if key == "user" or key.startswith("kai.")}
+                group.update({"annotations": kept} if kept else {})
         self.has_patch = len({(each["kind"], each["metadata"]["name"]) for each in self.documents}) < len(
             self.documents
         )

@@ -8,6 +8,8 @@ from hack.chart import CHART
 from tests.support.cluster import name_of
 from tests.support.commands import run
 
+ACCESS_POLICIES = yaml.safe_load((CHART / "generated/queue-access.yaml").read_text())["policies"]
+
 
 async def rendered(helm, values):
     result = await run(
@@ -27,4 +29,4 @@ async def rendered(helm, values):
 
 
 def is_of_access(obj):
-    return obj["kind"].startswith("ValidatingAdmissionPolicy") or name_of(obj).startswith("podmuster-queue:")
+    return name_of(obj).startswith(("podmuster-queue:", *ACCESS_POLICIES))

@@ -5,7 +5,7 @@ import contextlib
 import json
 
 from grouper import marks
-from grouper.contention.eviction import JOB_FINALIZER
+from grouper.cluster.eviction import JOB_FINALIZER
 from grouper.timings import GrouperTimings
 from kubeio.resources import NODES, PODS, patched
 from podmuster.sandbox.simulation import POD_GROUPS, node

@@ -5,11 +5,11 @@ import contextlib
 from unittest import mock
 
 from grouper import hub
-from grouper.admission.hooks import CONFIGURATIONS
+from grouper.admission.hooks import CONFIGURATIONS, LAST_CONFIGURATION
 from grouper.app import Grouper
 from kubeio.client import connect
 from kubeio.errors import ApiError
-from kubeio.resources import CONFIG_MAPS, PODS, Gvk, Resource, key_of
+from kubeio.resources import CONFIG_MAPS, MUTATING_WEBHOOKS, PODS, Gvk, Resource, key_of
 from kubeio.tasks import running
 from podmuster import grouper_config, roles
 from podmuster.commands import grouper as command
@@ -29,6 +29,10 @@ COSCHEDULING_GROUPS = Resource(Gvk("scheduling.x-k8s.io", "v1alpha1", "PodGroup"
 SWEPT = PODS, POD_GROUPS, VOLCANO_GROUPS, COSCHEDULING_GROUPS
 WRITTEN = {each.plural for each in SWEPT}
 """What the grouper writes, so it can change while a test waits."""
+
+
+LONE = "--leader-elect=false", "--gang-failure-policy=Ignore"
+"""The API server takes a second to drop a policy, which each test of another scheduler would have to wait for."""
 
 
 def group_name(member):
@@ -71,6 +75,11 @@ class RunningGrouper:
         self.admin, self.port, self.app = admin, port, None
         self.publisher = None
 
+    async def url(self):
+        """Where the API server is told to call KAI's entry."""
+        stored = await self.admin.get(MUTATING_WEBHOOKS, ("", LAST_CONFIGURATION))
+        return next(each["clientConfig"]["url"] for each in stored["webhooks"] if each["name"].startswith("group-kai."))
+
     @property
     def busy(self):
         return self.app.busy or bool(self.publisher and self.publisher.busy)
@@ -105,7 +114,7 @@ async def running_grouper(
     admin, proxy, *flags, scheduler="kai-scheduler", probe=True, timings=None, certificate_timings=None
 ):
     grouper = RunningGrouper(admin, free_port())
-    context = command.grouper.make_context("grouper", [*webhook_at(grouper.port), "--drain-seconds=0", *flags])
+    context = command.grouper.make_context("grouper", [*webhook_at(grouper.port), "--drain-seconds=0", *LONE, *flags])
     config = settings_from(context, grouper_config.DEFAULTS)
     daemon = Daemon("grouper", settings_from(context, DaemonSettings()))
 

@@ -36,6 +36,10 @@ def is_live(pod):
     return phase_of(pod) in ("Pending", "Running") and "deletionTimestamp" not in pod["metadata"]
 
 
+def is_running(pod):
+    return is_live(pod) and (phase_of(pod) == "Running" or "initContainerStatuses" in pod["status"])
+
+
 @dataclass
 class State:
     pods: dict = field(default_factory=dict)
@@ -66,6 +70,15 @@ class State:
             uid_of(each)
             for each in self.reservations()
             if is_live(each) and not any(group in asked or self.consumers(group) for group in groups_of(each))
+        }
+
+    def exposed_pods(self):
+        """The uids of those that run on a GPU which the kubelet counts as free."""
+        sharing = (pod for pod in self.pods.values() if is_running(pod) and "gpu-fraction" in annotations_of(pod))
+        return {
+            uid_of(pod)
+            for pod in sharing
+            if not all(any(map(is_live, self.reservations(group))) for group in groups_of(pod))
         }
 
     def pod_of(self, request):
@@ -123,9 +136,11 @@ class State:
                 assert not groups_of(pod) and not self.maps_of(pod), (
                     f"rolled back: unbound {key[1]} keeps labels or maps"
                 )
-            elif key[0] != RESERVATIONS and phase_of(pod) == "Running" and is_live(pod):
-                held = (any(map(is_live, self.reservations(group))) for group in groups_of(pod))
-                assert all(held), f"reserved: {key[1]} runs on an unreserved GPU"
+        assert not self.exposed_pods(), "reserved: a pod runs on an unreserved GPU"
+
+
+def _takes_whole_gpus(request):
+    return request["spec"]["receivedResourceType"] == "Regular" and request["spec"].get("receivedGPU", {}).get("count")
 
 
 class History:
@@ -135,6 +150,7 @@ class History:
         self._client, self._changes = client, []
         self.deleted_by_us = set()
         """The uids of pods that the test deleted. Any other deletion is the binder's."""
+        self.forgers = set()
 
     async def record(self):
         """Returns the jobs that record from now on."""
@@ -162,20 +178,22 @@ class History:
 
     def check(self):
         state, asked, lost = State(), {}, set()
-        in_the_way = {}  # by pod: the reservations that have been unused ever since the scheduler placed it
+        # By pod: the reservations that have been unused, and the pods exposed, ever since the scheduler placed it.
+        in_the_way = {}
         for _, table, change, new in sorted(self._changes, key=lambda each: each[0]):
             objects = (state.pods, state.requests, state.maps)[table]
             old = objects.pop(key_of(new), None)
             if change != "DELETED":
                 objects[key_of(new)] = new
             unused = state.unused_reservations()
-            in_the_way = {uid: reservations & unused for uid, reservations in in_the_way.items()}
-            if objects is state.requests and change == "ADDED" and new["spec"]["receivedResourceType"] == "Regular":
-                in_the_way[new["metadata"]["ownerReferences"][0]["uid"]] = unused
+            exposed = state.exposed_pods()
+            in_the_way = {uid: obstacles & (unused | exposed) for uid, obstacles in in_the_way.items()}
+            if objects is state.requests and change == "ADDED" and _takes_whole_gpus(new):
+                in_the_way[new["metadata"]["ownerReferences"][0]["uid"]] = unused | exposed
             elif objects is state.pods and old and new["spec"].get("nodeName") and not old["spec"].get("nodeName"):
-                assert not in_the_way.get(uid_of(new)), (
-                    f"vacated: {name_of(new)} was bound beside an unused reservation"
-                )
+                obstacles = in_the_way.get(uid_of(new), set())
+                assert not obstacles & unused, f"vacated: {name_of(new)} was bound beside an unused reservation"
+                assert not obstacles, f"no GPU twice: {name_of(new)} was bound beside a pod on an unreserved GPU"
             if objects is state.requests:
                 asked.setdefault(new["metadata"]["ownerReferences"][0]["uid"], {})[uid_of(new)] = new
                 self._check_answer(state, old, new, change)
@@ -212,7 +230,7 @@ class History:
             state.check_prepared(new, next(filter(is_open, fitting)), devices=lost.isdisjoint(groups_of(new)))
             for group in groups_of(new):
                 state.check_room(group)
-        elif is_bound:
+        elif is_bound and uid_of(new) not in self.forgers:
             assert groups_of(new) == groups_of(old), f"rolled back: the labels of bound {name} changed"
         if "deletionTimestamp" in new["metadata"] and uid_of(new) not in self.deleted_by_us:
             assert not lost.isdisjoint(groups_of(new)), f"eviction: {name} was deleted without cause"

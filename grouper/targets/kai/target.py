@@ -15,16 +15,17 @@ from grouper.model.traits import (
     ANY_GPU,
     Adopts,
     GrantRules,
-    HasQueues,
     InstallsPriorityClasses,
     QueueLimit,
     QueueRules,
+    ReportsQueueUse,
     UsesBinder,
 )
 from grouper.targets.kai import semi_preemptible
 from grouper.targets.kai.adoption import KaiAdoption
 from grouper.targets.kai.pod_groups import KaiPodGroups
 from kubeio.options import option
+from kubeio.quantities import parse_quantity
 
 QUEUE = Kind("scheduling.run.ai", "v2", "Queue", plural="queues", fields=("spec.parentQueue", "spec.resources"))
 QUEUE_UNITS = {"gpu": (ANY_GPU, Decimal(1)), "cpu": ("cpu", Decimal("0.001")), "memory": ("memory", Decimal(10**6))}
@@ -38,7 +39,7 @@ GRANTS = GrantRules(
 
 
 @dataclass(frozen=True, eq=False)
-class Kai(HasQueues, Adopts, InstallsPriorityClasses, UsesBinder):
+class Kai(ReportsQueueUse, Adopts, InstallsPriorityClasses, UsesBinder):
     scheduler_name: str = option(
         "kai-scheduler",
         "--scheduler-name",
@@ -88,6 +89,10 @@ class Kai(HasQueues, Adopts, InstallsPriorityClasses, UsesBinder):
             for field in ("limit",) if is_preemptible else ("limit", "quota"):
                 if (most := queue.part(f"spec.resources.{name}").data.get(field, -1)) >= 0:
                     yield QueueLimit(resource, Decimal(str(most)) * unit, among=field)
+
+    def used(self, queue: Object, limit: QueueLimit) -> Decimal:
+        amounts = queue.part("status.allocated" if limit.among == "limit" else "status.allocatedNonPreemptible")
+        return parse_quantity(amounts.data.get(limit.resource, 0)) or Decimal(0)
 
     def _project_queue(self, decision: Decision, source: Object) -> ValueWithOrigin | None:
         holder = source if source.labels.get("project") else decision.pod

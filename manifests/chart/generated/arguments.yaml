@@ -5,6 +5,7 @@ grouper:
 - {flag: --nodepool-label-key, value: grouper.nodePoolLabelKey, json: false, omitEmpty: false}
 - {flag: --queue-check, value: grouper.queueCheck, json: false, omitEmpty: false}
 - {flag: --queue-access, value: queueAccess.mode, json: false, omitEmpty: false}
+- {flag: --gang-failure-policy, value: webhook.gangFailurePolicy, json: false, omitEmpty: false}
 - {flag: --stall-timeout, value: grouper.stallTimeout, json: false, omitEmpty: false}
 - {flag: --generic-karta-fallback, value: grouper.kartaFallback, json: false, omitEmpty: false}
 - {flag: --default-priorities-configmap-name, value: grouper.defaultsConfigMap.name, json: false, omitEmpty: true}
@@ -26,7 +27,6 @@ grouper:
 - {flag: --block-nvidia-visible-devices, value: gpuSharing.blockVisibleDevices, json: false, omitEmpty: false}
 - {flag: --gpu-fraction-runtime-class-name, value: gpuSharing.runtimeClassName, json: false, omitEmpty: false}
 - {flag: --gpu-resource-name, value: gpuResourceName, json: false, omitEmpty: false}
-- {flag: --gang-failure-policy, value: webhook.gangFailurePolicy, json: false, omitEmpty: false}
 - {flag: --webhook-service-name, value: webhook.serviceName, json: false, omitEmpty: false}
 - {flag: --webhook-secret-name, value: webhook.secretName, json: false, omitEmpty: false}
 - {flag: --webhook-client-name, value: webhook.clientName, json: false, omitEmpty: true}
@@ -36,7 +36,7 @@ binder:
 - {flag: --resource-reservation-namespace, value: binder.reservation.namespace, json: false, omitEmpty: false}
 - {flag: --resource-reservation-service-account, value: binder.reservation.serviceAccount, json: false, omitEmpty: false}
 - {flag: --resource-reservation-app-label, value: binder.reservation.appLabel, json: false, omitEmpty: false}
-- {flag: --resource-reservation-priority-class, value: binder.reservation.priorityClassName, json: false, omitEmpty: true}
+- {flag: --resource-reservation-priority-class, value: binder.reservation.priorityClassName, json: false, omitEmpty: false}
 - {flag: --resource-reservation-allocation-timeout, value: binder.reservation.timeoutSeconds, json: false, omitEmpty: false}
 - {flag: --resource-reservation-pod-resources, value: binder.reservation.resources, json: true, omitEmpty: true}
 - {flag: --runtime-class-name, value: binder.reservation.runtimeClassName, json: false, omitEmpty: true}

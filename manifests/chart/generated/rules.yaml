@@ -25,6 +25,16 @@ contention:
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims, resourceslices]
   verbs: [list]
+gpuOperator:
+- &id001
+  apiGroups: [nvidia.com]
+  resources: [clusterpolicies]
+  verbs: [list, watch]
+- &id002
+  apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [list, watch]
+  resourceNames: [clusterpolicies.nvidia.com]
 karta:
 - apiGroups: [run.ai]
   resources: [kartas]
@@ -155,7 +165,7 @@ binder:
   resources: [pods]
   verbs: [get, list, watch, patch, delete]
 - apiGroups: ['']
-  resources: [pods/binding, events]
+  resources: [pods/binding, pods/eviction, events]
   verbs: [create]
 - apiGroups: ['']
   resources: [pods/status]
@@ -169,13 +179,8 @@ binder:
 - apiGroups: ['']
   resources: [nodes]
   verbs: [get, list, watch]
-- apiGroups: [nvidia.com]
-  resources: [clusterpolicies]
-  verbs: [list, watch]
-- apiGroups: [apiextensions.k8s.io]
-  resources: [customresourcedefinitions]
-  verbs: [list, watch]
-  resourceNames: [clusterpolicies.nvidia.com]
+- *id001
+- *id002
 - apiGroups: ['']
   resources: [persistentvolumeclaims, persistentvolumes]
   verbs: [get, list, watch, patch]
@@ -209,6 +214,9 @@ reservations:
 - apiGroups: ['']
   resources: [pods]
   verbs: [create]
+- apiGroups: ['']
+  resources: [namespaces]
+  verbs: [get]
 agent:
 - apiGroups: ['']
   resources: [pods]

@@ -5,7 +5,8 @@ targets:
   - {name: scheduler_name, value: schedulerName}
   enabledBy: scheduler_name
   namespaceLabels: {}
-  startsUngroupedPods: false
+  policy: null
+  checksResizes: true
   usesBinder: true
   isQuotaSystem: false
   rules:
@@ -30,7 +31,14 @@ targets:
   - {name: min_resources, value: volcano.minResources}
   enabledBy: scheduler_name
   namespaceLabels: {}
-  startsUngroupedPods: true
+  policy:
+    name: podmuster-gangs-volcano
+    validation: {expression: '["podmuster.io/group", "podmuster.io/own-group", "podmuster.io/left-alone", "scheduling.k8s.io/group-name"].exists(k,
+        object.metadata.?annotations[?k].orValue(object.metadata.?labels[?k].orValue('''')) != '''') || object.spec.?schedulingGates.orValue([]).exists(gate,
+        gate.name == ''podmuster.io/grouping'') || has(object.spec.nodeName) || object.metadata.?annotations[?''kai.scheduler/skip-podgrouper''].orValue('''')
+        == ''true''', message: 'podmuster''s webhook did not finish with this pod, and Volcano could start it without its
+        gang; try again, and if this lasts, run `podmuster doctor`', reason: Forbidden}
+  checksResizes: false
   usesBinder: false
   isQuotaSystem: false
   rules:
@@ -46,7 +54,14 @@ targets:
   - {name: scheduler_name, value: coscheduling.schedulerName}
   enabledBy: scheduler_name
   namespaceLabels: {}
-  startsUngroupedPods: true
+  policy:
+    name: podmuster-gangs-coscheduling
+    validation: {expression: '["podmuster.io/group", "podmuster.io/own-group", "podmuster.io/left-alone", "scheduling.x-k8s.io/pod-group"].exists(k,
+        object.metadata.?annotations[?k].orValue(object.metadata.?labels[?k].orValue('''')) != '''') || object.spec.?schedulingGates.orValue([]).exists(gate,
+        gate.name == ''podmuster.io/grouping'') || has(object.spec.nodeName) || object.metadata.?annotations[?''kai.scheduler/skip-podgrouper''].orValue('''')
+        == ''true''', message: 'podmuster''s webhook did not finish with this pod, and coscheduling could start it without
+        its gang; try again, and if this lasts, run `podmuster doctor`', reason: Forbidden}
+  checksResizes: false
   usesBinder: false
   isQuotaSystem: false
   rules:
@@ -60,7 +75,14 @@ targets:
   - {name: managed_kinds, value: kueue.managedKinds}
   enabledBy: pod_groups
   namespaceLabels: {podmuster.io/kueue-pod-groups: 'true'}
-  startsUngroupedPods: true
+  policy:
+    name: podmuster-gangs-kueue
+    validation: {expression: '["podmuster.io/group", "podmuster.io/own-group", "podmuster.io/left-alone", "kueue.x-k8s.io/queue-name"].exists(k,
+        object.metadata.?annotations[?k].orValue(object.metadata.?labels[?k].orValue('''')) != '''') || object.spec.?schedulingGates.orValue([]).exists(gate,
+        gate.name == ''podmuster.io/grouping'') || has(object.spec.nodeName) || object.metadata.?annotations[?''kai.scheduler/skip-podgrouper''].orValue('''')
+        == ''true'' || !has(object.metadata.ownerReferences)', message: 'podmuster''s webhook did not finish with this pod,
+        and it could run outside Kueue''s quota; try again, and if this lasts, run `podmuster doctor`', reason: Forbidden}
+  checksResizes: false
   usesBinder: false
   isQuotaSystem: true
   rules: []

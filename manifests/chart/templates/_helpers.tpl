@@ -49,7 +49,7 @@ is left out if it is empty.
 {{- end }}
 
 {{/*
-The targets of generated/targets.yaml, as JSON. Each also gets `enabled` and `scheduler`, from the values.
+The targets of generated/targets.yaml, as JSON. Each also gets `enabled`, `scheduler` and its selectors' labels, from the values.
 binderScheduler is the schedulerName of the pods that the binder binds.
 */}}
 {{- define "podmuster.targets" -}}
@@ -64,9 +64,47 @@ binderScheduler is the schedulerName of the pods that the binder binds.
   {{- end }}
   {{- $_ := set $target "enabled" (not (empty (index $given $target.enabledBy))) }}
   {{- $_ := set $target "scheduler" ($given.scheduler_name | default "") }}
+  {{- $_ := set $target "podLabels" $.Values.grouper.podLabelSelector }}
+  {{- $_ := set $target "namespaceLabels" (merge (dict) $target.namespaceLabels $.Values.grouper.namespaceLabelSelector) }}
   {{- if $target.usesBinder }}{{ $_ := set $result "binderScheduler" $target.scheduler }}{{ end }}
 {{- end }}
 {{- toJson $result }}
+{{- end }}
+
+{{/* Which pods a webhook or a policy is for. These two take root, podLabels, namespaceLabels, scheduler and conditions. */}}
+{{- define "podmuster.selectors" -}}
+namespaceSelector:
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: {{ append .root.Values.webhook.exemptNamespaces (include "podmuster.namespace" .root) | uniq | sortAlpha | toJson }}
+  {{- with .namespaceLabels }}
+  matchLabels: {{ toJson . }}
+  {{- end }}
+objectSelector: {{ if .podLabels }}{matchLabels: {{ toJson .podLabels }}}{{ else }}{}{{ end }}
+{{- end }}
+
+{{- define "podmuster.matchConditions" -}}
+matchConditions: {{- if not .scheduler }} []{{ end }}
+  {{- with .scheduler }}
+  - {name: scheduler, expression: 'object.spec.schedulerName == {{ quote . }}'}
+  {{- end }}
+  {{- range $name, $expression := .conditions }}
+  - name: {{ $name }}
+    expression: {{ squote $expression }}
+  {{- end }}
+{{- end }}
+
+{{/* An admission policy's binding, which denies. Takes the policy's name. */}}
+{{- define "podmuster.denying" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ . }}
+spec:
+  policyName: {{ . }}
+  validationActions: [Deny]
 {{- end }}
 
 {{- define "podmuster.podSecurity" -}}
@@ -93,7 +131,8 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
-{{/* A daemon's Deployment. Takes what podmuster.args does, and the ports, mounts and volumes that only this daemon has. */}}
+{{/* A daemon's Deployment. Takes what podmuster.args does, and the ports, mounts and volumes that only this daemon has.
+With hostPort it is on the host's network, where its metrics and its probes take the two ports after that one. */}}
 {{- define "podmuster.deployment" -}}
 {{- $values := index .root.Values .name -}}
 apiVersion: apps/v1
@@ -105,7 +144,8 @@ metadata:
 spec:
   replicas: {{ $values.replicas }}
   strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- /* On the host's network, a node has room for only one replica's ports. */}}
+    rollingUpdate: {{ .hostPort | empty | ternary "{maxUnavailable: 0, maxSurge: 1}" "{maxUnavailable: 1, maxSurge: 1}" }}
   selector:
     matchLabels: {{- include "podmuster.labels" .name | nindent 6 }}
   template:
@@ -113,6 +153,10 @@ spec:
       labels: {{- include "podmuster.labels" .name | nindent 8 }}
     spec:
       serviceAccountName: podmuster-{{ .name }}
+      {{- if .hostPort }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- include "podmuster.podSettings" (dict "root" .root "values" $values) | nindent 6 }}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -126,14 +170,17 @@ spec:
           imagePullPolicy: {{ .root.Values.image.pullPolicy }}
           args:
             - {{ .name }}
-            - --leader-elect
+            {{- with .hostPort }}
+            - --metrics-bind-address=:{{ add . 1 }}
+            - --health-probe-bind-address=:{{ add . 2 }}
+            {{- end }}
             - --namespace={{ include "podmuster.namespace" .root }}
             {{- range concat (include "podmuster.args" . | fromJsonArray) $values.extraArgs }}
             - {{ toYaml . }}
             {{- end }}
           ports:
-            - {name: metrics, containerPort: 8080}
-            - {name: probes, containerPort: 8081}
+            - {name: metrics, containerPort: {{ if .hostPort }}{{ add .hostPort 1 }}{{ else }}8080{{ end }}}
+            - {name: probes, containerPort: {{ if .hostPort }}{{ add .hostPort 2 }}{{ else }}8081{{ end }}}
             {{- range .ports }}
             - {{ toJson . }}
             {{- end }}
@@ -176,6 +223,7 @@ rules:
   {{- range .rules }}
   - {{ toJson . }}
   {{- end }}
+{{- if or .group .account }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
@@ -198,4 +246,5 @@ subjects:
   - {kind: ServiceAccount, name: {{ . }}, namespace: {{ $.accountNamespace }}}
   {{- end }}
   {{- end }}
+{{- end }}
 {{- end }}

@@ -2,10 +2,12 @@
 {{- $namespace := include "podmuster.namespace" . }}
 {{- $grouper := .Values.grouper }}
 {{- $webhook := .Values.webhook }}
+{{- $port := $webhook.port | default 9443 | int }}
 {{- /* Only the flags that are not simply one value. generated/arguments.yaml lists the others. */}}
 {{- $computed := dict
   "--queue-access" (include "podmuster.queueAccessMode" .)
   "--default-priorities-configmap-namespace" (and $grouper.defaultsConfigMap.name ($grouper.defaultsConfigMap.namespace | default $namespace))
+  "--webhook-bind-address" (ternary "" (printf ":%d" $port) (eq $port 9443))
   "--webhook-cert-dir" (ternary "" "/etc/podmuster/tls" (eq $webhook.certificates "self"))
   "--webhook-ca-file" (and (eq $webhook.certificates "certManager") "/etc/podmuster/tls/ca.crt")
   "--webhook-ca-bundle" (and (eq $webhook.certificates "mounted") (required "webhook.certificates is mounted, so give webhook.caBundle" $webhook.caBundle | b64enc))
@@ -22,8 +24,8 @@
 {{- $mounts = append $mounts (dict "name" "client-ca" "mountPath" "/etc/podmuster/client-ca" "readOnly" true) }}
 {{- $volumes = append $volumes (dict "name" "client-ca" "configMap" (dict "name" .)) }}
 {{- end }}
-{{- $ports := list (dict "name" "webhook" "containerPort" 9443) }}
-{{- include "podmuster.deployment" (dict "root" . "name" "grouper" "computed" $computed "ports" $ports "mounts" $mounts "volumes" $volumes) }}
+{{- $ports := list (dict "name" "webhook" "containerPort" $port) }}
+{{- include "podmuster.deployment" (dict "root" . "name" "grouper" "computed" $computed "ports" $ports "hostPort" (and $webhook.hostNetwork $port) "mounts" $mounts "volumes" $volumes) }}
 ---
 apiVersion: v1
 kind: Service

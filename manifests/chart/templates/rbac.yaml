@@ -27,7 +27,7 @@ metadata:
 {{- if $isOn }}{{ $cluster = concat $cluster (index $rules $feature) }}{{ end }}
 {{- end }}
 {{- range (include "podmuster.targets" . | fromJson).targets }}
-{{- if .enabled }}{{ $cluster = concat $cluster .rules }}{{ end }}
+{{- if .enabled }}{{ $cluster = concat $cluster .rules (ternary $rules.gpuOperator list .usesBinder) }}{{ end }}
 {{- if or (and $checksQueues (or .enabled .isQuotaSystem)) (and $endsStalls .enabled (not .isQuotaSystem)) }}{{ $cluster = concat $cluster .queueRules }}{{ end }}
 {{- end }}
 {{- include "podmuster.grant" (merge (dict "name" "podmuster-grouper" "rules" (concat $cluster $rules.plugins $grouper.extraRules)) $account) }}

@@ -12,6 +12,6 @@ metadata:
 {{- $write := list (merge (dict "verbs" (list "get" "patch")) $only) }}
 {{- $read := list (merge (dict "verbs" (list "get")) $only) }}
 {{- include "podmuster.grant" (dict "name" $name "namespace" "kube-public" "rules" $write "account" $name "accountNamespace" (include "podmuster.namespace" $)) }}
-{{- include "podmuster.grant" (dict "name" (printf "%s-readers" $name) "namespace" "kube-public" "rules" $read "group" "system:authenticated") }}
+{{- include "podmuster.grant" (dict "name" (printf "%s-readers" $name) "namespace" "kube-public" "rules" $read "group" ($.Values.settingsReaders | default list)) }}
 {{- end }}
 {{- end }}

@@ -14,7 +14,7 @@ async def check_rbac(expected: Expected) -> Findings:
     needs: dict[tuple[str, str], list[Json]] = {}
     if "grouper" in expected.components:
         plurals = await roles.discovered_plurals(hub, Discovery(expected.client))
-        needs[roles.GROUPER, "the grouper"] = roles.own_rules(decider, publishes_ca=expected.webhook.publishes_ca)
+        needs[roles.GROUPER, "the grouper"] = roles.own_rules(decider)
         for each in hub.registrations:
             needs[roles.GROUPER, f"the plugin {each}"] = roles.read_rules(roles.needed(each.plugin.declared), plurals)
     if "binder" in expected.components:

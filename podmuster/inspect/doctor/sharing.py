@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from binder.cdi import CLUSTER_POLICIES, uses_cdi
+from binder.cdi import CLUSTER_POLICIES, Injection
 from binder.keys import SharingMode
 from binder.occupancy import shared_gpus
 from binder.settings import ReservationSettings
@@ -53,7 +53,8 @@ async def check_runtime(expected: Expected) -> Findings:
     if not expected.shares_gpus:
         return
     policies = await _listed(expected, CLUSTER_POLICIES)
-    detected, given = any(map(uses_cdi, policies)), expected.binder.steps.cdi
+    detected, has_nri = max(map(Injection.of, policies), default=Injection())
+    given = expected.binder.steps.cdi
     if "binder" in expected.components:
         if policies and given not in (None, detected):
             text = f"CDI is {_on_or_off(given)} in the binder, and {_on_or_off(detected)} in the GPU Operator"
@@ -61,20 +62,23 @@ async def check_runtime(expected: Expected) -> Findings:
         else:
             source = "as set" if given is not None else "as in the GPU Operator" if policies else "with no GPU Operator"
             yield Finding("ok", TOPIC, f"CDI is {_on_or_off(detected if given is None else given)}, {source}")
-    has_nri = any((each.get("spec", {}).get("cdi") or {}).get("nriPluginEnabled") for each in policies)
-    with_nri = f'set gpuSharing.mode={SharingMode.NV_FRACTIONS} and gpuSharing.runtimeClassName=""'
-    if has_nri and expected.sharing_mode is not SharingMode.NV_FRACTIONS:
-        text = "the GPU Operator runs its NRI plugin, so no runtime reads a sharing container's NVIDIA_VISIBLE_DEVICES"
-        yield Finding("fail", TOPIC, text, f"turn cdi.nriPluginEnabled off there, or {with_nri}")
+    admitted = expected.sharing.runtime_class if "grouper" in expected.components and not has_nri else ""
     classes = {
-        expected.sharing.runtime_class if "grouper" in expected.components else "": "gpuSharing.runtimeClassName",
+        admitted: "gpuSharing.runtimeClassName",
         expected.binder.reservations.runtime_class: "binder.reservation.runtimeClassName",
     }
     for name, value in classes.items():
         if name:
-            remedy = f"the GPU Operator's NRI plugin removes it; {with_nri}"
+            remedy = f'the GPU Operator\'s NRI plugin removes it; set {value}=""'
             remedy = remedy if has_nri else f"install the NVIDIA GPU Operator, or set {value}"
             yield await _exists(expected, RUNTIME_CLASSES, "", name, remedy)
+    systems = (
+        node.get("status", {}).get("nodeInfo", {}).get("osImage", "") for node in await expected.client.list(NODES)
+    )
+    if count := sum(each.startswith("Bottlerocket") and "nvidia" in each for each in systems):
+        text = f"{count} GPU nodes run Bottlerocket, which by default ignores a share's NVIDIA_VISIBLE_DEVICES"
+        remedy = "set settings.nvidia-container-runtime.visible-devices-envvar-when-unprivileged=true there"
+        yield Finding("warn", TOPIC, text, remedy)
 
 
 async def check_reservation_settings(expected: Expected) -> Findings:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from grouper.admission.hooks import CONFIGURATION
+from grouper.admission.gang_policy import policy_name
+from grouper.admission.hooks import LAST_CONFIGURATION
 from grouper.api import Object
 from grouper.model.target import Target
 from kubeio.errors import ApiError
@@ -11,9 +12,9 @@ from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 
 
 async def check_webhook(expected: Expected) -> Findings:
-    if not await expected.client.get(MUTATING_WEBHOOKS, ("", CONFIGURATION)):
+    if expected.decider.by_scheduler and not await expected.client.get(MUTATING_WEBHOOKS, ("", LAST_CONFIGURATION)):
         remedy = "install the chart, or run the grouper with --webhook-url"
-        yield Finding("fail", "webhook", f"the configuration {CONFIGURATION} does not exist", remedy)
+        yield Finding("fail", "webhook", f"the configuration {LAST_CONFIGURATION} does not exist", remedy)
         return
     settings = expected.decider.settings
     labels = ",".join(f"{key}={value}" for key, value in settings.namespace_selector.items())
@@ -49,7 +50,7 @@ async def _dry_run(expected: Expected, namespace: str, scheduler: str, target: T
     try:
         made = await expected.client.create(PODS, {"metadata": metadata, "spec": spec}, {"dryRun": "All"})
     except ApiError as error:
-        if "failed calling webhook" not in str(error):
+        if "failed calling webhook" not in str(error) and policy_name(target) not in str(error):
             raise
         return Finding("fail", "webhook", f"a dry run for {scheduler} failed: {error}", remedy)
     if target.is_marked(Object(made)):

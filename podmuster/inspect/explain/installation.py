@@ -40,3 +40,8 @@ def notes_on_plugins(explanation: Explanation, decider: Decider, published: Publ
                 f"The grouper ({published.version}) groups this workload with the plugin {plugin.name}, which is not "
                 f"installed here, so the stored group may differ from what is shown. Install {plugin.package} too."
             )
+    if lacking := [key for key in published.withheld if key not in decider.settings.plugins.extra]:
+        yield (
+            f"The grouper has the plugin settings {', '.join(lacking)}, whose values are not published. If this "
+            "workload's plugin reads them, give them here with --plugin-setting."
+        )

@@ -13,7 +13,7 @@ from podmuster.sandbox import programs
 from tests.node.machine import cache
 from tests.support.commands import ROOT
 
-RELEASED = "f884d3375d86f6986dde1f3719e76bc80c70821a"
+RELEASED = "5442a59a77442fb80671e0c4f5f70c108e62d04e"
 PYTHON = "3.13"  # the Dockerfile's
 
 # The archive keeps only a package's latest revision, so these pin the upstream version.

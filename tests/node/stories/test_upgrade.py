@@ -1,11 +1,23 @@
+from podmuster.sandbox.simulation import POD_GROUPS
+from tests.node.cluster.programs import eventually
 from tests.node.stories.drain import draining
 from tests.node.stories.probe import every_pod_admitted
-from tests.node.stories.user import deployment
+from tests.node.stories.user import deployment, job, whole_gpus
+from tests.support.cluster import annotations_of
+from tests.support.objects import WHOLE
 
 
-async def test_an_upgrade_from_the_last_release_disturbs_no_share(old_release, node, user):
+def gang(name):
+    """Seven GPUs, which is one more than the shares leave."""
+    made = job(name, 7, resources=whole_gpus(1))
+    made["metadata"]["annotations"] = WHOLE
+    return made
+
+
+async def test_an_upgrade_from_the_last_release_disturbs_no_share_and_starts_no_gang_in_part(old_release, node, user):
     pods = await user.start(deployment("serve", 2, fraction=0.6))
     before, gpus = await user.lives(), await user.gpus_seen(pods)
+    fit = await user.create(gang("fit"))
 
     async with every_pod_admitted(user):
         await old_release.deploy()
@@ -16,9 +28,20 @@ async def test_an_upgrade_from_the_last_release_disturbs_no_share(old_release, n
     assert await user.gpus_seen(pods) == gpus
     after = await user.lives_now()
     assert {name: after.get(name) for name in before} == before
-    assert len(await user.reservations()) == 2
 
-    # The old release made them without an owner, and a drain refuses such pods.
+    async def have_new_owners():
+        owners = [each["metadata"]["ownerReferences"] for each in await user.reservations()]
+        assert [[owner["kind"] for owner in each] for each in owners] == [["Namespace"]] * 2
+
+    await eventually(have_new_owners)
+    waiting = await user.pods("fit")
+    groups = [await user.get(POD_GROUPS, annotations_of(pod)["pod-group-name"]) for pod in waiting]
+    assert [
+        (pod["spec"].get("nodeName"), group["spec"]["minMember"]) for pod, group in zip(waiting, groups, strict=True)
+    ] == [(None, 7)] * 7
+
+    await user.kubectl("scale", "deployment/serve", "--replicas=0")
+    await user.completes(fit)
     with draining() as drain:
         await drain.succeeds()
     assert await user.reservations() == []

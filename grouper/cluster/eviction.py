@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from grouper import marks
 from grouper.api import Object
 from kubeio.client import Client
-from kubeio.errors import Conflict, NotFound
+from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.resources import PODS, Json, has_condition, key_of
 from kubeio.tasks import gathered
 
@@ -34,6 +34,16 @@ async def evict(client: Client, pods: Sequence[Json]) -> None:
     # A budget lets an unready pod go only while enough others are ready, so those go first.
     for is_ready in (False, True):
         await gathered(_evict(client, raw) for raw in pods if has_condition(raw, "Ready") == is_ready)
+
+
+async def replace_waiting(client: Client, pod: Object) -> None:
+    """Evict one pod that has no node, so that its controller creates another."""
+    await rehearse(client, [pod])
+    try:
+        await evict(client, [raw for raw in await still_live(client, [pod]) if not raw["spec"].get("nodeName")])
+    except ApiError:
+        await restore(client, [pod])
+        raise
 
 
 async def restore(client: Client, pods: Sequence[Object]) -> None:
