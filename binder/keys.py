@@ -36,6 +36,7 @@ PORTION_LIMIT_SUFFIX = "gpu-memory.portion.limit"
 # Annotations that admission adds.
 MAP_PREFIX = "runai/shared-gpu-configmap"
 """How the names of the pod's two ConfigMaps begin."""
+POD_GROUP = "pod-group-name"
 ADMITTED_MODE = "podmuster.io/gpu-sharing-mode"
 """Marks a pod that was admitted in the mode NvFractions, where no ConfigMaps show that admission has seen it."""
 

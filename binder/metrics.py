@@ -18,6 +18,11 @@ RESERVED_GPUS = Gauge(
 ALLOCATED_GPUS = Gauge(
     "podmuster_allocated_gpu_shares", "The shares of bound pods in GPUs, as of the last sweep.", ["node"]
 )
+SHARES = Gauge(
+    "podmuster_gpu_share",
+    "With --share-metrics: the part of one GPU that a pod holds, as of the last sweep. UUID is as in DCGM's metrics.",
+    ["namespace", "pod", "queue", "node", "UUID"],
+)
 MALFORMED_GROUPS = Counter("podmuster_malformed_gpu_groups_total", "Sightings of an empty or malformed GPU group id.")
 RESERVATIONS_DELETED = Counter(
     "podmuster_reservations_deleted_total", "Reservations deleted as unused, failed, duplicate or silent.", ["cause"]

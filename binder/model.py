@@ -130,7 +130,9 @@ class Pod(_Stored, frozen=True, gc=False):
             annotations={
                 sys.intern(key): sys.intern(value)
                 for key, value in annotations.items()
-                if key in _KEPT_ANNOTATIONS or key.startswith((CONTAINER_PREFIX, KAI_CONTAINER_PREFIX))
+                if key in _KEPT_ANNOTATIONS
+                or key.startswith((CONTAINER_PREFIX, KAI_CONTAINER_PREFIX))
+                or (slot and key == keys.POD_GROUP)
             },
             bound_status=sys.intern(bound.get("status", "")),
             bound_message=bound.get("message", "") if bound.get("status") == "False" else "",

@@ -162,6 +162,12 @@ class BinderSettings:
         None,
         "Fields of a newer KAI's BindRequests to bind without. Any other field that is not known fails the bind.",
     )
+    share_metrics: bool = option(
+        False,
+        "--share-metrics",
+        "monitoring.shareMetrics",
+        "Export a series for each share of a GPU. It shows pods' names to whoever can read the metrics.",
+    )
     workers: int = option(32, "--max-concurrent-reconciles", None, "How many pods are bound at once.")
     base_delay: float = option(
         1.0,

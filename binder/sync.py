@@ -7,20 +7,19 @@ server, and not just a cache, has shown that no pod and no open BindRequest need
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import structlog
 
-from binder import metrics
 from binder.driver_upgrades import clear_for_driver_upgrade
 from binder.evictions import Evictions, has_vanished_reservation
+from binder.gauges import Gauges
 from binder.keys import malformed_labels
 from binder.model import BIND_REQUESTS, Health, Node, Pod, Request, has_named_gpu, health
 from binder.outcome import report_malformed
 from binder.reservations import Reservations
-from binder.shares import capacity, holds_share, share
+from binder.shares import holds_share
 from binder.state import ClusterState
 from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.events import Recorder
@@ -44,6 +43,7 @@ class Sync:
         self._reservations = reservations
         self._events = events
         self._evictions = evictions
+        self._gauges = Gauges(cluster)
         delays = cluster.settings.base_delay, cluster.settings.max_delay
         self._queue: WorkQueue[str] = WorkQueue("gpu-groups", self._sync, WORKERS, *delays)
 
@@ -56,11 +56,9 @@ class Sync:
         self._cluster.requests.on_change(self._on_request)
         self._cluster.nodes.on_change(self._on_node)
         try:
-            await together(self._sweep(), self._queue.run())
+            await together(self._sweep(), self._queue.run(), self._gauges.run())
         finally:
             self._evictions.stop()
-            metrics.RESERVED_GPUS.clear()  # or each GPU would be counted here and by the next leader
-            metrics.ALLOCATED_GPUS.clear()
 
     def _on_pod(self, _: Key, old: Pod | None, new: Pod | None) -> None:
         if old and new and _synced_fields(old) == _synced_fields(new):
@@ -89,13 +87,12 @@ class Sync:
                 self._queue.add(group)
 
     async def _sweep(self) -> None:
-        """Periodically queues every group, and updates the gauges."""
+        """Periodically queues every group."""
         while True:
             for pod in self._cluster.pods.values():
                 self._report_malformed(pod)
             for group in self._cluster.all_groups():
                 self._queue.add(group)
-            self._measure()
             await asyncio.sleep(self._cluster.settings.sweep_seconds)
 
     def _report_malformed(self, pod: Pod) -> None:
@@ -158,20 +155,6 @@ class Sync:
         if node:
             await cluster.live_pods_on(node)
         return not cluster.is_wanted(group)
-
-    def _measure(self) -> None:
-        reserved: Counter[str] = Counter()
-        allocated: dict[str, float] = {}
-        for pod in self._cluster.pods.values():
-            if self._cluster.is_reservation(pod):
-                reserved[pod.node] += health(pod) is Health.WORKING
-            elif pod.gpu_group_labels and pod.node and holds_share(pod):
-                whole = capacity(self._cluster.nodes.get(("", pod.node)))
-                allocated[pod.node] = allocated.get(pod.node, 0) + len(pod.gpu_group_labels) * share(pod, whole) / whole
-        for gauge, values in ((metrics.RESERVED_GPUS, reserved), (metrics.ALLOCATED_GPUS, allocated)):
-            gauge.clear()
-            for node, value in values.items():
-                gauge.labels(node).set(value)
 
 
 def surplus(cluster: ClusterState, group: str) -> Iterator[tuple[Pod, str]]:

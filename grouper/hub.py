@@ -187,6 +187,11 @@ def _load(point: EntryPoint) -> list[Plugin]:
         loaded = point.load()
     except Exception as error:
         raise ConfigurationError(f"{about} cannot be loaded ({error!r}); repair or uninstall it") from error
+    return plugins_in(loaded, about)
+
+
+def plugins_in(loaded: object, about: str) -> list[Plugin]:
+    """The plugin itself, or those of a module. `about` names it in the error if there is none."""
     candidates = vars(loaded).values() if isinstance(loaded, ModuleType) else [loaded]
     if plugins := [candidate for candidate in candidates if isinstance(candidate, Plugin)]:
         return plugins

@@ -57,3 +57,6 @@ GANG_SIZE = "podmuster.io/gang-size"
 GANG_LABEL = "podmuster.io/gang"
 ROLE_LABEL = "podmuster.io/role"
 GANG_ROLES = "podmuster.io/gang-roles"
+
+SCHEDULER = "podmuster.io/scheduler"
+"""Namespace label: the scheduler of its pods that name none. On a pod, the value default-scheduler opts out."""

@@ -6,16 +6,19 @@ import contextlib
 import itertools
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from grouper import marks
 from grouper.api import POD, Fields, InvalidWorkload, NotYet, Object, Plugin, Sample
 from grouper.cluster.snapshot import Snapshot
 from grouper.decision.decide import Decider
 from grouper.decision.plugin_call import PluginCall
+from grouper.decision.scope import DEFAULT_SCHEDULER, takes_namespaces_scheduler, unserved_choice
 from grouper.decision.walk import MAX_DEPTH
 from grouper.hub import DEFAULT, KARTA, NAMESPACE, whole
 from grouper.model.decision import Decision, Outcome
 from grouper.model.problems import PluginFault
+from grouper.model.reads import Get
 from grouper.model.target import Target
 from kubeio.resources import Json, key_of
 
@@ -29,6 +32,10 @@ class Previewed:
     """None if no target takes the pod's scheduler."""
     is_sample: bool = False
     caveat: str = ""
+    raw: Json = field(default_factory=dict)
+    """The whole pod, if there is one."""
+    if_served: Decision | None = None
+    """If the pod names no scheduler that podmuster serves: what it would get if it did."""
 
 
 def identified(raw: Json, namespace: str) -> Json:
@@ -46,15 +53,18 @@ def identified(raw: Json, namespace: str) -> Json:
 
 
 def reference_to(owner: Json) -> Json:
-    identity = {field: owner["metadata"][field] for field in ("name", "uid")}
+    identity = {name: owner["metadata"][name] for name in ("name", "uid")}
     return {"apiVersion": owner["apiVersion"], "kind": owner["kind"], **identity, "controller": True}
 
 
 class Preview:
     """Pods in the manifests are decided as they are. A workload without any gets sample pods from its plugin."""
 
-    def __init__(self, decider: Decider, manifests: Sequence[Json], namespace: str = "default") -> None:
-        self._decider = decider
+    def __init__(
+        self, decider: Decider, manifests: Sequence[Json], namespace: str = "default", scheduler: str = ""
+    ) -> None:
+        """`scheduler` stands for the label of each namespace that is not among the manifests."""
+        self._decider, self._namespace_scheduler = decider, scheduler
         self._manifests = [identified(raw, namespace) for raw in manifests]
         self._owned = _link(self._manifests)
         self._snapshot = Snapshot(decider.hub, self._manifests)
@@ -95,9 +105,12 @@ class Preview:
     def _decide(self, pod: Json, target: Target | None, sample: Sample | None = None) -> Previewed:
         projected, served = self._snapshot.add(pod), self._decider.by_scheduler
         try:
-            scheduler = projected.text("spec.schedulerName")
+            scheduler = self._scheduler_of(projected)
         except InvalidWorkload as error:
             return Previewed(Decision(projected, Outcome.INVALID, str(error), error=error), target, sample is not None)
+        if_served = None
+        if target is None and scheduler not in served and served:
+            if_served = self._decider.decide(projected, next(iter(served.values())), self._snapshot)
         caveats = [sample.caveat] if sample and sample.caveat else []
         if target is None and not scheduler and sample and served:
             scheduler = next(iter(served))
@@ -109,7 +122,20 @@ class Preview:
         else:
             reason = f"its scheduler is {scheduler or 'default-scheduler'}, and podmuster serves {', '.join(served)}"
             decision = Decision(projected, Outcome.SKIPPED, reason)
-        return Previewed(decision, chosen, sample is not None, "; ".join(caveats))
+        return Previewed(decision, chosen, sample is not None, "; ".join(caveats), pod, if_served)
+
+    def _scheduler_of(self, pod: Object) -> str:
+        """As the webhook that reads the namespace's label leaves it. Raises InvalidWorkload if that refuses the pod."""
+        own, namespace = pod.text("spec.schedulerName"), self._snapshot.get(Get(NAMESPACE.gvk, "", pod.namespace))
+        chosen = namespace.labels.get(marks.SCHEDULER, "") if namespace else self._namespace_scheduler
+        is_exempt = pod.namespace in self._decider.settings.webhook_exemptions
+        if chosen in ("", DEFAULT_SCHEDULER) or is_exempt or not takes_namespaces_scheduler({"spec": {}} | pod.data):
+            return own
+        if chosen not in self._decider.by_scheduler:
+            raise InvalidWorkload(
+                "its pods would be refused:", unserved_choice(pod.namespace, self._decider.by_scheduler)
+            )
+        return chosen
 
     def _sample(self, raw: Json, target: Target | None, above: tuple[str, ...]) -> Iterator[Previewed]:
         owner = whole(raw)
@@ -220,14 +246,14 @@ def _below(owner: Json, made_up: Json) -> Json:
 def _checked(made_up: Json) -> Json:
     """Check the types in a manifest that a plugin built from a template, which no API server has looked at."""
     fields = Fields(made_up, where=f"the template of its {made_up.get('kind', 'workload')}: ")
-    for field in ("apiVersion", "kind"):
-        fields.text(field, required=True)
+    for name in ("apiVersion", "kind"):
+        fields.text(name, required=True)
     fields.part("spec")
     fields.part("status")
-    for field in ("labels", "annotations"):
-        fields.strings(f"metadata.{field}")
-    for field in ("name", "generateName", "namespace", "uid"):
-        fields.text(f"metadata.{field}")
+    for name in ("labels", "annotations"):
+        fields.strings(f"metadata.{name}")
+    for name in ("name", "generateName", "namespace", "uid"):
+        fields.text(f"metadata.{name}")
     return made_up
 
 

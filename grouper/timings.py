@@ -66,6 +66,8 @@ class GrouperTimings(Timings):
     """How often the metrics take in the gangs that have changed."""
     monitor_resync: float = 60.0
     """How often every waiting gang is looked at, as the monitor is not told when a queue changes."""
+    gang_loss: float = 1.5
+    """How long a gang that has lost a pod must be below its minimum, for its history to tell of that."""
     gang_incomplete: float = 60.0
     """How long a gang may have too few pods to start before its author is warned."""
     gang_below_minimum: float = 300.0

@@ -7,7 +7,7 @@ import yaml
 from binder.admission import conditions
 from binder.admission.settings import SharingSettings
 from grouper import hub
-from grouper.admission import gang_policy
+from grouper.admission import gang_policy, scheduler_choice
 from grouper.model.traits import QuotaSystem, ReportsQueueUse, UsesBinder
 from kubeio.options import options_of
 from podmuster import grouper_config, roles
@@ -43,6 +43,7 @@ def match_conditions():
             mode: {"mutation": conditions.for_mutation(settings), "validation": conditions.for_validation(settings)}
             for mode, settings in modes.items()
         }
+        | {"choice": scheduler_choice.CONDITIONS}
     )
 
 
@@ -51,6 +52,9 @@ def targets():
     described = [
         {
             "key": target.key(),
+            "name": target.name,
+            "usualSchedulerName": target.usual_scheduler_name,
+            "groupKind": f"{target.groups.kind.gvk.api_version}/{target.groups.kind.kind}" if target.groups else "",
             "options": [
                 {"name": name, "value": option.chart_value}
                 for name, option in options_of(target).items()

@@ -6,6 +6,8 @@ from typing import NamedTuple
 PANELS_IN_A_LINE, HEIGHT = 3, 8
 SOURCE = {"type": "prometheus", "uid": "${datasource}"}
 GANGS = 'target=~"$target",queue=~"$queue"'
+OR_0 = "or on () vector(0)"
+SHARES = 'podmuster_gpu_share{queue=~"$queue"}'
 
 
 class Panel(NamedTuple):
@@ -39,6 +41,16 @@ ROWS = {
         ),
         Panel("Starts", "ops", {"{{queue}}": _rate(f"podmuster_gang_start_seconds_count{{{GANGS}}}", "queue")}),
         Panel("Running short", "short", {"{{queue}}": f"sum by (queue) (podmuster_gangs_short{{{GANGS}}})"}),
+        Panel(
+            "GPUs of stalled gangs",
+            "short",
+            {"{{queue}}": f"sum by (queue) (podmuster_stalled_gpus{{{GANGS}}}) {OR_0}"},
+        ),
+        Panel(
+            "Gangs that gave way",
+            "short",
+            {"{{result}}": f"sum by (result) (increase(podmuster_gang_yields_total[1h])) {OR_0}"},
+        ),
     ],
     "GPU shares": [
         Panel(
@@ -49,6 +61,9 @@ ROWS = {
                 "allocated": "sum(max by (node) (podmuster_allocated_gpu_shares))",
             },
         ),
+        Panel("Shares, by queue", "short", {"{{queue}}": f"sum by (queue) ({SHARES})"}),
+        Panel("Shares, by namespace", "short", {"{{namespace}}": f"sum by (namespace) ({SHARES})"}),
+        Panel("Shares, by GPU", "percentunit", {"{{node}} {{UUID}}": f"topk(20, sum by (node, UUID) ({SHARES}))"}),
         Panel("Binds", "ops", {"{{result}}": _rate("podmuster_binds_total", "result")}),
         Panel(
             "Lost reservations",

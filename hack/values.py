@@ -13,6 +13,7 @@ from typing import Any
 import click
 import yaml
 
+from grouper.targets import registry
 from kubeio.flag_types import Parsed
 from kubeio.options import Option, values_in
 from kubeio.resources import Json
@@ -129,6 +130,7 @@ def schema(daemons: Daemons = DAEMONS) -> str:
 
     by_path = {path: _schema_of(option) for path, option in _by_path(daemons).items()}
     by_path |= yaml.safe_load(Path(__file__).with_name("values.schema.template.yaml").read_text())
+    by_path["scheduler"] = {"enum": ["", *(each.key() for each in registry.TARGETS if each.usual_scheduler_name)]}
     root = closed()
     for path, described in by_path.items():
         holder, (*parents, name) = root, path.split(".")

@@ -32,11 +32,22 @@ webhook.caBundle: *string
 grouper.enabled: *boolean
 grouper.replicas: &count {type: integer, minimum: 1}
 grouper.extraRules: &objects {type: array, items: *object}
+grouper.plugins:
+  type: object
+  propertyNames: {maxLength: 63, pattern: '^[a-zA-Z0-9]([-_a-zA-Z0-9]*[a-zA-Z0-9])?$'}
+  additionalProperties: {type: [string, "null"]}
 grouper.extraArgs: *strings
 grouper.resources: *object
 grouper.nodeSelector: &labels {type: object, additionalProperties: *string}
 grouper.tolerations: *objects
 grouper.priorityClassName: *string
+grouper.affinity: *object
+grouper.topologySpreadConstraints: *objects
+grouper.podAnnotations: *labels
+grouper.podLabels: *labels
+grouper.env: *objects
+grouper.extraVolumes: *objects
+grouper.extraVolumeMounts: *objects
 
 binder.enabled: *boolean
 binder.replicas: *count
@@ -46,6 +57,13 @@ binder.resources: *object
 binder.nodeSelector: *labels
 binder.tolerations: *objects
 binder.priorityClassName: *string
+binder.affinity: *object
+binder.topologySpreadConstraints: *objects
+binder.podAnnotations: *labels
+binder.podLabels: *labels
+binder.env: *objects
+binder.extraVolumes: *objects
+binder.extraVolumeMounts: *objects
 
 networkPolicy.enabled: *boolean
 networkPolicy.apiServerCIDRs: *strings

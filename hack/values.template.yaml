@@ -1,3 +1,7 @@
+# The one scheduler to serve, such as kai, volcano or coscheduling. Any but kai also turns the binder off.
+# If it is empty, podmuster serves each scheduler whose schedulerName is set below, which by default is KAI.
+scheduler: ""
+
 # Where the daemons, their Secret and their Leases go. By default, the release's namespace.
 namespace: ""
 
@@ -48,7 +52,9 @@ grouper:
   enabled: true
   replicas: 2
   ${settings.grouper}
-  # Rules for third-party plugins (podmuster rbac --plugin-rules), for kinds that a Karta describes, and for any other
+  # The source of Python files with plugins, by name: --set-file grouper.plugins.sweep=sweep.py (docs/plugins.md).
+  plugins: {}
+  # Rules for packaged plugins (podmuster rbac --plugin-rules), for kinds that a Karta describes, and for any other
   # kind of owner that the grouper should read.
   extraRules: []
   extraArgs: []
@@ -59,6 +65,13 @@ grouper:
   nodeSelector: {}
   tolerations: []
   priorityClassName: ""
+  affinity: {}
+  topologySpreadConstraints: []  # by default, over nodes where that is possible
+  podAnnotations: {}
+  podLabels: {}
+  env: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
 binder:
   enabled: true
@@ -76,6 +89,13 @@ binder:
   nodeSelector: {}
   tolerations: []
   priorityClassName: ""
+  affinity: {}
+  topologySpreadConstraints: []  # by default, over nodes where that is possible
+  podAnnotations: {}
+  podLabels: {}
+  env: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
 networkPolicy:
   # Lets only these addresses reach the webhook port. Give those that the API server's calls come from.
@@ -83,6 +103,7 @@ networkPolicy:
   apiServerCIDRs: []
 
 monitoring:
+  ${settings.monitoring}
   # Both need the Prometheus Operator's CRDs.
   serviceMonitor: false
   alerts: false

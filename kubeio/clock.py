@@ -51,6 +51,12 @@ def age(stamp: str) -> float:
     return unix_now() - unix_time(stamp)
 
 
+def age_text(stamp: str) -> str:
+    """The age as kubectl prints it, such as 90s or 3h."""
+    seconds, units = max(int(age(stamp)), 0), (("d", 86400), ("h", 3600), ("m", 60))
+    return next((f"{seconds // size}{unit}" for unit, size in units if seconds >= 2 * size), f"{seconds}s")
+
+
 def timestamp(moment: float | None = None) -> str:
     """A Unix time, by default the present one, in the form of an API timestamp."""
     return (now() if moment is None else datetime.fromtimestamp(moment, UTC)).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -29,9 +29,15 @@ _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(?P<opens>[\[{])|(?P<closes>[\]}])')
 
 
 def shape(**parts: Iterable[str] | None) -> Shape:
-    """Builds a Shape: the usual metadata and the given top-level parts, each whole (None) or only some fields."""
+    """Builds a Shape: the usual metadata and the given top-level parts, each whole (None) or only some fields.
+
+    If a part's fields are a mapping, it gives the type that each is narrowed to.
+    """
     parts["metadata"] = {*METADATA, *(parts.get("metadata") or ())}
-    narrowed = {part: Any if fields is None else _object(dict.fromkeys(fields, Any)) for part, fields in parts.items()}
+    narrowed = {
+        part: Any if fields is None else _object(fields if isinstance(fields, dict) else dict.fromkeys(fields, Any))
+        for part, fields in parts.items()
+    }
     return _object({"apiVersion": str, "kind": str, **narrowed})
 
 

@@ -118,6 +118,8 @@ PAIRS = Parsed("k=v,...", _pairs, {"type": "object", "additionalProperties": {"t
 KEY_VALUE = Parsed("key=value", _key_value)
 """For a flag that may be repeated, and that gives one entry of a map each time. Its values may hold commas."""
 FILE = Parsed("file", str)
+FILES = Parsed("file", str)
+"""As `KEY_VALUE` is, this is the type of a flag that may be repeated."""
 FOLDER = Parsed("folder", str)
 LABEL = _checked("name", is_dns_label, "a name of lower-case letters, digits and dashes")
 NAME = _checked("name", is_dns_subdomain, "a valid object name")

@@ -8,13 +8,13 @@ value, its schema, the container's argument and the row in docs/flags.md.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, TypeVar
 
 import click
 
-from kubeio.flag_types import COUNT, KEY_VALUE, LABEL, LIST, OPTIONAL_NAME, PAIRS, POSITIVE, Parsed, as_text
+from kubeio.flag_types import COUNT, FILES, KEY_VALUE, LABEL, LIST, OPTIONAL_NAME, PAIRS, POSITIVE, Parsed, as_text
 
 T = TypeVar("T")
 
@@ -48,12 +48,16 @@ class Option:
 
     @property
     def is_repeatable(self) -> bool:
-        return self.type is KEY_VALUE
+        return self.type in (KEY_VALUE, FILES)
+
+    def collect(self, values: Iterable[Any]) -> Any:
+        """The setting that the values of a repeated flag add up to."""
+        return dict(values) if self.type is KEY_VALUE else tuple(values)
 
     def write(self, value: Any) -> FlagText:
         """The text that gives this flag `value`."""
         if self.is_repeatable:
-            return [f"{key}={each}" for key, each in value.items()]
+            return [f"{key}={each}" for key, each in value.items()] if self.type is KEY_VALUE else list(value)
         return self.type.write(value) if isinstance(self.type, Parsed) else as_text(value)
 
     def read(self, text: FlagText) -> Any:
@@ -62,7 +66,7 @@ class Option:
             return self.default
         if isinstance(text, list) != self.is_repeatable:
             raise click.BadParameter(f"{text!r} has the wrong form")
-        return dict(map(self.type, text)) if self.is_repeatable else self.type(text)
+        return self.collect(map(self.type, text)) if self.is_repeatable else self.type(text)
 
 
 def option(

@@ -149,6 +149,7 @@ rules:
   - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["clusterpolicies.nvidia.com"],"resources":["customresourcedefinitions"],"verbs":["list","watch"]}
   - {"apiGroups":[""],"resources":["persistentvolumeclaims","persistentvolumes"],"verbs":["get","list","watch","patch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["scheduling.run.ai"],"resources":["podgroups"],"verbs":["list","watch"]}
   - {"apiGroups":["scheduling.run.ai"],"resources":["bindrequests/status"],"verbs":["patch"]}
   - {"apiGroups":["storage.k8s.io"],"resources":["storageclasses"],"verbs":["get","list","watch"]}
   - {"apiGroups":["storage.k8s.io"],"resources":["csidrivers","csistoragecapacities"],"verbs":["list","watch"]}
@@ -345,20 +346,12 @@ spec:
       app.kubernetes.io/component: binder
   template:
     metadata:
-      labels:
-        app.kubernetes.io/name: podmuster
-        app.kubernetes.io/component: binder
+      labels: {"app.kubernetes.io/component":"binder","app.kubernetes.io/name":"podmuster"}
     spec:
       serviceAccountName: podmuster-binder
       securityContext: {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: podmuster
-              app.kubernetes.io/component: binder
+        - {"labelSelector":{"matchLabels":{"app.kubernetes.io/component":"binder","app.kubernetes.io/name":"podmuster"}},"maxSkew":1,"topologyKey":"kubernetes.io/hostname","whenUnsatisfiable":"ScheduleAnyway"}
       containers:
         - name: binder
           image: podmuster:0.2.0
@@ -375,6 +368,7 @@ spec:
             - --resource-reservation-allocation-timeout=40
             - --gpu-resource-name=nvidia.com/gpu
             - --evict-unreserved=true
+            - --share-metrics=false
             - --plugins={"gpusharing":{"arguments":{"cdiEnabled":"auto"}},"hamicore":{"enabled":false}}
             - --resource-reservation-container-security-context={"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]}}
             - --resource-reservation-pod-args=agent
@@ -417,20 +411,12 @@ spec:
       app.kubernetes.io/component: grouper
   template:
     metadata:
-      labels:
-        app.kubernetes.io/name: podmuster
-        app.kubernetes.io/component: grouper
+      labels: {"app.kubernetes.io/component":"grouper","app.kubernetes.io/name":"podmuster"}
     spec:
       serviceAccountName: podmuster-grouper
       securityContext: {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: podmuster
-              app.kubernetes.io/component: grouper
+        - {"labelSelector":{"matchLabels":{"app.kubernetes.io/component":"grouper","app.kubernetes.io/name":"podmuster"}},"maxSkew":1,"topologyKey":"kubernetes.io/hostname","whenUnsatisfiable":"ScheduleAnyway"}
       containers:
         - name: grouper
           image: podmuster:0.2.0
@@ -492,6 +478,49 @@ metadata:
   name: admission.podmuster.io
   annotations: {"admissions.enforcer/disabled":"true"}
 webhooks:
+  - name: choose-kai.podmuster.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: podmuster, name: podmuster-webhook, path: /choose-kai}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podmuster"]
+      matchLabels: {"podmuster.io/scheduler":"kai-scheduler"}
+    objectSelector: {"matchExpressions":[{"key":"podmuster.io/scheduler","operator":"NotIn","values":["default-scheduler"]}]}
+    matchConditions:
+      - {name: scheduler, expression: 'object.spec.schedulerName == "default-scheduler"'}
+      - name: is-placed-by-a-scheduler
+        expression: '!has(object.spec.nodeName) && !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "DaemonSet")'
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 5
+    reinvocationPolicy: Never
+  - name: choose-unserved.podmuster.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: podmuster, name: podmuster-webhook, path: /choose-unserved}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podmuster"]
+        - {"key":"podmuster.io/scheduler","operator":"Exists"}
+        - {"key":"podmuster.io/scheduler","operator":"NotIn","values":["","default-scheduler","kai-scheduler"]}
+    objectSelector: {"matchExpressions":[{"key":"podmuster.io/scheduler","operator":"NotIn","values":["default-scheduler"]}]}
+    matchConditions:
+      - {name: scheduler, expression: 'object.spec.schedulerName == "default-scheduler"'}
+      - name: is-placed-by-a-scheduler
+        expression: '!has(object.spec.nodeName) && !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "DaemonSet")'
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 5
+    reinvocationPolicy: Never
   # These two fail closed, and a new entry has no caBundle for a moment. So one that is off stays listed, with no rules.
   - name: share-gpu.podmuster.io
     admissionReviewVersions: [v1]

@@ -16,6 +16,7 @@ COMMANDS = (
     "sandbox",
     "explain",
     "gangs",
+    "queues",
     "doctor",
     "gpus",
     "plugins",

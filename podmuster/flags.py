@@ -44,7 +44,7 @@ def _flag(setting: Option) -> Decorator:
     if setting.type is click.BOOL:  # as in Go programs, it stands alone or takes =false
         options |= {"is_flag": False, "flag_value": "true", "metavar": _BOOLEAN_METAVAR}
     if setting.is_repeatable:
-        options |= {"multiple": True, "callback": lambda _context, _flag, pairs: dict(pairs)}
+        options |= {"multiple": True, "callback": lambda _context, _flag, values: setting.collect(values)}
     if setting.show_default and setting.default not in (None, "", (), {}):
         options["default"] = setting.write(setting.default)
 
@@ -139,6 +139,17 @@ kubeconfig = several(
         expose_value=False,
     ),
 )
-output = click.option(
-    "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The format of the result."
-)
+
+
+def _output(*formats: str) -> Decorator:
+    choices = click.Choice(["text", *formats, "json", "yaml"])
+    return click.option("-o", "--output", type=choices, default="text", help="The format of the result.")
+
+
+output, list_output = _output(), _output("wide")
+
+
+def selector(what: str) -> Decorator:
+    return click.option(
+        "-l", "--selector", default="", metavar="LABELS", help=f"Only {what} with these labels, as in kubectl."
+    )

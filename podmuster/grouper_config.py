@@ -17,10 +17,11 @@ from grouper.model.traits import UsesBinder
 from grouper.settings import GrouperSettings
 from grouper.targets import registry
 from kubeio.credentials import own_namespace
-from kubeio.flag_types import ADDRESS, FILE, FOLDER, LABEL, NAME, Address, Parsed
+from kubeio.flag_types import ADDRESS, FILE, FILES, FOLDER, LABEL, NAME, Address, Parsed
 from kubeio.options import option, options_by_key, options_of
 from podmuster import flags
 from podmuster.binder_config import sharing_mode_option
+from podmuster.plugin_files import FLAG, loaded
 
 
 def _url(text: str) -> str:
@@ -151,12 +152,15 @@ class GrouperConfig:
     target_options: registry.TargetOptions = options_by_key({each.key(): each for each in registry.TARGETS})
     sharing_flags: SharingFlags = field(default_factory=SharingFlags)
     webhook: WebhookSettings = field(default_factory=WebhookSettings)
+    plugin_files: tuple[str, ...] = option(
+        (), FLAG, None, "A Python file of plugins, to load beside the installed ones. May be repeated.", FILES
+    )
 
     def targets(self) -> list[Target]:
         return registry.configured(self.grouping, self.target_options)
 
     def decider(self) -> Decider:
-        return Decider(self.targets(), hub.installed())
+        return Decider(self.targets(), [*hub.installed(), *loaded(self.plugin_files)])
 
     @property
     def sharing(self) -> SharingSettings:
@@ -176,7 +180,9 @@ class GrouperConfig:
 DEFAULTS = GrouperConfig()
 
 namespace_flag = flags.picked(DEFAULTS, "--namespace")
+plugin_file_flag = flags.picked(DEFAULTS, FLAG)
 grouping_flags = flags.several(
+    plugin_file_flag,
     flags.picked(DEFAULTS, *(each.flag for target in registry.TARGETS for each in options_of(target).values())),
     flags.of(DEFAULTS.grouping, without=("--namespace", "--max-concurrent-reconciles", "--gang-failure-policy")),
 )

@@ -25,7 +25,7 @@ from kubeio.errors import ApiError
 from kubeio.options import FlagText, values_in, with_values
 from kubeio.resources import CONFIG_MAPS, Key
 from kubeio.tasks import backoff
-from podmuster import published_v0_1
+from podmuster import plugin_files, published_v0_1
 
 NAMESPACE = "kube-public"
 RESYNC_SECONDS = 600.0
@@ -75,6 +75,7 @@ def config_map_of(daemon: str) -> Key:
 def to_data(settings: object, plugins: Sequence[PluginRecord] = ()) -> dict[str, str]:
     """The content of the ConfigMap."""
     flags = {option.flag: option.write(value) for option, value in values_in(settings)}
+    flags.pop(plugin_files.FLAG, None)
     withheld = " ".join(each.partition("=")[0] for each in flags.pop(PLUGIN_SETTING, ()))  # a value may be a secret
     data = {"version": version("podmuster"), "flags": _as_json(flags), "plugins": _as_json(plugins)}
     return data | ({"withheld": withheld} if withheld else {})
@@ -92,6 +93,7 @@ def from_data(daemon: str, data: Mapping[str, str], defaults: S) -> Published[S]
         plugins = msgspec.json.decode(data.get("plugins", ""), type=tuple[PluginRecord, ...])
     except (ValueError, TypeError) as error:
         return Published(defaults, their_version, problem=_unknown(daemon, f"is not understood ({error}); {remedy}"))
+    flags.pop(plugin_files.FLAG, None)  # nothing in the cluster may have a command run a file of its user's
     values = {}
     for option, _ in values_in(defaults):
         with contextlib.suppress(KeyError, click.BadParameter):

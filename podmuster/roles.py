@@ -9,7 +9,7 @@ from grouper.admission.gang_policy import needs_policy, policy_name
 from grouper.admission.hooks import CONFIGURATIONS
 from grouper.api import POD, POD_GROUP, Kind
 from grouper.decision.decide import Decider
-from grouper.hub import GROUP_CRD, KARTA, NAMESPACE, PRIORITY_CLASS, Hub
+from grouper.hub import BUILT_IN, GROUP_CRD, KARTA, NAMESPACE, PRIORITY_CLASS, Hub, installed
 from grouper.model.groups import NeedsStageAffinity, VariesByRelease
 from grouper.model.target import Target
 from grouper.model.traits import HasQueues, QuotaSystem, UsesBinder
@@ -39,6 +39,13 @@ def needed(kinds: Iterable[Kind]) -> list[Kind]:
 
 def declared_kinds(hub: Hub) -> list[Kind]:
     return needed(kind for each in hub.registrations for kind in each.plugin.declared)
+
+
+def added_kinds(hub: Hub) -> list[Kind]:
+    """Those that only third parties' plugins declare, so that the chart has no rule for them."""
+    built_in = Hub(each for each in installed() if each.package == BUILT_IN)
+    granted = {(kind.group, kind.kind) for kind in declared_kinds(built_in)}
+    return [kind for kind in declared_kinds(hub) if (kind.group, kind.kind) not in granted]
 
 
 async def discovered_plurals(hub: Hub, discovery: Discovery) -> dict[Kind, str]:
@@ -147,6 +154,7 @@ BINDER_RULES = [
     *FEATURE_RULES["gpuOperator"],
     rule("", ["persistentvolumeclaims", "persistentvolumes"], (*READ, "patch")),
     rule("scheduling.run.ai", ["bindrequests"], READ),
+    rule("scheduling.run.ai", ["podgroups"], ["list", "watch"]),
     rule("scheduling.run.ai", ["bindrequests/status"], ["patch"]),
     rule("storage.k8s.io", ["storageclasses"], READ),
     rule("storage.k8s.io", ["csidrivers", "csistoragecapacities"], ["list", "watch"]),

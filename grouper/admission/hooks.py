@@ -50,6 +50,9 @@ class Hook:
     """If not, it is still served, for a configuration that lists it anyway."""
     pod_labels: Mapping[str, str] = field(default_factory=dict)
     namespace_labels: Mapping[str, str] = field(default_factory=dict)
+    pod_terms: Sequence[Json] = ()
+    namespace_terms: Sequence[Json] = ()
+    """These two are the `matchExpressions` of its selectors."""
 
     def __post_init__(self) -> None:
         assert not (self.is_secret and self.fail_closed), "a failed call would show its path to the pod's creator"
@@ -66,8 +69,8 @@ class Hook:
     def selectors(self, settings: GrouperSettings) -> Json:
         exempt = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": settings.webhook_exemptions}
         return {
-            "namespaceSelector": {"matchExpressions": [exempt], **_match_labels(self.namespace_labels)},
-            "objectSelector": _match_labels(self.pod_labels),
+            "namespaceSelector": _selector(self.namespace_labels, [exempt, *self.namespace_terms]),
+            "objectSelector": _selector(self.pod_labels, self.pod_terms),
         }
 
     def entry(self, settings: GrouperSettings, client_config: Json) -> Json:
@@ -91,8 +94,8 @@ class Hook:
         }
 
 
-def _match_labels(labels: Mapping[str, str]) -> Json:
-    return {"matchLabels": dict(labels)} if labels else {}
+def _selector(labels: Mapping[str, str], terms: Sequence[Json]) -> Json:
+    return {name: part for name, part in (("matchLabels", dict(labels)), ("matchExpressions", [*terms])) if part}
 
 
 def scheduled_by(scheduler: str) -> dict[str, str]:

@@ -112,13 +112,15 @@ def is_unsure(raw: Json) -> bool:
     return bool(raw["spec"].get("resourceClaims")) or any(e["whenUnsatisfiable"] == "DoNotSchedule" for e in spreads)
 
 
-def gpus_of(pod: Pod, node: Node | None) -> int:
+def gpus_of(pod: Pod, node: Node | None, gpu_resource: str = "") -> int:
     """The thousandths of a GPU that a pod takes on this node, whether whole, by claim or by share."""
-    whole = sum(amount for name, amount in pod.amounts.items() if _is_gpu(name))
-    return whole + (pod.share.portion(node) * pod.share.devices if pod.share and node else 0)
+    whole = sum(amount for name, amount in pod.amounts.items() if is_gpu(name) or name == gpu_resource)
+    if pod.share and (node or pod.share.fraction):
+        return whole + pod.share.portion(node) * pod.share.devices
+    return whole
 
 
-def _is_gpu(resource: str) -> bool:
+def is_gpu(resource: str) -> bool:
     return resource.endswith("/gpu") or resource.startswith("gpu.")  # as nvidia.com/gpu, and its driver gpu.nvidia.com
 
 

@@ -42,8 +42,9 @@ class Share(NamedTuple):
     gpus: tuple[str, ...] = ()
     """The ids of the GPUs that a bound pod has."""
 
-    def portion(self, node: Node) -> int:
-        return int(ONE * (self.fraction or self.mebibytes / max(node.gpu_memory, 1)))
+    def portion(self, node: Node | None) -> int:
+        """Only a fraction can do without the node."""
+        return int(ONE * (self.fraction or self.mebibytes / max(node.gpu_memory if node else 0, 1)))
 
 
 class Tie(NamedTuple):

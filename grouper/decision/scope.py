@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from grouper import marks
 from grouper.api import Object, keys
 from grouper.decision.walk import skip_if_opted_out
@@ -12,6 +14,29 @@ from grouper.model.reads import Get, Reader
 from grouper.model.target import Joining, Target
 from grouper.model.traits import Adopts, Declines
 from kubeio.names import is_dns_subdomain
+from kubeio.resources import Json
+
+DEFAULT_SCHEDULER = "default-scheduler"
+"""What the API server fills in, before any webhook sees a pod."""
+
+
+def takes_namespaces_scheduler(pod: Json) -> bool:
+    """Whether a new pod gets the scheduler that its namespace's label names."""
+    metadata, spec = pod["metadata"], pod["spec"]
+    return (
+        (spec.get("schedulerName") or DEFAULT_SCHEDULER) == DEFAULT_SCHEDULER
+        and (metadata.get("labels") or {}).get(marks.SCHEDULER) != DEFAULT_SCHEDULER
+        and not spec.get("nodeName")
+        and all(owner["kind"] != "DaemonSet" for owner in metadata.get("ownerReferences") or ())
+    )
+
+
+def unserved_choice(namespace: str, served: Iterable[str]) -> str:
+    """Why the pods of a namespace whose label names an unknown scheduler are refused."""
+    return (
+        f"the label {marks.SCHEDULER} of the namespace {namespace} names a scheduler that podmuster does not serve; "
+        f"set it to {' or '.join(served) or DEFAULT_SCHEDULER}, or turn that scheduler on in podmuster's chart"
+    )
 
 
 def skip_if_out_of_scope(pod: Object, target: Target, reader: Reader) -> None:

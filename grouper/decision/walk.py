@@ -70,14 +70,9 @@ def _owner(reference: Json, owned: Object, namespace: str, reader: Reader) -> Ob
         owner = reader.get(Get(gvk, namespace, reference["name"]), uid=reference["uid"])
     except NotServed as error:
         raise NotYet(f"{named}, the owner of {owned}, cannot be read, as {error}; install its CRD") from error
-    if owner is None:
-        raise OwnerGone(
-            f"{named}, the owner of {owned}, does not exist; correct metadata.ownerReferences or delete the pod"
-        )
-    if owner.uid != reference["uid"]:
-        raise OwnerGone(
-            f"{named} has another uid than metadata.ownerReferences of {owned} says; delete the leftover pod"
-        )
+    if owner is None or owner.uid != reference["uid"]:
+        fate = "does not exist" if owner is None else "has been replaced by an object with another uid"
+        raise OwnerGone(f"{named}, the owner of {owned}, {fate}; delete the pod if the garbage collector does not")
     return owner if owner.gvk == gvk else in_version(owner, gvk.api_version)
 
 

@@ -89,8 +89,10 @@ class Target(ABC):
     def membership(self, decision: Decision, leaf: str | None) -> PodPatch:
         """What tells the scheduler that the pod is in the group `decision.desired`, and in this leaf."""
 
-    # These seven have defaults.
+    # These eight have defaults.
 
+    usual_scheduler_name: ClassVar[str] = ""
+    """The schedulerName that it is shipped with. The chart value `scheduler` turns it on under this name."""
     joining: ClassVar[Joining] = Joining.UNTIL_BOUND
     ungrouped_pod: ClassVar[UngroupedPod] = UngroupedPod.STARTS_ALONE
     group_key: ClassVar[str] = ""

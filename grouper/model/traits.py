@@ -48,6 +48,8 @@ class QueueRules(NamedTuple):
     namespaced: bool = False
     parent_field: str | None = None
     """The spec field that names a queue's parent. Only queues without children run pods."""
+    funded_by: tuple[Kind, str] | None = None
+    """If a queue draws on the quota of a cluster-wide object: its kind, and the spec field that names it."""
     why_inactive: Callable[[Object], str | None] = lambda _: None
     """Why a queue that exists accepts no work, if it does not."""
     has_node_pools: bool = False
@@ -94,6 +96,10 @@ class HasQueues(Target):
         """The limits that a queue sets for a group. Stalled gangs give way under these as they do on nodes."""
         yield from ()
 
+    def quota(self, queue: Object) -> Iterator[tuple[str, Decimal]]:
+        """How much of each resource a queue is promised. `podmuster queues` shows the GPUs."""
+        yield from ()
+
     def __post_init__(self) -> None:
         resource = self.groups
         if resource and (not resource.queue_field or resource.queue_field in chain(*resource.managed_fields.values())):
@@ -109,6 +115,18 @@ class ReportsQueueUse(HasQueues):
         """How much of one of its `limits` a queue uses."""
 
 
+class QuotaRequest(NamedTuple):
+    """What a pod group, a lone pod or a whole workload asks of a quota system."""
+
+    stored: Object
+    """It is named after the pod group, or else owned by the pod or the workload."""
+    queue: str
+    amounts: Mapping[str, Decimal]
+    is_admitted: bool
+    why_waiting: str
+    """In the quota system's own words."""
+
+
 class QuotaSystem(HasQueues):
     """It is no scheduler, but rations pods beside any. So its queue is checked for every pod, even while it is off."""
 
@@ -118,6 +136,13 @@ class QuotaSystem(HasQueues):
     """It takes only pods in namespaces with these labels."""
     mark: ClassVar[str]
     """The annotation in which `membership` records podmuster's choice. The usual mark is left to the scheduler."""
+
+    request_kind: ClassVar[Kind]
+    """The objects in which it records what is asked of it. Only the commands read them."""
+
+    @abstractmethod
+    def request(self, stored: Object) -> QuotaRequest | None:
+        """What an object of `request_kind` says. None if its workload has ended."""
 
     @abstractmethod
     def stated_size(self, pod: Object) -> int | None:

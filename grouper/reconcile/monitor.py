@@ -1,6 +1,6 @@
 """Keeps the metrics about gangs, and warns of a gang that has been incomplete or short for too long.
 
-It also tells `grouper.contention` which gangs wait for the scheduler, and since when.
+It also tells `grouper.contention` which gangs wait for the scheduler, and `history` how each gang stands.
 
 It writes no group and no pod. A watch event only notes which gang changed, and those gangs are looked at once a second,
 so a burst of pods costs one look at each gang. Only gangs that wait, are short or are just starting are remembered.
@@ -28,6 +28,7 @@ from grouper.plan.membership import MembershipIndex
 from grouper.plan.status import GangStatus, Waiting, WaitReason, status_of, waits, waits_only_for_room
 from grouper.queues.checks import QueueChoice
 from grouper.queues.choice import stored_queue
+from grouper.reconcile.history import GangHistory
 from kubeio.clock import unix_now, unix_time
 from kubeio.events import Recorder
 from kubeio.metrics import publish
@@ -76,6 +77,7 @@ class GangMonitor:
         self._timed: list[Key] = []
         """The gangs that are incomplete or short, and so may become due for a warning."""
         self.waiting = Waiting()
+        self._history = GangHistory(target, index, events, self._timings.gang_loss)
 
     async def run(self) -> None:
         pods, groups = self._store.pods(self._target), self._store.groups(self._target)
@@ -84,6 +86,7 @@ class GangMonitor:
                 self._on_pod(key, None, pods.get(key))
             resynced = time.monotonic()
             try:
+                await self._tick()
                 while True:
                     await asyncio.sleep(self._timings.monitor_tick)
                     if time.monotonic() - resynced > self._timings.monitor_resync:
@@ -94,6 +97,7 @@ class GangMonitor:
                 self._publish()  # a replica that no longer leads must not be counted beside the one that does
 
     def _on_pod(self, key: Key, old: Object | None, new: Object | None) -> None:
+        self._history.note_pod(old, new)
         for pod in (old, new):
             if pod and (name := self._target.group_of(pod)):
                 self._changed.add((key[0], name))
@@ -104,7 +108,7 @@ class GangMonitor:
             self._binds[key[0], name] = _Binds(before.count + 1, min(before.oldest_pod, created), unix_now())
 
     async def _tick(self) -> None:
-        changed, self._changed = self._changed, set()
+        changed, self._changed = self._changed | self._history.undecided, set()
         # Thousands of gangs may wait in one queue.
         check = cache(partial(self._store.watched_queue_problems, self._target))
         async for key in in_turns(changed):
@@ -131,6 +135,7 @@ class GangMonitor:
         choice = stored_queue(self._target, stored) if stored else None
         queue = choice.name if choice else ""
         self._observe_start(key, status, queue)
+        (self._history.look_at if self.waiting.is_known else self._history.take_as_found)(key, stored, status)
         problems = check_queue(key[0], choice) if choice and status.pending else []
         if stored is None and (refusal := self._store.refusals.lacking_grant(self._target, key)):
             queue, problems = refusal.queue or "", [refusal]

@@ -20,8 +20,9 @@ from grouper.model.reads import Reader
 from grouper.model.target import Target
 from grouper.sizing import across_workloads, requested
 from grouper.sizing.annotations import read_annotations
-from grouper.sizing.demand import COUNTED_KINDS, is_counted
+from grouper.sizing.demand import COUNTED_KINDS, is_counted, pods_at_once
 from grouper.sizing.from_plugin import FROM_PLUGIN
+from grouper.sizing.parts import group_of_gang
 from grouper.sizing.requested import awaits_its_size, blocks_concerned, minimum_text
 from kubeio.resources import Json
 
@@ -31,9 +32,11 @@ __all__ = [
     "awaits_its_size",
     "blocks_concerned",
     "changes_while_idle",
+    "group_of_gang",
     "idle_patch",
     "is_counted",
     "minimum_text",
+    "pods_at_once",
     "read_annotations",
 ]
 

@@ -68,8 +68,13 @@ class Part(NamedTuple):
         return _leaf_of(self.role)
 
     def group_name(self, namespace: str) -> str:
-        # Older KAI schedulers look groups up by name alone, so the digest keeps namespaces apart.
-        return f"pg-gang-{self.gang}-{digest(f'{namespace}/{self.gang}')}"
+        return group_of_gang(namespace, self.gang)
+
+
+def group_of_gang(namespace: str, gang: str) -> str:
+    """The name of the group of a gang across workloads."""
+    # Older KAI schedulers look groups up by name alone, so the digest keeps namespaces apart.
+    return f"pg-gang-{gang}-{digest(f'{namespace}/{gang}')}"
 
 
 class Applying(NamedTuple):

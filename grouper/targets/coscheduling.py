@@ -42,6 +42,7 @@ class Coscheduling(ReadsSchedulingPolicy):
     )
 
     name = "coscheduling"
+    usual_scheduler_name = "scheduler-plugins-scheduler"
     group_key = GROUP_LABEL
     max_name_length = 63  # pods name their group in a label
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 
 from grouper import marks
 from grouper.api import Gang, Kind, Object, parse_integer
@@ -13,8 +15,9 @@ from grouper.model.origins import ValueWithOrigin, first_label
 from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Reader
 from grouper.model.target import Joining, PodPatch
-from grouper.model.traits import Declined, Declines, QueueRules, QuotaSystem
+from grouper.model.traits import Declined, Declines, QueueRules, QuotaRequest, QuotaSystem
 from kubeio.options import option
+from kubeio.quantities import parse_quantity, pod_requests
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 WORKLOAD_LABELS = (QUEUE_LABEL, "kueue.x-k8s.io/priority-class", "kueue.x-k8s.io/max-exec-time-seconds")
@@ -29,6 +32,8 @@ OPT_IN = f"{marks.PREFIX}kueue-pod-groups"
 LOCAL_QUEUE = Kind(
     "kueue.x-k8s.io", "*", "LocalQueue", plural="localqueues", fields=("spec.stopPolicy", "status.conditions")
 )
+CLUSTER_QUEUE = Kind("kueue.x-k8s.io", "*", "ClusterQueue", plural="clusterqueues")
+WORKLOAD = Kind("kueue.x-k8s.io", "*", "Workload", plural="workloads")
 DEFAULT_INTEGRATIONS = (
     "Job.batch",
     "JobSet.jobset.x-k8s.io",
@@ -72,7 +77,10 @@ class Kueue(QuotaSystem, Declines):
     namespace_labels = {OPT_IN: "true"}
     joining = Joining.AT_CREATION  # Kueue's webhook must see the keys, to add its gate
     max_name_length = 63
-    queues = QueueRules(LOCAL_QUEUE, installer="Kueue", namespaced=True, why_inactive=_why_inactive)
+    queues = QueueRules(
+        LOCAL_QUEUE, "Kueue", namespaced=True, funded_by=(CLUSTER_QUEUE, "clusterQueue"), why_inactive=_why_inactive
+    )
+    request_kind = WORKLOAD
     mark = CHOSEN
 
     @property
@@ -87,6 +95,24 @@ class Kueue(QuotaSystem, Declines):
 
     def queue(self, decision: Decision, source: Object, gang: Gang) -> ValueWithOrigin | None:
         return _outermost_label(QUEUE_LABEL, decision)
+
+    def quota(self, queue: Object) -> Iterator[tuple[str, Decimal]]:
+        for flavor in (each for group in queue.parts("spec.resourceGroups") for each in group.parts("flavors")):
+            for resource in flavor.parts("resources"):
+                yield resource.text("name"), parse_quantity(resource.data.get("nominalQuota"))
+
+    def request(self, stored: Object) -> QuotaRequest | None:
+        conditions = {each.text("type"): each for each in stored.parts("status.conditions")}
+        holding = {name for name, each in conditions.items() if each.text("status") == "True"}
+        if "Finished" in holding:
+            return None
+        amounts: dict[str, Decimal] = defaultdict(Decimal)
+        for pod_set in stored.parts("spec.podSets"):
+            for resource, amount in pod_requests(pod_set.part("template.spec").data).items():
+                amounts[resource] += amount * pod_set.integer("count", 1)
+        lacking = (conditions[name] for name in ("QuotaReserved", "Admitted") if name in conditions.keys() - holding)
+        why = next((each.text("message") for each in lacking), "")
+        return QuotaRequest(stored, stored.text("spec.queueName"), amounts, "QuotaReserved" in holding, why)
 
     def declines(self, decision: Decision, reader: Reader) -> Declined | None:
         if not _outermost_label(QUEUE_LABEL, decision):

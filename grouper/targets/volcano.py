@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 
 from grouper.api import POD, Gang, InvalidWorkload, Kind, Object, parse_integer
@@ -86,6 +87,7 @@ class Volcano(HasQueues, HasPlaceholder, Declines, ReadsSchedulingPolicy):
     )
 
     name = "Volcano"
+    usual_scheduler_name = "volcano"
     group_key = GROUP_ANNOTATION
     queues = QueueRules(
         QUEUE,
@@ -140,6 +142,10 @@ class Volcano(HasQueues, HasPlaceholder, Declines, ReadsSchedulingPolicy):
         # Volcano's scheduler gives the root queue a capability of its own, which is just what the nodes have.
         capability = {} if queue.name == "root" else queue.part("spec.capability").data
         return (QueueLimit(resource, parse_quantity(most)) for resource, most in capability.items())
+
+    def quota(self, queue: Object) -> Iterator[tuple[str, Decimal]]:
+        promised = queue.part("spec.guarantee.resource").data | queue.part("spec.deserved").data
+        return ((resource, parse_quantity(amount)) for resource, amount in promised.items())
 
     def adjust(self, decision: Decision, desired: DesiredGroup) -> DesiredGroup:
         pod, gang = decision.pod, desired.gang

@@ -1,5 +1,9 @@
 # Written by `make generate` from hack/values.template.yaml.
 
+# The one scheduler to serve, such as kai, volcano or coscheduling. Any but kai also turns the binder off.
+# If it is empty, podmuster serves each scheduler whose schedulerName is set below, which by default is KAI.
+scheduler: ""
+
 # Where the daemons, their Secret and their Leases go. By default, the release's namespace.
 namespace: ""
 
@@ -113,7 +117,9 @@ grouper:
     name: ""
     # The namespace of that ConfigMap. By default, podmuster's.
     namespace: ""
-  # Rules for third-party plugins (podmuster rbac --plugin-rules), for kinds that a Karta describes, and for any other
+  # The source of Python files with plugins, by name: --set-file grouper.plugins.sweep=sweep.py (docs/plugins.md).
+  plugins: {}
+  # Rules for packaged plugins (podmuster rbac --plugin-rules), for kinds that a Karta describes, and for any other
   # kind of owner that the grouper should read.
   extraRules: []
   extraArgs: []
@@ -124,6 +130,13 @@ grouper:
   nodeSelector: {}
   tolerations: []
   priorityClassName: ""
+  affinity: {}
+  topologySpreadConstraints: []  # by default, over nodes where that is possible
+  podAnnotations: {}
+  podLabels: {}
+  env: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
 binder:
   enabled: true
@@ -159,6 +172,13 @@ binder:
   nodeSelector: {}
   tolerations: []
   priorityClassName: ""
+  affinity: {}
+  topologySpreadConstraints: []  # by default, over nodes where that is possible
+  podAnnotations: {}
+  podLabels: {}
+  env: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
 networkPolicy:
   # Lets only these addresses reach the webhook port. Give those that the API server's calls come from.
@@ -166,6 +186,8 @@ networkPolicy:
   apiServerCIDRs: []
 
 monitoring:
+  # Export a series for each share of a GPU. It shows pods' names to whoever can read the metrics.
+  shareMetrics: false
   # Both need the Prometheus Operator's CRDs.
   serviceMonitor: false
   alerts: false

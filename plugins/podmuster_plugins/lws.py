@@ -173,7 +173,7 @@ def _leaf(workload: Workload, pod: Object, gang: Gang) -> str | None:
 
 
 @leader_worker_set.samples
-def _leaders(workload: Workload) -> Iterator[Sample]:
+def _leaders_and_a_worker(workload: Workload) -> Iterator[Sample]:
     owner = workload.owner
     replicas = owner.integer("spec.replicas", 1)
     caveat = f"only {PREVIEWED_GROUPS} of its {replicas} groups are shown" if replicas > PREVIEWED_GROUPS else ""
@@ -181,3 +181,5 @@ def _leaders(workload: Workload) -> Iterator[Sample]:
     for index in range(min(replicas or 1, PREVIEWED_GROUPS)):
         labels = {GROUP_INDEX: str(index), WORKER_INDEX: "0"}
         yield Sample(template, labels, name=f"{owner.name}-{index}", caveat=caveat)
+    if owner.has(f"{TEMPLATE}.leaderTemplate") and owner.integer(f"{TEMPLATE}.size", 1) > 1:
+        yield Sample(owner.part(WORKER_TEMPLATE), {GROUP_INDEX: "0", WORKER_INDEX: "1"}, name=f"{owner.name}-0-1")

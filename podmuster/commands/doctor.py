@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +10,7 @@ import click
 
 from podmuster import binder_config, flags, grouper_config, logs
 from podmuster.connection import connected
+from podmuster.inspect.columns import MACHINE_FORMATS, print_data
 from podmuster.inspect.doctor.checkup import examine
 from podmuster.inspect.doctor.findings import Expected, Finding
 from podmuster.inspect.doctor.takeover import dry_run
@@ -41,8 +41,8 @@ def doctor(
     """
     logs.configure(level="error")
     findings = asyncio.run(_look(context, kubeconfig, takeover=takeover))
-    if output == "json":
-        click.echo(json.dumps({"findings": [asdict(finding) for finding in findings]}, indent=2))
+    if output in MACHINE_FORMATS:
+        print_data({"findings": [asdict(finding) for finding in findings]}, output)
     else:
         terminal = console()
         for finding in findings:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import json
+from dataclasses import replace
 
 import click
 
+from grouper import marks
 from grouper.targets import registry
 from kubeio.flag_types import LABEL
 from podmuster import flags, grouper_config, logs
 from podmuster.connection import connected
+from podmuster.grouper_config import SharingFlags
+from podmuster.inspect.columns import MACHINE_FORMATS, print_data
 from podmuster.inspect.explain import drawing
 from podmuster.inspect.explain.explanation import Explanation
 from podmuster.inspect.explain.installation import notes_on_plugins, with_targets_in_use
@@ -23,7 +26,7 @@ from podmuster.terminal import console
 
 
 @click.command(cls=flags.CommandWithArguments)
-@click.argument("subject", nargs=-1, metavar="[KIND/NAME]")
+@click.argument("subject", nargs=-1, metavar="[KIND/NAME | NAME]")
 @click.option(
     "-f",
     "--filename",
@@ -44,9 +47,19 @@ from podmuster.terminal import console
     type=click.Choice([each.key() for each in registry.TARGETS], case_sensitive=False),
     help="With -f: preview for this scheduler, whichever the pods name.",
 )
+@click.option(
+    "--strict", is_flag=True, help="With -f: exit with 1 for any problem, and not only for an invalid workload."
+)
+@click.option(
+    "--namespace-scheduler",
+    default="",
+    metavar="NAME",
+    help=f"With -f: preview as if the namespace had the label {marks.SCHEDULER}=NAME.",
+)
 @flags.output
 @flags.kubeconfig
 @grouper_config.grouping_flags
+@flags.picked(grouper_config.DEFAULTS, "--gpu-sharing-mode", "--block-nvidia-visible-devices", "--gpu-resource-name")
 @click.pass_context
 def explain(
     context: click.Context,
@@ -57,11 +70,13 @@ def explain(
     recursive: bool,
     workload_namespace: str | None,
     target: str | None,
+    strict: bool,
+    namespace_scheduler: str,
     output: str,
     kubeconfig: flags.KubeconfigFlags,
     **_: object,
 ) -> int:
-    """Show why a pod or a workload is in its group, and what the group waits for.
+    """Show the gang of a pod or a workload, why it is not running, and what to do next.
 
     In a cluster it uses the settings that the grouper publishes. It exits with 1 if a workload cannot be grouped.
     """
@@ -70,20 +85,32 @@ def explain(
         raise click.UsageError("name a pod or a workload, as in pod/NAME, or give manifests with -f")
     if target and not filename:
         raise click.UsageError("--target goes with -f; in a cluster, a pod's schedulerName decides")
+    if (strict or namespace_scheduler) and not filename:
+        raise click.UsageError("--strict and --namespace-scheduler go with -f")
     if filename:
         notes: list[str] = []
         manifests = read_manifests(filename, recursive=recursive, notes=notes)
-        decider = flags.settings_from(context, grouper_config.DEFAULTS).decider()
+        config = flags.settings_from(
+            context, replace(grouper_config.DEFAULTS, sharing_flags=SharingFlags(enabled=True))
+        )
+        decider = config.decider()
         chosen = next((each for each in decider.targets if each.key() == target), None)
-        explanation = from_manifests(decider, manifests, workload_namespace or "default", chosen)
+        explanation = from_manifests(
+            decider,
+            manifests,
+            workload_namespace or "default",
+            chosen,
+            scheduler=namespace_scheduler,
+            sharing=config.sharing,
+        )
         explanation.notes += notes
     else:
         explanation = asyncio.run(_look(context, kubeconfig, "/".join(subject), workload_namespace))
-    if output == "json":
-        click.echo(json.dumps(explanation.as_json(), indent=2))
+    if output in MACHINE_FORMATS:
+        print_data(explanation.as_json(), output)
     else:
         console().print(drawing.draw(explanation))
-    return int(explanation.failed)
+    return int(explanation.failed or (strict and bool(explanation.problems)))
 
 
 async def _look(

@@ -5,18 +5,18 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import gc
-import json
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
 import click
 
-from kubeio.errors import ApiError
+from kubeio.errors import ApiError, ConfigurationError, Forbidden
 from kubeio.flag_types import LABEL
 from kubeio.resources import Json
 from kubeio.tasks import running
 from podmuster import flags, grouper_config, logs
 from podmuster.connection import connected
+from podmuster.inspect.columns import MACHINE_FORMATS, print_data
 from podmuster.inspect.gangs.listing import GangLister
 from podmuster.inspect.gangs.table import GangTable, as_json
 from podmuster.plain_text import warn
@@ -32,6 +32,8 @@ class _Wanted:
     queue: str | None
     only_waiting: bool
     watch: bool
+    selector: str
+    output: str
 
 
 @click.command()
@@ -40,7 +42,8 @@ class _Wanted:
 @click.option("--queue", metavar="NAME", help="List only the gangs of this queue.")
 @click.option("--waiting", is_flag=True, help="List only the gangs that wait for something.")
 @click.option("-w", "--watch", is_flag=True, help="Go on, and print each gang again when it changes.")
-@flags.output
+@flags.selector("the gangs that have a group or a pod")
+@flags.list_output
 @flags.kubeconfig
 def gangs(
     *,
@@ -49,36 +52,38 @@ def gangs(
     queue: str | None,
     waiting: bool,
     watch: bool,
+    selector: str,
     output: str,
     kubeconfig: flags.KubeconfigFlags,
 ) -> None:
     """List the gangs of every scheduler, and what each waits for. The longest wait is first."""
     logs.configure(level="error")
-    wanted = _Wanted("" if all_namespaces else namespace, queue, waiting, watch)
-    asyncio.run((_print_json if output == "json" else _print_table)(_listings(kubeconfig, wanted), wanted))
+    wanted = _Wanted("" if all_namespaces else namespace, queue, waiting, watch, selector, output)
+    asyncio.run((_print_data if output in MACHINE_FORMATS else _print_table)(_listings(kubeconfig, wanted), wanted))
 
 
-async def _print_json(listings: AsyncGenerator[list[Json]], wanted: _Wanted) -> None:
-    """A watch prints the whole list at each change, on one line."""
+async def _print_data(listings: AsyncGenerator[list[Json]], wanted: _Wanted) -> None:
+    """A watch prints the whole list at each change."""
     last = None
     async with contextlib.aclosing(listings):
         async for listed in listings:
             if (shown := _chosen(listed, wanted)) != last:
-                click.echo(json.dumps({"gangs": (last := shown)}, indent=None if wanted.watch else 2))
+                print_data({"gangs": (last := shown)}, wanted.output, is_one_of_many=wanted.watch)
 
 
 async def _print_table(listings: AsyncGenerator[list[Json]], wanted: _Wanted) -> None:
     def identity(gang: Json) -> tuple[str, ...]:
         return gang["target"], gang["namespace"], gang["name"] or gang["workload"]
 
-    table, before = GangTable(with_namespace=wanted.namespace == ""), dict[tuple[str, ...], Json]()
+    table = GangTable(with_namespace=wanted.namespace == "", wide=wanted.output == "wide")
+    before: dict[tuple[str, ...], Json] = {}
     async with contextlib.aclosing(listings):
         async for listed in listings:
             everything = {identity(each): each for each in listed}
             shown = {identity(each): each for each in _chosen(listed, wanted)}
             news = [gang for key, gang in shown.items() if before.get(key) != gang]
             # A gang that leaves the list is printed once more, to show what became of it.
-            gone = {"state": "deleted", "has": 0, "bound": 0, "reason": ""}
+            gone = {"state": "deleted", "has": 0, "bound": 0, "gpus": 0, "gpusWaiting": 0, "nodes": [], "reason": ""}
             news += [everything.get(key) or gang | gone for key, gang in before.items() if key not in shown]
             if not (shown or wanted.watch):
                 click.echo(f"No gang {'waits' if wanted.only_waiting else 'was found'}.", err=True)
@@ -102,15 +107,17 @@ async def _listings(kubeconfig: flags.KubeconfigFlags, wanted: _Wanted) -> Async
         published = await read_published(client, "grouper", grouper_config.DEFAULTS)
         if published.is_misread:
             warn(published.problem)
-        config = published.settings
-        lister = GangLister(
-            client, config.decider(), client.namespace if wanted.namespace is None else wanted.namespace
-        )
-        caches, changed, noted = [lister.pods, *lister.optional_caches], asyncio.Event(), 0
+        namespace = client.namespace if wanted.namespace is None else wanted.namespace
+        lister = GangLister(client, published.settings, namespace, wanted.selector)
+        caches, changed, noted = [*lister.needed_caches, *lister.optional_caches], asyncio.Event(), 0
         for cache in caches:
             cache.on_change(lambda *_: changed.set())
         async with running(*(cache.run() if wanted.watch else cache.fill() for cache in caches)):
-            await lister.pods.first_fill()
+            try:
+                for cache in lister.needed_caches:
+                    await cache.first_fill()
+            except Forbidden as error:
+                raise ConfigurationError(f"{error}; give a namespace whose pods you may list, with -n") from error
             for cache in lister.optional_caches:
                 with contextlib.suppress(ApiError):  # the lister says what a missing kind costs
                     await cache.first_fill()

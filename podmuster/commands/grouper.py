@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import base64
+import contextlib
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
@@ -17,16 +18,21 @@ from binder.cdi import GpuOperator
 from grouper.admission import gang_policy
 from grouper.admission.hooks import CONFIGURATIONS, configurations
 from grouper.admission.paths import Paths
+from grouper.admission.scheduler_choice import choice_hooks
 from grouper.admission.server import AdmissionServer
 from grouper.app import Grouper
 from grouper.decision.decide import Decider
 from kubeio.client import Client
+from kubeio.discovery import Discovery
+from kubeio.errors import ApiError
 from kubeio.tasks import running, together, wait_briefly
 from podmuster import flags, grouper_config
 from podmuster.counted_shares import counted_shares
 from podmuster.daemon import Daemon, DaemonSettings, daemon_flags
 from podmuster.grouper_config import GrouperConfig, WebhookSettings
+from podmuster.plugin_files import require_rights_of_files
 from podmuster.published import PluginRecord, keep_published
+from podmuster.schedulers import missing_schedulers
 from podmuster.sharing_hooks import sharing_hooks
 from webhook_certs.bundle import Publisher, until_written
 from webhook_certs.keeper import CertificateKeeper
@@ -60,10 +66,12 @@ def grouper(context: click.Context, /, *, kubeconfig: flags.KubeconfigFlags, **_
 
 async def serve(daemon: Daemon, config: GrouperConfig, decider: Decider, client: Client) -> None:
     """Serves the webhooks, and reconciles while this replica leads, until the daemon stops."""
+    await _check_the_cluster(client, decider)
     app, webhook = Grouper(client, decider, sharing=counted_shares(config.sharing.gpu_resource)), config.webhook
-    # Sharing comes first, so that a pod which it refuses leaves no group behind.
     operator = GpuOperator(client)
+    # Sharing comes before grouping, so that a pod which it refuses leaves no group behind.
     hooks = [
+        *choice_hooks(decider),
         *sharing_hooks(config.binder_scheduler, config.sharing, config.grouping.namespace, operator),
         *app.webhooks(),
     ]
@@ -134,6 +142,15 @@ def _ca_reader(webhook: WebhookSettings) -> Callable[[], bytes] | None:
     if webhook.ca_file or webhook.url:
         return (Path(webhook.ca_file) if webhook.ca_file else Path(webhook.cert_dir, "ca.crt")).read_bytes
     return None
+
+
+async def _check_the_cluster(client: Client, decider: Decider) -> None:
+    """Logs which schedulers are missing. Stops if a plugin's file may not read its kinds, and so stops its rollout."""
+    discovery = Discovery(client)
+    with contextlib.suppress(ApiError):  # the caches report a server that is failing
+        async for target, cause, remedy in missing_schedulers(decider, discovery):
+            log.error("scheduler.missing", target=target.name, cause=cause, remedy=remedy)
+        await require_rights_of_files(client, decider.hub, discovery)
 
 
 async def _let_caches_fill(app: Grouper) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-
 import click
 from rich.table import Table
 
@@ -11,19 +9,22 @@ from grouper import hub
 from grouper.api import Kind
 from kubeio.errors import ConfigurationError
 from kubeio.resources import Json
-from podmuster import flags, logs, roles
+from podmuster import flags, grouper_config, logs, roles
 from podmuster.commands.rbac import plurals_for
+from podmuster.inspect.columns import MACHINE_FORMATS, print_data
 from podmuster.plain_text import warn
+from podmuster.plugin_files import loaded
 from podmuster.terminal import console
 
 
 @click.command()
 @flags.kubeconfig
-@flags.output
-def plugins(kubeconfig: flags.KubeconfigFlags, output: str) -> None:
+@flags.list_output
+@grouper_config.plugin_file_flag
+def plugins(kubeconfig: flags.KubeconfigFlags, output: str, plugin_file: tuple[str, ...]) -> None:
     """List each kind with its plugin, package, reads and RBAC."""
     logs.configure(level="warning")
-    installed = hub.Hub(hub.installed())
+    installed = hub.Hub([*hub.installed(), *loaded(plugin_file)])
     try:
         plurals = plurals_for(installed, kubeconfig)
     except ConfigurationError as error:
@@ -45,8 +46,8 @@ def plugins(kubeconfig: flags.KubeconfigFlags, output: str) -> None:
             "reads": [kind.kind for kind in others],
             "rbac": {"verbs": roles.READ, "resources": list(dict.fromkeys(map(resource, [*own, *others])))},
         })  # fmt: skip
-    if output == "json":
-        click.echo(json.dumps({"plugins": rows}, indent=2))
+    if output in MACHINE_FORMATS:
+        print_data({"plugins": rows}, output)
         return
     table = Table("KIND", "VERSION", "PLUGIN", "PACKAGE", "READS", "GET, LIST, WATCH", box=None, pad_edge=False)
     for column in table.columns:

@@ -17,9 +17,7 @@ from podmuster.connection import connected
 @click.command()
 @flags.kubeconfig
 @grouper_config.namespace_flag
-@click.option(
-    "--plugin-rules", is_flag=True, help="Print only the rules that plugins need, for the chart's grouper.extraRules."
-)
+@click.option("--plugin-rules", is_flag=True, help="Print only the rules that must be added to grouper.extraRules.")
 @queue_grants.flag
 @grouper_config.grouping_flags
 @grouper_config.certificate_flags
@@ -35,12 +33,8 @@ def rbac(context: click.Context, /, *, kubeconfig: flags.KubeconfigFlags, plugin
     decider = config.decider()
     plurals = plurals_for(decider.hub, kubeconfig)
     if plugin_rules:
-        click.echo(
-            yaml.safe_dump(
-                roles.read_rules(roles.declared_kinds(decider.hub), plurals), default_flow_style=None, width=110
-            ),
-            nl=False,
-        )
+        added = roles.read_rules(roles.added_kinds(decider.hub), plurals)
+        click.echo(yaml.safe_dump(added, default_flow_style=None, width=110), nl=False)
         return
     objects = roles.grouper_objects(decider, config.webhook, plurals)
     objects += roles.binder_objects(

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from kubeio.errors import ConfigurationError
-from podmuster import flags
+from podmuster import flags, grouper_config
 from podmuster.sandbox.session import EXAMPLES, run_until_stopped, sandbox_running
 from podmuster.terminal import console
 
@@ -28,10 +28,11 @@ kubeconfig_out = flags.several(
 
 @click.command()
 @kubeconfig_out
-def sandbox(kubeconfig: Path | None, context: str) -> None:
+@grouper_config.plugin_file_flag
+def sandbox(kubeconfig: Path | None, context: str, plugin_file: tuple[str, ...]) -> None:
     """Run a local control plane with both daemons, until Ctrl-C."""
     with linked_kubeconfig(kubeconfig, context) as publish:
-        run_until_stopped(_serve(publish))
+        run_until_stopped(_serve(publish, plugin_file))
     click.echo("\nStopped, and nothing is left behind.")
 
 
@@ -58,8 +59,8 @@ def _copy(own: Path, path: Path, context: str) -> Path:
     return path.absolute()
 
 
-async def _serve(publish: Callable[[Path], Path]) -> None:
-    async with sandbox_running(console()) as (plane, _):
+async def _serve(publish: Callable[[Path], Path], plugin_files: tuple[str, ...]) -> None:
+    async with sandbox_running(console(), plugin_files=plugin_files) as (plane, _):
         kubectl = shlex.quote(str(plane.programs / "kubectl"))
         click.echo(f"""
 The sandbox is ready. In another terminal:

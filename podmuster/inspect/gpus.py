@@ -5,6 +5,7 @@ from __future__ import annotations
 from rich.console import Group as Stack
 from rich.console import RenderableType
 
+from binder import keys
 from binder.occupancy import SharedGpu, holder_state
 from binder.shares import holds_share
 from podmuster.terminal import Text
@@ -13,7 +14,7 @@ BAR_WIDTH = 40
 COLOURS = ("cyan", "magenta", "green", "yellow", "blue")
 
 
-def draw(gpus: list[SharedGpu]) -> RenderableType:
+def draw(gpus: list[SharedGpu], *, wide: bool = False) -> RenderableType:
     lines: list[Text] = []
     for position, gpu in enumerate(gpus):
         if position == 0 or gpus[position - 1].node != gpu.node:
@@ -26,7 +27,8 @@ def draw(gpus: list[SharedGpu]) -> RenderableType:
         )
         for index, (pod, amount) in enumerate(gpu.holders):
             held = f" {amount / gpu.capacity:4.0%} {amount:>7} MiB  {pod}"
-            lines.append(Text.assemble("    ", _swatch(index, 1), held, (f"  {holder_state(pod)}", "dim")))
+            more = f"  container {pod.sharing_container}  {pod.annotations.get(keys.POD_GROUP, '')}" if wide else ""
+            lines.append(Text.assemble("    ", _swatch(index, 1), held, (f"  {holder_state(pod)}{more}", "dim")))
         lines += [Text(f"    ! {problem}", "red") for problem in gpu.problems]
     return Stack(*lines) if lines else Text("No GPU is shared.")
 

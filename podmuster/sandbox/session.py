@@ -14,6 +14,8 @@ from rich.console import Console
 from kubeio.client import Client
 from kubeio.tasks import running
 from podmuster import logs
+from podmuster.grouper_config import GrouperConfig
+from podmuster.plugin_files import FLAG
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import ControlPlane, control_plane
 from podmuster.sandbox.job_sets import JobSetOperator
@@ -26,13 +28,15 @@ NODES = ("node-1", "node-2")
 
 
 @contextlib.asynccontextmanager
-async def sandbox_running(terminal: Console) -> AsyncIterator[tuple[ControlPlane, Client]]:
+async def sandbox_running(
+    terminal: Console, *grouper_flags: str, plugin_files: tuple[str, ...] = ()
+) -> AsyncIterator[tuple[ControlPlane, Client]]:
     terminal.print("Starting a control plane on loopback...")
     async with control_plane() as (plane, client):
-        await setup.install(client)
+        await setup.install(client, GrouperConfig(plugin_files=plugin_files))
         await setup.create_all(client, map(node, NODES))
         plane.start_controllers()  # after the CRDs, so that the garbage collector knows them from the start
-        await setup.start_daemons(plane, client)
+        await setup.start_daemons(plane, client, *grouper_flags, *(f"{FLAG}={each}" for each in plugin_files))
         terminal.print(
             Text.assemble(
                 ("Real:      ", "bold"), "etcd, kube-apiserver, kube-controller-manager, the grouper and the binder."

@@ -120,13 +120,13 @@ def webhook_at(port: int, advertised: int | None = None) -> list[str]:
     return [f"--webhook-bind-address=127.0.0.1:{port}", f"--webhook-url=https://127.0.0.1:{advertised or port}"]
 
 
-async def start_daemons(plane: ControlPlane, client: Client) -> None:
+async def start_daemons(plane: ControlPlane, client: Client, *grouper_flags: str) -> None:
     async def start(name: str, account: str, *flags: str) -> None:
         kubeconfig = plane.kubeconfig(account, await account_token(client, account))
         await start_daemon(plane, name, podmuster(name, "--log-format=text", *flags), kubeconfig)
 
     await asyncio.gather(
-        start("grouper", roles.GROUPER, "--gpu-sharing-enabled", *webhook_at(free_port())),
+        start("grouper", roles.GROUPER, "--gpu-sharing-enabled", *webhook_at(free_port()), *grouper_flags),
         start("binder", roles.BINDER),
     )
     await until("the API server calls the webhooks", lambda: is_admitting(client))

@@ -2,34 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterable
 
 from rich.console import Console
 from rich.padding import Padding
 
 from binder.containers import maps_of
+from binder.keys import DEFAULT_GPU_RESOURCE
 from binder.occupancy import shared_gpus
 from binder.settings import BinderSettings, ReservationSettings
 from binder.state import read_state
-from grouper.api import keys
+from grouper import marks
+from grouper.api import Object, keys
+from grouper.decision.scope import DEFAULT_SCHEDULER
+from grouper.model.problems import Reason
 from kubeio.client import Client
-from kubeio.errors import ConfigurationError
-from kubeio.resources import CONFIG_MAPS, DEPLOYMENTS, PODS, Json, has_condition, key_of
+from kubeio.discovery import Discovery
+from kubeio.errors import ConfigurationError, NotFound
+from kubeio.resources import CONFIG_MAPS, DEPLOYMENTS, EVENTS, NAMESPACES, PODS, Json, has_condition, key_of
 from podmuster.grouper_config import GrouperConfig
-from podmuster.inspect import gpus
+from podmuster.inspect import gpus, queues
 from podmuster.inspect.explain import drawing
 from podmuster.inspect.explain.explanation import Explanation
 from podmuster.inspect.explain.live import Explainer
 from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.inspect.gangs.listing import GangLister
 from podmuster.inspect.gangs.table import GangTable, as_json
+from podmuster.inspect.queues import QueueLister
 from podmuster.sandbox.control_plane import ControlPlane, until
 from podmuster.sandbox.job_sets import JOB_SETS
 from podmuster.sandbox.session import EXAMPLES
-from podmuster.sandbox.setup import create_all
+from podmuster.sandbox.setup import create_all, is_admitting
 from podmuster.terminal import Text
+from podmuster_plugins.jobset import SET_LABEL
 
 NAMESPACE = "default"
+STALL_SECONDS = 3
 
 
 class Tour:
@@ -38,6 +47,7 @@ class Tour:
         self._client = client
         self._terminal = terminal
         self._decider = GrouperConfig().decider()
+        self._applied: list[Json] = []
 
     async def run(self) -> None:
         await self._inference_graph()
@@ -46,6 +56,8 @@ class Tour:
         await self._deployment()
         await self._stateful_set()
         await self._shared_gpu()
+        await self._team()
+        await self._deadlock()
         self._terminal.line()
         self._terminal.print(
             Text("All of that happened. `podmuster sandbox` leaves such a cluster running for you.", "bold")
@@ -114,19 +126,19 @@ class Tour:
             return gangs if gangs and (gangs[0]["has"], gangs[0]["reasonCode"]) == (4, "Placement") else []
 
         gangs = await until("its 4 pods wait for the scheduler", is_waiting)
-        self._terminal.print(Text("   $ podmuster gangs", "dim"))
-        for line in GangTable(with_namespace=False).lines(gangs):
-            self._terminal.print(f"   {line}", soft_wrap=True)
+        self._output_of("podmuster gangs", GangTable(with_namespace=False).lines(gangs))
         self._expect("it needs all 4 pods, so none holds a GPU", holds=(gangs[0]["needs"], gangs[0]["bound"]) == (4, 0))
         await self._finish("train", 3)
         self._paragraph("   The Job of scene 2 ends, and frees its GPUs.")
         await self._show(made, "shards", pods=4, groups=1)
 
+    async def _lister(self) -> GangLister:
+        lister = GangLister(self._client, GrouperConfig(), NAMESPACE)
+        await lister.fill()
+        return lister
+
     async def _gangs(self) -> list[Json]:
-        lister = GangLister(self._client, self._decider, NAMESPACE)
-        for cache in (lister.pods, *lister.optional_caches):
-            await cache.fill()
-        return [as_json(row) for row in await lister.rows()]
+        return [as_json(row) for row in await (await self._lister()).rows()]
 
     async def _shared_gpu(self) -> None:
         (deployment,) = await self._apply("6. Four pods at 0.25 share one GPU", "shared-gpu")
@@ -147,9 +159,55 @@ class Tour:
         )
         self._expect("with the Deployment deleted, the reservation is gone and the GPU is free", holds=not left)
 
+    async def _team(self) -> None:
+        for each in self._applied[::-1]:  # the last two scenes need all the GPUs
+            resource = await Discovery(self._client).resolve(Object(each).gvk)
+            with contextlib.suppress(NotFound):
+                await self._client.request("DELETE", resource.path(*key_of(each)), {"propagationPolicy": "Background"})
+        await self._listed("the earlier scenes' pods have gone", NAMESPACE, "", lambda found: not found)
+        label = {marks.SCHEDULER: BinderSettings.scheduler_name}
+        await self._client.patch(NAMESPACES, ("", NAMESPACE), {"metadata": {"labels": label}})
+        await until("the API server has seen the label", lambda: is_admitting(self._client, DEFAULT_SCHEDULER))
+        await self._apply("7. One label takes a namespace on, so its workloads need not name the scheduler", "rivals")
+        self._output_of(f"kubectl label namespace {NAMESPACE} {marks.SCHEDULER}={BinderSettings.scheduler_name}", ())
+        pods = [*await self._running("server", 2), *await self._running("download", 2)]
+        self._expect(
+            "two JobSets that name no scheduler run their first stages, as gangs of KAI",
+            holds=all(keys.GROUP_NAME in pod["metadata"]["annotations"] for pod in pods),
+        )
+
+    async def _deadlock(self) -> None:
+        self._paragraph(Text("8. Each now holds the node that the other's trainer needs, so one gives way", "bold"))
+        await self._finish("download", 2)
+
+        async def deadlocked() -> list[Json]:
+            rows = await QueueLister(self._client, await self._lister(), DEFAULT_GPU_RESOURCE).rows()
+            return [row.as_json() for row in rows] if rows and max(row.waiting for row in rows) == 16 else []
+
+        listed = await until("both trainers wait", deadlocked)
+        self._output_of("podmuster queues", queues.table(listed, wide=False))
+
+        async def yielded() -> list[Json]:
+            return await self._client.list(EVENTS, NAMESPACE, {"fieldSelector": f"reason={Reason.GANG_YIELDED}"})
+
+        (event,) = await until("a gang gives way", yielded)
+        self._output_of("kubectl get events", [f"{event['reason']}  {event['message']}"])
+        trainers = await self._listed("a trainer runs", NAMESPACE, "app=trainer", lambda pods: any(map(_runs, pods)))
+        winner = next(filter(_runs, trainers))["metadata"]["labels"][SET_LABEL]
+        self._expect(
+            f"{winner}'s trainer has started in the room that was made", holds=winner != event["involvedObject"]["name"]
+        )
+
+    def _output_of(self, command: str, lines: Iterable[str]) -> None:
+        self._terminal.print(Text(f"   $ {command}", "dim"))
+        for line in lines:
+            self._terminal.print(f"   {line}", soft_wrap=True)
+
     async def _apply(self, title: str, example: str) -> list[Json]:
         self._paragraph(Text.assemble((title, "bold"), (f"  ({example}.yaml)", "dim")))
-        return await create_all(self._client, read_manifests([str(EXAMPLES / f"{example}.yaml")]), NAMESPACE)
+        made = await create_all(self._client, read_manifests([str(EXAMPLES / f"{example}.yaml")]), NAMESPACE)
+        self._applied += made
+        return made
 
     async def _show(self, workload: Json, app: str, *, pods: int, groups: int) -> list[Json]:
         """Returns the specs of the stored groups."""
@@ -202,3 +260,7 @@ class Tour:
 
 def _leaf_minimums(spec: Json) -> dict[str, int]:
     return {each["name"]: each["minMember"] for each in spec["subGroups"] if "minMember" in each}
+
+
+def _runs(pod: Json) -> bool:
+    return bool(pod["status"]["phase"] == "Running")

@@ -2,11 +2,13 @@ import asyncio
 from dataclasses import replace
 
 import pytest
+from prometheus_client import REGISTRY
 
 from binder import keys
+from kubeio.resources import patched
 from tests.support.binding import QUICK, found_running, is_evicted, new_group, planted
 from tests.support.cluster import eventually, name_of, uid_of
-from tests.support.objects import sharing_pod
+from tests.support.objects import sharing_pod, workload
 
 
 async def test_a_reservation_has_the_configured_shape_and_lasts_as_long_as_its_last_pod(stage):
@@ -140,3 +142,13 @@ async def test_many_losses_at_once_raise_an_alarm_and_evict_nobody(stage, logged
     await stage.rest()
     assert not any([await is_evicted(stage, each) for each in pods[1:]])
     assert [line["groups"] for line in logged if line["event"] == "reservations.mass_loss"] == [5]
+
+
+async def test_each_share_is_a_series_if_that_is_asked_for(stage):
+    await stage.space.create(workload("PodGroup", "gang", {"queue": "team-a"}))
+    await stage.start(share_metrics=True, sweep_seconds=0.05)
+    await stage.run(patched(sharing_pod("a"), {"metadata": {"annotations": {"pod-group-name": "gang"}}}), "one")
+    labels = {"namespace": stage.space.namespace, "pod": "a", "queue": "team-a", "node": stage.node, "UUID": "GPU-one"}
+    await eventually(lambda: REGISTRY.get_sample_value("podmuster_gpu_share", labels) == 0.25)
+    await stage.stop()
+    assert REGISTRY.get_sample_value("podmuster_gpu_share", labels) is None

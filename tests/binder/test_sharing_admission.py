@@ -143,7 +143,8 @@ async def test_a_gpu_group_label_is_only_for_a_share_and_stays_once_it_is_bound(
 async def test_with_sharing_off_a_share_is_refused_without_a_mutating_entry(admin, space, start_grouper):
     async with start_grouper():
         stored = await admin.get(MUTATING_WEBHOOKS, ("", LAST_CONFIGURATION))
-        assert not (await admin.get(MUTATING_WEBHOOKS, ("", CONFIGURATION))).get("webhooks")
+        first = await admin.get(MUTATING_WEBHOOKS, ("", CONFIGURATION))
+        assert all(hook["name"].startswith("choose-") for hook in first["webhooks"])
         assert [hook["name"] for hook in stored["webhooks"]] == ["group-kai.podmuster.io"]
         with pytest.raises(ApiError, match="GPU sharing is off in this cluster"):
             await space.create(pod(annotations=HALF))

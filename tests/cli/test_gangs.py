@@ -6,12 +6,13 @@ import pytest
 
 from podmuster import roles
 from podmuster.inspect.explain.live import Explainer
-from podmuster.sandbox.setup import account_token, create_all, podmuster
+from podmuster.sandbox.setup import podmuster
 from tests.support.cluster import Space, eventually, name_of
 from tests.support.commands import cli
 from tests.support.deciding import decider_with
 from tests.support.grouping import group_name, sweep
 from tests.support.objects import QUEUE, WHOLE, parallel_set, part, pod, sized_job, workload
+from tests.support.tenants import submit, tenants_kubeconfig
 
 UNSCHEDULABLE = {"status": {"conditions": [{"type": "PodScheduled", "status": "False", "message": "no\x1b[2J\nGPUs"}]}}
 
@@ -27,21 +28,6 @@ def gangs(plane, space):
 
 def rows(result, *fields):
     return {each["workload"]: tuple(each[field] for field in fields) for each in json.loads(result.stdout)["gangs"]}
-
-
-async def submit(space, manifest, count, bound=0, **options):
-    owner = await space.create(manifest)
-    pods = [await space.create(pod(owner, **options)) for _ in range(count)]
-    for each in pods[:bound]:
-        await space.bind(each)
-    return pods
-
-
-async def tenants_kubeconfig(plane, proxy, space, *rules):
-    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "tenant"}}
-    role = roles.granted("tenant", space.namespace, list(rules), (space.namespace, "tenant"))
-    await create_all(space.client, [account, *role], space.namespace)
-    return plane.kubeconfig("tenant", await account_token(space.client, "tenant", space.namespace), proxy.url)
 
 
 async def test_each_gang_of_each_target_has_its_counts_and_its_reason(space, start_grouper, gangs):

@@ -17,6 +17,8 @@ from binder.settings import ReservationSettings
 from grouper.admission.gang_policy import needs_policy, policy_objects
 from grouper.admission.hooks import CONFIGURATION, CONFIGURATIONS, LAST_CONFIGURATION, configurations, grouping_hooks
 from grouper.admission.resizes import resize_hooks
+from grouper.admission.scheduler_choice import choice_hooks
+from hack import dashboard
 from hack.chart import CHART
 from hack.generate import generated, helm_program
 from kubeio.clock import timestamp
@@ -44,7 +46,7 @@ from podmuster.sharing_hooks import sharing_hooks
 from tests.support.cases import CASES, pruned
 from tests.support.chart import rendered
 from tests.support.cluster import Space, eventually, name_of
-from tests.support.commands import ROOT, run
+from tests.support.commands import ROOT, cli, run
 from tests.support.grouping import grouped, is_gated
 from tests.support.objects import part, pod, workload
 from webhook_certs.rotation import Policy, advance
@@ -137,6 +139,7 @@ async def test_the_charts_roles_and_webhooks_are_those_that_its_arguments_need(h
         roles.grouper_objects(decider, config.webhook) + roles.binder_objects(settings.namespace, reservations)
     )
     hooks = [
+        *choice_hooks(decider),
         *sharing_hooks(config.binder_scheduler, config.sharing, settings.namespace, operator=None),
         *grouping_hooks(decider),
         *resize_hooks(decider),
@@ -198,13 +201,57 @@ async def test_reservations_get_an_account_of_our_own_the_pull_secrets_and_a_bud
     assert where.service_account != ReservationSettings.service_account
 
 
+async def test_one_value_picks_the_scheduler(helm):
+    by_hand = {"schedulerName": "", "volcano": {"schedulerName": "volcano"}, "binder": {"enabled": False}}
+    assert await rendered(helm, {"scheduler": "volcano"}) == await rendered(helm, by_hand)
+    assert await rendered(helm, {"scheduler": "kai"}) == await rendered(helm, {})
+
+
+async def test_a_missing_scheduler_is_named_with_the_value_to_set(helm):
+    async with control_plane() as (plane, admin):
+        await setup.install_crds(admin, [crd("scheduling.volcano.sh", "PodGroup", "podgroups", ["v1beta1"])])
+        cluster = "--kubeconfig", plane.admin_kubeconfig
+        notes = await run(
+            helm, "install", "podmuster", CHART, "-n", "podmuster", "--create-namespace", *cluster, check=True
+        )
+        doctor = await cli("doctor", *cluster)
+        quiet = "--metrics-bind-address=0", "--health-probe-bind-address=0", "--leader-elect=false"
+        plane.spawn("grouper", setup.podmuster("grouper", *quiet, *setup.webhook_at(free_port())[:1], *cluster))
+        await eventually(lambda: "scheduler.missing" in plane.log("grouper").read_text())
+        for said in (notes.stdout, doctor.stdout, plane.log("grouper").read_text()):
+            assert "KAI is not installed" in said and "scheduler=volcano" in said
+
+
+@pytest.mark.parametrize("daemon", ["grouper", "binder"])
+async def test_the_usual_values_reach_a_daemons_pods(helm, daemon):
+    values = {
+        "env": [{"name": "A", "value": "b"}],
+        "extraVolumes": [{"name": "own", "emptyDir": {}}],
+        "extraVolumeMounts": [{"name": "own", "mountPath": "/own"}],
+        "podAnnotations": {"a": "b"},
+        "podLabels": {"c": "d", "app.kubernetes.io/name": "not this"},
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": []}}},
+        "topologySpreadConstraints": [{"maxSkew": 2, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}],
+    }
+    objects = await rendered(helm, {daemon: values})
+    (spec,) = (
+        each["spec"] for each in objects if (each["kind"], name_of(each)) == ("Deployment", f"podmuster-{daemon}")
+    )
+    metadata, pods, own = spec["template"]["metadata"], spec["template"]["spec"], spec["selector"]
+    assert (metadata["annotations"], metadata["labels"]) == ({"a": "b"}, {"c": "d"} | own["matchLabels"])
+    assert pods["topologySpreadConstraints"] == [values["topologySpreadConstraints"][0] | {"labelSelector": own}]
+    assert (pods["affinity"], pods["volumes"][-1:]) == (values["affinity"], values["extraVolumes"])
+    (container,) = pods["containers"]
+    assert (container["env"], container["volumeMounts"][-1:]) == (values["env"], values["extraVolumeMounts"])
+
+
 async def test_a_misspelt_value_is_refused(helm):
     assert "queuCheck" in (await run(helm, "template", CHART, "--set=grouper.queuCheck=off")).stderr
 
 
-async def test_alerts_name_only_metrics_that_exist():
-    used = set(re.findall(r"podmuster_\w+", (CHART / "templates/monitoring.yaml").read_text()))
-    assert used and {each.removesuffix("_bucket") for each in used} <= set(
+async def test_the_alerts_and_the_dashboard_name_only_metrics_that_exist():
+    used = set(re.findall(r"podmuster_\w+", (CHART / "templates/monitoring.yaml").read_text() + dashboard.as_json()))
+    assert used and {each.removesuffix("_bucket").removesuffix("_count") for each in used} <= set(
         re.findall(r"podmuster_\w+", (ROOT / "docs/metrics.md").read_text())
     )
 
@@ -232,6 +279,9 @@ async def test_the_demo_works_from_the_wheel(installed_bin):
         "the JobSet is Completed",
         "the scheduler, to place 4 pods",
         "0% free",
+        "podmuster.io/scheduler=kai-scheduler",
+        "└ team-a",
+        "GangYielded",
         "Simulated:",
     ):
         assert words in result.stdout

@@ -190,7 +190,7 @@ async def test_every_dashboard_query_has_an_answer_in_the_sandbox(rules):
         await becomes(no_binder, 1)
         # A binder counts GPUs when it starts, and then only once a minute.
         kubeconfig = plane.kubeconfig(roles.BINDER, await setup.account_token(client, roles.BINDER))
-        command = setup.podmuster("binder", "--leader-elect=false")
+        command = setup.podmuster("binder", "--leader-elect=false", "--share-metrics")
         await setup.start_daemon(plane, "binder", command, kubeconfig, plane.metrics_ports["binder"])
         await becomes("sum(podmuster_allocated_gpu_shares)", 1)
         for query in queries:

@@ -297,7 +297,7 @@ async def test_a_refused_pod_is_told_why_and_gets_its_group_with_the_grant(space
         await eventually(lambda: ("KAI", "team-b", "Queue") in metrics.GANGS_WAITING._metrics)
 
         async with tenant(space, proxy) as client:
-            lister = GangLister(client, decider("enforce"), space.namespace)
+            lister = GangLister(client, GrouperConfig(GrouperSettings(queue_access="enforce")), space.namespace)
             for cache in (lister.pods, *lister.optional_caches):
                 await cache.fill()
             rows = [row for row in await lister.rows() if row.target.name == "KAI"]

@@ -50,7 +50,7 @@ def test_what_is_published_now_is_read_back_unchanged(stored):
 def test_settings_are_published_by_flag_as_they_are_typed_but_no_plugins_value():
     settings = given("grouper", "--pod-label-selector=a=b,c=d", "--plugin-setting=sizes=1,2", "--drain-seconds=0.25")
     flags = json.loads((data := to_data(settings))["flags"])
-    assert flags.keys() == {option.flag for option, _ in values_in(settings)} - {"--plugin-setting"}
+    assert flags.keys() == {option.flag for option, _ in values_in(settings)} - {"--plugin-setting", "--plugin-file"}
     assert flags.items() >= {"--pod-label-selector": "a=b,c=d", "--drain-seconds": "0.25"}.items()
     assert flags["--generic-karta-fallback"] == "true"
     assert read("grouper", data).withheld == ("sizes",) and "1,2" not in str(data)

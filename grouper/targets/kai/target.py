@@ -48,6 +48,7 @@ class Kai(ReportsQueueUse, Adopts, InstallsPriorityClasses, UsesBinder):
     )
 
     name = "KAI"
+    usual_scheduler_name = "kai-scheduler"
     ungrouped_pod = UngroupedPod.WAITS
     queues = QueueRules(
         QUEUE, "KAI Scheduler", default="default-queue", parent_field="parentQueue", has_node_pools=True, grants=GRANTS
@@ -89,6 +90,11 @@ class Kai(ReportsQueueUse, Adopts, InstallsPriorityClasses, UsesBinder):
             for field in ("limit",) if is_preemptible else ("limit", "quota"):
                 if (most := queue.part(f"spec.resources.{name}").data.get(field, -1)) >= 0:
                     yield QueueLimit(resource, Decimal(str(most)) * unit, among=field)
+
+    def quota(self, queue: Object) -> Iterator[tuple[str, Decimal]]:
+        for name, (resource, unit) in QUEUE_UNITS.items():
+            if (promised := queue.part(f"spec.resources.{name}").data.get("quota", -1)) >= 0:
+                yield resource, Decimal(str(promised)) * unit
 
     def used(self, queue: Object, limit: QueueLimit) -> Decimal:
         amounts = queue.part("status.allocated" if limit.among == "limit" else "status.allocatedNonPreemptible")

@@ -42,4 +42,5 @@ binder:
 - {flag: --runtime-class-name, value: binder.reservation.runtimeClassName, json: false, omitEmpty: true}
 - {flag: --gpu-resource-name, value: gpuResourceName, json: false, omitEmpty: false}
 - {flag: --evict-unreserved, value: binder.evictUnreserved, json: false, omitEmpty: false}
+- {flag: --share-metrics, value: monitoring.shareMetrics, json: false, omitEmpty: false}
 - {flag: --gpu-sharing-mode, value: gpuSharing.mode, json: false, omitEmpty: true}

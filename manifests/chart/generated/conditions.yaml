@@ -35,3 +35,5 @@ blocking:
       k.endsWith(".gpu-memory.limit")))) || has(object.spec.nodeName)) || oldObject != null && has(oldObject.spec.nodeName)
       && has(oldObject.metadata.labels) && oldObject.metadata.labels.exists(k, k.startsWith("runai-gpu-group") && oldObject.metadata.?labels[?k]
       != object.metadata.?labels[?k])'}
+choice: {scheduler: object.spec.schedulerName == "default-scheduler", is-placed-by-a-scheduler: '!has(object.spec.nodeName)
+    && !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "DaemonSet")'}

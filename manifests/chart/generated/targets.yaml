@@ -1,6 +1,9 @@
 # Written by `make generate`. Do not edit.
 targets:
 - key: kai
+  name: KAI
+  usualSchedulerName: kai-scheduler
+  groupKind: scheduling.run.ai/v2alpha2/PodGroup
   options:
   - {name: scheduler_name, value: schedulerName}
   enabledBy: scheduler_name
@@ -25,6 +28,9 @@ targets:
     resources: [queues]
     verbs: [get, list, watch]
 - key: volcano
+  name: Volcano
+  usualSchedulerName: volcano
+  groupKind: scheduling.volcano.sh/v1beta1/PodGroup
   options:
   - {name: scheduler_name, value: volcano.schedulerName}
   - {name: topology_tiers, value: volcano.topologyTiers}
@@ -50,6 +56,9 @@ targets:
     resources: [queues]
     verbs: [get, list, watch]
 - key: coscheduling
+  name: coscheduling
+  usualSchedulerName: scheduler-plugins-scheduler
+  groupKind: scheduling.x-k8s.io/v1alpha1/PodGroup
   options:
   - {name: scheduler_name, value: coscheduling.schedulerName}
   enabledBy: scheduler_name
@@ -70,6 +79,9 @@ targets:
     verbs: [get, list, watch, create, patch, delete]
   queueRules: []
 - key: kueue
+  name: Kueue
+  usualSchedulerName: ''
+  groupKind: ''
   options:
   - {name: pod_groups, value: kueue.podGroups}
   - {name: managed_kinds, value: kueue.managedKinds}

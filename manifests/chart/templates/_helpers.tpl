@@ -1,3 +1,48 @@
+{{/*
+Turns the value `scheduler` into the values that it stands for. Helm renders templates in no useful order, so each one
+that reads those includes this first.
+*/}}
+{{- define "podmuster.pickScheduler" -}}
+{{- range $target := ternary (.Files.Get "generated/targets.yaml" | fromYaml).targets list (not (empty .Values.scheduler)) }}
+  {{- $isPicked := eq $target.key $.Values.scheduler }}
+  {{- range $option := $target.options }}
+    {{- if eq $option.name "scheduler_name" }}
+      {{- $path := splitList "." $option.value }}
+      {{- $section := $.Values }}
+      {{- range initial $path }}
+        {{- $_ := set $section . (index $section . | default dict) }}
+        {{- $section = index $section . }}
+      {{- end }}
+      {{- $name := index $section (last $path) | default $target.usualSchedulerName }}
+      {{- $_ := set $section (last $path) (ternary $name "" $isPicked) }}
+    {{- end }}
+  {{- end }}
+  {{- if and $target.usesBinder (not $isPicked) }}{{ $_ := set $.Values.binder "enabled" false }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/*
+The rules for the kinds that the files in grouper.plugins declare as Kind("group", ..., plural="plural"), as JSON.
+Running replicas keep the rights of their own files, as a new file may be broken, and they then have to serve on.
+*/}}
+{{- define "podmuster.pluginFileRules" -}}
+{{- $sources := values (.Values.grouper.plugins | default dict) | compact }}
+{{- range ternary (lookup "v1" "Pod" (include "podmuster.namespace" .) "").items list (not (empty $sources)) }}
+  {{- if eq (.spec.serviceAccountName | default "") "podmuster-grouper" }}
+    {{- range $key, $source := .metadata.annotations }}
+      {{- if hasPrefix "plugins.podmuster.io/" $key }}{{ $sources = append $sources $source }}{{ end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- $kind := `Kind\(\s*["']([-a-z0-9.]*)["'](?:[^()]|\([^()]*\))*?plural\s*=\s*["']([-a-z0-9]+)["']` }}
+{{- $rules := list }}
+{{- range regexFindAll $kind (join "\n" (sortAlpha $sources)) -1 }}
+  {{- $rule := dict "apiGroups" (list (regexReplaceAll $kind . "${1}")) "resources" (list (regexReplaceAll $kind . "${2}")) }}
+  {{- $rules = append $rules (merge (dict "verbs" (list "get" "list" "watch")) $rule) }}
+{{- end }}
+{{- uniq $rules | toJson }}
+{{- end }}
+
 {{- define "podmuster.namespace" -}}
 {{ .Values.namespace | default .Release.Namespace }}
 {{- end }}
@@ -71,17 +116,23 @@ binderScheduler is the schedulerName of the pods that the binder binds.
 {{- toJson $result }}
 {{- end }}
 
-{{/* Which pods a webhook or a policy is for. These two take root, podLabels, namespaceLabels, scheduler and conditions. */}}
+{{/* Which pods a webhook or a policy is for. These two take root, podLabels, podTerms, namespaceLabels, namespaceTerms, scheduler and conditions. */}}
 {{- define "podmuster.selectors" -}}
 namespaceSelector:
   matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: {{ append .root.Values.webhook.exemptNamespaces (include "podmuster.namespace" .root) | uniq | sortAlpha | toJson }}
+    {{- range .namespaceTerms }}
+    - {{ toJson . }}
+    {{- end }}
   {{- with .namespaceLabels }}
   matchLabels: {{ toJson . }}
   {{- end }}
-objectSelector: {{ if .podLabels }}{matchLabels: {{ toJson .podLabels }}}{{ else }}{}{{ end }}
+{{- $pods := dict }}
+{{- with .podLabels }}{{ $_ := set $pods "matchLabels" . }}{{ end }}
+{{- with .podTerms }}{{ $_ := set $pods "matchExpressions" . }}{{ end }}
+objectSelector: {{ toJson $pods }}
 {{- end }}
 
 {{- define "podmuster.matchConditions" -}}
@@ -124,14 +175,14 @@ imagePullSecrets:
   - name: {{ . }}
   {{- end }}
 {{- end }}
-{{- range $field := list "nodeSelector" "tolerations" "priorityClassName" }}
+{{- range $field := list "nodeSelector" "tolerations" "priorityClassName" "affinity" }}
 {{- with index $.values $field }}
 {{ $field }}: {{ toJson . }}
 {{- end }}
 {{- end }}
 {{- end }}
 
-{{/* A daemon's Deployment. Takes what podmuster.args does, and the ports, mounts and volumes that only this daemon has.
+{{/* A daemon's Deployment. Takes what podmuster.args does, and the args, annotations, ports, mounts and volumes that only this daemon has.
 With hostPort it is on the host's network, where its metrics and its probes take the two ports after that one. */}}
 {{- define "podmuster.deployment" -}}
 {{- $values := index .root.Values .name -}}
@@ -150,7 +201,10 @@ spec:
     matchLabels: {{- include "podmuster.labels" .name | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "podmuster.labels" .name | nindent 8 }}
+      labels: {{ merge (include "podmuster.labels" .name | fromYaml) ($values.podLabels | default dict) | toJson }}
+      {{- with merge (dict) (.annotations | default dict) ($values.podAnnotations | default dict) }}
+      annotations: {{ toJson . }}
+      {{- end }}
     spec:
       serviceAccountName: podmuster-{{ .name }}
       {{- if .hostPort }}
@@ -159,11 +213,11 @@ spec:
       {{- end }}
       {{- include "podmuster.podSettings" (dict "root" .root "values" $values) | nindent 6 }}
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- include "podmuster.labels" .name | nindent 14 }}
+        {{- $ownPods := dict "labelSelector" (dict "matchLabels" (include "podmuster.labels" .name | fromYaml)) }}
+        {{- $overNodes := dict "maxSkew" 1 "topologyKey" "kubernetes.io/hostname" "whenUnsatisfiable" "ScheduleAnyway" }}
+        {{- range $values.topologySpreadConstraints | default (list $overNodes) }}
+        - {{ toJson (ternary . (merge (dict) . $ownPods) (hasKey . "labelSelector")) }}
+        {{- end }}
       containers:
         - name: {{ .name }}
           image: {{ include "podmuster.image" .root }}
@@ -175,9 +229,12 @@ spec:
             - --health-probe-bind-address=:{{ add . 2 }}
             {{- end }}
             - --namespace={{ include "podmuster.namespace" .root }}
-            {{- range concat (include "podmuster.args" . | fromJsonArray) $values.extraArgs }}
+            {{- range concat (include "podmuster.args" . | fromJsonArray) (.args | default list) $values.extraArgs }}
             - {{ toYaml . }}
             {{- end }}
+          {{- with $values.env }}
+          env: {{ toJson . }}
+          {{- end }}
           ports:
             - {name: metrics, containerPort: {{ if .hostPort }}{{ add .hostPort 1 }}{{ else }}8080{{ end }}}
             - {name: probes, containerPort: {{ if .hostPort }}{{ add .hostPort 2 }}{{ else }}8081{{ end }}}
@@ -197,10 +254,10 @@ spec:
             timeoutSeconds: 5
           resources: {{ toJson $values.resources }}
           securityContext: {{ include "podmuster.containerSecurity" . | fromJson | merge (dict "readOnlyRootFilesystem" true) | toJson }}
-          {{- with .mounts }}
+          {{- with concat (.mounts | default list) ($values.extraVolumeMounts | default list) }}
           volumeMounts: {{- toYaml . | nindent 12 }}
           {{- end }}
-      {{- with .volumes }}
+      {{- with concat (.volumes | default list) ($values.extraVolumes | default list) }}
       volumes: {{- toYaml . | nindent 8 }}
       {{- end }}
 {{- end }}

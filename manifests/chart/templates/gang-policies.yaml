@@ -1,3 +1,4 @@
+{{- include "podmuster.pickScheduler" . }}
 {{- /* These refuse a pod that missed the webhook, and would start without its gang or outside its quota. */}}
 {{- if and .Values.grouper.enabled (eq .Values.webhook.gangFailurePolicy "Fail") }}
 {{- range (include "podmuster.targets" . | fromJson).targets }}

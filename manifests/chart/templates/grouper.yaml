@@ -1,3 +1,4 @@
+{{- include "podmuster.pickScheduler" . }}
 {{- if .Values.grouper.enabled }}
 {{- $namespace := include "podmuster.namespace" . }}
 {{- $grouper := .Values.grouper }}
@@ -24,8 +25,24 @@
 {{- $mounts = append $mounts (dict "name" "client-ca" "mountPath" "/etc/podmuster/client-ca" "readOnly" true) }}
 {{- $volumes = append $volumes (dict "name" "client-ca" "configMap" (dict "name" .)) }}
 {{- end }}
+{{- /* A plugin's source is in the pod template, so each revision keeps its own, and a broken one harms no other. */}}
+{{- $annotations := dict }}
+{{- $files := list }}
+{{- $args := list }}
+{{- range $name, $source := $grouper.plugins }}
+{{- if $source }}
+{{- $key := printf "plugins.podmuster.io/%s" $name }}
+{{- $_ := set $annotations $key $source }}
+{{- $files = append $files (dict "path" (printf "%s.py" $name) "fieldRef" (dict "fieldPath" (printf "metadata.annotations['%s']" $key))) }}
+{{- $args = append $args (printf "--plugin-file=/etc/podmuster/plugins/%s.py" $name) }}
+{{- end }}
+{{- end }}
+{{- if $files }}
+{{- $mounts = append $mounts (dict "name" "plugins" "mountPath" "/etc/podmuster/plugins" "readOnly" true) }}
+{{- $volumes = append $volumes (dict "name" "plugins" "downwardAPI" (dict "items" $files)) }}
+{{- end }}
 {{- $ports := list (dict "name" "webhook" "containerPort" $port) }}
-{{- include "podmuster.deployment" (dict "root" . "name" "grouper" "computed" $computed "ports" $ports "hostPort" (and $webhook.hostNetwork $port) "mounts" $mounts "volumes" $volumes) }}
+{{- include "podmuster.deployment" (dict "root" . "name" "grouper" "computed" $computed "args" $args "annotations" $annotations "ports" $ports "hostPort" (and $webhook.hostNetwork $port) "mounts" $mounts "volumes" $volumes) }}
 ---
 apiVersion: v1
 kind: Service

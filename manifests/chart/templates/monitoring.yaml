@@ -1,3 +1,4 @@
+{{- include "podmuster.pickScheduler" . }}
 {{- $namespace := include "podmuster.namespace" . }}
 {{- if .Values.monitoring.serviceMonitor }}
 ---
@@ -25,6 +26,7 @@ spec:
     matchLabels: {{- include "podmuster.labels" "metrics" | nindent 6 }}
   endpoints:
     - port: metrics
+      honorLabels: true  # a share's namespace and pod are its own, and not the binder's
 {{- end }}
 {{- if .Values.monitoring.alerts }}
 ---

@@ -1,3 +1,4 @@
+{{- include "podmuster.pickScheduler" . }}
 {{- $generated := .Files.Get "generated/queue-access.yaml" | fromYaml }}
 {{- $mode := include "podmuster.queueAccessMode" . }}
 

@@ -1,3 +1,4 @@
+{{- include "podmuster.pickScheduler" . }}
 {{- $namespace := include "podmuster.namespace" . }}
 {{- $rules := .Files.Get "generated/rules.yaml" | fromYaml }}
 {{- range $name := list "grouper" "binder" }}
@@ -30,7 +31,7 @@ metadata:
 {{- if .enabled }}{{ $cluster = concat $cluster .rules (ternary $rules.gpuOperator list .usesBinder) }}{{ end }}
 {{- if or (and $checksQueues (or .enabled .isQuotaSystem)) (and $endsStalls .enabled (not .isQuotaSystem)) }}{{ $cluster = concat $cluster .queueRules }}{{ end }}
 {{- end }}
-{{- include "podmuster.grant" (merge (dict "name" "podmuster-grouper" "rules" (concat $cluster $rules.plugins $grouper.extraRules)) $account) }}
+{{- include "podmuster.grant" (merge (dict "name" "podmuster-grouper" "rules" (concat $cluster $rules.plugins (include "podmuster.pluginFileRules" . | fromJsonArray) $grouper.extraRules)) $account) }}
 {{- $local := $rules.grouperLease }}
 {{- if $ownCertificates }}
 {{- $secrets := dict "apiGroups" (list "") "resources" (list "secrets") }}

@@ -1,3 +1,4 @@
+{{- include "podmuster.pickScheduler" . }}
 {{- /*
 After an uninstall, this Job lets go of the pods and groups that the grouper held. Before the uninstall it would miss
 those that the grouper takes hold of afterwards. By then the chart's own roles are gone, so it brings its own.
@@ -8,7 +9,7 @@ those that the grouper takes hold of afterwards. By then the chart's own roles a
 {{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $first := merge (dict "helm.sh/hook-weight" "-1") $hook }}
 {{- $all := .Files.Get "generated/rules.yaml" | fromYaml }}
-{{- $rules := concat $all.release $all.plugins $grouper.extraRules (ternary $all.karta list (ne (toString $grouper.kartaFallback) "false")) }}
+{{- $rules := concat $all.release $all.plugins (include "podmuster.pluginFileRules" . | fromJsonArray) $grouper.extraRules (ternary $all.karta list (ne (toString $grouper.kartaFallback) "false")) }}
 {{- range (include "podmuster.targets" . | fromJson).targets }}
 {{- if .enabled }}{{ $rules = concat $rules .rules }}{{ end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- include "podmuster.pickScheduler" . }}
 {{- if .Values.binder.enabled }}
 {{- $reservation := .Values.binder.reservation }}
 {{- /*

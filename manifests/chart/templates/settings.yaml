@@ -1,3 +1,4 @@
+{{- include "podmuster.pickScheduler" . }}
 {{- /* Each daemon publishes its settings in one of these, for `explain`, `doctor` and `gpus`. */}}
 {{- range $daemon := list "grouper" "binder" }}
 {{- if (index $.Values $daemon).enabled }}

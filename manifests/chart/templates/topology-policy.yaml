@@ -1,3 +1,4 @@
+{{- include "podmuster.pickScheduler" . }}
 {{- /* KAI's admission checked this, and the grouper replaces it. A level that has two meanings would misplace gangs. */}}
 {{- if and .Values.grouper.enabled .Values.schedulerName }}
 apiVersion: admissionregistration.k8s.io/v1

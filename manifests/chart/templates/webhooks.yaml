@@ -1,3 +1,4 @@
+{{- include "podmuster.pickScheduler" . }}
 {{- /* Takes root, name, scheduler, conditions, failurePolicy and the rest of what sets one entry apart.
 None has a caBundle. The grouper keeps that, as only it knows which CAs its old and new replicas serve from.
 A secret one has no path either. The grouper makes one up, so that nobody but the API server can call it. */}}
@@ -44,6 +45,21 @@ metadata:
   name: admission.podmuster.io
   annotations: {{ $annotations }}
 webhooks:
+{{- $label := "podmuster.io/scheduler" }}
+{{- $choosing := dict "root" . "scheduler" "default-scheduler" "failurePolicy" "Fail" "sideEffects" "None" "reinvocation" "Never" }}
+{{- $_ := set $choosing "conditions" (omit (.Files.Get "generated/conditions.yaml" | fromYaml).choice "scheduler") }}
+{{- $_ := set $choosing "podLabels" .Values.grouper.podLabelSelector }}
+{{- $_ := set $choosing "podTerms" (list (dict "key" $label "operator" "NotIn" "values" (list "default-scheduler"))) }}
+{{- $known := list "" "default-scheduler" }}
+{{- range $targets.targets }}
+{{- if and .scheduler (le (len .scheduler) 63) }}
+{{- $known = append $known .scheduler }}
+{{- $labels := merge (dict $label .scheduler) $.Values.grouper.namespaceLabelSelector }}
+{{- include "podmuster.webhook" (merge (dict "name" (printf "choose-%s" .key) "namespaceLabels" $labels) $choosing) }}
+{{- end }}
+{{- end }}
+{{- $others := list (dict "key" $label "operator" "Exists") (dict "key" $label "operator" "NotIn" "values" $known) }}
+{{- include "podmuster.webhook" (merge (dict "name" "choose-unserved" "namespaceLabels" .Values.grouper.namespaceLabelSelector "namespaceTerms" $others) $choosing) }}
 {{- if $targets.binderScheduler }}
   # These two fail closed, and a new entry has no caBundle for a moment. So one that is off stays listed, with no rules.
 {{- include "podmuster.webhook" (merge (dict "name" "share-gpu" "isIdle" (not $mutates) "reinvocation" "Never" "conditions" $conditions.mutation) $sharing) }}

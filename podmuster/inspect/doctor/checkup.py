@@ -14,7 +14,7 @@ from podmuster.inspect.doctor.daemons import check_daemons
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 from podmuster.inspect.doctor.rbac import check_rbac
 from podmuster.inspect.doctor.replaced import check_replaced_components
-from podmuster.inspect.doctor.webhook import check_webhook
+from podmuster.inspect.doctor.webhook import check_namespaces, check_webhook
 
 
 async def examine(expected: Expected) -> list[Finding]:
@@ -29,7 +29,8 @@ async def examine(expected: Expected) -> list[Finding]:
         if isinstance(target, Adopts)
     ]
     if "grouper" in expected.components:
-        checks += [("webhook", check_webhook), ("certificate", check_certificates), ("queue", queues.check_defaults)]
+        checks += [("webhook", check_webhook), ("namespaces", check_namespaces)]
+        checks += [("certificate", check_certificates), ("queue", queues.check_defaults)]
         access_checks = queues.check_policies, queues.check_schedulers, queues.check_grants
         checks += [(queues.TOPIC, check) for check in access_checks]
     checks += [(sharing.TOPIC, sharing.check_mode), (sharing.TOPIC, sharing.check_runtime)]

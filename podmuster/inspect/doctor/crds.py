@@ -12,6 +12,7 @@ from kubeio.discovery import Discovery
 from kubeio.errors import NotServed
 from kubeio.resources import CRDS, Gvk, Json
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
+from podmuster.schedulers import missing_schedulers
 
 KnownFields = Mapping[str, Sequence[str] | None]
 
@@ -28,8 +29,12 @@ class Wanted(NamedTuple):
 
 
 async def check_crds(expected: Expected) -> Findings:
-    wanted = []
-    for target in expected.decider.enabled if "grouper" in expected.components else ():
+    wanted, targets = [], list(expected.decider.enabled) if "grouper" in expected.components else []
+    async for missing in missing_schedulers(expected.decider, Discovery(expected.client)):
+        if missing.target in targets:
+            targets.remove(missing.target)
+            yield Finding("fail", "CRDs", missing.cause, missing.remedy)
+    for target in targets:
         if groups := target.groups:
             managed = [field for fields in groups.managed_fields.values() for field in fields]
             known = (

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from grouper import marks
 from grouper.admission.gang_policy import policy_name
 from grouper.admission.hooks import LAST_CONFIGURATION
 from grouper.api import Object
+from grouper.decision.scope import DEFAULT_SCHEDULER
 from grouper.model.target import Target
 from kubeio.errors import ApiError
 from kubeio.resources import MUTATING_WEBHOOKS, NAMESPACES, PODS
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
+from podmuster.schedulers import how_to_serve
 
 
 async def check_webhook(expected: Expected) -> Findings:
@@ -28,6 +31,23 @@ async def check_webhook(expected: Expected) -> Findings:
         )
     for scheduler, target in expected.decider.by_scheduler.items() if in_scope else ():
         yield await _dry_run(expected, in_scope[0], scheduler, target)
+
+
+async def check_namespaces(expected: Expected) -> Findings:
+    served = expected.decider.by_scheduler
+    for each in await expected.client.list(NAMESPACES, query={"labelSelector": marks.SCHEDULER}):
+        name, chosen = each["metadata"]["name"], each["metadata"]["labels"][marks.SCHEDULER]
+        if chosen in ("", DEFAULT_SCHEDULER):
+            continue
+        if name in expected.decider.settings.webhook_exemptions:
+            text = f"the namespace {name} is exempt, so its label {marks.SCHEDULER} does nothing"
+            yield Finding("warn", "namespaces", text, "remove the label, or the exemption")
+        elif chosen in served:
+            yield Finding("ok", "namespaces", f"the pods of {name} get the scheduler {chosen}")
+        else:
+            text = f"the pods of {name} are refused, as its label {marks.SCHEDULER} names {chosen}, which is not served"
+            remedy = how_to_serve(expected.decider, chosen) or f"set it to {' or '.join(served)}"
+            yield Finding("fail", "namespaces", text, remedy)
 
 
 async def _dry_run(expected: Expected, namespace: str, scheduler: str, target: Target) -> Finding:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from rich.console import Group as Stack
 from rich.console import RenderableType
@@ -20,22 +20,37 @@ from grouper.plan.status import pods_text
 from grouper.queues.choice import stored_queue
 from grouper.sizing import awaits_its_size
 from podmuster.inspect.explain.explanation import Explanation, GroupExplanation
+from podmuster.inspect.explain.pod_waits import SCHEDULER_SAYS
 from podmuster.terminal import Text
 
 MAX_BRANCHES = 12
 
 
 def draw(explanation: Explanation) -> RenderableType:
-    parts: list[RenderableType] = [(_group if each.decisions else _stored_group)(each) for each in explanation.groups]
+    said = [*explanation.problems, *(cause.text for cause in explanation.causes)]
+    parts: list[RenderableType] = [
+        (_group if each.decisions else _stored_group)(_without(each, said)) for each in explanation.groups
+    ]
     drawn = {id(decision) for group in explanation.groups for decision in group.bystanders}
     alike: dict[tuple[Outcome, str], list[Decision]] = {}
     for decision in (each for each in explanation.ungrouped if id(each) not in drawn):
         alike.setdefault((decision.outcome, decision.reason), []).append(decision)
     parts += map(_ungrouped, alike.values())
-    spaced = [each for part in parts for each in (part, "")]
-    return (
-        Stack(*spaced, *(Text(note, "dim") for note in explanation.notes)) if explanation.notes else Stack(*spaced[:-1])
-    )
+    if explanation.notes:
+        parts.append(Stack(*(Text(note, "dim") for note in explanation.notes)))
+    # These come last, as that is what stays on the screen.
+    rows = [("History", Text(each)) for each in explanation.history]
+    for cause in explanation.causes:
+        rows += [("Cause", Text(cause.text, "bold red")), ("Next", Text(cause.next_step))]
+    rows += [("Problem", Text(each, "red")) for each in explanation.problems]
+    parts += [_rows(*rows)] if rows else []
+    return Stack(*[each for part in parts for each in (part, "")][:-1])
+
+
+def _without(group: GroupExplanation, said: Sequence[str]) -> GroupExplanation:
+    """The group without the lines that are drawn at the end."""
+    details = [each for each in group.details if not each.startswith(SCHEDULER_SAYS) or not said]
+    return replace(group, notes=[each for each in group.notes if each not in said], details=details)
 
 
 def _rows(*rows: tuple[str, RenderableType]) -> Table:

@@ -3,15 +3,28 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from grouper.hub import whole
 from grouper.model.decision import Decision, DesiredGroup, SchedulingPolicy
 from grouper.model.members import Counts
+from grouper.model.problems import Problem
 from grouper.model.target import Target, is_live
 from grouper.plan.group_plan import GroupPlan
 from grouper.plan.status import GangStatus, Wait
 from kubeio.resources import Json
+
+
+class Cause(NamedTuple):
+    """One reason why a workload is not running."""
+
+    about: str
+    text: str
+    next_step: str
+    likeness: str = ""
+    """Causes that have the same are given once."""
 
 
 @dataclass
@@ -28,6 +41,8 @@ class GroupExplanation:
     status: GangStatus | None = None
     """None in a preview."""
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """Those of the notes that the grouper warns of."""
     waits: list[Wait] = field(default_factory=list)
     details: list[str] = field(default_factory=list)
     """What its single pods wait for."""
@@ -85,6 +100,11 @@ class GroupExplanation:
     def note(self, *texts: str) -> None:
         self.notes += [text for text in dict.fromkeys(texts) if text and text not in self.notes]
 
+    def warn(self, problems: Iterable[Problem]) -> None:
+        for message in (problem.message for problem in problems if problem.message not in self.warnings):
+            self.warnings.append(message)
+            self.note(message)
+
     def as_json(self) -> Json:
         present = self.present
         return {
@@ -119,6 +139,10 @@ class Explanation:
     groups: list[GroupExplanation] = field(default_factory=list)
     ungrouped: list[Decision] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)
+    history: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """In a preview: what would be refused or warned of, or would do nothing."""
     failed: bool = False
     """Whether some workload cannot be grouped."""
     _by_name: dict[tuple[Target, str, str], GroupExplanation] = field(default_factory=dict, init=False)
@@ -136,7 +160,8 @@ class Explanation:
             return None
         group = self.group(target, *decision.desired.key)
         group.decisions.append(decision)
-        group.note(*decision.notes, *(problem.message for problem in decision.problems))
+        group.note(*decision.notes)
+        group.warn(decision.problems)
         return group
 
     @property
@@ -149,4 +174,7 @@ class Explanation:
             "groups": [group.as_json() for group in self.groups],
             "pods": [{"outcome": decision.outcome, **decision.log_fields()} for decision in self.decisions],
             "notes": self.notes,
+            "causes": [{"about": each.about, "cause": each.text, "next": each.next_step} for each in self.causes],
+            "history": self.history,
+            "problems": self.problems,
         }

@@ -12,6 +12,7 @@ from kubeio.options import options_of
 from kubeio.resources import PODS
 from podmuster.grouper_config import GrouperConfig
 from podmuster.inspect.explain.explanation import Explanation
+from podmuster.plugin_files import FLAG, is_from_a_file
 from podmuster.published import Published
 
 
@@ -32,13 +33,15 @@ async def with_targets_in_use(config: GrouperConfig, client: Client, namespace: 
 
 def notes_on_plugins(explanation: Explanation, decider: Decider, published: Published[GrouperConfig]) -> Iterator[str]:
     """A plugin that only the grouper's image has would give these owners another gang than the one that is drawn."""
-    here = {(plugin.name, package) for plugin, package in decider.hub.registrations}
+    here = {(plugin.name, "" if is_from_a_file(package) else package) for plugin, package in decider.hub.registrations}
     kinds = {f"{owner.kind}.{owner.gvk.group}" for each in explanation.decisions for owner in each.chain}
     for plugin in published.plugins:
-        if (plugin.name, plugin.package) not in here and kinds.intersection(plugin.kinds):
+        package = "" if is_from_a_file(plugin.package) else plugin.package
+        if (plugin.name, package) not in here and kinds.intersection(plugin.kinds):
+            remedy = f"Install {package} too" if package else f"Give its file with {FLAG}"
             yield (
                 f"The grouper ({published.version}) groups this workload with the plugin {plugin.name}, which is not "
-                f"installed here, so the stored group may differ from what is shown. Install {plugin.package} too."
+                f"installed here, so the stored group may differ from what is shown. {remedy}."
             )
     if lacking := [key for key in published.withheld if key not in decider.settings.plugins.extra]:
         yield (

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from grouper import report
 from grouper.api import Group, InvalidWorkload, Object
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
@@ -18,9 +17,10 @@ from grouper.model.traits import QuotaSystem
 from grouper.queues.choice import DEFAULT_QUEUE
 from grouper.sizing import is_counted
 from kubeio.client import Client
-from kubeio.errors import ApiError, Forbidden
+from kubeio.errors import Forbidden
 from kubeio.names import fit_subdomain
-from kubeio.resources import EVENTS, PODS, Json
+from kubeio.resources import PODS, Json
+from podmuster.inspect.explain.evidence import Detective, why_not_served
 from podmuster.inspect.explain.explanation import Explanation
 from podmuster.inspect.explain.previews import from_manifests
 from podmuster.inspect.explain.related import OwnerGraph
@@ -49,8 +49,10 @@ class Explainer:
             owners = OwnerGraph(self._client, self._namespace, self._pods.values())
             asked, explanation = await self._pods_of(subject, owners), Explanation()
             explanation.notes += filter(None, [ending := _ending(subject)])
+            detective = Detective(self._client, self._decider, owners, self._pods)
             if not (asked or ending or self._target_of_group(subject)):
-                return self._preview(subject)
+                await detective.investigate(subject, explanation := self._preview(subject))
+                return explanation
             siblings = await self._siblings(asked, owners)
             for decision, target in {id(each[0]): each for each in (*asked, *siblings)}.values():
                 explanation.add(decision, target)
@@ -67,7 +69,7 @@ class Explainer:
                 decided = await self._decide(naming) if group.decisions else ()
                 others = [each for each, its in decided if its is group.target and each.desired is None]
                 await investigator.investigate(group, list(map(self._decider.hub.project, naming)), others)
-            explanation.notes += await self._grouper_warnings({uid for decision, _ in asked for uid in _uids(decision)})
+            await detective.investigate(subject, explanation)
             return explanation
 
     async def _pods_of(self, subject: Json, owners: OwnerGraph) -> list[Decided]:
@@ -119,25 +121,16 @@ class Explainer:
             targets += [scheduler] if scheduler else []
             self._decided[uid] = [(await _UsersReader(self._store, pod).decide(target), target) for target in targets]
             if not targets:
-                served = ", ".join(self._decider.by_scheduler)
-                reason = f"its scheduler is {pod.text('spec.schedulerName')}; set spec.schedulerName to one of {served}"
+                reason = why_not_served(self._decider, pod.text("spec.schedulerName"), self._namespace)
                 self._decided[uid] = [(Decision(pod, Outcome.SKIPPED, reason), None)]
         return [each for uid in uids for each in self._decided[uid]]
 
     def _preview(self, subject: Json) -> Explanation:
         alone = subject | {"metadata": {k: v for k, v in subject["metadata"].items() if k != "ownerReferences"}}
         explanation = from_manifests(self._decider, [alone], self._namespace, None)
+        explanation.problems.clear()  # its namespace may give it a scheduler, and the evidence says what did go wrong
         explanation.notes.insert(0, f"{Object(subject)} has no pods, so this is a preview.")
         return explanation
-
-    async def _grouper_warnings(self, uids: set[str]) -> list[str]:
-        """What the grouper has warned these objects of. Its rights may differ from ours, so that can be news."""
-        try:
-            events = await self._client.list(EVENTS, self._namespace, {"fieldSelector": f"source={report.COMPONENT}"})
-        except ApiError:
-            return []
-        said = (event["message"] for event in events if event["involvedObject"].get("uid") in uids)
-        return [f"The grouper warned: {message}" for message in dict.fromkeys(said)]
 
     def _named_groups(self, subject: Json, asked: list[Decided]) -> list[tuple[Target, str]]:
         """The groups that pods are in without asking podmuster for them."""

@@ -10,6 +10,7 @@ from kubeio.resources import Json
 from podmuster.inspect.pod_status import failed_condition, rejection, scheduler_message
 
 MAX_REASONS = 5
+SCHEDULER_SAYS = "the scheduler, which says"
 
 
 def waits_of_pod(whole: Json, request: Request | None) -> Iterator[str]:
@@ -19,7 +20,7 @@ def waits_of_pod(whole: Json, request: Request | None) -> Iterator[str]:
     elif failure := request.reason if request else failed_condition(whole, "PodBound"):
         yield f"a new bind, as the last one failed: {failure}"
     if said := scheduler_message(whole):
-        yield f"the scheduler, which says: {said}"
+        yield f"{SCHEDULER_SAYS}: {said}"
 
 
 def most_common(reasons: Iterable[str]) -> list[str]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from binder.admission.settings import SharingSettings
+from binder.keys import SharingMode
 from grouper.decision.decide import Decider
 from grouper.model.decision import Decision, Outcome
 from grouper.model.members import MemberSet
@@ -17,17 +19,29 @@ from grouper.queues.checker import QueueChecker
 from grouper.queues.choice import desired_queue
 from kubeio.resources import Json
 from podmuster.inspect.explain.explanation import Explanation
+from podmuster.inspect.explain.review import problems
+
+SHARING_ON = SharingSettings(SharingMode.NON_MEMORY_ENFORCED)
 
 
-def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, target: Target | None) -> Explanation:
-    preview, explanation = Preview(decider, manifests, namespace), Explanation()
-    samples, queues = set(), QueueChecker(decider.targets)
-    for each in preview.decisions(target):
+def from_manifests(
+    decider: Decider,
+    manifests: Sequence[Json],
+    namespace: str,
+    target: Target | None,
+    *,
+    scheduler: str = "",
+    sharing: SharingSettings = SHARING_ON,
+) -> Explanation:
+    """`scheduler` stands for the label of each namespace that is not among the manifests."""
+    preview, explanation = Preview(decider, manifests, namespace, scheduler), Explanation()
+    samples, queues, pods = set(), QueueChecker(decider.targets), preview.decisions(target)
+    for each in pods:
         decision = each.decision
         samples |= {decision.pod.uid} if each.is_sample else set()
         if group := explanation.add(decision, each.target):
             queue = desired_queue(group.target, decision.variant.desired)
-            group.note(*(problem.message for problem in queues.conflicts(decision, group.target, queue)))
+            group.warn(queues.conflicts(decision, group.target, queue))
             group.note(each.caveat, "" if group.target.groups else _pod_keys(decision, group.target))
             if each.is_sample and decision.group and decision.group.per_pod:
                 group.note("each pod gets a group like this, of its own")
@@ -36,8 +50,10 @@ def from_manifests(decider: Decider, manifests: Sequence[Json], namespace: str, 
     for group in explanation.groups:
         if group.target.groups:
             plan = group.plan = _first_plan(decider, group.target, group.decisions, samples, preview)
-            group.note(*(problem.message for _, problem in plan.survey.warnings))
+            group.warn(problem for _, problem in plan.survey.warnings)
+            group.warnings += (problem.message for problem in plan.survey.refused.values() if problem)
             group.waits = waits(GangStatus(None, Basis.PREVIEW), plan=plan)
+    explanation.problems = problems(decider, manifests, pods, explanation, sharing)
     if explanation.groups:
         explanation.notes.append(
             "The UIDs in names are placeholders, unless the manifests have them. No queue was checked."

@@ -29,6 +29,8 @@ from podmuster.inspect.explain.explanation import GroupExplanation
 from podmuster.inspect.explain.pod_waits import most_common, rejections, waits_of_pod
 from podmuster.inspect.refusals import RefusalEvents
 
+SAID_NOTHING = "which has said nothing of it yet; see whether it runs"
+
 
 class Investigator:
     def __init__(self, client: Client, store: Store, namespace: str, pods: Mapping[str, Json]) -> None:
@@ -66,7 +68,7 @@ class Investigator:
         of_pods = [each for pod in status.pending for each in waits_of_pod(self._pods[pod.uid], requests.get(pod.uid))]
         group.details += most_common([*_lacking_leaves(group), *of_pods])
         if not group.details and all(wait.reason in FOR_THE_SCHEDULER for wait in group.waits):
-            group.details.append(f"{target.name}, which has said nothing of it yet; see whether it runs")
+            group.details.append(f"{target.name}, {SAID_NOTHING}")
 
     async def _plan(
         self, group: GroupExplanation, stored: Object | None, others: Sequence[Decision]

@@ -5,14 +5,15 @@ It reads no owners and runs no plugins, so its cost does not grow with the numbe
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from grouper.api import Object
 from grouper.cluster.snapshot import Snapshot
-from grouper.decision.decide import Decider
 from grouper.model.problems import Problem
 from grouper.model.target import Target, is_live
 from grouper.model.traits import Adopts, HasQueues, QuotaSystem
@@ -25,12 +26,18 @@ from kubeio.decoding import shape
 from kubeio.discovery import Discovery
 from kubeio.errors import ApiError
 from kubeio.resources import PODS, Json, Key
+from podmuster.grouper_config import GrouperConfig
+from podmuster.inspect.gpu_count import SPEC_FIELDS, GpuCounter
 from podmuster.inspect.pod_status import scheduler_message
+from podmuster.inspect.quota_requests import quota_requests
 from podmuster.inspect.refusals import RefusalEvents
 
 MAX_WORKLOADS_NAMED = 3
 
-_POD_SHAPE = shape(spec=("schedulerName", "nodeName", "schedulingGates"), status=("phase", "conditions"))
+_POD_SHAPE = shape(
+    spec={"schedulerName": Any, "schedulingGates": Any, **SPEC_FIELDS},
+    status=("phase", "conditions", "resourceClaimStatuses"),
+)
 
 
 @dataclass(slots=True)
@@ -43,7 +50,16 @@ class GangRow:
     queue: QueueChoice
     created: str
     status: GangStatus
+    pods: Sequence[Object]
     queue_problems: Sequence[Problem] = ()
+    gpus: float = 0
+    gpus_waiting: float = 0
+    quota_says: str = ""
+
+    @property
+    def holders(self) -> list[Object]:
+        """The pods that take up a node, terminating ones too."""
+        return [pod for pod in self.pods if pod.data["spec"].get("nodeName") and not pod.finished]
 
     @property
     def wait(self) -> Wait | None:
@@ -53,7 +69,7 @@ class GangRow:
     def scheduler_says(self, wait: Wait) -> str:
         """The scheduler's own message, if it is the scheduler that the gang waits for."""
         pods = self.status.pending if wait.reason in FOR_THE_SCHEDULER else ()
-        return next(filter(None, (scheduler_message(pod.data) for pod in pods)), "")
+        return self.quota_says or next(filter(None, (scheduler_message(pod.data) for pod in pods)), "")
 
     @property
     def state(self) -> str:
@@ -66,9 +82,13 @@ class GangRow:
 
 
 class GangLister:
-    def __init__(self, client: Client, decider: Decider, namespace: str) -> None:
-        """An empty `namespace` is all of them. Targets that are not enabled count too, as their groups may remain."""
-        self._client, self._decider, self._namespace = client, decider, namespace
+    def __init__(self, client: Client, config: GrouperConfig, namespace: str, selector: str = "") -> None:
+        """An empty `namespace` is all of them. Targets that are not enabled count too, as their groups may remain.
+
+        selector: only the gangs whose group, or one of whose pods, has these labels.
+        """
+        decider = config.decider()
+        self._client, self._decider, self.namespace, self.targets = client, decider, namespace, decider.targets
         self._discovery = Discovery(client)
         self.notes: dict[str, None] = {}
         """What could not be read, and what that costs."""
@@ -81,17 +101,37 @@ class GangLister:
             if target.groups
         }
         self._refusals = RefusalEvents(client, namespace) if decider.settings.queue_access == "enforce" else None
+        self._counter = GpuCounter(client, namespace, config.sharing.gpu_resource, self.notes)
+        # The API server applies the selector, so it takes all that kubectl's does.
+        selected = partial(
+            Cache, client, project=bool, namespace=namespace, query={"labelSelector": selector}, shape=shape()
+        )
+        self._selected: dict[Target | None, Cache[bool]] = {}
+        if selector:
+            self._selected = {None: selected(PODS)} | {
+                key: selected(each.resource) for key, each in self.groups.items()
+            }
+        self.needed_caches: list[Cache[Any]] = [self.pods, *([self._selected[None]] if selector else ())]
         self.optional_caches: list[Cache[Any]] = [
             *self.groups.values(),
+            *(cache for target, cache in self._selected.items() if target),
             *([self._refusals.events] if self._refusals else ()),
         ]
         """A listing can be made though these fail to fill."""
+
+    async def fill(self) -> None:
+        """List everything once, for a caller that needs no updates."""
+        await asyncio.gather(*(cache.fill() for cache in (*self.needed_caches, *self.optional_caches)))
+        for cache in self.needed_caches:
+            await cache.first_fill()
 
     async def rows(self) -> list[GangRow]:
         """A row for each gang, with the longest wait first. The caches must have been filled, or have failed to."""
         rows: list[GangRow] = []
         for target in self._decider.targets:
-            own = list(self._rows_of(target))
+            own = list(filter(self._is_selected, self._rows_of(target)))
+            await self._add_gpus(own)
+            await self._add_quota_reasons(target, [row for row in own if row.status.pending])
             await self._add_queue_problems(target, [row for row in own if row.status.pending])
             self._add_refusals([row for row in own if row.status.pending and row.status.gang is None])
             rows += own
@@ -118,7 +158,26 @@ class GangLister:
             yield _row(target, key, cache.get(key) if cache else None, pods, is_unreadable=is_unreadable)
         for (namespace, owner), pods in ungrouped.items():
             status = status_of(target, None, pods, Basis.UNNAMED)
-            yield GangRow(target, namespace, "", owner, QueueChoice(""), status.waiting_since, status)
+            yield GangRow(target, namespace, "", owner, QueueChoice(""), status.waiting_since, status, pods)
+
+    def _is_selected(self, row: GangRow) -> bool:
+        if not self._selected:
+            return True
+        groups, pods = self._selected.get(row.target), self._selected[None]
+        has_labels = groups and groups.get((row.namespace, row.name))
+        return has_labels or any(pods.get((pod.namespace, pod.name)) for pod in row.pods)
+
+    async def _add_gpus(self, rows: Sequence[GangRow]) -> None:
+        await self._counter.prepare(pod for row in rows for pod in row.pods)
+        for row in rows:
+            row.gpus, row.gpus_waiting = self._counter.total(row.holders), self._counter.total(row.status.pending)
+
+    async def _add_quota_reasons(self, target: Target, waiting: Sequence[GangRow]) -> None:
+        if waiting and isinstance(target, QuotaSystem):
+            requests = await quota_requests(self._client, target, self.namespace, self.notes)
+            said = {(each.stored.namespace, each.stored.name): each.why_waiting for each in requests}
+            for row in waiting:
+                row.quota_says = said.get((row.namespace, row.name), "")
 
     def _add_refusals(self, without_group: Sequence[GangRow]) -> None:
         if not (self._refusals and without_group):
@@ -134,7 +193,7 @@ class GangLister:
         if not (uses and isinstance(target, HasQueues)):
             return
         try:
-            queues = await self._client.list(await self._discovery.resolve(target.queues.kind.gvk), self._namespace)
+            queues = await self._client.list(await self._discovery.resolve(target.queues.kind.gvk), self.namespace)
         except ApiError as error:
             self.notes[f"{target.name}'s queues were not checked, as they cannot be read ({error})"] = None
             return
@@ -158,7 +217,7 @@ def _row(target: Target, key: Key, stored: Object | None, pods: list[Object], *,
     else:
         queue = QueueChoice(pods[0].labels.get(target.queue_label, "") if isinstance(target, QuotaSystem) else "")
         created = min(pod.text("metadata.creationTimestamp") for pod in pods)
-    return GangRow(target, *key, _workload(target, stored, pods), queue, created, status)
+    return GangRow(target, *key, _workload(target, stored, pods), queue, created, status, pods)
 
 
 def _workload(target: Target, stored: Object | None, pods: list[Object]) -> str:

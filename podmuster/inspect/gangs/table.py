@@ -1,18 +1,17 @@
-"""Prints gangs in columns, as kubectl does. A rich Table takes too long for the 20,000 rows that a cluster may have."""
+"""A gang as JSON, and as a row of `podmuster gangs`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
 from grouper.sizing import minimum_text
-from kubeio.clock import age
+from kubeio.clock import age_text
 from kubeio.resources import Json
+from podmuster.inspect.columns import Columns
 from podmuster.inspect.gangs.listing import GangRow
-from podmuster.plain_text import printable
 
 MAX_REASON_LENGTH = 240
-_COLUMNS = ("NAMESPACE", "NAME", "WORKLOAD", "QUEUE", "NEEDS", "HAS", "BOUND", "AGE", "STATE", "WAITING FOR")
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+MAX_NODES_NAMED = 4
 
 
 def as_json(row: GangRow) -> Json:
@@ -27,8 +26,14 @@ def as_json(row: GangRow) -> Json:
         "needs": status.needs,
         "has": status.live.total(),
         "bound": status.bound.total(),
+        "gpus": row.gpus,
+        "gpusWaiting": row.gpus_waiting,
+        "nodes": sorted({pod.data["spec"]["nodeName"] for pod in row.holders}),
         "state": row.state,
-        "reason": wait.message + (f"; the scheduler says: {said}" if said else "") if wait else "",
+        "reason": wait.message
+        + (f"; {row.target.name if row.quota_says else 'the scheduler'} says: {said}" if said else "")
+        if wait
+        else "",
         "reasonCode": wait.reason if wait else "",
         "created": row.created,
         "waitingSince": status.waiting_since or None,
@@ -36,28 +41,22 @@ def as_json(row: GangRow) -> Json:
 
 
 class GangTable:
-    """It keeps its columns' widths between calls, so that the rows of a watch line up."""
-
-    def __init__(self, *, with_namespace: bool) -> None:
-        self._first_column = 0 if with_namespace else 1
-        self._widths: list[int] = []
+    def __init__(self, *, with_namespace: bool, wide: bool = False) -> None:
+        self._first_column, self._wide = 0 if with_namespace else 1, wide
+        headings = ["NAMESPACE", "NAME", "WORKLOAD", "QUEUE", "NEEDS", "HAS", "BOUND", "GPUS", "AGE", "STATE"]
+        headings += ["SCHEDULER", "GPUS WANTED", "NODES"] if wide else []
+        self._columns = Columns([*headings, "WAITING FOR"][self._first_column :])
 
     def lines(self, gangs: Sequence[Json]) -> Iterator[str]:
         """`gangs` are from `as_json`. The first call gives the heading too."""
-        rows = [each[self._first_column :] for each in (*([] if self._widths else [_COLUMNS]), *map(_cells, gangs))]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        self._widths = list(map(max, widths, self._widths or widths)) or self._widths
-        for cells in rows:
-            yield "   ".join(map(str.ljust, cells, self._widths)).rstrip()
+        return self._columns.lines(self._cells(gang)[self._first_column :] for gang in gangs)
 
-
-def _cells(gang: Json) -> tuple[str, ...]:
-    reason = gang["reason"] if len(gang["reason"]) <= MAX_REASON_LENGTH else f"{gang['reason'][:MAX_REASON_LENGTH]}..."
-    names = (printable(gang[field]) or "-" for field in ("namespace", "name", "workload", "queue"))
-    needs = "-" if gang["needs"] is None else minimum_text(gang["needs"])
-    return *names, needs, str(gang["has"]), str(gang["bound"]), _age(gang["created"]), gang["state"], printable(reason)
-
-
-def _age(stamp: str) -> str:
-    seconds = max(int(age(stamp)), 0)
-    return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds}s")
+    def _cells(self, gang: Json) -> list[object]:
+        cells = [gang[field] or None for field in ("namespace", "name", "workload", "queue")]
+        cells += [gang["needs"] and minimum_text(gang["needs"]), gang["has"], gang["bound"], gang["gpus"]]
+        cells += [age_text(gang["created"]), gang["state"]]
+        reason, nodes = gang["reason"], gang["nodes"]
+        if not self._wide:
+            return [*cells, reason if len(reason) <= MAX_REASON_LENGTH else f"{reason[:MAX_REASON_LENGTH]}..."]
+        more = [f"+{len(nodes) - MAX_NODES_NAMED}"] if len(nodes) > MAX_NODES_NAMED else []
+        return [*cells, gang["target"], gang["gpusWaiting"], ",".join(nodes[:MAX_NODES_NAMED] + more) or None, reason]

@@ -19,14 +19,17 @@ class Release:
 
     async def deploy(self, values=None, *, source=ROOT, tag=images.CURRENT_TAG):
         """Installs or upgrades, with GPU sharing and `values`. It returns once only the new pods are left."""
+        await self.upgrade(values, source=source, tag=tag)
+        await eventually(self.is_serving)
+        self.is_standard = (values, source) == (None, ROOT)
+
+    async def upgrade(self, values, *flags, source=ROOT, tag=images.CURRENT_TAG):
         self.is_standard = False
         await _helm(
-            "upgrade", "--install", "podmuster", source / "manifests/chart", "--create-namespace", "--values=-",
+            "upgrade", "--install", "podmuster", source / "manifests/chart", "--create-namespace", "--values=-", *flags,
             f"--set=image.repository={images.PODMUSTER},image.tag={tag},gpuSharing.enabled=true",
             stdin=json.dumps(values or {}),
         )  # fmt: skip
-        await eventually(self.is_serving)
-        self.is_standard = (values, source) == (None, ROOT)
 
     async def is_serving(self):
         pods = await self._admin.list(PODS, NAMESPACE)
@@ -57,4 +60,4 @@ class Release:
 
 async def _helm(*arguments, **options):
     waiting = ("--wait", f"--timeout={PATIENCE}s")
-    await run("helm", *arguments, f"--namespace={NAMESPACE}", *waiting, **options)
+    await run("helm", arguments[0], *waiting, *arguments[1:], f"--namespace={NAMESPACE}", **options)

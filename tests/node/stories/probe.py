@@ -14,8 +14,8 @@ from tests.support.cluster import annotations_of
 
 
 @contextlib.asynccontextmanager
-async def every_pod_admitted(user):
-    """Fails unless each dry run of a sharing pod, ten a second during the block, comes back wired and grouped."""
+async def every_pod_admitted(user, marks=(keys.MAP_PREFIX, GROUP_NAME)):
+    """Fails unless each dry run of a sharing pod, ten a second during the block, comes back with these marks."""
     pod = template("probe", fraction=0.25) | {"apiVersion": "v1", "kind": "Pod"}
     pod["metadata"]["name"] = "probe"
     outcomes, first_seen = Counter(), {}
@@ -25,7 +25,7 @@ async def every_pod_admitted(user):
             made = annotations_of(await user.create(pod, dryRun="All"))
         except ApiError as error:
             return f"refused: {error}"
-        return next((f"admitted without {key}" for key in (keys.MAP_PREFIX, GROUP_NAME) if key not in made), "ok")
+        return next((f"admitted without {key}" for key in marks if key not in made), "ok")
 
     async def keep_asking():
         while True:
