@@ -13,6 +13,7 @@ from grouper.contention.gangs import Field
 from grouper.contention.pods import Sharing
 from grouper.contention.referee import Referee
 from grouper.decision.decide import Decider
+from grouper.reconcile.quota_keeper import QuotaKeeper
 from grouper.reconcile.reconciler import Reconciler
 from grouper.timings import GrouperTimings
 from kubeio.client import Client
@@ -29,11 +30,11 @@ class Grouper:
         self.store = Store(client, decider, timings)
         self.events = Recorder(client, report.COMPONENT)
         self._grouping = Grouping(client, self.store, self.events)
-        self._reconcilers: list[Reconciler] = []
+        self._loops: list[Reconciler | QuotaKeeper] = []
 
     @property
     def busy(self) -> bool:
-        return self.events.busy or any(reconciler.busy for reconciler in self._reconcilers)
+        return self.events.busy or any(each.busy for each in self._loops)
 
     def webhooks(self) -> list[tuple[Hook, Handler]]:
         decider, check = self.store.decider, partial(check_resize, self._client.urgent(), self.store)
@@ -49,13 +50,15 @@ class Grouper:
     async def reconcile(self, client: Client) -> None:
         """Keep groups and pods in their desired state, and end deadlocks. Only the leader does this."""
         targets = self.store.decider.reconciled
-        self._reconcilers = reconcilers = [Reconciler(client, self.store, each, self.events) for each in targets]
+        reconcilers = [Reconciler(client, self.store, each, self.events) for each in targets]
         fields = [
             Field(self.store, target, each.index, each.waiting)
             for target, each in zip(targets, reconcilers, strict=True)
         ]
         referee = Referee(client, self.store, self.events, fields, self._sharing)
+        keepers = [QuotaKeeper(client, self.store, each) for each in self.store.watches.rationed]
+        self._loops = [*reconcilers, *keepers]
         try:
-            await together(*(each.run() for each in reconcilers), referee.run())
+            await together(*(each.run() for each in self._loops), referee.run())
         finally:
-            self._reconcilers = []
+            self._loops = []

@@ -1,7 +1,8 @@
 """Lets go of whatever a grouper that has been removed was holding, so that no pod waits for it for ever.
 
 It releases held groups, lifts gates, and gives back the finalizers that were taken for an eviction. A pod that names
-a group which does not exist gets a group of one. Running pods are not disturbed.
+a group which does not exist gets a group of one. A quota system's groups are told to end
+with their pods. Running pods are not disturbed.
 """
 
 from __future__ import annotations
@@ -33,6 +34,8 @@ class Step(NamedTuple):
     about: str
     what: str
     error: ApiError | None = None
+    advice: str = ""
+    """What its owner must know from now on."""
 
 
 class Release:
@@ -51,6 +54,12 @@ class Release:
                         yield await _step(Object(raw), "released", self._release_group(target, raw))
             async for step in self._release_pods(target, groups):
                 yield step
+        for system, pods in self._store.watches.rationed.items():
+            await pods.fill()
+            await pods.first_fill()
+            for pod, patch in system.release(list(pods.values())):
+                write = self._client.patch(PODS, (pod.namespace, pod.name), patch, style=STRATEGIC_PATCH)
+                yield (await _step(pod, f"left to {system.name}", write))._replace(advice=system.after_release)
 
     async def _groups(self, target: Target) -> AsyncIterator[Json]:
         assert target.groups
@@ -105,7 +114,7 @@ class Release:
         await self._client.patch(PODS, (pod.namespace, pod.name), wanted.ungating(pod, version), style=STRATEGIC_PATCH)
 
 
-async def _step(about: Object, what: str, work: Coroutine[Any, Any, None]) -> Step:
+async def _step(about: Object, what: str, work: Coroutine[Any, Any, object]) -> Step:
     step = Step(f"{about} in {about.namespace}", what)
     try:
         with contextlib.suppress(NotFound):

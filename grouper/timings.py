@@ -73,6 +73,13 @@ class GrouperTimings(Timings):
     gang_below_minimum: float = 300.0
     """How long a gang may run with too few pods before its author is warned."""
 
+    quota_settling: float = 3.0
+    """How long a quota system's group runs on with fewer pods before they are told. Many end within moments."""
+    quota_first_look: float = 1.0
+    """How soon the workload of such a group is looked at again..."""
+    quota_resync: float = 60.0
+    """...and how rarely in the end."""
+
     referee_tick: float = 0.5
     """How often the leader sees whether a gang has stalled, and how far each round has come."""
     hold_settling: float = 1.5

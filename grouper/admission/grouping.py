@@ -30,7 +30,7 @@ from grouper.model.groups import NeedsStageAffinity, counted_leaf
 from grouper.model.members import Member, MemberSet
 from grouper.model.problems import Problem
 from grouper.model.target import PodPatch, Target, is_bound, is_gated
-from grouper.model.traits import HasPlaceholder
+from grouper.model.traits import HasPlaceholder, QuotaSystem
 from grouper.plan import affinity
 from grouper.plan.group_plan import first_manifest
 from grouper.plan.merge import provisional
@@ -84,7 +84,11 @@ class Grouping:
         problems = await self._queues.check(decision, target, admission)
         if decision.desired is None:
             is_skipped = decision.outcome is Outcome.SKIPPED
-            joined = _left_alone(pod, target) if is_skipped else _while_ungrouped(pod, target)
+            joined = _left_alone(decision, target) if is_skipped else _while_ungrouped(pod, target)
+        elif isinstance(target, QuotaSystem):
+            joined = _Joined(
+                target.for_new_pod(decision, partial(self._store.rationed_pods, target, pod.namespace)), False, []
+            )
         else:
             may_create = not (review.dry_run or self._queues.grounds(problems) or self._queues.lacks_grant(problems))
             joined = await self._join(decision, target, reader, may_create=may_create)
@@ -236,12 +240,14 @@ def _as_new(review: Review, shape: Shape) -> Json:
     return raw | {"apiVersion": "v1", "kind": "Pod", "status": {}}
 
 
-def _left_alone(pod: Object, target: Target) -> _Joined:
+def _left_alone(decision: Decision, target: Target) -> _Joined:
     """The mark by which the admission policy tells a pod that was skipped from one that missed the webhook."""
+    pod = decision.pod
+    patch = target.without_group(decision) if isinstance(target, QuotaSystem) and decision.chain else PodPatch()
     passes = target.group_of(pod) or pod.text("spec.nodeName") or pod.annotations.get(keys.SKIP) == "true"
-    return _Joined(
-        PodPatch(annotations={marks.LEFT_ALONE: "true"} if needs_policy(target) and not passes else {}), False, []
-    )
+    if needs_policy(target) and not (passes or patch.labels):
+        patch.annotations[marks.LEFT_ALONE] = "true"
+    return _Joined(patch, False, [])
 
 
 def _while_ungrouped(pod: Object, target: Target) -> _Joined:

@@ -26,6 +26,7 @@ from grouper.karta.pool import Pool
 from grouper.model.problems import Problem
 from grouper.model.reads import Detail, Evaluate, Get, Prefix, Read, Search, Unresolved
 from grouper.model.target import Target
+from grouper.model.traits import QuotaSystem
 from grouper.queues.checker import QueueChecker
 from grouper.queues.checks import QueueChoice, check_queue, queue_use
 from grouper.queues.reviews import GrantReviews
@@ -85,6 +86,11 @@ class Store:
         self._listeners: list[Listener] = []
         self._group_kinds = {cache.resource.gvk for cache in self.watches.groups.values()}
         self._members = {target: cache.index(_named_group(target)) for target, cache in self.watches.pods.items()}
+        self._gangs = {target: cache.index(_named_gang(target)) for target, cache in self.watches.rationed.items()}
+
+    def rationed_pods(self, target: QuotaSystem, namespace: str, gang: str) -> list[Object]:
+        """The pods that podmuster has put in a quota system's group for this gang."""
+        return self._gangs[target][namespace, gang]
 
     def pods(self, target: Target) -> Cache[Object]:
         return self.watches.pods[target]
@@ -296,3 +302,7 @@ def _is_exact_search(read: Read) -> TypeGuard[Search]:
 
 def _named_group(target: Target) -> Callable[[Object], list[tuple[str, str]]]:
     return lambda pod: [(pod.namespace, name)] if (name := target.group_of(pod)) else []
+
+
+def _named_gang(target: QuotaSystem) -> Callable[[Object], list[tuple[str, str]]]:
+    return lambda pod: [(pod.namespace, target.gang_of(pod))]

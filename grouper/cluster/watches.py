@@ -13,9 +13,10 @@ from grouper.hub import DEFAULTS, GROUP_CRD, whole
 from grouper.model.groups import VariesByRelease
 from grouper.model.reads import Detail, Get, Read
 from grouper.model.target import Target
+from grouper.model.traits import QuotaSystem
 from kubeio.cache import Cache
 from kubeio.client import Client
-from kubeio.decoding import WHOLE
+from kubeio.decoding import WHOLE, shape
 from kubeio.errors import Forbidden, NotServed
 from kubeio.resources import CONFIG_MAPS, CRDS, PODS, Gvk, Json, Resource
 from kubeio.tasks import running
@@ -33,6 +34,8 @@ class Watches:
         self._tasks: dict[Slot, list[asyncio.Task[None]]] = {}
         self.pods = {target: self._pod_cache(target) for target in decider.reconciled}
         self.groups = {each: self._group_cache(each.groups.resource) for each in decider.reconciled if each.groups}
+        self.rationed = {each: self._rationed_cache(each) for each in decider.enabled if isinstance(each, QuotaSystem)}
+        """The pods of the groups that podmuster made for each quota system, under any scheduler."""
         standing = {POD.gvk: list(self.pods.values())} | {each.resource.gvk: [each] for each in self.groups.values()}
         if defaults := decider.settings.defaults_config_map:
             standing[DEFAULTS.gvk] = [self._cache_of_one(CONFIG_MAPS, *defaults)]
@@ -50,7 +53,7 @@ class Watches:
         filled = [cache.filled.is_set() for cache in self.groups.values()]
         unavailable = [isinstance(cache.problem, NotServed | Forbidden) for cache in self.groups.values()]
         has_groups = all(map(operator.or_, filled, unavailable)) and (any(filled) or not filled)
-        return has_groups and all(cache.filled.is_set() for cache in self.pods.values())
+        return has_groups and all(cache.filled.is_set() for cache in (*self.pods.values(), *self.rationed.values()))
 
     @property
     def are_running(self) -> bool:
@@ -59,7 +62,8 @@ class Watches:
 
     async def run(self) -> None:
         """Run the watches, as tasks of one group, so that none can end unnoticed."""
-        async with running(*(each.run() for kind in self.kinds.values() for each in kind.caches)) as group:
+        caches = (*(each for kind in self.kinds.values() for each in kind.caches), *self.rationed.values())
+        async with running(*(each.run() for each in caches)) as group:
             try:
                 self._task_group = group
                 await asyncio.Event().wait()
@@ -98,8 +102,8 @@ class Watches:
 
     def _workload_cache(self, resource: Resource, detail: Detail) -> Cache[Object]:
         """A cache that may lose its CRD, as when an operator is uninstalled. Pods that still need it are warned."""
-        shape = WHOLE if detail else self._decider.hub.shape(resource.gvk)
-        return Cache(self._client, resource, self.projection(detail), same=Object.same_as, shape=shape, optional=True)
+        kept = WHOLE if detail else self._decider.hub.shape(resource.gvk)
+        return Cache(self._client, resource, self.projection(detail), same=Object.same_as, shape=kept, optional=True)
 
     def _cache_of_one(self, resource: Resource, namespace: str, name: str) -> Cache[Object]:
         def project(raw: Json) -> Object | None:
@@ -117,6 +121,18 @@ class Watches:
             return hub.project(raw)
 
         return Cache(self._client, resource, project, same=Object.same_as, shape=hub.shape(resource.gvk))
+
+    def _rationed_cache(self, target: QuotaSystem) -> Cache[Object]:
+        def project(raw: Json) -> Object | None:
+            phase = raw.get("status", {}).get("phase")
+            # Without its status and its version, a pod is the same until it is ungated, ends or is deleted.
+            kept: Json = whole(raw).data | {"status": {}}
+            pod = Object(kept, finished=phase in ("Succeeded", "Failed"), succeeded=phase == "Succeeded")
+            return pod if target.is_marked(pod) else None
+
+        fields = shape(metadata=["finalizers"], spec=["schedulerName", "schedulingGates"], status=["phase"])
+        query = {"labelSelector": target.group_key}
+        return Cache(self._client, PODS, project, query=query, same=Object.same_as, shape=fields)
 
     def _pod_cache(self, target: Target) -> Cache[Object]:
         hub, scheduler = self._decider.hub, target.scheduler_name

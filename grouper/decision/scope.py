@@ -12,7 +12,7 @@ from grouper.model.decision import Decision, Outcome, Skip
 from grouper.model.problems import Problem, Reason
 from grouper.model.reads import Get, Reader
 from grouper.model.target import Joining, Target
-from grouper.model.traits import Adopts, Declines
+from grouper.model.traits import Adopts, Declines, QuotaSystem
 from kubeio.names import is_dns_subdomain
 from kubeio.resources import Json
 
@@ -77,7 +77,7 @@ def skip_if_declined(decision: Decision, target: Target, reader: Reader) -> None
 def check_move(decision: Decision, name: str, target: Target, reader: Reader) -> None:
     """For a pod that names another group than `name`: skip it if it must stay, and warn if its author chose that."""
     pod, current = decision.pod, target.group_of(decision.pod)
-    if current is None or current == name:
+    if current is None or current == name or (isinstance(target, QuotaSystem) and target.is_marked(pod)):
         return
     if pod.uid and pod.text("spec.nodeName"):
         raise Skip(f"it is bound, so it stays in the group {current}")

@@ -127,6 +127,17 @@ class QuotaRequest(NamedTuple):
     """In the quota system's own words."""
 
 
+class WorkloadNews(NamedTuple):
+    """What is known of the workload of a quota system's group, once the group lacks pods."""
+
+    has_ended: bool = False
+    """It is gone or has finished, and none of its pods is live."""
+    wanted: int | None = None
+    """How many pods it has by its spec now."""
+    is_settled: bool = False
+    """The group has lacked pods for more than a moment."""
+
+
 class QuotaSystem(HasQueues):
     """It is no scheduler, but rations pods beside any. So its queue is checked for every pod, even while it is off."""
 
@@ -148,6 +159,34 @@ class QuotaSystem(HasQueues):
     def stated_size(self, pod: Object) -> int | None:
         """How many pods the group needs, as this member states it."""
 
+    # A group's life. `pods` are those of one gang, with their finalizers, and each patch is a strategic merge patch.
+
+    after_release: ClassVar[str]
+    """What its groups' users must know once podmuster is gone."""
+
+    @abstractmethod
+    def gang_of(self, pod: Object) -> str:
+        """The gang of a pod that `is_marked`. It stays the same when the group gets another name."""
+
+    @abstractmethod
+    def for_new_pod(self, decision: Decision, siblings: Callable[[str], Sequence[Object]]) -> PodPatch:
+        """As `membership`, for a new pod. `siblings` gives the pods that a gang has already."""
+
+    @abstractmethod
+    def is_closed(self, pod: Object) -> bool:
+        """Whether the pod says that its group takes no more."""
+
+    @abstractmethod
+    def upkeep(self, pods: Sequence[Object], news: WorkloadNews) -> Iterator[tuple[Object, Json]]:
+        """The patch for each pod that needs one now."""
+
+    @abstractmethod
+    def release(self, pods: Sequence[Object]) -> Iterator[tuple[Object, Json]]:
+        """The patches after which the group ends without podmuster."""
+
+    def membership(self, decision: Decision, leaf: str | None) -> PodPatch:
+        return self.for_new_pod(decision, lambda _: ())
+
     @property
     def enabled(self) -> bool:
         return bool(getattr(self, self.enabled_by))
@@ -157,6 +196,10 @@ class QuotaSystem(HasQueues):
 
     def pod_patch(self, decision: Decision, leaf: str | None) -> PodPatch:
         return self.membership(decision, leaf)
+
+    @abstractmethod
+    def without_group(self, decision: Decision) -> PodPatch:
+        """What has a new pod that is in no group rationed by itself. Empty if that is not podmuster's to see to."""
 
 
 # Which pods it takes

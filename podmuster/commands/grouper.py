@@ -158,3 +158,5 @@ async def _let_caches_fill(app: Grouper) -> None:
     for target in app.store.decider.reconciled:
         await wait_briefly(app.store.pods(target).tried, 10)
         await wait_briefly(app.store.groups(target).tried, 10)
+    for cache in app.store.watches.rationed.values():
+        await wait_briefly(cache.tried, 10)

@@ -44,6 +44,8 @@ async def _release(decider: Decider, kubeconfig: flags.KubeconfigFlags) -> list[
                 steps = [step async for step in Release(client, store).once()]
             for step in (step for step in steps if not step.error):
                 click.echo(printable(f"{step.about}: {step.what}"))
+            for advice in {step.advice for step in steps if step.advice}:
+                warn(advice)
             if number and not steps:
                 break
     return [step for step in steps if step.error]

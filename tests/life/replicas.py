@@ -30,7 +30,7 @@ class Replica(RunningGrouper):
 
     async def lead(self):
         await self._process.enter_async_context(running(self.app.reconcile(self._client)))
-        await eventually(lambda: self.app._reconcilers)
+        await eventually(lambda: self.app._loops)
 
     async def admitted(self, new, namespace):
         request = {"uid": "u", "namespace": namespace, "object": new}

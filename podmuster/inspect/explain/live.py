@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from grouper.api import Group, InvalidWorkload, Object
+from grouper.api import Group, Object
 from grouper.cluster.reader import CachedReader
 from grouper.cluster.store import Store
 from grouper.decision.decide import Decider
 from grouper.hub import NAMESPACE
 from grouper.model.decision import Decision, Outcome
+from grouper.model.endings import final_state
 from grouper.model.reads import Get
 from grouper.model.target import Target
 from grouper.model.traits import QuotaSystem
@@ -27,8 +28,6 @@ from podmuster.inspect.explain.related import OwnerGraph
 from podmuster.inspect.explain.waiting import Investigator
 
 Decided = tuple[Decision, Target | None]
-
-_FINAL_STATES = ("Complete", "Completed", "Succeeded", "Failed")
 
 
 class Explainer:
@@ -166,16 +165,10 @@ class _UsersReader(CachedReader):
 
 
 def _ending(subject: Json) -> str:
-    """A note if the workload has finished. Operators say so in a condition or a phase, with the same few words."""
-    status = Object(subject).part("status")
-    with contextlib.suppress(InvalidWorkload):  # the kind may use these fields for something else
-        states = [(each.text("type"), each) for each in status.parts("conditions") if each.text("status") == "True"]
-        states += [(status.text(field), status) for field in ("phase", "jobDeploymentStatus")]
-        for state, holder in states:
-            if state in _FINAL_STATES:
-                message = " ".join(holder.text("message").split())
-                return f"{Object(subject)} has finished: {state}" + (f" ({message})." if message else ".")
-    return ""
+    """A note if the workload has finished."""
+    if (ending := final_state(Object(subject))) is None:
+        return ""
+    return f"{Object(subject)} has finished: {ending.state}" + (f" ({ending.message})." if ending.message else ".")
 
 
 def _uids(decision: Decision) -> set[str]:
