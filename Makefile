@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 METADATA := pyproject.toml constraints.txt manifests/chart/Chart.yaml
 
-.PHONY: demo sandbox test test-node lint generate bench sizing soak fuzz
+.PHONY: demo sandbox test test-node test-operators lint generate bench sizing soak fuzz
 
 demo sandbox: .venv/run
 	@$(BIN)/podmuster $@
@@ -12,6 +12,9 @@ test: .venv/dev
 
 test-node: .venv/node
 	@exec $(BIN)/python -m tests.node --scheduler='$(SCHEDULER)' $(ARGS)
+
+test-operators: .venv/dev
+	@exec $(BIN)/python -m tests.operators '$(PEERS)' $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -13,8 +13,10 @@ from grouper.contention.gangs import Field
 from grouper.contention.pods import Sharing
 from grouper.contention.referee import Referee
 from grouper.decision.decide import Decider
+from grouper.model.groups import ForgetsWaitingPods
 from grouper.reconcile.quota_keeper import QuotaKeeper
 from grouper.reconcile.reconciler import Reconciler
+from grouper.reconcile.waker import Waker
 from grouper.timings import GrouperTimings
 from kubeio.client import Client
 from kubeio.events import Recorder
@@ -30,7 +32,7 @@ class Grouper:
         self.store = Store(client, decider, timings)
         self.events = Recorder(client, report.COMPONENT)
         self._grouping = Grouping(client, self.store, self.events)
-        self._loops: list[Reconciler | QuotaKeeper] = []
+        self._loops: list[Reconciler | QuotaKeeper | Waker] = []
 
     @property
     def busy(self) -> bool:
@@ -57,7 +59,8 @@ class Grouper:
         ]
         referee = Referee(client, self.store, self.events, fields, self._sharing)
         keepers = [QuotaKeeper(client, self.store, each) for each in self.store.watches.rationed]
-        self._loops = [*reconcilers, *keepers]
+        wakers = [Waker(client, self.store, each) for each in targets if isinstance(each.groups, ForgetsWaitingPods)]
+        self._loops = [*reconcilers, *keepers, *wakers]
         try:
             await together(*(each.run() for each in self._loops), referee.run())
         finally:

@@ -38,6 +38,8 @@ PARTS = "podmuster.io/parts"
 CONTENTION = "podmuster.io/contention"
 """Group annotation: whether the gang is stalled, held or moving, and what it has won and lost (`Standing`)."""
 
+RAISED_BY = "podmuster.io/raised-by"
+"""Group annotation: by how much its minimum is above the real one just now, for its scheduler's sake."""
 STEERED = "podmuster.io/steered"
 """Pod annotation: the keys of its node selector that the webhook added, to move its gang to other domains."""
 
@@ -47,8 +49,9 @@ UNTRACKED = "podmuster.io/untracked"
 TOPOLOGY_DOMAIN = "podmuster.io/topology-domain"
 """Pod label, with `-N` added for a subgroup N levels down: the pods that must share a required topology level."""
 
-EVENT_QUEUE = "podmuster.io/queue"
-"""Event annotation: the queue that a warning is about."""
+QUEUE = "podmuster.io/queue"
+"""Event annotation: the queue that a warning is about. Group label: its queue, if its resource has no field for one.
+Pod annotation: the queue that podmuster has put in the pod's own queue label."""
 
 # What authors write on a workload to ask for a gang. docs/annotations.md explains them.
 

@@ -20,7 +20,7 @@ from grouper.cluster.store import Store
 from grouper.contention.gangs import standing_patch
 from grouper.model.standing import UNREMARKABLE
 from grouper.model.target import PodPatch, Target, is_bound, is_gated, is_live
-from grouper.model.traits import HasPlaceholder
+from grouper.model.traits import CountsGatedPods, HasPlaceholder
 from grouper.plan.group_plan import first_manifest
 from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.decoding import shape
@@ -50,7 +50,7 @@ class Release:
             with contextlib.suppress(NotServed):
                 async for raw in self._groups(target):
                     groups.add(key_of(raw))
-                    if marks.CONTENTION in (raw["metadata"].get("annotations") or {}):
+                    if Object(raw).annotations.keys() & {marks.CONTENTION, marks.RAISED_BY}:
                         yield await _step(Object(raw), "released", self._release_group(target, raw))
             async for step in self._release_pods(target, groups):
                 yield step
@@ -91,7 +91,8 @@ class Release:
                 if has_placeholder or (target.is_marked(pod) and (pod.namespace, name) not in groups):
                     yield await _step(pod, "given a group of one", self._give_own_group(target, pod, version))
                 elif is_gated(pod):
-                    yield await _step(pod, "ungated", self._patch(pod, PodPatch(), version))
+                    withheld = {target.group_key: name} if name and isinstance(target, CountsGatedPods) else {}
+                    yield await _step(pod, "ungated", self._patch(pod, PodPatch(withheld), version))
                 if marks.STEERED in pod.annotations:
                     steered.append(pod)
         for pod in (pod for pod in steered if (pod.namespace, target.group_of(pod)) not in started):

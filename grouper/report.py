@@ -65,7 +65,7 @@ def subject_of(about: Object) -> Subject:
 def warn(events: Recorder, about: Object, problems: Iterable[Problem]) -> None:
     """Send a Warning event for each problem that is news. A pod under admission has no uid, and so gets none."""
     for reason, message, queue, _ in problems if about.uid else ():
-        if events.warning(subject_of(about), reason, message, {marks.EVENT_QUEUE: queue} if queue else None):
+        if events.warning(subject_of(about), reason, message, {marks.QUEUE: queue} if queue else None):
             log.warning("workload.warned", namespace=about.namespace, object=str(about), reason=reason, message=message)
             if queue is not None:
                 metrics.QUEUE_PROBLEMS.labels(reason).inc()

@@ -80,6 +80,13 @@ class GrouperTimings(Timings):
     quota_resync: float = 60.0
     """...and how rarely in the end."""
 
+    wake_surplus: float = 0.1
+    """How long a pod beyond its group's minimum waits, before a scheduler that forgets pods is made to try it..."""
+    wake_gang: float = 1.0
+    """...and how long a small gang does. Each further wait is twice as long..."""
+    wake_longest: float = 10.0
+    """...up to this."""
+
     referee_tick: float = 0.5
     """How often the leader sees whether a gang has stalled, and how far each round has come."""
     hold_settling: float = 1.5

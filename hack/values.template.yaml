@@ -1,4 +1,4 @@
-# The one scheduler to serve, such as kai, volcano or coscheduling. Any but kai also turns the binder off.
+# The one scheduler to serve: kai, volcano, coscheduling or koordinator. Any but kai also turns the binder off.
 # If it is empty, podmuster serves each scheduler whose schedulerName is set below, which by default is KAI.
 scheduler: ""
 

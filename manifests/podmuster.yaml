@@ -121,6 +121,7 @@ rules:
   - {"apiGroups":["machinelearning.seldon.io"],"resources":["seldondeployments"],"verbs":["get","list","watch"]}
   - {"apiGroups":["nvidia.com"],"resources":["dynamocomponentdeployments","dynamographdeployments"],"verbs":["get","list","watch"]}
   - {"apiGroups":["ome.io"],"resources":["inferenceservices"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["orchestration.aibrix.ai"],"resources":["podsets","rolesets","stormservices"],"verbs":["get","list","watch"]}
   - {"apiGroups":["ray.io"],"resources":["rayclusters","raycronjobs","rayjobs","rayservices"],"verbs":["get","list","watch"]}
   - {"apiGroups":["run.ai"],"resources":["distributedinferenceworkloads","distributedworkloads","inferenceworkloads","interactiveworkloads","runaijobs","trainingworkloads","workloadrunners"],"verbs":["get","list","watch"]}
   - {"apiGroups":["scheduler.grove.io"],"resources":["podgangs"],"verbs":["get","list","watch"]}
@@ -130,7 +131,7 @@ rules:
   - {"apiGroups":["tekton.dev"],"resources":["pipelineruns","taskruns"],"verbs":["get","list","watch"]}
   - {"apiGroups":["trainer.kubeflow.org"],"resources":["trainjobs"],"verbs":["get","list","watch"]}
   - {"apiGroups":["workload.codeflare.dev"],"resources":["appwrappers"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["workloads.x-k8s.io"],"resources":["rolebasedgroups","rolebasedgroupsets"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["workloads.x-k8s.io"],"resources":["rolebasedgroups","rolebasedgroupsets","roleinstances","roleinstancesets"],"verbs":["get","list","watch"]}
   - {"apiGroups":["workspace.devfile.io"],"resources":["devworkspaces"],"verbs":["get","list","watch"]}
 ---
 # Source: podmuster/templates/rbac.yaml

@@ -44,7 +44,7 @@ UNDECLARED = {
 }
 EVERYTHING_ON = GrouperConfig(
     GrouperSettings(queue_access="enforce", defaults_namespace="podmuster", defaults_name="defaults"),
-    {"volcano": {"scheduler_name": "volcano"}, "coscheduling": {"scheduler_name": "coscheduler"}},
+    {key: {"scheduler_name": key} for key in ("volcano", "coscheduling", "koordinator")},
 )
 
 
@@ -77,6 +77,8 @@ async def _cluster():
             crd("scheduling.volcano.sh", "PodGroup", "podgroups", ["v1beta1"]),
             crd("scheduling.volcano.sh", "Queue", "queues", ["v1beta1"], cluster=True),
             crd("scheduling.x-k8s.io", "PodGroup", "podgroups", ["v1alpha1"]),
+            crd("scheduling.sigs.k8s.io", "PodGroup", "podgroups", ["v1alpha1"]),
+            crd("scheduling.sigs.k8s.io", "ElasticQuota", "elasticquotas", ["v1alpha1"]),
             crd("kueue.x-k8s.io", "LocalQueue", "localqueues", ["v1beta2"]),
         ])  # fmt: skip
         extra = [roles.rule(group, ["*"], roles.READ) for group in {group for group, _, _ in kinds}]

@@ -30,7 +30,7 @@ from grouper.model.groups import NeedsStageAffinity, counted_leaf
 from grouper.model.members import Member, MemberSet
 from grouper.model.problems import Problem
 from grouper.model.target import PodPatch, Target, is_bound, is_gated
-from grouper.model.traits import HasPlaceholder, QuotaSystem
+from grouper.model.traits import CountsGatedPods, HasPlaceholder, QuotaSystem
 from grouper.plan import affinity
 from grouper.plan.group_plan import first_manifest
 from grouper.plan.merge import provisional
@@ -93,6 +93,8 @@ class Grouping:
             may_create = not (review.dry_run or self._queues.grounds(problems) or self._queues.lacks_grant(problems))
             joined = await self._join(decision, target, reader, may_create=may_create)
             joined.is_gated |= self._queues.lacks_grant(problems) and target.gates_ungrouped_pods
+            if joined.is_gated and isinstance(target, CountsGatedPods):
+                joined.patch.labels.pop(target.group_key, None)
         return self._report(review, decision, target, joined, problems)
 
     async def _join(self, decision: Decision, target: Target, reader: CachedReader, *, may_create: bool) -> _Joined:
@@ -244,7 +246,8 @@ def _left_alone(decision: Decision, target: Target) -> _Joined:
     """The mark by which the admission policy tells a pod that was skipped from one that missed the webhook."""
     pod = decision.pod
     patch = target.without_group(decision) if isinstance(target, QuotaSystem) and decision.chain else PodPatch()
-    passes = target.group_of(pod) or pod.text("spec.nodeName") or pod.annotations.get(keys.SKIP) == "true"
+    names_group = pod.annotations.get(target.group_key) or pod.labels.get(target.group_key)
+    passes = names_group or pod.text("spec.nodeName") or pod.annotations.get(keys.SKIP) == "true"
     if needs_policy(target) and not (passes or patch.labels):
         patch.annotations[marks.LEFT_ALONE] = "true"
     return _Joined(patch, False, [])

@@ -73,11 +73,11 @@ class KindCache:
         reads: list[Read] = [Get(self._gvk, namespace, name, self._detail)]
         reads += (Prefix(self._gvk, namespace, name[:length]) for length in self._prefix_lengths)
         for paths, how in self._indexes:
-            for _, values in {term for each in (old, new) if each for term in _terms(each, paths, how)}:
-                reads.append(Search(self._gvk, namespace, paths, values, how))
+            for where, values in {term for each in (old, new) if each for term in _terms(each, paths, how)}:
+                reads.append(Search(self._gvk, where, paths, values, how))
         self._changed(reads, old, new)
 
 
 def _terms(candidate: Object, paths: tuple[Path, ...], how: Filter) -> list[tuple[str, tuple[str, ...]]]:
     values = values_at(candidate, paths, how)
-    return [] if values is None else [(candidate.namespace, values)]
+    return [] if values is None else [("" if how.in_any_namespace else candidate.namespace, values)]

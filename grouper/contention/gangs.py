@@ -154,10 +154,10 @@ def standing_patch(resource: GroupResource, stored: Object, standing: Standing) 
     If the scheduler needs another write before that one, this is the other, and changes no metadata.
     """
     text = None if standing == UNREMARKABLE else msgspec.json.encode(standing).decode()
-    if text == stored.annotations.get(marks.CONTENTION):
+    if text == stored.annotations.get(marks.CONTENTION) and marks.RAISED_BY not in stored.annotations:
         return {}
     before, wanted = stored.part("spec").data, resource.without_hold(stored).part("spec").data
     wanted = resource.held(wanted) if standing.hold else wanted
     step = resource.next_step(before, wanted)
-    metadata = {"annotations": {marks.CONTENTION: text}} if step == wanted else {}
+    metadata = {"annotations": {marks.CONTENTION: text, marks.RAISED_BY: None}} if step == wanted else {}
     return {"metadata": metadata} | ({"spec": changes(before, step)} if step != before else {})

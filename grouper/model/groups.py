@@ -16,7 +16,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import msgspec
 
 from grouper import marks
-from grouper.api import Gang, Kind, Object, Topology, keys, memoized
+from grouper.api import Gang, Kind, Object, Topology, keys, memoized, parse_integer
 from grouper.api.objects import INT32_MAX
 from grouper.model.decision import Decision, DesiredGroup
 from grouper.model.problems import Problem
@@ -85,7 +85,7 @@ class GroupResource(ABC):
     optional_fields: ClassVar[tuple[str, ...]] = ()
     """The entries of `managed_fields` that are left as an administrator wrote them, unless the workload sets them."""
     queue_field: ClassVar[str] = ""
-    """The spec field in which `spec` writes `desired.policy.queue`. Required if the target `HasQueues`."""
+    """The spec field in which `spec` writes `desired.policy.queue`. Without one, the queue is only a label."""
 
     @abstractmethod
     def spec(self, desired: DesiredGroup) -> Json:
@@ -141,7 +141,13 @@ class GroupResource(ABC):
 
     def without_hold(self, stored: Object) -> Object:
         """The group with its real minimums."""
-        return _without_hold(stored, self) if standing_of(stored).hold else stored
+        is_raised = standing_of(stored).hold or marks.RAISED_BY in stored.annotations
+        return _without_hold(stored, self) if is_raised else stored
+
+    def raised_by(self, spec: Json, pods: int) -> Json:
+        """The parts of a group whose minimum is this much above that of `spec`. `without_hold` undoes it."""
+        raised = self.raised(spec, lambda minimum: min(minimum + pods, INT32_MAX))
+        return {"metadata": {"annotations": {marks.RAISED_BY: str(pods)}}, "spec": raised}
 
     @property
     def resource(self) -> Resource:
@@ -156,7 +162,7 @@ class GroupResource(ABC):
         return _minimums(self.without_hold(stored), self)
 
     def queue_of(self, stored: Object) -> str:
-        return stored.text(f"spec.{self.queue_field}") if self.queue_field else ""
+        return stored.text(f"spec.{self.queue_field}") if self.queue_field else stored.labels.get(marks.QUEUE, "")
 
     def render(self, desired: DesiredGroup, members: MemberFacts, stored: Object | None) -> Json:
         """The whole manifest."""
@@ -196,6 +202,17 @@ class EvictsShortGroups(GroupResource):
 
 class CountsSucceededPods(GroupResource):
     """A pod that has succeeded counts toward the minimum for as long as it exists."""
+
+
+class CountsTerminatingPods(GroupResource):
+    """A pod that is being deleted counts toward the minimum until it is gone, so the minimum is raised for it."""
+
+
+class ForgetsWaitingPods(GroupResource):
+    """The scheduler may leave a pod waiting beside free room, until its group is changed and changed back."""
+
+    raise_to_wake: ClassVar[int] = 0
+    """By how much that change must raise the minimum. With 0, any change will do."""
 
 
 class ReservesResources(GroupResource):
@@ -246,7 +263,9 @@ def _minimums(stored: Object, resource: GroupResource) -> Minimums:
 
 @memoized
 def _without_hold(stored: Object, resource: GroupResource) -> Object:
-    spec = resource.raised(stored.part("spec").data, lambda minimum: minimum - HELD_BY * (minimum >= HELD_BY))
+    added = max(parse_integer(stored.annotations.get(marks.RAISED_BY)) or 0, 0)
+    added += HELD_BY if standing_of(stored).hold else 0
+    spec = resource.raised(stored.part("spec").data, lambda minimum: minimum - added * (minimum >= added))
     return Object(stored.data | {"spec": spec})
 
 

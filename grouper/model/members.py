@@ -10,7 +10,14 @@ from typing import Literal, NamedTuple
 from grouper import marks
 from grouper.api import Object
 from grouper.model.decision import Decision, Variant
-from grouper.model.groups import CountsSucceededPods, MemberFacts, PodResources, ReservesResources, counted_leaf
+from grouper.model.groups import (
+    CountsSucceededPods,
+    CountsTerminatingPods,
+    MemberFacts,
+    PodResources,
+    ReservesResources,
+    counted_leaf,
+)
 from grouper.model.target import Target, gates_of
 from kubeio.interning import Interner
 from kubeio.quantities import pod_requests
@@ -19,8 +26,9 @@ from kubeio.quantities import pod_requests
 class Member(NamedTuple):
     leaf: str | None
     """Where the pod belongs."""
-    state: Literal["pending", "bound", "succeeded", "absent"] = "pending"
-    """Bound means on a node, not finished and not being deleted. Absent means that, but in another group."""
+    state: Literal["pending", "bound", "succeeded", "leaving", "absent"] = "pending"
+    """Bound means on a node, not finished and not being deleted. Absent means that, but in another group.
+    Pods that have succeeded or are leaving their node are members only if the scheduler counts them."""
     bound_in: str | None = None
     """The leaf that the scheduler counts a bound pod in. It differs from `leaf` until the pod is labelled again."""
     is_unmarked: bool = False
@@ -41,7 +49,8 @@ class Member(NamedTuple):
         if pod.succeeded and isinstance(resource, CountsSucceededPods):
             return cls(None, "succeeded")
         if pod.finished or pod.terminating:
-            return None
+            is_counted = isinstance(resource, CountsTerminatingPods) and not pod.finished and pod.text("spec.nodeName")
+            return cls(None, "leaving") if is_counted else None
         resources = _resources(pod, target)
         if not pod.data["spec"].get("nodeName"):
             gate = next((name for name in gates_of(pod) if name != marks.GATE), "")
@@ -88,7 +97,7 @@ class Counts:
     def __init__(self, sets: Iterable[MemberSet] = ()) -> None:
         self.live: Counter[str | None] = Counter()
         self.bound: Counter[str | None] = Counter()
-        self.succeeded = 0
+        self.succeeded = self.leaving = 0
         self.has_unmarked = False
         """Whether somebody else chose the group of a bound pod."""
         self.foreign_gates: Counter[str] = Counter()
@@ -106,6 +115,9 @@ class Counts:
             return
         if member.state == "succeeded":
             self.succeeded += count
+            return
+        if member.state == "leaving":
+            self.leaving += count
             return
         self.live[member.leaf] += count
         self._resources.setdefault(member.leaf, Counter())[member.resources] += count

@@ -32,11 +32,13 @@ class Get(NamedTuple):
 
 
 class Filter(NamedTuple):
-    """How a search for pods differs from a plain comparison."""
+    """How a search differs from a plain comparison."""
 
     only_bound: bool = False
     bucket_width: int = 1
     """The last field is an integer, and what is compared is that divided by this."""
+    in_any_namespace: bool = False
+    """The search has no namespace, though the kind has them."""
 
 
 class Search(NamedTuple):

@@ -11,13 +11,14 @@ from decimal import Decimal
 from itertools import chain
 from typing import ClassVar, NamedTuple
 
+from grouper import marks
 from grouper.api import Gang, Group, Kind, Object
 from grouper.model.decision import Decision, Variant
 from grouper.model.members import Counts
 from grouper.model.origins import ValueWithOrigin
 from grouper.model.problems import Problem
-from grouper.model.reads import Reader
-from grouper.model.target import PodPatch, Target
+from grouper.model.reads import Filter, Path, Reader, values_at
+from grouper.model.target import PodPatch, Target, chosen_group, is_gated
 from kubeio.resources import Json
 
 # Queues
@@ -40,14 +41,19 @@ class QueueRules(NamedTuple):
     """How a target's queues are found and checked."""
 
     kind: Kind
-    """Give its `plural`, for the RBAC rules, and as `fields` those that `why_inactive` and `parent_field` read."""
+    """Give its `plural`, for the RBAC rules, and as `fields` those that `why_inactive`, `parent` and `limits` read."""
     installer: str
     """What a user must install to get the CRD."""
     default: str = ""
     """The queue of a workload that names none, unless its namespace has a default. If empty, such a group has none."""
     namespaced: bool = False
-    parent_field: str | None = None
-    """The spec field that names a queue's parent. Only queues without children run pods."""
+    """A group is charged to the queue of that name in its own namespace."""
+    in_any_namespace: bool = False
+    """The objects have namespaces, but their names are unique in the cluster, and any group may use any of them."""
+    parent: Path = ()
+    """The keys that lead to the name of a queue's parent. Only queues without children run pods."""
+    if_missing: str = "the pods will wait"
+    """What follows from naming a queue that does not exist."""
     funded_by: tuple[Kind, str] | None = None
     """If a queue draws on the quota of a cluster-wide object: its kind, and the spec field that names it."""
     why_inactive: Callable[[Object], str | None] = lambda _: None
@@ -56,6 +62,9 @@ class QueueRules(NamedTuple):
     """Each node pool has a scheduler of its own, which sees only the groups and queues with that pool's label."""
     grants: GrantRules | None = None
     """With None, `--queue-access` does not cover these queues, as when the scheduler has a control of its own."""
+
+    def parent_of(self, queue: Object) -> str:
+        return (values_at(queue, (self.parent,), Filter()) or ("",))[0] if self.parent else ""
 
 
 ANY_GPU = "GPUs"
@@ -102,9 +111,25 @@ class HasQueues(Target):
 
     def __post_init__(self) -> None:
         resource = self.groups
-        if resource and (not resource.queue_field or resource.queue_field in chain(*resource.managed_fields.values())):
+        if resource is None or isinstance(self, ChargesEachPod):
+            return
+        if not resource.queue_field or resource.queue_field in chain(*resource.managed_fields.values()):
             name = type(resource).__name__
             raise TypeError(f"{self.name} has queues, so set {name}.queue_field, to a field outside managed_fields")
+
+
+class ChargesEachPod(HasQueues):
+    """The scheduler reads a queue from each pod's `queue_label`, and not from its group. So pods get their group's."""
+
+    def charge(self, patch: PodPatch, pod: Object, queue: str) -> None:
+        if queue and pod.labels.get(self.queue_label) != queue:
+            patch.labels[self.queue_label] = patch.annotations[marks.QUEUE] = queue
+
+    def holders(self, decision: Decision) -> Sequence[Object]:
+        """The pod and its owners, nearest first. The pod is left out if its label is only podmuster's copy."""
+        pod = decision.pod
+        is_copy = pod.labels.get(self.queue_label) == pod.annotations.get(marks.QUEUE, "")
+        return decision.chain if is_copy else (pod, *decision.chain)
 
 
 class ReportsQueueUse(HasQueues):
@@ -233,6 +258,16 @@ class HasPlaceholder(Target):
     @abstractmethod
     def has_placeholder(self, pod: Object) -> bool:
         """Whether the pod has that. It then needs a group even if it is skipped, as nobody else will make one."""
+
+
+class CountsGatedPods(Target):
+    """The scheduler takes a gated pod of a group for one that is placed, and would start the others without it.
+
+    So a pod gets the label `group_key` only in the write that lifts its last gate.
+    """
+
+    def group_of(self, pod: Object) -> str | None:
+        return pod.labels.get(self.group_key) or (chosen_group(pod) if is_gated(pod) else None)
 
 
 # Priorities and binding

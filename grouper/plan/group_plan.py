@@ -15,7 +15,7 @@ from grouper.model.members import Counts, MemberSet, current_variants
 from grouper.model.sizing import Progress, Survey
 from grouper.model.standing import standing_of
 from grouper.model.target import Target
-from grouper.model.traits import Adopts, PinQuestion, Pins
+from grouper.model.traits import Adopts, ChargesEachPod, PinQuestion, Pins
 from grouper.plan import merge
 from grouper.plan.placement import Placement
 from grouper.queues.checks import QueueChoice
@@ -187,6 +187,10 @@ class GroupPlan:
         if self.stored and self.counts.bound and not now.starting:
             stored_spec = self.resource.without_hold(self.stored).part("spec").data
             manifest["spec"] = self.resource.beside_running_pods(stored_spec, manifest["spec"])
+        if isinstance(self.target, ChargesEachPod) and desired.policy.queue:
+            manifest["metadata"]["labels"][marks.QUEUE] = desired.policy.queue
+        if self.counts.leaving:
+            manifest = patched(manifest, self.resource.raised_by(manifest["spec"], self.counts.leaving))
         if standing_of(self.stored).hold:
             manifest["spec"] = self.resource.held(manifest["spec"])
         if is_starting:

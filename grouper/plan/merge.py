@@ -20,7 +20,7 @@ from kubeio import resources
 from kubeio.names import digest
 from kubeio.resources import Json
 
-_PLANNED_MARKS = (marks.STARTING, marks.DELETE_WHEN_EMPTY, marks.ASKED, marks.PARTS)
+_PLANNED_MARKS = (marks.STARTING, marks.DELETE_WHEN_EMPTY, marks.ASKED, marks.PARTS, marks.RAISED_BY)
 """Unlike a workload's annotations, these are removed from the group when the plan no longer has them."""
 
 
@@ -43,7 +43,7 @@ def provisional(group: Json, resource: GroupResource) -> Json:
     metadata, spec = group["metadata"], group["spec"]
     topology = _digest(_value(spec, "topology", resource))
     record = FirstWrite(
-        spec.get(resource.queue_field, ""), topology, list(metadata["labels"]), list(metadata["annotations"])
+        resource.queue_of(Object(group)), topology, list(metadata["labels"]), list(metadata["annotations"])
     )
     metadata["annotations"][marks.PROVISIONAL] = msgspec.json.encode(record).decode()
     return group
@@ -72,20 +72,23 @@ def update(
     first_write = read_mark(stored, marks.PROVISIONAL, FirstWrite)
     spec = _plan_spec(stored, [group["spec"] for group in desired], resource, pinned, first_write, result)
     metadata = _plan_metadata(stored, [group["metadata"] for group in desired], target, first_write, result)
+    changes_queue = move_to is not None and move_to.name != resource.queue_of(stored)
     if move_to:
-        if move_to.name != resource.queue_of(stored):
+        if changes_queue and resource.queue_field:
             spec[resource.queue_field] = move_to.name or None
+        elif changes_queue:
+            metadata.setdefault("labels", {})[marks.QUEUE] = move_to.name or None
         labels = desired[0]["metadata"]["labels"]
         for key in (queue_label_of(target), settings.node_pool_label):
             if labels.get(key) != stored.labels.get(key):
                 metadata.setdefault("labels", {})[key] = labels.get(key)
     pools = {group["metadata"]["labels"].get(settings.node_pool_label) for group in desired}
-    if len({group["spec"].get(resource.queue_field) for group in desired}) > 1 and len(pools) == 1:
+    if len({resource.queue_of(Object(group)) for group in desired}) > 1 and len(pools) == 1:
         result.conflicts.append("queue")
     if (spec or metadata) and not result.pinned and marks.MANAGED not in stored.labels:
         metadata.setdefault("labels", {})[marks.MANAGED] = "true"
     is_released = SHAPE in pinned_entries(stored) and SHAPE not in result.pinned
-    result.moves_pods = is_released or resource.queue_field in spec
+    result.moves_pods = is_released or changes_queue
     result.patch = {part: changes for part, changes in (("metadata", metadata), ("spec", spec)) if changes}
     return result
 
@@ -127,6 +130,7 @@ def _plan_metadata(
         stored.annotations, [each["annotations"] for each in desired], written.annotations, result
     )
     labels.pop(marks.MANAGED, None)
+    labels.pop(marks.QUEUE, None)
     if not first_write:
         labels.pop(target.settings.node_pool_label, None)
         if queue_label_of(target) in stored.labels:

@@ -10,9 +10,10 @@ from grouper.api import Object
 from grouper.model.decision import Decision, Variant
 from grouper.model.groups import NeedsStageAffinity
 from grouper.model.standing import standing_of
-from grouper.model.target import PodPatch, Target
-from grouper.model.traits import Adopts
+from grouper.model.target import PodPatch, Target, gates_of
+from grouper.model.traits import Adopts, ChargesEachPod, CountsGatedPods, HasQueues
 from grouper.plan.affinity import Domain, domains_of
+from grouper.queues.choice import stored_queue
 
 
 class Placement(NamedTuple):
@@ -40,6 +41,9 @@ class Placement(NamedTuple):
         """All that the pod must carry. `decision.leaf` must be of the winner's shape."""
         wanted = self.target.pod_patch(decision, self.leaf_for(decision.leaf))
         wanted.labels.update((key, value) for key, value, _ in self.domains_for(decision.leaf))
+        if isinstance(self.target, ChargesEachPod) and not decision.pod.text("spec.nodeName"):
+            queue = stored_queue(self.target, self.stored).name if self.stored else self.winner.desired.policy.queue
+            self.target.charge(wanted, decision.pod, queue)
         return wanted
 
     def needs_patch(self, decision: Decision) -> bool:
@@ -53,9 +57,15 @@ class Placement(NamedTuple):
         """Whether a new pod must be gated until the reconciler has planned with it."""
         if (resource := self.target.groups) is None:
             return False
+        if self.awaits_other_gates(decision.pod):
+            return True
         desired = decision.variant.desired
         # The group may be about to leave its default queue for the one that this pod names.
-        names_queue = resource.queue_field and "queue" not in desired.defaulted
+        names_queue = isinstance(self.target, HasQueues) and "queue" not in desired.defaulted
         if self.stored and names_queue and resource.queue_of(self.stored) != desired.policy.queue:
             return True
         return desired.sizing.gates(decision, resource.minimums(self.stored) if self.stored else None)
+
+    def awaits_other_gates(self, pod: Object) -> bool:
+        """Whether podmuster's gate must outlast those that other controllers have put on the pod."""
+        return isinstance(self.target, CountsGatedPods) and any(name != marks.GATE for name in gates_of(pod))

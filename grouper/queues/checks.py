@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from grouper.api import InvalidWorkload, Object
 from grouper.model.problems import Problem, Reason
-from grouper.model.reads import Get, Reader, Search
+from grouper.model.reads import Filter, Get, Reader, Search
 from grouper.model.target import Target
 from grouper.model.traits import HasQueues, QueueRules
 from kubeio.errors import ApiError, Forbidden, NotServed
@@ -80,15 +80,16 @@ def check_failed(use: QueueUse, what: str, cause: str) -> Problem:
 def _fault(use: QueueUse, reader: Reader) -> tuple[Reason, str] | None:
     """The text follows the queue's name."""
     (rules, _, name, node_pool), read = use, use.read
-    queue = reader.get(read) if is_dns_subdomain(name) else None
+    queue = _find(rules, read, reader)
     if queue is None:
-        return Reason.QUEUE_MISSING, "does not exist, so the pods will wait; create it or name another queue"
+        return Reason.QUEUE_MISSING, f"does not exist, so {rules.if_missing}; create it or name another queue"
     if node_pool and (theirs := queue.labels.get(node_pool[0]) or None) != (node_pool[1] or None):
         remedy = f"label the workload {node_pool[0]}={theirs}" if theirs else f"remove the label {node_pool[0]}"
         where = f"is in {_pool(theirs)} and the group in {_pool(node_pool[1])}"
         return Reason.QUEUE_IN_OTHER_NODE_POOL, f"{where}, so the pods will wait; {remedy}, or name another queue"
-    if rules.parent_field:
-        if children := reader.find(Search(read.gvk, read.namespace, (("spec", rules.parent_field),), (name,))):
+    if rules.parent:
+        everywhere = Filter(in_any_namespace=rules.in_any_namespace)
+        if children := reader.find(Search(read.gvk, read.namespace, (rules.parent,), (name,), everywhere)):
             examples = ", ".join(sorted(child.name for child in children)[:3])
             return Reason.QUEUE_NOT_LEAF, f"is not a leaf, and only leaves run pods; name a child ({examples})"
         if lost := _lost_ancestor(use, reader):
@@ -98,6 +99,15 @@ def _fault(use: QueueUse, reader: Reader) -> tuple[Reason, str] | None:
     return None
 
 
+def _find(rules: QueueRules, read: Get, reader: Reader) -> Object | None:
+    if not is_dns_subdomain(read.name):
+        return None
+    if not rules.in_any_namespace:
+        return reader.get(read)
+    by_name = Search(read.gvk, "", (("metadata", "name"),), (read.name,), Filter(in_any_namespace=True))
+    return next(iter(reader.find(by_name)), None)
+
+
 def _pool(name: str | None) -> str:
     return f"the node pool {name}" if name else "the default node pool"
 
@@ -105,13 +115,13 @@ def _pool(name: str | None) -> str:
 def lineage(rules: QueueRules, name: str, reader: Reader) -> Iterator[Object]:
     """A cluster-wide queue and its ancestors, as far as they exist."""
     for _ in range(MAX_HIERARCHY_DEPTH + 1):
-        if not (is_dns_subdomain(name) and (queue := reader.get(Get(rules.kind.gvk, "", name)))):
+        if not (queue := _find(rules, Get(rules.kind.gvk, "", name), reader)):
             return
         yield queue
-        name = queue.text(f"spec.{rules.parent_field}") if rules.parent_field else ""
+        name = rules.parent_of(queue)
 
 
 def _lost_ancestor(use: QueueUse, reader: Reader) -> str:
     """The name of the nearest ancestor that does not exist."""
     found = list(lineage(use.rules, use.name, reader))
-    return found[-1].text(f"spec.{use.rules.parent_field}") if 0 < len(found) <= MAX_HIERARCHY_DEPTH else ""
+    return use.rules.parent_of(found[-1]) if 0 < len(found) <= MAX_HIERARCHY_DEPTH else ""

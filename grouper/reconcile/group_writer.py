@@ -6,9 +6,10 @@ import time
 
 import structlog
 
-from grouper import metrics, report
+from grouper import marks, metrics, report
 from grouper.api import Object
 from grouper.cluster.store import Store
+from grouper.model.groups import ForgetsWaitingPods
 from grouper.model.problems import Problem, Reason
 from grouper.model.standing import standing_of
 from grouper.model.target import Target
@@ -125,7 +126,9 @@ class GroupWriter:
             raise Conflict(409, "the group has changed")
         if update.patch:
             await self._patch(key, update.patch)
-            self._log_update(key, stored, plan)
+            wake = str(plan.resource.raise_to_wake) if isinstance(plan.resource, ForgetsWaitingPods) else ""
+            if stored.annotations.get(marks.RAISED_BY) != wake:  # the end of a wake is no news
+                self._log_update(key, stored, plan)
 
     async def _patch(self, key: Key, patch: Json) -> None:
         metadata = patch.get("metadata", {}) | {"resourceVersion": self._groups.version(key)}

@@ -151,7 +151,8 @@ class PodReconciler:
         if _lacks_affinity(decision, placement) and Counts(self._index.groups[decision.variant.desired.key].sets).bound:
             await self._have_made_again(key, decision)
             return
-        if is_gated(decision.pod) or placement.needs_patch(decision):
+        needs_patch = is_gated(decision.pod) or placement.needs_patch(decision)
+        if needs_patch and not placement.awaits_other_gates(decision.pod):
             await self._patch(key, decision.pod, placement.pod_patch(decision))
             report.log_decision(decision, target, "reconcile")
         problems += await self._queue_problems(decision, placement, reader)

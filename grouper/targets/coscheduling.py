@@ -9,17 +9,17 @@ from functools import cached_property
 from grouper.api import Object
 from grouper.model.decision import Decision, DesiredGroup
 from grouper.model.flat import flatten
-from grouper.model.groups import SHAPE, GroupResource, group_kind, present
+from grouper.model.groups import SHAPE, ForgetsWaitingPods, GroupResource, group_kind, present
 from grouper.model.target import PodPatch
 from grouper.model.traits import ReadsSchedulingPolicy
 from grouper.targets.losses import lost_choice, lost_order, lost_policy
 from kubeio.options import option
 from kubeio.resources import Json
 
-GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
 
+class CoschedulingPodGroups(ForgetsWaitingPods):
+    """Once the plugin has turned a gang down, new room does not wake it, and it would wait for five minutes."""
 
-class CoschedulingPodGroups(GroupResource):
     kind = group_kind("scheduling.x-k8s.io", "v1alpha1")
     managed_fields = {
         SHAPE: ("minMember",),
@@ -43,7 +43,7 @@ class Coscheduling(ReadsSchedulingPolicy):
 
     name = "coscheduling"
     usual_scheduler_name = "scheduler-plugins-scheduler"
-    group_key = GROUP_LABEL
+    group_key = "scheduling.x-k8s.io/pod-group"
     max_name_length = 63  # pods name their group in a label
 
     @cached_property
@@ -51,10 +51,10 @@ class Coscheduling(ReadsSchedulingPolicy):
         return CoschedulingPodGroups()
 
     def group_of(self, pod: Object) -> str | None:
-        return pod.labels.get(GROUP_LABEL) or None
+        return pod.labels.get(self.group_key) or None
 
     def membership(self, decision: Decision, leaf: str | None) -> PodPatch:
-        return PodPatch({GROUP_LABEL: decision.variant.desired.name})
+        return PodPatch({self.group_key: decision.variant.desired.name})
 
     def adjust(self, decision: Decision, desired: DesiredGroup) -> DesiredGroup:
         stated, policy = desired.gang.stated, desired.policy

@@ -9,10 +9,11 @@ from grouper.model.target import Target
 from grouper.settings import GrouperSettings
 from grouper.targets.coscheduling import Coscheduling
 from grouper.targets.kai import Kai
+from grouper.targets.koordinator import Koordinator
 from grouper.targets.kueue import Kueue
 from grouper.targets.volcano import Volcano
 
-TARGETS: list[type[Target]] = [Kai, Volcano, Coscheduling, Kueue]
+TARGETS: list[type[Target]] = [Kai, Volcano, Coscheduling, Koordinator, Kueue]
 """The first one is enabled by default, and is the one that the plugin test kit writes for."""
 
 TargetOptions = Mapping[str, Mapping[str, Any]]

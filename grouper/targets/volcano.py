@@ -93,7 +93,7 @@ class Volcano(HasQueues, HasPlaceholder, Declines, ReadsSchedulingPolicy):
         QUEUE,
         installer="Volcano",
         default=DEFAULT_QUEUE,
-        parent_field="parent",
+        parent=("spec", "parent"),
         why_inactive=_why_inactive,
         grants=GrantRules(GROUP_ANNOTATION, omitted_queue=DEFAULT_QUEUE),
     )

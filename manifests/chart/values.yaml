@@ -1,6 +1,6 @@
 # Written by `make generate` from hack/values.template.yaml.
 
-# The one scheduler to serve, such as kai, volcano or coscheduling. Any but kai also turns the binder off.
+# The one scheduler to serve: kai, volcano, coscheduling or koordinator. Any but kai also turns the binder off.
 # If it is empty, podmuster serves each scheduler whose schedulerName is set below, which by default is KAI.
 scheduler: ""
 
@@ -33,6 +33,9 @@ volcano:
   minResources: true
 coscheduling:
   # The schedulerName of the pods that the coscheduling plugin places. Empty turns its groups off.
+  schedulerName: ""
+koordinator:
+  # The schedulerName of Koordinator's pods. Empty turns its groups off.
   schedulerName: ""
 kueue:
   # Make Kueue pod groups, in namespaces labelled podmuster.io/kueue-pod-groups=true.

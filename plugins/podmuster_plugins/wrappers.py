@@ -42,12 +42,6 @@ disaggregated_set = wrapper(
     "disaggregated_set", _kind("disaggregatedset.x-k8s.io", "*", "DisaggregatedSet", "disaggregatedsets")
 )
 
-role_based_group = wrapper(
-    "role_based_group",
-    _kind("workloads.x-k8s.io", "*", "RoleBasedGroup", "rolebasedgroups"),
-    _kind("workloads.x-k8s.io", "*", "RoleBasedGroupSet", "rolebasedgroupsets"),
-)
-
 app_wrapper = wrapper("app_wrapper", _kind("workload.codeflare.dev", "*", "AppWrapper", "appwrappers"))
 
 ray_cron_job = wrapper("ray_cron_job", _kind("ray.io", "*", "RayCronJob", "raycronjobs"))

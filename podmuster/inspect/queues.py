@@ -122,10 +122,9 @@ class QueueLister:
         rules, rows = target.queues, {}
         listed = [await self._list(target, kind) for kind in _kinds(target)]
         for queue in (queue for found in listed for queue in found or ()):
-            row = rows[queue.namespace, queue.name] = QueueRow(target, queue.namespace, queue.name)
+            row = rows[_key(target, queue)] = QueueRow(target, *_key(target, queue))
             try:
-                parent_field = rules.parent_field or (rules.funded_by[1] if rules.funded_by else "")
-                parent = queue.text(f"spec.{parent_field}") if parent_field else ""
+                parent = queue.text(f"spec.{rules.funded_by[1]}") if rules.funded_by else rules.parent_of(queue)
                 row.parent = ("", parent) if parent else None
                 row.state = "inactive" if rules.why_inactive(queue) else "open"
                 row.quota = self._gpus(target.quota(queue))
@@ -136,15 +135,14 @@ class QueueLister:
 
     async def _chosen(self, target: HasQueues) -> set[Key]:
         listed = [await self._list(target, kind, self._selector) for kind in _kinds(target)]
-        return {(queue.namespace, queue.name) for found in listed for queue in found or ()}
+        return {_key(target, queue) for found in listed for queue in found or ()}
 
-    async def _list(self, target: Target, kind: Kind, selector: str = "") -> list[Object] | None:
+    async def _list(self, target: HasQueues, kind: Kind, selector: str = "") -> list[Object] | None:
         """None if they may not be read."""
         try:
             resource = await self._discovery.resolve(kind.gvk)
-            return list(
-                map(Object, await self._client.list(resource, self._gangs.namespace, {"labelSelector": selector}))
-            )
+            namespace = "" if target.queues.in_any_namespace else self._gangs.namespace
+            return list(map(Object, await self._client.list(resource, namespace, {"labelSelector": selector})))
         except NotServed:
             return []
         except Forbidden as error:
@@ -161,6 +159,10 @@ class QueueLister:
 
 def _kinds(target: HasQueues) -> list[Kind]:
     return [target.queues.kind, *(target.queues.funded_by or ())[:1]]
+
+
+def _key(target: HasQueues, queue: Object) -> Key:
+    return "" if target.queues.in_any_namespace else queue.namespace, queue.name
 
 
 def _lineage(queues: Mapping[Key, QueueRow], key: Key | None) -> Iterator[QueueRow]:

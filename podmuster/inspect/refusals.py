@@ -28,5 +28,5 @@ class RefusalEvents:
         latest = max(events, key=lambda event: event.get("lastTimestamp") or "", default=None)
         if latest is None:
             return None
-        queue = (latest["metadata"].get("annotations") or {}).get(marks.EVENT_QUEUE, "")
+        queue = (latest["metadata"].get("annotations") or {}).get(marks.QUEUE, "")
         return Problem(Reason.QUEUE_FORBIDDEN, latest.get("message", ""), queue)

@@ -84,7 +84,7 @@ class Kubelets:
             )
 
     async def _tend(self, key: Key) -> None:
-        if (pod := self._pods.get(key)) is None:
+        if (pod := self._pods.get(key)) is None or not pod.node:  # another pod may have taken its name
             return
         with contextlib.suppress(NotFound, Conflict):
             if pod.terminating:

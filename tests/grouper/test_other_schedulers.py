@@ -1,19 +1,13 @@
 import pytest
 
 from grouper.decision.decide import Decider
-from kubeio.errors import ApiError
+from grouper.timings import GrouperTimings
 from tests.support.cluster import Space, annotations_of, eventually, labels_of, name_of
-from tests.support.commands import cli
-from tests.support.grouping import COSCHEDULING_GROUPS, VOLCANO_GROUPS, group_name, grouped, is_gated, sweep, usual_name
+from tests.support.grouping import COSCHEDULING_GROUPS, VOLCANO_GROUPS, group_name, grouped, is_gated, usual_name
 from tests.support.objects import pod, pytorch, role, workload
 
 ALL = "--volcano-scheduler-name=volcano", "--coscheduling-scheduler-name=coscheduler"
 VOLCANO_NAME, COSCHEDULING_NAME = "scheduling.k8s.io/group-name", "scheduling.x-k8s.io/pod-group"
-LOCAL, KUEUE_NAME, TOTAL = (
-    f"kueue.x-k8s.io/{key}" for key in ("queue-name", "pod-group-name", "pod-group-total-count")
-)
-BESIDE_THE_QUEUE = {"kueue.x-k8s.io/priority-class": "urgent", "kueue.x-k8s.io/max-exec-time-seconds": "60"}
-ACTIVE = {"status": {"conditions": [{"type": "Active", "status": "True"}]}}
 
 
 async def test_one_process_serves_each_scheduler_and_follows_the_owner(space, start_grouper):
@@ -128,33 +122,12 @@ async def test_what_an_operator_made_is_left_alone(space, start_grouper):
         assert (await space.list(VOLCANO_GROUPS), await space.list(COSCHEDULING_GROUPS)) == ([theirs], [])
 
 
-async def test_kueue_pod_groups_are_made_only_where_they_are_safe(plane, admin, space, start_grouper, logged):
-    async def admitted(where, kind, name, spec):
-        owner = await where.create(workload(kind, name, spec, labels={LOCAL: "quota", **BESIDE_THE_QUEUE}))
-        return owner, await where.create(pod(owner, scheduler="default-scheduler", labels=role("worker")))
-
-    opted_in = await Space.fresh(admin, **{"podmuster.io/kueue-pod-groups": "true"})
-    await opted_in.create(workload("LocalQueue", "quota") | ACTIVE)
-    async with start_grouper("--kueue-pod-groups"):
-        owner, fixed = await admitted(opted_in, "PyTorchJob", "fixed", pytorch(3))
-        assert (labels_of(fixed)[LOCAL], labels_of(fixed)[KUEUE_NAME], annotations_of(fixed)[TOTAL]) == (
-            "quota",
-            usual_name(owner),
-            "4",
-        )
-        assert BESIDE_THE_QUEUE.items() <= labels_of(fixed).items()
-        explained = await cli(
-            "explain", f"pod/{name_of(fixed)}", "-n", opted_in.namespace, "--kubeconfig", plane.admin_kubeconfig
-        )
-        assert "for Kueue" in explained.stdout and "it has 1 of 4" in explained.stdout
-        elastic, left = await admitted(opted_in, "PyTorchJob", "elastic", pytorch(3, elasticPolicy={"minReplicas": 2}))
-        assert "Kueue deletes surplus pods" in await opted_in.warning(elastic, "NoKueuePodGroup")
-        managed = (await admitted(opted_in, "Job", "managed", {}))[1]
-        skipped = next(line for line in logged if line.get("reason") == "Kueue manages Job/managed itself")
-        assert (skipped["event"], skipped["queue"]) == ("pod.skipped", "quota")
-        outside = (await admitted(space, "PyTorchJob", "outside", pytorch(3)))[1]
-        assert [labels_of(each) for each in (left, managed, outside)] == [role("worker")] * 3
-    async with start_grouper("--kueue-pod-groups", "--queue-check=deny"):
-        with pytest.raises(ApiError, match="LocalQueue typo does not exist"):
-            await opted_in.create(pod(name=name_of(owner), scheduler="default-scheduler", labels={LOCAL: "typo"}))
-    await sweep(opted_in)
+async def test_a_gang_that_coscheduling_has_turned_down_is_woken_at_its_own_minimum(
+    space, proxy, start_grouper, logged
+):
+    async with start_grouper(*ALL, timings=GrouperTimings(wake_gang=0.01)):
+        job = await space.create(workload("PyTorchJob", "fit", pytorch(1)))
+        await space.create_all(pod(job, scheduler="coscheduler") for _ in range(2))
+        await eventually(lambda: len(proxy.matching(f"^PATCH .*/{space.namespace}/podgroups")) >= 5)
+        assert [each["spec"] for each in await space.list(COSCHEDULING_GROUPS)] == [{"minMember": 2}]
+    assert sum(line["event"] == "group.updated" for line in logged) <= 1

@@ -26,7 +26,8 @@ from webhook_certs.bundle import Publisher
 
 VOLCANO_GROUPS = Resource(Gvk("scheduling.volcano.sh", "v1beta1", "PodGroup"), "podgroups")
 COSCHEDULING_GROUPS = Resource(Gvk("scheduling.x-k8s.io", "v1alpha1", "PodGroup"), "podgroups")
-SWEPT = PODS, POD_GROUPS, VOLCANO_GROUPS, COSCHEDULING_GROUPS
+KOORDINATOR_GROUPS = Resource(Gvk("scheduling.sigs.k8s.io", "v1alpha1", "PodGroup"), "podgroups")
+SWEPT = PODS, POD_GROUPS, VOLCANO_GROUPS, COSCHEDULING_GROUPS, KOORDINATOR_GROUPS
 WRITTEN = {each.plural for each in SWEPT}
 """What the grouper writes, so it can change while a test waits."""
 

@@ -41,6 +41,12 @@ API_VERSIONS = {
     "Rollout": "argoproj.io/v1alpha1",
     "CloneSet": "apps.kruise.io/v1alpha1",
     "SparkApplication": "sparkoperator.k8s.io/v1beta2",
+    "RoleBasedGroup": "workloads.x-k8s.io/v1alpha2",
+    "RoleInstanceSet": "workloads.x-k8s.io/v1alpha2",
+    "RoleInstance": "workloads.x-k8s.io/v1alpha2",
+    "StormService": "orchestration.aibrix.ai/v1alpha1",
+    "RoleSet": "orchestration.aibrix.ai/v1alpha1",
+    "PodSet": "orchestration.aibrix.ai/v1alpha1",
     "Karta": "run.ai/v1alpha1",
     "Simulation": "example.com/v1",
 }

@@ -51,7 +51,12 @@ class Kai(ReportsQueueUse, Adopts, InstallsPriorityClasses, UsesBinder):
     usual_scheduler_name = "kai-scheduler"
     ungrouped_pod = UngroupedPod.WAITS
     queues = QueueRules(
-        QUEUE, "KAI Scheduler", default="default-queue", parent_field="parentQueue", has_node_pools=True, grants=GRANTS
+        QUEUE,
+        "KAI Scheduler",
+        default="default-queue",
+        parent=("spec", "parentQueue"),
+        has_node_pools=True,
+        grants=GRANTS,
     )
 
     @cached_property

@@ -19,6 +19,7 @@ grouper:
 - {flag: --volcano-topology-tiers, value: volcano.topologyTiers, json: false, omitEmpty: true}
 - {flag: --volcano-min-resources, value: volcano.minResources, json: false, omitEmpty: false}
 - {flag: --coscheduling-scheduler-name, value: coscheduling.schedulerName, json: false, omitEmpty: true}
+- {flag: --koordinator-scheduler-name, value: koordinator.schedulerName, json: false, omitEmpty: true}
 - {flag: --kueue-pod-groups, value: kueue.podGroups, json: false, omitEmpty: false}
 - {flag: --kueue-managed-kinds, value: kueue.managedKinds, json: false, omitEmpty: true}
 - {flag: --gpu-sharing-mode, value: gpuSharing.mode, json: false, omitEmpty: true}

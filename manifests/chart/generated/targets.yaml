@@ -78,6 +78,32 @@ targets:
     resources: [podgroups]
     verbs: [get, list, watch, create, patch, delete]
   queueRules: []
+- key: koordinator
+  name: Koordinator
+  usualSchedulerName: koord-scheduler
+  groupKind: scheduling.sigs.k8s.io/v1alpha1/PodGroup
+  options:
+  - {name: scheduler_name, value: koordinator.schedulerName}
+  enabledBy: scheduler_name
+  namespaceLabels: {}
+  policy:
+    name: podmuster-gangs-koordinator
+    validation: {expression: '["podmuster.io/group", "podmuster.io/own-group", "podmuster.io/left-alone", "pod-group.scheduling.sigs.k8s.io"].exists(k,
+        object.metadata.?annotations[?k].orValue(object.metadata.?labels[?k].orValue('''')) != '''') || object.spec.?schedulingGates.orValue([]).exists(gate,
+        gate.name == ''podmuster.io/grouping'') || has(object.spec.nodeName) || object.metadata.?annotations[?''kai.scheduler/skip-podgrouper''].orValue('''')
+        == ''true''', message: 'podmuster''s webhook did not finish with this pod, and Koordinator could start it without
+        its gang; try again, and if this lasts, run `podmuster doctor`', reason: Forbidden}
+  checksResizes: false
+  usesBinder: false
+  isQuotaSystem: false
+  rules:
+  - apiGroups: [scheduling.sigs.k8s.io]
+    resources: [podgroups]
+    verbs: [get, list, watch, create, patch, delete]
+  queueRules:
+  - apiGroups: [scheduling.sigs.k8s.io]
+    resources: [elasticquotas]
+    verbs: [get, list, watch]
 - key: kueue
   name: Kueue
   usualSchedulerName: ''

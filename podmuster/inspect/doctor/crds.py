@@ -45,7 +45,9 @@ async def check_crds(expected: Expected) -> Findings:
             written = [f"spec.{field}" for field in managed]
             wanted.append(Wanted(groups.kind.gvk, target.name, True, written, known, "no workload can set that"))
         if isinstance(target, HasQueues):
-            wanted.append(Wanted(target.queues.kind.gvk, target.name, target.queues.namespaced))
+            wanted.append(
+                Wanted(target.queues.kind.gvk, target.name, target.queues.namespaced or target.queues.in_any_namespace)
+            )
     if "binder" in expected.components:
         installer = next(target.name for target in expected.decider.targets if isinstance(target, UsesBinder))
         ignored, status = expected.binder.ignored_fields, ("status.phase", "status.reason", "status.failedAttempts")

@@ -193,7 +193,8 @@ class GangLister:
         if not (uses and isinstance(target, HasQueues)):
             return
         try:
-            queues = await self._client.list(await self._discovery.resolve(target.queues.kind.gvk), self.namespace)
+            resource = await self._discovery.resolve(target.queues.kind.gvk)
+            queues = await self._client.list(resource, self.namespace if target.queues.namespaced else "")
         except ApiError as error:
             self.notes[f"{target.name}'s queues were not checked, as they cannot be read ({error})"] = None
             return
