@@ -60,8 +60,8 @@ class Bench:
             await until("the webhook is called", lambda: setup.is_admitting(self.admin))
 
     def requests(self):
-        """The verb of each request of the program so far, watches and Leases aside."""
-        return [json.loads(line)["verb"] for line in self._audit_log.read_text().split("\n")[:-1]]
+        """The audit record of each request of the program so far, watches and Leases aside."""
+        return [json.loads(line) for line in self._audit_log.read_text().split("\n")[:-1]]
 
     def usage(self):
         """Seconds of CPU, and MiB resident."""

@@ -21,6 +21,7 @@ from podmuster.sandbox.setup import manifest
 from podmuster.sandbox.simulation import POD_GROUPS, Kubelets, bind_request, node
 from tests.support import objects
 from tests.support.cluster import Space, annotations_of, name_of, uid_of
+from tests.support.grouping import group_name
 from tests.support.objects import job_labels, pod, replicated_job, sized_job, workload
 
 PODS_A_NODE, NODES = 30, 2
@@ -29,6 +30,10 @@ SHARES_A_GPU = 4
 
 _TOKEN = {"name": "kube-api-access", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
 _ACCOUNT = {"serviceAccountName": "default", "volumes": [_TOKEN]}
+_NO_ROOM = "no nodes with enough resources were found: 5000 node(s) didn't have enough resources: GPUs"
+_TURNED_DOWN = {
+    "conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": _NO_ROOM}]
+}
 _CONDITIONS = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady")
 
 
@@ -81,8 +86,8 @@ async def make_homes(admin, namespaces, queues):
     await side_by_side(space.create, homes + [workload("Queue", name, parent) for name in queues])
 
 
-async def make_exemplar(admin, scene, name, *, shares):
-    """Both daemons must be running. With `shares`, each pod has a quarter of a GPU."""
+async def make_exemplar(admin, scene, name, *, shares, waits=False):
+    """Both daemons must be running. With `shares`, each pod has a quarter of a GPU. With `waits`, none has a node."""
     assert name.startswith(EXEMPLAR)
     space, asked = Space(admin, TEAM), {"gpu-fraction": str(1 / SHARES_A_GPU)} if shares else {}
     await side_by_side(lambda n: space.create(node(f"{name}-node-{n}")), range(NODES))
@@ -92,18 +97,25 @@ async def make_exemplar(admin, scene, name, *, shares):
         for owner, labels, annotations in await scene(space, name)
     ]
     pods, gpus = await side_by_side(space.create, manifests), {}
+    if waits:
+        await until("the exemplar is grouped", lambda: _is_settled(space, pods), 120)
+        await side_by_side(lambda each: admin.patch(PODS, key_of(each), {"status": _TURNED_DOWN}, "status"), pods)
+        return
     async with running(Kubelets(admin, ReservationSettings.namespace).run()):
         for number, each in enumerate(pods):
             host, place = divmod(number, PODS_A_NODE)
             gpu = gpus.setdefault((host, place // SHARES_A_GPU), str(uuid.uuid4()))
             await space.create(bind_request(each, f"{name}-node-{host}", [gpu] if shares else []))
-        await until("the exemplar is bound and grouped", lambda: _is_settled(space), 120)
+        await until("the exemplar is bound and grouped", lambda: _is_settled(space, pods), 120)
     await side_by_side(lambda numbered: _start(admin, *numbered), enumerate(pods))
 
 
-async def _is_settled(space):
+async def _is_settled(space, pods):
     are_bound = all(each.get("status", {}).get("phase") == "Succeeded" for each in await space.list(BIND_REQUESTS))
-    return are_bound and not any(marks.PROVISIONAL in annotations_of(each) for each in await space.list(POD_GROUPS))
+    confirmed = {
+        name_of(each) for each in await space.list(POD_GROUPS) if marks.PROVISIONAL not in annotations_of(each)
+    }
+    return are_bound and confirmed.issuperset(map(group_name, pods))
 
 
 async def _start(admin, number, stored):

@@ -10,6 +10,7 @@ import aiohttp
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from bench import news
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import free_port, until
 
@@ -24,6 +25,9 @@ class Run:
     def __init__(self, bench, name, http):
         self.longest_pause = 0.0
         """The most CPU that it has spent while a probe waited. Admission and the Lease would have waited as long."""
+        self.slowest_news = 0.0
+        """The most CPU that it has spent while a new gang waited."""
+        self.gets_news = False
         self._bench, self._name, self._http = bench, name, http
         self._process = psutil.Process(bench.plane.processes[name].pid)
 
@@ -32,6 +36,9 @@ class Run:
 
     def mib(self, field):
         return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{self._process.pid}/status").read_text())[1]) >> 10
+
+    def peaks(self):
+        return {"peak_mib": self.mib("VmHWM"), "longest_pause_seconds": round(self.longest_pause, 2)}
 
     async def probe(self, path):
         """The answer, if it is a good one."""
@@ -58,6 +65,10 @@ class Run:
     async def rest(self):
         """Waits until it has no work queued and hardly uses the CPU, and returns what it had used by then."""
         while True:
+            if self.gets_news:
+                began = self.cpu()
+                await news.submit(self._bench.admin)
+                self.slowest_news = max(self.slowest_news, self.cpu() - began)
             before = self.cpu()
             await self.watch(REST_SECONDS)
             if self.cpu() - before < REST_SECONDS * 0.03 and not await self.total("podmuster_work_queue_depth"):
@@ -77,14 +88,14 @@ async def stop(plane, name):
 
 
 @contextlib.asynccontextmanager
-async def started(bench, name):
-    """With the same settings each time. As in a cluster, the grouper does not register its own webhooks."""
+async def started(bench, name, *more):
+    """With the same settings each time."""
     plane, account, port = bench.plane, f"podmuster-{name}", free_port()
     kubeconfig = plane.kubeconfig(account, await setup.account_token(bench.admin, account))
     flags = [f"--{kind}-bind-address=127.0.0.1:{port}" for kind in ("metrics", "health-probe")]
     if name == "grouper":
-        flags += ["--gpu-sharing-enabled", f"--webhook-bind-address=127.0.0.1:{bench.webhook_port}"]
-    plane.spawn(name, setup.podmuster(name, f"--kubeconfig={kubeconfig}", *flags))
+        flags += ["--gpu-sharing-enabled", *setup.webhook_at(bench.webhook_port)]
+    plane.spawn(name, setup.podmuster(name, f"--kubeconfig={kubeconfig}", *flags, *more))
     async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as http:
         yield Run(bench, name, http)
     await stop(plane, name)
@@ -103,10 +114,13 @@ async def restarted(bench, name, watch_seconds=0):
     before = len(bench.requests())
     async with started(bench, name) as run:
         await run.ready()
+        run.gets_news = name == "grouper" and bool(watch_seconds)
         figures = {"ready_cpu_seconds": round(run.cpu(), 1), "rest_cpu_seconds": round(await run.rest(), 1)}
+        figures |= {"news_cpu_seconds": round(run.slowest_news, 2)} if run.gets_news else {}
         if watch_seconds:
             cpu = run.cpu()
             await run.watch(watch_seconds)
             figures["idle_millicores"] = round((run.cpu() - cpu) / watch_seconds * 1000)
-        figures |= {"peak_mib": run.mib("VmHWM"), "longest_pause_seconds": round(run.longest_pause, 2)}
-        yield run, figures | {"writes": sum(verb not in ("get", "list") for verb in bench.requests()[before:])}
+        figures |= run.peaks()
+        writes = (each for each in bench.requests()[before:] if each["verb"] not in ("get", "list"))
+        yield run, figures | {"writes": sum(each["objectRef"].get("namespace") != news.NAMESPACE for each in writes)}

@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import json
-import os
 import time
 
 import psutil
@@ -57,28 +56,6 @@ async def churn(bench):
     return {"mib_after_each_wave": after}
 
 
-async def many_groups(bench):
-    workloads = await side_by_side(lambda n: deployment_pods(bench.space, f"many-{n}"), range(400))
-    return await group(bench, [each for members in workloads for each in members], 20_000)
-
-
-async def gangs(bench):
-    """The CPU time of five runs of `podmuster gangs` over 20,000 waiting pods, each with a group of its own."""
-    await many_groups(bench)
-    await bench.quiet()
-
-    async def cpu_seconds(*flags):
-        before = os.times()
-        await run(*podmuster("gangs", "-A", *flags, "--kubeconfig", bench.plane.admin_kubeconfig), check=True)
-        after = os.times()
-        return round(after.children_user + after.children_system - before.children_user - before.children_system, 1)
-
-    return {
-        f"{form}_cpu_seconds": sorted([await cpu_seconds(*flags) for _ in range(5)])
-        for form, flags in {"table": [], "json": ["-o", "json"]}.items()
-    }
-
-
 async def agent(bench):
     """The reservation agent, on a stand-in for NVIDIA's library. It needs a C compiler."""
     folder = bench.plane.folder
@@ -98,7 +75,7 @@ async def agent(bench):
     return {"seconds_to_name_its_gpu": seconds, "mib_at_most": most >> 20, "mib_idle": process.memory_info().rss >> 20}
 
 
-SCENES = {scene.__name__: scene for scene in (large_env, one_gang, foreign, churn, gangs, agent)}
+SCENES = {scene.__name__: scene for scene in (large_env, one_gang, foreign, churn, agent)}
 
 
 async def main(names):

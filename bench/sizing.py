@@ -6,11 +6,11 @@ import contextlib
 import json
 import os
 
-from bench import copies, population
+from bench import copies, news, population
 from bench.harness import new_bench, side_by_side
 from bench.restart import PATIENCE_SECONDS, restarted, settle, stop
 from kubeio.errors import ApiError, ConfigurationError
-from kubeio.resources import PODS, key_of
+from kubeio.resources import PODS, Gvk, Resource, key_of
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import until
 from podmuster.sandbox.simulation import POD_GROUPS
@@ -19,6 +19,8 @@ from tests.support.cluster import uid_of
 DAEMONS = ("grouper", "binder")
 NAMESPACES, QUEUES = 500, 300
 ONE_SHARES_IN = 5
+SCENES = population.SCENES | {"waiting": population.jobs}
+QUEUE_RESOURCE = Resource(Gvk("scheduling.run.ai", "v2", "Queue"), "queues", namespaced=False)
 WATCH_SECONDS = 65
 """Both daemons look over everything once a minute."""
 API_SERVER_FLAGS = (
@@ -44,23 +46,25 @@ async def api_server_stopped(bench):
     await until("kube-apiserver is ready", is_ready, PATIENCE_SECONDS)
 
 
-async def populate(bench, scene, pods):
+async def populate(bench, scene, pods, *, a_third_waits=False, namespaces=NAMESPACES):
     plane, admin = bench.plane, bench.admin
-    names = {shares: f"{copies.EXEMPLAR}-{shares:d}" for shares in (False, True)}
-    teams, queues = list(map(copies.team, range(NAMESPACES))), list(map(copies.queue, range(QUEUES)))
-    await population.make_homes(admin, [copies.TEAM, *teams], [copies.QUEUE, *queues])
-    await setup.start_daemons(plane, admin)
-    for shares, name in names.items():
-        await population.make_exemplar(admin, scene, name, shares=shares)
+    terms = {"whole": {"shares": False}, "share": {"shares": True}}
+    terms |= {"waits": {"shares": False, "waits": True}} if a_third_waits else {}
+    teams, queues = list(map(copies.team, range(namespaces))), list(map(copies.queue, range(QUEUES)))
+    await population.make_homes(admin, [copies.TEAM, news.NAMESPACE, *teams], [copies.QUEUE, *queues])
+    await setup.start_daemons(plane, admin, *setup.webhook_at(bench.webhook_port))
+    for kind, options in terms.items():
+        await population.make_exemplar(admin, scene, f"{copies.EXEMPLAR}-{kind}", **options)
     await asyncio.gather(*(stop(plane, name) for name in DAEMONS))
     await asyncio.gather(*(settle(bench, name) for name in DAEMONS))
     async with api_server_stopped(bench), copies.etcd_of(plane) as etcd:
-        exemplars = {shares: await copies.Exemplar.stored(etcd, name) for shares, name in names.items()}
+        exemplars = {kind: await copies.Exemplar.stored(etcd, f"{copies.EXEMPLAR}-{kind}") for kind in terms}
 
         async def copy(n):
-            await etcd.write(exemplars[n % ONE_SHARES_IN == 0].copy(n, teams[n % NAMESPACES], queues[n % QUEUES]))
+            kind = "waits" if a_third_waits and n % 3 == 0 else "whole" if n % ONE_SHARES_IN else "share"
+            await etcd.write(exemplars[kind].copy(n, teams[n % namespaces], queues[n % QUEUES]))
 
-        await side_by_side(copy, range(len(names), pods // population.SIZE), width=4)
+        await side_by_side(copy, range(len(terms), pods // population.SIZE), width=4)
 
 
 async def count(admin, resource):
@@ -72,28 +76,38 @@ async def prove_awake(bench, name, run):
     """A daemon that did nothing, or knew nothing of the copies, would write nothing too."""
     if name == "binder":
         return {"reserved_gpus": round(await run.total("podmuster_reserved_gpus"))}
-    lost = (await bench.admin.list(POD_GROUPS, copies.team(2)))[-1]
+    lost = (await bench.admin.list(POD_GROUPS, copies.team(4)))[-1]
     await bench.admin.delete(POD_GROUPS, key_of(lost), uid_of(lost))
     made = await until("the grouper restores a group", lambda: bench.admin.get(POD_GROUPS, key_of(lost)))
     assert made["spec"] == lost["spec"]
     return {}
 
 
+async def decide_all_again(bench, run):
+    """Every pod's queue check reads the parent queue."""
+    before, run.slowest_news = run.cpu(), 0
+    await bench.admin.patch(QUEUE_RESOURCE, ("", "default-parent-queue"), {"metadata": {"labels": {"a": "b"}}})
+    spent = await run.rest() - before
+    return {"all_again_cpu_seconds": round(spent, 1), "news_then_cpu_seconds": round(run.slowest_news, 2)}
+
+
 async def main(options):
     os.environ.update(copies.ETCD_SETTINGS)
-    for scene in options.scene or population.SCENES:
+    for scene in options.scene or SCENES:
         async with new_bench(*API_SERVER_FLAGS) as bench:
-            await populate(bench, population.SCENES[scene], options.pods)
+            await populate(bench, SCENES[scene], options.pods, a_third_waits=scene == "waiting")
             stored = {resource.plural: await count(bench.admin, resource) for resource in (PODS, POD_GROUPS)}
             for name in options.daemon or DAEMONS:
                 async with restarted(bench, name, WATCH_SECONDS) as (run, figures):
-                    proof = await prove_awake(bench, name, run)
-                    print(json.dumps({"scene": scene, **stored, "daemon": name, **figures, **proof}), flush=True)
+                    figures.update(await prove_awake(bench, name, run))
+                    figures.update(await decide_all_again(bench, run) if name == "grouper" else {})
+                    figures.update(run.peaks())
+                    print(json.dumps({"scene": scene, **stored, "daemon": name, **figures}), flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pods", type=int, default=150_000, help="reservations come on top")
-    parser.add_argument("--scene", choices=population.SCENES, action="append", help="all by default")
+    parser.add_argument("--scene", choices=SCENES, action="append", help="all by default")
     parser.add_argument("--daemon", choices=DAEMONS, action="append", help="both by default")
     asyncio.run(main(parser.parse_args()))

@@ -164,7 +164,7 @@ class Controller:
         No pod waits for these writes. So while binds queue up, reports run one at a time and leave the API server free.
         """
         async with contextlib.AsyncExitStack() as lock:
-            if self._binds.has_backlog:
+            if self._binds.is_behind:
                 with contextlib.suppress(TryLater):  # a report that hangs must not hold up the others
                     await lock.enter_async_context(self._one_report.hold_or_try_later(None, "a report"))
             await self._outcomes.succeeded(attempt.request)

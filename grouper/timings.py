@@ -18,10 +18,8 @@ class GrouperTimings(Timings):
 
     read_patience: float = 0.25
     """How long a reconciler's worker waits for a read before it turns to other work."""
-    list_patience: float = 2.0
-    """The same for a kind's first list. It is longer because, after a restart, every pod needs that list."""
     first_list: float = 30.0
-    """How long decisions wait for a kind's first list before they read its objects one by one."""
+    """How long a kind's first list may stand still, before decisions read its objects one by one."""
     unwatched_fresh: float = 5.0
     """How long the answer to a read that no watch covers is trusted."""
     unwatched_failure: float = 1.0

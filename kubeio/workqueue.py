@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections import Counter, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Any, Generic, TypeVar
 
@@ -15,6 +15,11 @@ from kubeio.fair_queue import FairQueue, Flow
 from kubeio.tasks import backoff, together
 
 K = TypeVar("K", bound=Hashable)
+
+BACKLOG_PER_TURN = 8
+"""How many keys leave the backlog in one turn of the event loop. Each reply and watch event waits for a turn."""
+MAX_ROUTINE = 2000
+"""How many of them may be under way. All of a backlog could otherwise be postponed, for one list that it needs."""
 
 log = structlog.get_logger()
 
@@ -30,7 +35,7 @@ class WorkQueue(Generic[K]):
     """Calls `handle` for each key that is added, on a pool of workers.
 
     With `flow_of`, namespaces and their workloads take turns. Without it, keys run in the order in which they were
-    added.
+    added. Keys in the backlog run only while no other is ready.
     """
 
     def __init__(
@@ -50,6 +55,9 @@ class WorkQueue(Generic[K]):
         self._flow_of = flow_of
         self._ready: FairQueue[K] = FairQueue()
         self._wanted: set[K] = set()
+        self._backlog: OrderedDict[K, None] = OrderedDict()
+        self._routine: set[K] = set()  # the keys that have left the backlog, and have not ended or been added since
+        self._feeding: asyncio.Handle | None = None
         self._active: set[K] = set()
         self._active_in: Counter[str] = Counter()  # by namespace
         self._idle: deque[asyncio.Future[None]] = deque()
@@ -61,10 +69,10 @@ class WorkQueue(Generic[K]):
     @property
     def busy(self) -> bool:
         """Whether any key is running, is postponed or waits for a worker."""
-        return bool(self._wanted or self._active or self._postponed)
+        return bool(self._wanted or self._active or self._postponed or self._backlog)
 
     @property
-    def has_backlog(self) -> bool:
+    def is_behind(self) -> bool:
         """Whether any key waits for a worker."""
         return bool(self._ready)
 
@@ -74,6 +82,41 @@ class WorkQueue(Generic[K]):
         return not (self.busy or self._failures or self._held_back)
 
     def add(self, key: K) -> None:
+        self._backlog.pop(key, None)
+        self._routine.discard(key)
+        self._make_ready(key)
+
+    def add_to_backlog(self, key: K) -> None:
+        """Runs `key` once nothing else is ready. This is for a pass over objects that have most likely not changed."""
+        if key not in self._wanted:
+            self._backlog[key] = None
+            self._feed_soon()
+
+    def hurry(self, key: K) -> None:
+        """Has a key from the backlog run as if it had been added. It does nothing for any other."""
+        if key in self._backlog or key in self._routine:
+            self.add(key)
+
+    def is_routine(self, key: K) -> bool:
+        """Whether a running key has come from the backlog."""
+        return key in self._routine
+
+    @property
+    def has_routine_work(self) -> bool:
+        return bool(self._backlog or self._routine)
+
+    def _feed_soon(self) -> None:
+        if self._backlog and not (self._feeding or self._ready) and len(self._routine) < MAX_ROUTINE:
+            self._feeding = asyncio.get_running_loop().call_soon(self._feed)
+
+    def _feed(self) -> None:
+        self._feeding = None
+        for _ in range(0 if self._ready else min(BACKLOG_PER_TURN, len(self._backlog))):
+            self._routine.add(key := self._backlog.popitem(last=False)[0])
+            self._make_ready(key)
+        self._feed_soon()
+
+    def _make_ready(self, key: K) -> None:
         if key not in self._wanted:
             self._wanted.add(key)
             if key not in self._active:
@@ -105,13 +148,14 @@ class WorkQueue(Generic[K]):
 
     async def run(self) -> None:
         depth = metrics.QUEUE_DEPTH.labels(self._name)
-        depth.set_function(self._ready.__len__)
+        depth.set_function(lambda: len(self._ready) + len(self._backlog))
         try:
             # One namespace can occupy every worker, as when its own webhook hangs. So the others get 25% spare workers.
             await together(*(self._work() for _ in range(self._workers + self._workers // 4)))
         finally:
             depth.set_function(int)
             self._idle.clear()
+            self._backlog.clear()
             for key in list(self._timers):
                 self._cancel_timer(key)
             while self._held_back:
@@ -137,6 +181,7 @@ class WorkQueue(Generic[K]):
             self._active.add(key)
             self._active_in[namespace] += 1
             self._wake_a_worker()
+            self._feed_soon()
             await self._run_once(key)
             self._active.remove(key)
             self._active_in[namespace] -= 1
@@ -151,21 +196,24 @@ class WorkQueue(Generic[K]):
 
     async def _run_once(self, key: K) -> None:
         self._cancel_timer(key)
-        if key in self._held_back:
-            return
         try:
-            await self._handle(key)
-            self._failures.pop(key, None)
+            if key not in self._held_back:
+                await self._handle(key)
+                self._failures.pop(key, None)
         except Postponed as postponed:
             if postponed.until not in self._postponed:
                 postponed.until.add_done_callback(self._resume)
             self._postponed.setdefault(postponed.until, {})[key] = None
+            return
         except Exception as error:  # noqa: BLE001 - one bad object must not stop the others
             self._retry(key, error)
+        if key not in self._wanted:
+            self._routine.discard(key)
+            self._feed_soon()
 
     def _resume(self, until: asyncio.Future[Any]) -> None:
         for key in self._postponed.pop(until):
-            self.add(key)
+            self._make_ready(key)
 
     def _retry(self, key: K, error: Exception) -> None:
         failures = self._failures[key] = self._failures.get(key, 0) + 1

@@ -27,6 +27,9 @@ class Kind:
     They change with every pod that ends, so a change asks that one question again, and not all three for each pod.
     """
 
+    pod_label: str = ""
+    """The label in which its operator gives the workload's name to all its pods. `explain` then lists only those."""
+
     def __post_init__(self) -> None:
         for name in ("fields", "progress_fields"):
             if isinstance(paths := getattr(self, name), str):

@@ -104,8 +104,11 @@ SampleQuestion = Callable[[Workload], Iterable[Sample]]
 ContentsQuestion = Callable[[Workload], Iterable[Json]]
 
 
+_ONE_GROUP = Group()
+
+
 def _one_group(_workload: Workload, _pod: Object) -> Group:
-    return Group()
+    return _ONE_GROUP
 
 
 def _no_leaf(_workload: Workload, _pod: Object, _gang: Gang) -> None:

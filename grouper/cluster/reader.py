@@ -11,6 +11,7 @@ object and calls the function again. A cache can lag, so a miss may be wrong, an
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable, Coroutine, Hashable
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ from grouper.model.reads import Evaluate, Get, Prefix, Read, Search, Unresolved
 from grouper.model.target import Target
 from kubeio.errors import ApiError
 from kubeio.resources import Json
+from kubeio.workqueue import Postponed
 
 T = TypeVar("T")
 
@@ -52,15 +54,19 @@ class CachedReader:
         *,
         live: bool = False,
         slow_reads: SlowReads | None = None,
+        can_wait: bool = True,
     ) -> None:
-        """With `live`, every read goes to the API server. With `slow_reads`, a slow one raises Postponed."""
+        """With `live`, every read goes to the API server. With `slow_reads`, a slow one raises Postponed.
+
+        can_wait: a kind's first list is waited for even if it is slow, as that saves a request for each object.
+        """
         self.reads: set[Read] = set()
         """All that its answers have rested on."""
         self.admission = admission
         self._store = store
         self._pod = pod
         self._urgent = admission is not None
-        self._live = live
+        self._live, self._can_wait = live, can_wait
         self._owner_uid = pod.owner_references[0]["uid"] if pod.owner_references else ""
         self._slow_reads = slow_reads
         self._began = slow_reads.began if slow_reads else time.monotonic()
@@ -117,7 +123,8 @@ class CachedReader:
 
     async def _await_fill(self, read: Read) -> bool:
         """Wait for the first list of the read's kind. Returns whether a watch now answers the read."""
-        await self._shared(slot_of(read), lambda: self._store.await_fill(read), self._store.timings.list_patience)
+        with contextlib.suppress(*() if self._can_wait else (Postponed,)):
+            await self._shared(slot_of(read), lambda: self._store.await_fill(read))
         return self._store.kind_cache(read) is not None
 
     async def _fetch(self, read: Read) -> Answer:
@@ -184,12 +191,10 @@ class CachedReader:
             raise result
         return list(result)
 
-    async def _shared(
-        self, key: Hashable, call: Callable[[], Coroutine[Any, Any, object]], patience: float | None = None
-    ) -> Any:
+    async def _shared(self, key: Hashable, call: Callable[[], Coroutine[Any, Any, object]]) -> Any:
         """Make a call, or join the one that another reader has in flight."""
         if self._slow_reads:
-            patience = self._store.timings.read_patience if patience is None else patience
+            patience = self._store.timings.read_patience
             return await self._slow_reads.share(self._store.flights, (key, self._urgent), call, patience)
         async with asyncio.timeout_at(self.admission.deadline if self.admission else None):
             return await self._store.flights.share((key, self._urgent), call)

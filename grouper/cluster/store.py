@@ -103,7 +103,7 @@ class Store:
         return self._members[target][namespace, group]
 
     def take_pods(self, pods: Iterable[Json]) -> None:
-        """Fill a store that does not watch with these pods, which must be all those of one namespace."""
+        """Fill a store that does not watch with these pods, which must be all that its reads could find."""
         for raw in pods:
             self.watches.kinds[POD.gvk, Detail.DECLARED].absorb(raw)
         for cache in self.watches.pods.values():
@@ -165,7 +165,9 @@ class Store:
             await self._resolve(read)
             if self.watches.are_running and (watched := self.watches.kinds.get(slot_of(read))):
                 for cache in watched.caches:
-                    await wait_briefly(cache.tried, self.timings.first_list)
+                    listed = -1
+                    while not cache.tried.is_set() and listed < (listed := len(cache.keys())):
+                        await wait_briefly(cache.tried, self.timings.first_list)
 
     async def read_live(self, read: Read, *, urgent: bool) -> Answer:
         """Ask the server, and put the answer where the next decision finds it."""

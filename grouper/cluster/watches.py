@@ -138,6 +138,9 @@ class Watches:
         hub, scheduler = self._decider.hub, target.scheduler_name
 
         def project(raw: Json) -> Object | None:
+            annotations = raw["metadata"].get("annotations") or {}
+            for key in [key for key in annotations if key.startswith(OF_THE_NETWORK)]:
+                del annotations[key]
             return hub.project(raw) if self.scheduler_of(raw) == scheduler else None
 
         query = {"fieldSelector": f"spec.schedulerName={scheduler}"}
@@ -147,6 +150,8 @@ class Watches:
 
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+OF_THE_NETWORK = ("cni.projectcalico.org/", "k8s.ovn.org/", "k8s.v1.cni.cncf.io/network-status")
+"""Network plugins write these on each pod as it starts. They differ for every pod, and would have it decided again."""
 
 
 def slot_of(read: Read) -> Slot:

@@ -51,7 +51,7 @@ class MemberFacts(NamedTuple):
     succeeded: int
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, slots=True)
 class Minimums:
     """What a stored group asks for."""
 
@@ -159,7 +159,10 @@ class GroupResource(ABC):
         return f"{self.kind.plural}.{self.kind.group}"
 
     def minimums(self, stored: Object) -> Minimums:
-        return _minimums(self.without_hold(stored), self)
+        stored = self.without_hold(stored)
+        total = stored.integer(f"spec.{self.minimum_fields[0]}", 0)
+        leaves = self.leaf_minimums(stored) if isinstance(self, ListsLeaves) else None
+        return Minimums(total, leaves, marks.STARTING in stored.annotations)
 
     def queue_of(self, stored: Object) -> str:
         return stored.text(f"spec.{self.queue_field}") if self.queue_field else stored.labels.get(marks.QUEUE, "")
@@ -191,7 +194,7 @@ class ListsLeaves(GroupResource):
 
     @abstractmethod
     def leaf_minimums(self, stored: Object) -> Mapping[str, int]:
-        """The minimum of each leaf that a stored group lists."""
+        """The minimum of each leaf that a stored group lists. The webhook asks for each pod, so remember many."""
 
 
 class EvictsShortGroups(GroupResource):
@@ -252,13 +255,6 @@ class VariesByRelease(GroupResource):
     @abstractmethod
     def why_refused(self, preemptibility: str, decision: Decision, group: str, reader: Reader) -> str:
         """Why the group of this name cannot have this preemptibility, and the remedy. Empty if it can."""
-
-
-@memoized  # the webhook asks for each pod, and a group may have thousands of leaves
-def _minimums(stored: Object, resource: GroupResource) -> Minimums:
-    total = stored.integer(f"spec.{resource.minimum_fields[0]}", 0)
-    leaves = resource.leaf_minimums(stored) if isinstance(resource, ListsLeaves) else None
-    return Minimums(total, leaves, marks.STARTING in stored.annotations)
 
 
 @memoized

@@ -47,6 +47,7 @@ class GroupReconciler:
         events: Recorder,
         index: MembershipIndex,
         queue_pod: Callable[[Key], None],
+        hurry_pods: Callable[[Key], None],
         pacing: Pacing,
     ) -> None:
         self.queue = WorkQueue(f"{target.key()}-groups", self._run, target.settings.workers, flow_of=self._flow_of)
@@ -56,6 +57,7 @@ class GroupReconciler:
         self._events = events
         self._index = index
         self._queue_pod = queue_pod
+        self._hurry_pods = hurry_pods
         self._pacing = pacing
         self._pods = store.pods(target)
         self._groups = store.groups(target)
@@ -90,7 +92,10 @@ class GroupReconciler:
         await self._postponements.run(self._reconcile, key)
 
     async def _reconcile(self, key: Key, slow_reads: SlowReads) -> None:
+        is_routine = self.queue.is_routine(key)
         if not self._index.is_complete(key):
+            if not is_routine:
+                self._hurry_pods(key)
             return  # the last of its pods to be decided queues it again
         state, stored = self._index.groups.get(key) or GroupState(), self._groups.get(key)
         if state.is_wanted and state.is_applied(stored):
@@ -102,7 +107,10 @@ class GroupReconciler:
             return
         # Until the new plan says otherwise, any change to a member must count, or it could be lost during a wait.
         state.replan_on_member_change = True
-        revision, reader = state.revision, CachedReader(self._store, subject, slow_reads=slow_reads)
+        revision, reader = (
+            state.revision,
+            CachedReader(self._store, subject, slow_reads=slow_reads, can_wait=is_routine),
+        )
         pods = partial(self._store.pods_naming, self._target, *key)
         members = GroupMembers(state.snapshot(), pods, earlier_pins=state.pins)
         plan = await reader.answer(partial(settle, self._store.decider, self._target, members, stored, reader))

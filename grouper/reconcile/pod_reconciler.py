@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from functools import partial
 
 import structlog
@@ -43,7 +42,7 @@ class PodReconciler:
         target: Target,
         events: Recorder,
         index: MembershipIndex,
-        queue_group: Callable[[Key], None],
+        groups: WorkQueue[Key],
     ) -> None:
         self.queue = WorkQueue(f"{target.key()}-pods", self._run, target.settings.workers, flow_of=self._flow_of)
         self.reads = Dependencies()
@@ -52,16 +51,32 @@ class PodReconciler:
         self._target = target
         self._events = events
         self._index = index
-        self._queue_group = queue_group
+        self._group_queue = groups
         self._pods = store.pods(target)
         self._groups = store.groups(target)
         self._stuck: dict[Key, tuple[str, float]] = {}  # why an ungrouped pod is so, and since when
+        self._hurried: set[Key] = set()
         self._postponements = Postponements()
         self._timings = store.timings
 
     def invalidate(self, key: Key) -> None:
         self._index.invalidate(key, self._pods.get(key))
         self.queue.add(key)
+
+    def invalidate_in_passing(self, key: Key) -> None:
+        """As `invalidate`, for one of many pods. It waits behind any news, unless it cannot start without us."""
+        pod = self._pods.get(key)
+        self._index.invalidate(key, pod)
+        self._hurried.clear()
+        is_held_up = pod is not None and is_live(pod) and not self._is_in_place(pod)
+        (self.queue.add if is_held_up else self.queue.add_to_backlog)(key)
+
+    def hurry(self, group: Key) -> None:
+        """Take a group's pods from the backlog, as its plan waits for them."""
+        if self.queue.has_routine_work and group not in self._hurried:
+            self._hurried.add(group)
+            for pod in self._store.pods_naming(self._target, *group):
+                self.queue.hurry((pod.namespace, pod.name))
 
     def _flow_of(self, key: Key) -> Flow:
         """The namespace and the workload that take turns. Before a pod's first decision, its direct owner stands in."""
@@ -80,7 +95,7 @@ class PodReconciler:
             self.reads.replace(key, ())
             self._record(key, pod, None)
             return
-        reader = CachedReader(self._store, pod, slow_reads=slow_reads)
+        reader = CachedReader(self._store, pod, slow_reads=slow_reads, can_wait=self.queue.is_routine(key))
         try:
             decision = await reader.decide(self._target)
         except ApiError as error:
@@ -116,8 +131,9 @@ class PodReconciler:
 
     def _is_in_place(self, pod: Object) -> bool:
         """Whether the pod needs nothing of us just now, so that a failed read is no news for its author."""
-        has_group = self._groups.get((pod.namespace, self._target.group_of(pod) or "")) is not None
-        return bool(pod.text("spec.nodeName")) or (has_group and not is_gated(pod))
+        if pod.data["spec"].get("nodeName"):
+            return True
+        return self._groups.get((pod.namespace, self._target.group_of(pod) or "")) is not None and not is_gated(pod)
 
     def _is_too_late(self, decision: Decision) -> bool:
         """Whether the pod missed the webhook, under a scheduler whose pods cannot join a group later."""
@@ -139,8 +155,11 @@ class PodReconciler:
     def _record(self, key: Key, pod: Object | None, decision: Decision | None) -> None:
         for group in self._index.record(key, pod, decision):
             state = self._index.groups.get(group)
-            if self._index.is_complete(group) and not (state and state.is_applied(self._groups.get(group))):
-                self._queue_group(group)
+            if not self._index.is_complete(group):
+                if not self.queue.is_routine(key):
+                    self.hurry(group)
+            elif not (state and state.is_applied(self._groups.get(group))):
+                (self._group_queue.add_to_backlog if self.queue.is_routine(key) else self._group_queue.add)(group)
 
     async def _mark_and_ungate(self, key: Key, decision: Decision, placement: Placement, reader: CachedReader) -> None:
         """Patch the pod if it needs that, and warn its author of whatever is wrong."""

@@ -6,6 +6,8 @@ after that. It has two work queues, and they meet in the `MembershipIndex`:
 - `PodReconciler` decides which group and subgroup a pod belongs in, and records that in the index.
 - `GroupReconciler` plans a group from all its recorded members, and writes it if the stored one differs.
 
+A pass over all pods, as after a restart, goes into the queues' backlogs, and so waits behind any news.
+
 When a JobSet's second stage appears, this is what happens:
 
 1. The webhook finds that the stored group does not ask for the new pod's stage. It gives the pod a scheduling gate.
@@ -30,7 +32,7 @@ from grouper.plan.membership import MembershipIndex
 from grouper.plan.settle import needs_settling_while_idle
 from grouper.reconcile.group_reconciler import GroupReconciler
 from grouper.reconcile.monitor import GangMonitor
-from grouper.reconcile.pacing import Pacing
+from grouper.reconcile.pacing import MANY_PODS, Pacing
 from grouper.reconcile.pod_reconciler import PodReconciler
 from kubeio.client import Client
 from kubeio.events import Recorder
@@ -45,8 +47,8 @@ class Reconciler:
         self._stored_pods, self._stored_groups = store.pods(target), store.groups(target)
         self.index = index = MembershipIndex(target)
         self._pacing = Pacing(store.timings, self._decide_again)
-        self._groups = GroupReconciler(client, store, target, events, index, self._queue_pod, self._pacing)
-        self._pods = PodReconciler(client, store, target, events, index, self._groups.queue.add)
+        self._groups = GroupReconciler(client, store, target, events, index, self._queue_pod, self._hurry, self._pacing)
+        self._pods = PodReconciler(client, store, target, events, index, self._groups.queue)
         self._monitor = GangMonitor(store, target, index, events)
         self.waiting = self._monitor.waiting
 
@@ -59,10 +61,10 @@ class Reconciler:
         await self._stored_groups.filled.wait()
         with self._store.listening(self):
             async for key in in_turns(self._stored_pods.keys()):
-                self._pods.invalidate(key)
+                self._pods.invalidate_in_passing(key)
             async for key in in_turns(self._stored_groups.keys()):
                 if (group := self._stored_groups.get(key)) and needs_settling_while_idle(group):
-                    self._groups.queue.add(key)
+                    self._groups.queue.add_to_backlog(key)
             await together(self._pods.queue.run(), self._groups.queue.run(), self._monitor.run())
 
     def changed(self, read: Read, change: Change) -> None:
@@ -89,7 +91,9 @@ class Reconciler:
     def _decide_again(self, read: Read) -> int:
         pods = self._pods.reads.readers(read)
         for pod in pods:
-            if not self._is_creation_of_own_group(read, pod):
+            if len(pods) >= MANY_PODS:
+                self._pods.invalidate_in_passing(pod)
+            elif not self._is_creation_of_own_group(read, pod):
                 self._pods.invalidate(pod)
         return len(pods)
 
@@ -108,3 +112,6 @@ class Reconciler:
 
     def _queue_pod(self, key: Key) -> None:
         self._pods.queue.add(key)
+
+    def _hurry(self, group: Key) -> None:
+        self._pods.hurry(group)

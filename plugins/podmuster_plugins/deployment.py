@@ -6,6 +6,7 @@ from grouper.api import Gang, Group, Kind, NotYet, Object, Sample, Workload, plu
 
 DEPLOYMENT = Kind("apps", "v1", "Deployment", plural="deployments", fields=())
 CLONE_SET = Kind("apps.kruise.io", "v1alpha1", "CloneSet", plural="clonesets", fields=())
+OWN_GROUP = Group(per_pod=True)
 
 
 @plugin(
@@ -21,7 +22,7 @@ def deployment(_: Workload) -> Gang:
 
 @deployment.group
 def _group(_workload: Workload, _pod: Object) -> Group:
-    return Group(per_pod=True)
+    return OWN_GROUP
 
 
 @deployment.samples

@@ -39,6 +39,7 @@ JOB_SET = Kind(
     "v1alpha2",
     "JobSet",
     plural="jobsets",
+    pod_label=SET_LABEL,
     fields=["spec.startupPolicy", *(f"{JOBS}.{field}" for field in JOB_FIELDS)],
 )
 

@@ -42,7 +42,13 @@ WORKER_TEMPLATE = "spec.pytorchReplicaSpecs.Worker.template"
 def _kind(kind: str, plural: str, *fields: str, version: str = "v1") -> Kind:
     fields = POLICY, f"{ROLES[kind]}.*.replicas", *fields
     return Kind(
-        "kubeflow.org", version, kind, plural=plural, fields=fields, progress_fields=[f"{STATUSES}.*.succeeded"]
+        "kubeflow.org",
+        version,
+        kind,
+        plural=plural,
+        fields=fields,
+        progress_fields=[f"{STATUSES}.*.succeeded"],
+        pod_label="training.kubeflow.org/job-name",
     )
 
 

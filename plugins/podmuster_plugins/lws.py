@@ -35,6 +35,7 @@ LEADER_WORKER_SET = Kind(
     "v1",
     "LeaderWorkerSet",
     plural="leaderworkersets",
+    pod_label="leaderworkerset.sigs.k8s.io/name",
     fields=[
         "spec.startupPolicy",
         "spec.groupIdentity",

@@ -44,7 +44,14 @@ FIELDS = {
     "RayService": ("status.activeServiceStatus.rayClusterName", "status.pendingServiceStatus.rayClusterName"),
 }
 KINDS = {
-    (kind, version): Kind("ray.io", version, kind, plural=plural, fields=FIELDS[kind])
+    (kind, version): Kind(
+        "ray.io",
+        version,
+        kind,
+        plural=plural,
+        fields=FIELDS[kind],
+        pod_label="ray.io/cluster" if kind == "RayCluster" else "",
+    )
     for kind, plural in (("RayCluster", "rayclusters"), ("RayJob", "rayjobs"), ("RayService", "rayservices"))
     for version in ("v1", "v1alpha1")
 }

@@ -48,7 +48,7 @@ def role_instance(workload: Workload) -> Gang:
 
 
 def _stage(component: Fields) -> str | None:
-    annotations = component.strings("template.metadata.annotations") | component.strings("annotations")
+    annotations = {**component.strings("template.metadata.annotations"), **component.strings("annotations")}
     try:
         awaited = sorted(json.loads(annotations.get(DEPENDS_ON) or "{}").get("startAfter") or ())
         return f"after {' and '.join(awaited)} is Ready" if awaited else None

@@ -15,7 +15,9 @@ OWN_GROUP_KEYS = {
 """Under a runtime's `podGroupPolicy`, Trainer makes a group itself, and names it on the pods in this way."""
 
 train_job = wrapper(
-    "train_job", Kind(GROUP, "v1alpha1", "TrainJob", plural="trainjobs", fields=()), templates=RUNTIMES.values()
+    "train_job",
+    Kind(GROUP, "v1alpha1", "TrainJob", plural="trainjobs", fields=(), pod_label="jobset.sigs.k8s.io/jobset-name"),
+    templates=RUNTIMES.values(),
 )
 
 

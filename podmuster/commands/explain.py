@@ -20,6 +20,7 @@ from podmuster.inspect.explain.installation import notes_on_plugins, with_target
 from podmuster.inspect.explain.live import Explainer
 from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.inspect.explain.previews import from_manifests
+from podmuster.inspect.explain.scope import pods_concerned
 from podmuster.inspect.explain.subject import find_object
 from podmuster.published import read_published
 from podmuster.terminal import console
@@ -120,11 +121,12 @@ async def _look(
         namespace = namespace or client.namespace
         published = await read_published(client, "grouper", grouper_config.DEFAULTS)
         config = flags.settings_from(context, published.settings)
-        if published.problem:
-            config = await with_targets_in_use(config, client, namespace)
         decider = config.decider()
         subject = await find_object(client, decider, reference, namespace)
-        explanation = await Explainer(client, decider, namespace).explain(subject)
+        pods = await pods_concerned(client, decider, subject, namespace)
+        if published.problem:
+            decider = with_targets_in_use(config, pods).decider()
+        explanation = await Explainer(client, decider, namespace).explain(subject, pods)
     if published.problem:
         explanation.notes.append(f"This may differ from what the grouper decides, because {published.problem}.")
     explanation.notes += notes_on_plugins(explanation, decider, published)

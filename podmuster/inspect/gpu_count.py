@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from binder.containers import is_fractional
+from binder.containers import annotations_of, is_fractional
 from grouper.api import Object
 from grouper.contention.devices import Devices
 from grouper.contention.pods import Translator, gpus_of
@@ -40,15 +40,18 @@ class GpuCounter:
         """What cannot be read, and what that costs, is added to `notes`."""
         self._client, self._namespace, self._notes = client, namespace, notes
         self._gpu_resource, self._sharing = gpu_resource, counted_shares(gpu_resource)
-        self._whole: dict[bytes, int] = {}
+        self._counts: dict[bytes, int] = {}
+        self._special: set[int] = set()
         self._translator = Translator([], Devices(), self._sharing)
         self._largest: Node | None = None
 
     async def prepare(self, pods: Iterable[Object]) -> None:
         """Read the nodes and the claims, if any of these pods' counts depends on them."""
         special = [pod.data for pod in pods if not _is_plain(pod.data)]
+        self._special, self._counts = set(map(id, special)), {}
+        unlike = {_likeness(raw): raw for raw in special}.values()
         nodes, devices = [], Devices()
-        if any(share and not share.fraction for share in map(self._sharing.share_of, special)):
+        if any(share and not share.fraction for share in map(self._sharing.share_of, unlike)):
             nodes = await self._list(NODES, "", "shares that are asked for in MiB")
         if any(raw["spec"].get("resourceClaims") for raw in special):
             claims = await self._list(RESOURCE_CLAIMS, self._namespace, "GPUs that are claimed")
@@ -62,12 +65,16 @@ class GpuCounter:
         return thousandths / ONE if thousandths % ONE else thousandths // ONE
 
     def _thousandths(self, raw: Json) -> int:
-        if not _is_plain(raw):
+        spec = raw["spec"]
+        if id(raw) not in self._special:
+            key = msgspec.json.encode((spec["containers"], spec.get("initContainers")))
+        elif spec.get("resourceClaims"):
             return self._counted(raw)
-        key = msgspec.json.encode((raw["spec"]["containers"], raw["spec"].get("initContainers")))
-        if key not in self._whole:  # the pods of a workload are alike
-            self._whole[key] = self._counted(raw)
-        return self._whole[key]
+        else:  # a share in MiB depends on its node
+            key = _likeness(raw) + (spec.get("nodeName", "").encode() if self._largest else b"")
+        if key not in self._counts:  # the pods of a workload are alike
+            self._counts[key] = self._counted(raw)
+        return self._counts[key]
 
     def _counted(self, raw: Json) -> int:
         pod = self._translator.pod(raw)
@@ -81,6 +88,12 @@ class GpuCounter:
         if cache.problem and not isinstance(cache.problem, NotServed):
             self._notes[f"{what} are not counted, as {resource} cannot be read ({cache.problem})"] = None
         return list(cache.values())
+
+
+def _likeness(pod: Json) -> bytes:
+    """Equal for pods that ask for the same share."""
+    asked = {key: value for key, value in annotations_of(pod).items() if key.startswith(("gpu-", "nvidia.com/"))}
+    return msgspec.json.encode((asked, pod["spec"]["containers"], pod["spec"].get("initContainers")))
 
 
 def _is_plain(pod: Json) -> bool:

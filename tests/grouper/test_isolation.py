@@ -40,7 +40,7 @@ async def test_a_kind_whose_reads_hang_delays_only_its_own_pods(space, proxy, st
     owners = await space.create_all(workload(kind, f"slow-{n}", spec) for n in range(3))
     delayed = await space.create_all(map(pod, owners))
     proxy.add(f"^GET .*/{kind.lower()}s", hold=asyncio.Event())
-    async with start_grouper(ONE_WORKER, timings=GrouperTimings(list_patience=0.05)):
+    async with start_grouper(ONE_WORKER, timings=GrouperTimings(read_patience=0.05)):
         await grouped(space, await space.create(pod()))
         assert not [each for each in delayed if group_name(await space.read(each))]
         proxy.heal()

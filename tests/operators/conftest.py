@@ -56,7 +56,7 @@ def operators_of(item):
 async def host(request):
     options = request.config.option
     async with control_plane() as (plane, admin), running(Kubelets(admin).run()):
-        host = Host(plane, admin, options.peers)
+        host, has_started = Host(plane, admin, options.peers), False
         try:
             await host.write_certificate()
             await host.launch(SCHEDULERS[options.under])
@@ -66,9 +66,10 @@ async def host(request):
                     await host.launch(operator)
             plane.start_controllers()  # only now, as the garbage collector takes 30 s to notice a new CRD
             await start_podmuster(host, options.podmuster, SCHEDULERS[options.under].flags)
+            has_started = True
             yield host
         finally:
-            if request.session.testsfailed:
+            if request.session.testsfailed or not has_started:
                 kept = tempfile.mkdtemp(prefix=f"podmuster-{options.under}-")
                 for log in plane.folder.glob("*.log"):
                     shutil.copy(log, kept)

@@ -12,6 +12,7 @@ from pathlib import Path
 import yaml
 
 from kubeio.errors import ApiError
+from kubeio.resources import CRDS
 from podmuster.sandbox.control_plane import free_port, until
 from podmuster.sandbox.setup import PRIORITIES, create_all, install_crds, manifest
 from tests.support.commands import run
@@ -128,7 +129,12 @@ class Host:
         """Start an operator that is configured by a file and serves webhooks."""
         port = free_port()
         await self.register(webhooks, port, rename, pod_label)
-        self.spawn(program, self.config_flag(program, MANAGER | config | {"webhook": {"port": port}}))
+        self.spawn(
+            program,
+            self.config_flag(
+                program, MANAGER | config | {"webhook": {"port": port, "certDir": str(FIXED_CERTIFICATES)}}
+            ),
+        )
         await self.listening(port)
 
 
@@ -191,6 +197,11 @@ async def koordinator(host, source):
 
 async def kueue(host, source):
     await host.namespace("kueue-system", secret="kueue-webhook-server-cert")
+    # It starts only once it has put its CA into these. Each has one version here, so the address is never called.
+    webhook = {"clientConfig": {"url": "https://127.0.0.1:1"}, "conversionReviewVersions": ["v1"]}
+    for plural in ("localqueues", "clusterqueues", "workloads", "cohorts", "multikueueclusters"):
+        conversion = {"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}}
+        await host.admin.patch(CRDS, ("", f"{plural}.kueue.x-k8s.io"), conversion)
     program = shutil.which("kube-scheduler", path=host.plane.programs)
     host.plane.spawn("kube-scheduler", [program, host.scheduler_config("kube", KUBE_SCHEDULER), "--secure-port=0"])
     config = {

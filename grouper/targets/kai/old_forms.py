@@ -80,6 +80,8 @@ def _job(case: _Case) -> ExistingGroup | None:
     """Each pod of a Job had a group of its own."""
     pod, job = case.pod, case.owner
     name = f"pg-{pod.name}-{job.uid}"
+    if case.target.is_marked(pod) and case.target.group_of(pod) != name:
+        return None  # this was asked as it was marked, and no such group is made any more
     # A pod with the Job's name would find the usual group.
     if case.searches and pod.name not in ("", job.name) and case.stored(name):
         return ExistingGroup(Group(name=name), _KEPT, lambda _: Gang())

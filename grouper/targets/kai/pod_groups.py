@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from grouper.api import POD_GROUP, Gang, InvalidWorkload, Kind, Object, Subgroup, Topology, keys
+from grouper.api import POD_GROUP, Gang, InvalidWorkload, Kind, Object, Subgroup, Topology, keys, memoized
 from grouper.hub import GROUP_CRD
 from grouper.model.decision import Decision, DesiredGroup
 from grouper.model.groups import (
@@ -89,9 +89,7 @@ class KaiPodGroups(ListsLeaves, EvictsShortGroups, NeedsStageAffinity, VariesByR
         return pod.labels.get(keys.SUBGROUP_NAME)
 
     def leaf_minimums(self, stored: Object) -> dict[str, int]:
-        subgroups = stored.parts("spec.subGroups")
-        parents = {each.text("parent") for each in subgroups}
-        return {name: each.integer("minMember", 0) for each in subgroups if (name := each.text("name")) not in parents}
+        return _leaf_minimums(stored) if stored.has("spec.subGroups") else {}
 
     def stored_gang(self, stored: Object) -> Gang:
         entries = stored.parts("spec.subGroups")
@@ -169,3 +167,10 @@ def _constraint(topology: Topology) -> Json:
     return present(
         topology=topology.name, requiredTopologyLevel=topology.required, preferredTopologyLevel=topology.preferred
     )
+
+
+@memoized
+def _leaf_minimums(stored: Object) -> dict[str, int]:
+    subgroups = stored.parts("spec.subGroups")
+    parents = {each.text("parent") for each in subgroups}
+    return {name: each.integer("minMember", 0) for each in subgroups if (name := each.text("name")) not in parents}

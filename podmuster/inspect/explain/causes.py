@@ -32,7 +32,7 @@ BATCH_SECONDS = 2
 _BAD_WHEN_TRUE = re.compile("fail|error|invalid|degraded|evict|preempt|unschedulable|disruption", re.IGNORECASE)
 _GOOD_WHEN_TRUE = ("Progressing",)
 _EVICTION = re.compile("evict|preempt|reclaim|ReservationLost|DriverUpgrade", re.IGNORECASE)
-_OF_THE_SCHEDULER = ("Unschedulable", "FailedScheduling")
+OF_THE_SCHEDULER = ("Unschedulable", "FailedScheduling")
 _NEVER_STARTED = ("ContainerCreating", "PodInitializing")
 
 
@@ -46,7 +46,7 @@ class Evidence:
     pods: list[Json] = field(default_factory=list)
     nodes: dict[str, Json] = field(default_factory=dict)
     events: list[Json] = field(default_factory=list)
-    """All those of the namespace."""
+    """Those of the namespace that are not routine, and all those of the workload and its groups."""
     refused_quota: dict[str, str] = field(default_factory=dict)
     """By the name of a quota system: why it has not admitted the workload."""
     waits_for_room: bool = False
@@ -145,9 +145,7 @@ def _from_the_scheduler(evidence: Evidence) -> Iterator[Cause]:
     if not evidence.waits_for_room:
         return
     of_groups = _about(evidence.events, {each["metadata"]["uid"] for each in evidence.groups})
-    latest = {
-        each.get("type"): each for each in sorted(of_groups, key=_time) if each.get("reason") in _OF_THE_SCHEDULER
-    }
+    latest = {each.get("type"): each for each in sorted(of_groups, key=_time) if each.get("reason") in OF_THE_SCHEDULER}
     newest = max(map(_time, latest.values()), default=0)
     said = [one_line(each.get("message")) for each in latest.values() if _time(each) + REPEAT_SECONDS > newest]
     said += filter(None, (scheduler_message(pod) for pod in _live(evidence.pods) if not pod["spec"].get("nodeName")))
@@ -175,7 +173,7 @@ def _on_pods(evidence: Evidence) -> Iterator[Cause]:
             yield Cause(str(pod), f"{pod}: {trouble}", next_step(trouble, pod), _without_names(trouble))
         elif node and is_live(pod) and not _runs(raw):
             for event in _latest_by_reason(warnings.get(pod.uid, ())):
-                if event.get("reason") not in _OF_THE_SCHEDULER and not is_the_groupers(event):
+                if event.get("reason") not in OF_THE_SCHEDULER and not is_the_groupers(event):
                     text = f"{pod} reports {event.get('reason')}{_when(event)}: {one_line(event.get('message'))}"
                     yield Cause(str(pod), text, next_step(text, pod), event.get("reason", ""))
 

@@ -16,28 +16,33 @@ from kubeio.client import Client
 from kubeio.clock import age_text
 from kubeio.errors import ApiError
 from kubeio.resources import EVENTS, NODES, Json, has_condition
-from podmuster.inspect.explain.causes import Evidence, causes, is_the_groupers, stamp_of
+from kubeio.tasks import gathered
+from podmuster.inspect.explain.causes import OF_THE_SCHEDULER, Evidence, causes, is_the_groupers, stamp_of
 from podmuster.inspect.explain.explanation import Cause, Explanation
-from podmuster.inspect.explain.related import OwnerGraph
+from podmuster.inspect.explain.related import MAX_READS, OwnerGraph
 from podmuster.inspect.explain.waiting import SAID_NOTHING
 from podmuster.inspect.pod_status import one_line
 from podmuster.inspect.quota_requests import quota_requests
 from podmuster.schedulers import how_to_serve
 
-MAX_READS = 32
-"""Of owners, and of nodes. Those in trouble are read first."""
+ROUTINE_REASONS = (
+    *("Scheduled", "Bound", "Pulling", "Pulled", "Created", "Started", "Killing", "Completed"),
+    *("SuccessfulCreate", "SuccessfulDelete", "ScalingReplicaSet", "GangStarted", "Pending", *OF_THE_SCHEDULER),
+)
+"""Every workload has these events, so they are read only for the one in question."""
+MAX_EVENT_LISTS = 4
 MAX_HISTORY = 5
 
 
 class Detective:
     def __init__(self, client: Client, decider: Decider, owners: OwnerGraph, pods: Mapping[str, Json]) -> None:
-        """`pods` are all those of the namespace, whole, by uid."""
+        """`pods` are those concerned, by uid."""
         self._client, self._decider, self._owners, self._pods = client, decider, owners, pods
 
     async def investigate(self, subject: Json, explanation: Explanation) -> None:
         about, evidence = Object(subject), Evidence()
         try:
-            evidence.events = await self._client.list(EVENTS, about.namespace)
+            evidence.events = await self._events(about, explanation)
         except ApiError as error:
             explanation.notes.append(f"The cause may be in the events, which cannot be read: {error}")
         real = [each for each in explanation.decisions if each.pod.uid in self._pods]
@@ -71,6 +76,19 @@ class Detective:
             group.details = [each for each in group.details if not each.endswith(SAID_NOTHING)]
         events = (each for each in evidence.events if each["involvedObject"].get("uid") in concerned)
         _add_what_the_grouper_said(list(filter(is_the_groupers, events)), explanation)
+
+    async def _events(self, about: Object, explanation: Explanation) -> list[Json]:
+        workloads = [each.workload.uid for each in explanation.decisions[:1]]
+        waiting = (each.stored["metadata"]["uid"] for each in explanation.groups if each.stored and each.waits)
+        uids = list(dict.fromkeys((about.uid, *workloads, *waiting)))[:MAX_EVENT_LISTS]
+        selectors = (
+            ",".join(f"reason!={each}" for each in ROUTINE_REASONS),
+            *(f"involvedObject.uid={each}" for each in uids),
+        )
+        lists = await gathered(
+            self._client.list(EVENTS, about.namespace, {"fieldSelector": each}) for each in selectors
+        )
+        return list({each["metadata"]["uid"]: each for events in lists for each in events}.values())
 
     async def _read_owners(self, uids: Sequence[str], subject: Json) -> list[Json]:
         async def read(uid: str) -> Json | None:

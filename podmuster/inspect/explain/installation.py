@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from grouper.api import Object
 from grouper.decision.decide import Decider
-from kubeio.client import Client
 from kubeio.options import options_of
-from kubeio.resources import PODS
+from kubeio.resources import Json
 from podmuster.grouper_config import GrouperConfig
 from podmuster.inspect.explain.explanation import Explanation
 from podmuster.plugin_files import FLAG, is_from_a_file
 from podmuster.published import Published
 
 
-async def with_targets_in_use(config: GrouperConfig, client: Client, namespace: str) -> GrouperConfig:
+def with_targets_in_use(config: GrouperConfig, listed: Sequence[Json]) -> GrouperConfig:
     """Without the grouper's settings, the marks that it left on pods still tell which schedulers it serves."""
-    pods, options = [Object(raw) for raw in await client.list(PODS, namespace)], dict(config.target_options)
+    pods, options = list(map(Object, listed)), dict(config.target_options)
     for target in config.targets():
         marked = next(filter(target.is_marked, pods), None)
         if marked and "scheduler_name" in options_of(target):

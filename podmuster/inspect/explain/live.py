@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 from grouper.api import Group, Object
@@ -25,13 +26,14 @@ from podmuster.inspect.explain.evidence import Detective, why_not_served
 from podmuster.inspect.explain.explanation import Explanation
 from podmuster.inspect.explain.previews import from_manifests
 from podmuster.inspect.explain.related import OwnerGraph
+from podmuster.inspect.explain.scope import pods_concerned
 from podmuster.inspect.explain.waiting import Investigator
 
 Decided = tuple[Decision, Target | None]
 
 
 class Explainer:
-    """Reads one namespace, and writes nothing. It lists all the pods, but reads the owners only of those concerned."""
+    """Reads one namespace, and writes nothing. It reads the owners only of the pods that are concerned."""
 
     def __init__(self, client: Client, decider: Decider, namespace: str) -> None:
         self._client = client
@@ -41,9 +43,12 @@ class Explainer:
         self._pods: dict[str, Json] = {}
         self._decided: dict[str, list[Decided]] = {}
 
-    async def explain(self, subject: Json) -> Explanation:
+    async def explain(self, subject: Json, pods: Sequence[Json] | None = None) -> Explanation:
+        """Give `pods` if `pods_concerned` has been called already."""
+        if pods is None:
+            pods = await pods_concerned(self._client, self._decider, subject, self._namespace)
         with contextlib.closing(self._store):
-            self._pods = {raw["metadata"]["uid"]: raw for raw in await self._client.list(PODS, self._namespace)}
+            self._pods = {raw["metadata"]["uid"]: raw for raw in pods}
             self._store.take_pods(self._pods.values())
             owners = OwnerGraph(self._client, self._namespace, self._pods.values())
             asked, explanation = await self._pods_of(subject, owners), Explanation()

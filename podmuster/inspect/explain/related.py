@@ -10,18 +10,22 @@ from kubeio.decoding import shape
 from kubeio.discovery import Discovery
 from kubeio.errors import ApiError, Forbidden
 from kubeio.resources import PODS, Gvk, Json
+from kubeio.tasks import gathered
 
+MAX_READS = 32
+"""How many objects of one kind are read one by one."""
 _METADATA = shape()
 
 
 class OwnerGraph:
-    """Who owns whom in one namespace. Each kind of owner is listed at most once, and only when it is needed."""
+    """Who owns whom in one namespace. Each owner is read at most once, and only when it is needed."""
 
     def __init__(self, client: Client, namespace: str, pods: Collection[Json]) -> None:
         self._client, self._namespace, self._pods = client, namespace, pods
         self._discovery = Discovery(client)
         self._owned: dict[str, set[str]] = {}
         self._references: dict[Gvk, set[str]] = {}
+        self._asked: dict[Gvk, set[str]] = {}
         self._listed = {PODS.gvk}
         self._known: dict[str, tuple[Gvk, str]] = {}
         """The kind and the name of each object that was listed or named, by uid."""
@@ -34,9 +38,8 @@ class OwnerGraph:
 
     async def uids_below(self, uids: set[str], may_be_between: Callable[[Gvk], bool] = lambda _: True) -> set[str]:
         """These objects, and all that they own."""
-        while unread := list(filter(may_be_between, self._references.keys() - self._listed)):
+        while unread := [gvk for gvk in self._references if may_be_between(gvk) and self._unread(gvk)]:
             for gvk in unread:
-                self._listed.add(gvk)
                 self._add(await self._read(gvk))
         below, level = set(uids), uids
         while level := {owned for owner in level for owned in self._owned.get(owner, ())} - below:
@@ -66,15 +69,22 @@ class OwnerGraph:
                 self._references.setdefault(gvk, set()).add(reference["name"])
                 self._known.setdefault(reference["uid"], (gvk, reference["name"]))
 
+    def _unread(self, gvk: Gvk) -> set[str]:
+        return set() if gvk in self._listed else self._references[gvk] - self._asked.get(gvk, set())
+
     async def _read(self, gvk: Gvk) -> list[Json]:
         """Nothing, for a kind that cannot be read. The walk from each pod says so, where that matters."""
+        names, self._asked[gvk] = self._unread(gvk), set(self._references[gvk])
         try:
             resource = await self._discovery.resolve(gvk)
-            try:
-                pages = self._client.pages(resource, self._namespace, shape=_METADATA)
-                return [item async for _, items in pages for item in items]
-            except Forbidden:  # a role may grant get without list
-                found = [await self._client.get(resource, (self._namespace, name)) for name in self._references[gvk]]
-                return list(filter(None, found))
+            if len(names) > MAX_READS:
+                with contextlib.suppress(Forbidden):  # a role may grant get without list
+                    pages = self._client.pages(resource, self._namespace, shape=_METADATA)
+                    found = [item async for _, items in pages for item in items]
+                    self._listed.add(gvk)
+                    return found
+            return list(
+                filter(None, await gathered(self._client.get(resource, (self._namespace, each)) for each in names))
+            )
         except ApiError:
             return []

@@ -25,8 +25,10 @@ from grouper.queues.reviews import is_granted
 from kubeio.client import Client
 from kubeio.errors import ApiError
 from kubeio.resources import Json
+from kubeio.tasks import gathered
 from podmuster.inspect.explain.explanation import GroupExplanation
 from podmuster.inspect.explain.pod_waits import most_common, rejections, waits_of_pod
+from podmuster.inspect.explain.related import MAX_READS
 from podmuster.inspect.refusals import RefusalEvents
 
 SAID_NOTHING = "which has said nothing of it yet; see whether it runs"
@@ -34,7 +36,7 @@ SAID_NOTHING = "which has said nothing of it yet; see whether it runs"
 
 class Investigator:
     def __init__(self, client: Client, store: Store, namespace: str, pods: Mapping[str, Json]) -> None:
-        """`pods` are all those of the namespace, whole, by uid."""
+        """`pods` are those concerned, by uid."""
         self._client = client
         self._store = store
         self._namespace = namespace
@@ -119,8 +121,10 @@ class Investigator:
         if self._bind_requests is None:
             self._bind_requests = {}
             with contextlib.suppress(ApiError):  # the pods' conditions tell nearly as much
-                listed = map(Request.of, await self._client.list(BIND_REQUESTS, self._namespace))
-                self._bind_requests = {request.pod_uid: request for request in listed}
+                waiting = [each["metadata"]["name"] for each in self._pods.values() if "nodeName" not in each["spec"]]
+                reads = (self._client.get(BIND_REQUESTS, (self._namespace, name)) for name in waiting[:MAX_READS])
+                requests = map(Request.of, filter(None, await gathered(reads)))  # each has its pod's name
+                self._bind_requests = {request.pod_uid: request for request in requests}
         return self._bind_requests
 
 

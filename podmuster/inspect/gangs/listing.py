@@ -71,14 +71,13 @@ class GangRow:
         pods = self.status.pending if wait.reason in FOR_THE_SCHEDULER else ()
         return self.quota_says or next(filter(None, (scheduler_message(pod.data) for pod in pods)), "")
 
-    @property
-    def state(self) -> str:
+    def state(self, wait: Wait | None) -> str:
         status = self.status
-        if status.live and (wait := self.wait) and wait.reason in (WaitReason.STALLED, WaitReason.HELD):
+        if not status.live:
+            return "ended" if status.ended else "empty"
+        if wait and wait.reason in (WaitReason.STALLED, WaitReason.HELD):
             return wait.reason.lower()
-        if status.live:
-            return "short" if status.is_short else "running" if status.bound else "waiting"
-        return "ended" if status.ended else "empty"
+        return "short" if wait and status.is_short else "running" if status.bound else "waiting"
 
 
 class GangLister:

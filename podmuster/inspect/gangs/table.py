@@ -29,7 +29,7 @@ def as_json(row: GangRow) -> Json:
         "gpus": row.gpus,
         "gpusWaiting": row.gpus_waiting,
         "nodes": sorted({pod.data["spec"]["nodeName"] for pod in row.holders}),
-        "state": row.state,
+        "state": row.state(wait),
         "reason": wait.message
         + (f"; {row.target.name if row.quota_says else 'the scheduler'} says: {said}" if said else "")
         if wait
