@@ -67,8 +67,6 @@ class Host:
     async def launch(self, peer):
         source = self.folder / "src" / peer.source
         crds = [each for each in await documents(source, peer.crds) if each["kind"] == "CustomResourceDefinition"]
-        for crd in crds:
-            crd["spec"]["versions"] = [each for each in crd["spec"]["versions"] if each["storage"]]  # none is converted
         await install_crds(self.admin, crds)
         await peer.start(self, source)
 
@@ -197,11 +195,13 @@ async def koordinator(host, source):
 
 async def kueue(host, source):
     await host.namespace("kueue-system", secret="kueue-webhook-server-cert")
-    # It starts only once it has put its CA into these. Each has one version here, so the address is never called.
+    # It starts only once it has put its CA into these. Each keeps one version, so the address is never called.
     webhook = {"clientConfig": {"url": "https://127.0.0.1:1"}, "conversionReviewVersions": ["v1"]}
     for plural in ("localqueues", "clusterqueues", "workloads", "cohorts", "multikueueclusters"):
-        conversion = {"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}}
-        await host.admin.patch(CRDS, ("", f"{plural}.kueue.x-k8s.io"), conversion)
+        crd = await host.admin.get(CRDS, key := ("", f"{plural}.kueue.x-k8s.io"))
+        stored = [each for each in crd["spec"]["versions"] if each["storage"]]
+        spec = {"versions": stored, "conversion": {"strategy": "Webhook", "webhook": webhook}}
+        await host.admin.patch(CRDS, key, {"spec": spec})
     program = shutil.which("kube-scheduler", path=host.plane.programs)
     host.plane.spawn("kube-scheduler", [program, host.scheduler_config("kube", KUBE_SCHEDULER), "--secure-port=0"])
     config = {
