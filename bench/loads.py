@@ -1,6 +1,6 @@
 """Bursts of pods and of BindRequests, for podmuster and for any peer whose command line is given.
 
-Prints the first table of docs/performance.md. Each run's own figures go to stderr as it ends.
+Prints the table of bursts in bench/README.md. Each run's own figures go to stderr as it ends.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Draws the table that `make bench` prints: python -m bench.plot < docs/performance.md > docs/performance.svg"""
+"""Draws the table that `make bench` prints: python -m bench.plot < bench/README.md > bench/loads.svg"""
 
 import sys
 

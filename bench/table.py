@@ -94,6 +94,7 @@ def _notes(load):
 def parse(text):
     """The subjects of the first table in `text`, and each load's cells by their column's title."""
     subjects = re.search(rf"{CELLS}(.*?)\.\s", text)[1].split(" / ")
+    text = text[text.index(CELLS) :]
     lines = itertools.takewhile(lambda line: line.startswith("|"), text[text.index("\n|") + 1 :].splitlines())
     header, _, *rows = ([cell.strip(" `") for cell in line.strip("|").split("|")] for line in lines)
     return subjects, {row[0]: dict(zip(header, row, strict=True)) for row in rows}

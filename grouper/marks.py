@@ -53,7 +53,7 @@ QUEUE = "podmuster.io/queue"
 """Event annotation: the queue that a warning is about. Group label: its queue, if its resource has no field for one.
 Pod annotation: the queue that podmuster has put in the pod's own queue label."""
 
-# What authors write on a workload to ask for a gang. docs/annotations.md explains them.
+# What authors write on a workload to ask for a gang. docs/gangs.md explains them.
 
 MIN_MEMBER = "podmuster.io/min-member"
 GANG_SIZE = "podmuster.io/gang-size"

@@ -41,8 +41,7 @@ def generated(helm):
     yield CHART / "generated/dashboard.json", dashboard.as_json()
     yield CHART / "values.yaml", values.defaults()
     yield CHART / "values.schema.json", values.schema()
-    yield ROOT / "docs/flags.md", reference.flags()
-    yield ROOT / "docs/metrics.md", reference.metrics()
+    yield ROOT / "docs/reference.md", reference.page()
     yield ROOT / "manifests/podmuster.yaml", plain_manifests(helm)
 
 

@@ -1,36 +1,38 @@
-"""Writes the reference pages of the flags and the metrics from their definitions."""
+"""Writes the reference page from the definitions of the flags, the metrics and the limits."""
 
 import click
 import prometheus_client
 
+from hack import limits
 from hack.chart import NOTICE
 from hack.values import DAEMONS
 from podmuster import cli
 from podmuster.flags import SettingFlag
 
 
+def page():
+    return "\n\n".join([f"# Reference\n\n<!-- {NOTICE} -->", *flags(), *metrics(), *_limits()]) + "\n"
+
+
 def flags():
-    lines = [f"# Commands and flags\n\n<!-- {NOTICE} -->\n"]
-    lines.append(
-        "A value comes as `--flag value` or `--flag=value`. A boolean stands alone or takes `=true` or `=false`. "
-        "A daemon's flag that has no chart value goes in `grouper.extraArgs` or `binder.extraArgs`."
-    )
-    first_seen = {}
-    for name in sorted(cli.COMMANDS, key=lambda name: name not in DAEMONS):
-        command = cli.podmuster.get_command(None, name)
-        lines.append(f"\n## podmuster {name}\n\n{' '.join(command.help.split())}\n")
-        shared, rows = {}, []
-        for option in (each for each in command.params if isinstance(each, click.Option) and not each.hidden):
-            names = ", ".join(f"`{each}`" for each in option.opts)
-            if (owner := first_seen.setdefault((names, option.help), name)) != name:
-                shared.setdefault(owner, []).append(names)
-            else:
-                chart_value = [_chart_value(option)] if name in DAEMONS else []
-                rows.append([names, *chart_value, _default(option), option.help + _choices(option)])
-        header = ["Flag", *(["Chart value"] if name in DAEMONS else []), "Default", "Meaning"]
-        lines += [_row(header), "|---" * len(header) + "|", *map(_row, rows), ""] if rows else []
-        lines += [f"As for `{owner}`: {', '.join(names)}.\n" for owner, names in shared.items()]
-    return "\n".join(lines).replace("\n\n\n", "\n\n").rstrip() + "\n"
+    yield "## Flags"
+    yield "A boolean stands alone or takes `=true` or `=false`. Any other command lists its flags under `--help`."
+    grouper, binder = (dict(_rows_of(cli.podmuster.get_command(None, name))) for name in DAEMONS)
+    both = {key: row for key, row in grouper.items() if binder.get(key) == row}
+    for title, rows in {"Both daemons": both, "The grouper": grouper, "The binder": binder}.items():
+        yield f"### {title}"
+        own = (row for key, row in rows.items() if rows is both or key not in both)
+        yield _table(["Flag and chart value", "Meaning"], own)
+
+
+def _rows_of(command):
+    for option in (each for each in command.params if isinstance(each, click.Option) and not each.hidden):
+        flag = f"`{option.opts[0]}={option.default}`" if _has_default(option) else f"`{option.opts[0]}`"
+        yield option.opts[0], [f"{flag} {_chart_value(option)}".strip(), option.help + _choices(option)]
+
+
+def _table(header, rows):
+    return "\n".join([_row(header), "|---" * len(header) + "|", *map(_row, rows)])
 
 
 def _row(cells):
@@ -41,8 +43,8 @@ def _chart_value(option):
     return f"`{option.setting.chart_value}`" if isinstance(option, SettingFlag) and option.setting.chart_value else ""
 
 
-def _default(option):
-    return f"`{option.default}`" if isinstance(option.default, str) else ""
+def _has_default(option):
+    return isinstance(option.default, str) and option.default
 
 
 def _choices(option):
@@ -50,15 +52,21 @@ def _choices(option):
 
 
 def metrics():
-    for daemon in ("grouper", "binder"):
-        cli.podmuster.get_command(None, daemon)  # importing a daemon defines its metrics
-    collectors = prometheus_client.REGISTRY._collector_to_names
-    ours = [each for each in collectors if getattr(each, "_name", "").startswith("podmuster_")]
-    rows = sorted(
-        f"| `{each._name}{'_total' * (each._type == 'counter')}` | {each._type} | {', '.join(each._labelnames)} "
-        f"| {each._documentation} |"
-        for each in ours
-    )
-    header = "Both daemons serve `/metrics` at `--metrics-bind-address`, with the usual process metrics beside these."
-    table = ["| Metric | Type | Labels | Meaning |", "|---|---|---|---|", *rows]
-    return f"# Metrics\n\n<!-- {NOTICE} -->\n\n{header}\n\n" + "\n".join(table) + "\n"
+    collectors = prometheus_client.REGISTRY._collector_to_names  # importing the daemons has defined them
+    ours = sorted((each for each in collectors if getattr(each, "_name", "").startswith("podmuster_")), key=_name)
+    yield "## Metrics"
+    yield _table(["Metric and labels", "Meaning"], ([_series(each), each._documentation] for each in ours))
+
+
+def _name(metric):
+    return metric._name + "_total" * (metric._type == "counter")
+
+
+def _series(metric):
+    labels = f"{{{','.join(metric._labelnames)}}}" if metric._labelnames else ""
+    return f"`{_name(metric)}{labels}`" + (" (histogram)" if metric._type == "histogram" else "")
+
+
+def _limits():
+    yield "## Limits and periods"
+    yield _table(["What", "Limit", "Past it"], limits.rows())

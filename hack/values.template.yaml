@@ -26,7 +26,7 @@ gpuSharing:
   # Whether containers get their GPUs by CDI name: true, false, or auto to follow the GPU Operator's ClusterPolicy.
   cdi: auto
 
-# Who may use which queue (docs/queue-access.md).
+# Who may use which queue (docs/queues.md).
 queueAccess:
   ${settings.queueAccess}
   # The namespaces that may use each queue, as in {team-a: [vision, speech], shared: ["*"]}. "*" is every namespace.
@@ -58,7 +58,7 @@ grouper:
   # kind of owner that the grouper should read.
   extraRules: []
   extraArgs: []
-  # For 5,000 pods; docs/sizing.md has more. There is no CPU limit: throttling would delay every pod's creation.
+  # For 5,000 pods; docs/install.md has more. There is no CPU limit: throttling would delay every pod's creation.
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 512Mi}

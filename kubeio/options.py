@@ -3,7 +3,7 @@
     max_flocks: int = option(100, "--max-flocks", "grouper.maxFlocks", "How many flocks a namespace may have.")
 
 That line gives the flag and its entry in the daemon's published settings. `make generate` then derives the chart's
-value, its schema, the container's argument and the row in docs/flags.md.
+value, its schema, the container's argument and the row in docs/reference.md.
 """
 
 from __future__ import annotations

@@ -61,7 +61,7 @@ gpuSharing:
   # Whether containers get their GPUs by CDI name: true, false, or auto to follow the GPU Operator's ClusterPolicy.
   cdi: auto
 
-# Who may use which queue (docs/queue-access.md).
+# Who may use which queue (docs/queues.md).
 queueAccess:
   # The mode of the admission policy. Before enforce, ask `podmuster doctor` what it would refuse. One of "off", warn,
   # enforce.
@@ -126,7 +126,7 @@ grouper:
   # kind of owner that the grouper should read.
   extraRules: []
   extraArgs: []
-  # For 5,000 pods; docs/sizing.md has more. There is no CPU limit: throttling would delay every pod's creation.
+  # For 5,000 pods; docs/install.md has more. There is no CPU limit: throttling would delay every pod's creation.
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 512Mi}

@@ -252,7 +252,7 @@ async def test_a_misspelt_value_is_refused(helm):
 async def test_the_alerts_and_the_dashboard_name_only_metrics_that_exist():
     used = set(re.findall(r"podmuster_\w+", (CHART / "templates/monitoring.yaml").read_text() + dashboard.as_json()))
     assert used and {each.removesuffix("_bucket").removesuffix("_count") for each in used} <= set(
-        re.findall(r"podmuster_\w+", (ROOT / "docs/metrics.md").read_text())
+        re.findall(r"podmuster_\w+", (ROOT / "docs/reference.md").read_text())
     )
 
 

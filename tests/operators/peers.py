@@ -129,9 +129,7 @@ class Host:
         await self.register(webhooks, port, rename, pod_label)
         self.spawn(
             program,
-            self.config_flag(
-                program, MANAGER | config | {"webhook": {"port": port, "certDir": str(FIXED_CERTIFICATES)}}
-            ),
+            self.config_flag(program, MANAGER | config | {"webhook": {"port": port}}),
         )
         await self.listening(port)
 

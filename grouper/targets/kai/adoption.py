@@ -30,7 +30,7 @@ _TOP_OWNER_FIELD = re.compile(r'^(kind|name): "?([^"\n]+)', re.MULTILINE)
 
 class KaiAdoption(Adoption):
     webhook_configuration = "mutating-kai-admission"
-    how_to_turn_off = "turn it off in KAI's chart (docs/moving-from-kai.md)"
+    how_to_turn_off = "turn it off in KAI's chart (docs/schedulers.md)"
 
     def __init__(self, target: Target) -> None:
         assert target.groups
