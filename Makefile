@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 METADATA := pyproject.toml constraints.txt manifests/chart/Chart.yaml
 
-.PHONY: demo sandbox test test-node test-operators lint generate bench sizing soak fuzz
+.PHONY: demo sandbox test test-node test-operators coverage lint generate bench sizing soak fuzz
 
 demo sandbox: .venv/run
 	@$(BIN)/podmuster $@
@@ -15,6 +15,14 @@ test-node: .venv/node
 
 test-operators: .venv/dev
 	@exec $(BIN)/python -m tests.operators '$(PEERS)' $(ARGS)
+
+coverage: export PYTHONPATH := $(CURDIR)
+coverage: export COVERAGE_FOLDER := $(CURDIR)/.venv/coverage
+coverage: .venv/dev
+	rm -rf $(COVERAGE_FOLDER)
+	$(BIN)/coverage run -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder --timeout=900 $(ARGS)
+	$(BIN)/coverage combine -q
+	$(BIN)/coverage report
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,9 +1,9 @@
-"""Keeps one copy of a small value that thousands of cached objects have in common."""
+"""Keeps one copy of what thousands of cached objects have in common: a small value, or the keys of a dict."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -43,3 +43,33 @@ class Interner(Generic[K]):
             return kept
         self._recent.remember(value, value, len(repr(value)))
         return value
+
+
+MAX_SHARED_KEYS = 29
+"""CPython shares no more."""
+_layouts: RecentValues[tuple[str, ...], dict[str, Any]] = RecentValues(512)
+
+
+def compact(fields: dict[str, Any]) -> dict[str, Any]:
+    """An equal dict. From the second with the same keys on, it shares them, and takes about half the memory."""
+    layout = _layouts.get(keys := tuple(fields))
+    if layout is None:
+        if 0 < len(keys) <= MAX_SHARED_KEYS and all(type(key) is str and key[:1] != "_" for key in keys):
+            _layouts.remember(keys, {}, sum(map(len, keys)))
+        return fields
+    if not layout:
+        _layouts.remember(keys, layout := _new_layout(keys), 0)
+    copy = layout.copy()
+    copy.update(fields)
+    return copy
+
+
+def _new_layout(keys: tuple[str, ...]) -> dict[str, Any]:
+    """A dict whose copies share its keys, as the attributes of a class's instances do (PEP 412)."""
+    holder = type("Layout", (), {})
+    first = holder()
+    for key in keys:
+        setattr(first, key, None)
+    for _ in range(MAX_SHARED_KEYS):  # each further instance leaves the next less spare room
+        holder()
+    return dict.copy(vars(first))

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import marshal
 from collections.abc import Iterable
-from functools import lru_cache
 from sys import intern
 from typing import Any, TypeAlias
 
-from kubeio.interning import RecentValues
+from kubeio.interning import RecentValues, compact
 
 Kept: TypeAlias = "dict[str, Kept] | None"
 """A tree of field names. None keeps all that is below."""
@@ -74,26 +73,7 @@ def project_object(raw: dict[str, Any], kept: Kept) -> dict[str, Any]:
             else:
                 cut = project_object if field == "metadata" and type(item) is dict else _shared
                 copy[intern(field)] = cut(item, None if kept is None else _below(kept, field))
-    return copy if kept is None or "*" in kept else _compact(copy)
-
-
-def _compact(fields: dict[str, Any]) -> dict[str, Any]:
-    """An equal dict in about half the memory. Its keys must be declared ones, and so of few combinations."""
-    compact = _layout(tuple(fields)).copy()
-    compact.update(fields)
-    return compact
-
-
-@lru_cache(maxsize=256)
-def _layout(keys: tuple[str, ...]) -> dict[str, Any]:
-    """A dict whose copies all share one table of keys, as the attributes of a class's instances do (PEP 412)."""
-    layout = type("Layout", (), {})
-    first = layout()
-    for key in keys:
-        setattr(first, key, None)
-    for _ in range(30):  # each further instance leaves the next less spare room
-        layout()
-    return dict.copy(vars(first))
+    return compact(copy)
 
 
 def _shared(value: Any, kept: Kept) -> Any:
@@ -106,8 +86,10 @@ def _shared(value: Any, kept: Kept) -> Any:
         content = b""
     if (part := _recent_parts.get(content)) is None:
         part = project(value, None) if kept is None else value
-        if type(part) is list and kept and "*" not in kept:
-            part = [_compact(each) if type(each) is dict else each for each in part][:]
+        if type(part) is dict:
+            part = compact(part)
+        elif type(part) is list:
+            part = list(tuple(compact(each) if type(each) is dict else each for each in part))  # noqa: C414 - no spare room
         if content:
             _recent_parts.remember(content, part, len(content))
     return part

@@ -156,7 +156,7 @@ class Decider:
             decision.group = Group(group.source, annotated.name, params=group.params, delete_when_empty=goes_when_empty)
         owner = pod if owner.gvk == POD.gvk and owner.uid == pod.uid else owner
         name = decision.group.name or _name_after(owner, pod, target, reader, new_suffix)
-        name = fit_subdomain(name, target.max_name_length)
+        name = sys.intern(fit_subdomain(name, target.max_name_length))  # the pod and its group hold it too
         decision.part_of = (name, annotated.part_of[1]) if annotated and annotated.part_of else None
         is_task = match.plugin.default_group and not (annotated or existing or match is FLAT or owner.gvk == POD.gvk)
         if not is_task:
@@ -239,5 +239,5 @@ def _name_after(owner: Object, pod: Object, target: Target, reader: Reader, new_
         # A pod that was copied while the webhook was down has the original's mark, but does not own that group.
         group = target.stored_group(reader, namespace, generated)
         if group is None or any(reference["uid"] == owner.uid for reference in group.owner_references):
-            return sys.intern(generated)  # the pod and its group hold the same string
+            return generated
     return Group.usual_name(owner)

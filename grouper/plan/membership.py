@@ -220,6 +220,7 @@ class MembershipIndex:
 
     def _join(self, group: Key, variant: Variant | None, member: Member, old: Membership | None) -> Membership:
         state = self.groups.get(group) or self.groups.setdefault(group, GroupState())
+        group = old.group if old and old.group == group else group  # one tuple, however often the pod is decided
         alike = self._by_part.setdefault(part, []) if (part := _part_key(group, variant)) else state.sets
         joined = next((each for each in alike if _is_same(each.variant, variant)), None)
         if joined is None:
