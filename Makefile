@@ -16,7 +16,7 @@ test-node: .venv/node
 test-operators: .venv/dev
 	@exec $(BIN)/python -m tests.operators '$(PEERS)' $(ARGS)
 
-coverage: export PYTHONPATH := $(CURDIR)
+coverage: export PYTHONPATH := $(CURDIR)/hack
 coverage: export COVERAGE_FOLDER := $(CURDIR)/.venv/coverage
 coverage: .venv/dev
 	rm -rf $(COVERAGE_FOLDER)
@@ -38,6 +38,7 @@ bench: .venv/dev
 
 sizing: .venv/node
 	$(BIN)/python -m bench.sizing $(ARGS)
+	$(BIN)/python -m bench.stalls
 
 soak: .venv/dev
 	$(BIN)/python -m bench.soak $(ARGS)

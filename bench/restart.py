@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import re
 import time
+from collections import Counter
 from pathlib import Path
 
 import aiohttp
@@ -122,5 +123,6 @@ async def restarted(bench, name, watch_seconds=0):
             await run.watch(watch_seconds)
             figures["idle_millicores"] = round((run.cpu() - cpu) / watch_seconds * 1000)
         figures |= run.peaks()
-        writes = (each for each in bench.requests()[before:] if each["verb"] not in ("get", "list"))
-        yield run, figures | {"writes": sum(each["objectRef"].get("namespace") != news.NAMESPACE for each in writes)}
+        writes = (each["objectRef"] for each in bench.requests()[before:] if each["verb"] not in ("get", "list"))
+        written = Counter(each["resource"] for each in writes if each.get("namespace") != news.NAMESPACE)
+        yield run, figures | {"writes": written}

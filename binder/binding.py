@@ -105,6 +105,8 @@ class Binding:
         attempt.step = "binding"
         if not pod.node:
             await self._send(run)
+        elif run.annotations:  # it is being repaired, so no Binding can carry them
+            await run.client.patch(PODS, pod.key, {"metadata": {"uid": pod.uid, "annotations": run.annotations}})
 
     async def _send(self, run: Pass) -> None:
         pod, request = run.pod, run.request

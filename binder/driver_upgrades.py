@@ -12,7 +12,6 @@ import structlog
 from binder.state import ClusterState
 from kubeio.errors import ApiError, Conflict, NotFound
 from kubeio.events import Recorder
-from kubeio.resources import PODS
 
 log = structlog.get_logger()
 
@@ -28,11 +27,8 @@ async def clear_for_driver_upgrade(cluster: ClusterState, events: Recorder, grou
         if not pod.controller_kind:
             events.warning(pod.subject, "DriverUpgrade", f"{waits}. Nothing would replace it, so delete it yourself")
             continue
-        body = {"metadata": {"name": pod.name}, "deleteOptions": {"preconditions": {"uid": pod.uid}}}
         try:
-            await cluster.client.request(
-                "POST", PODS.path(*pod.key, "eviction"), {"apiVersion": "policy/v1", "kind": "Eviction", **body}
-            )
+            await cluster.client.evict(pod.key, pod.uid)
         except (NotFound, Conflict):
             continue
         except ApiError as error:

@@ -88,7 +88,7 @@ class Pod(_Stored, frozen=True, gc=False):
     has_running_container: bool
     controller_kind: str
     controller_uid: str
-    """Kept only if that is a Node, as in a reservation of the last release."""
+    """Kept only if that is a Node, as in a reservation that 0.1.0 made."""
     app: str
     gpu_group_labels: Mapping[str, str]
     annotations: Mapping[str, str]

@@ -143,7 +143,7 @@ class Reservations:
     async def update(self, reservation: Pod, consumers: list[Pod]) -> None:
         """Adds the tolerations of pods that joined later, and makes the namespace its controller.
 
-        A reservation of KAI's has no controller, and one of the last release has its Node.
+        A reservation of KAI's has no controller, and one that 0.1.0 made has its Node.
         """
         cluster, patch = self._cluster, dict[str, Json](metadata={}, spec={})
         # The API server lets a toleration's time limit change, but lets none be removed, not even a repeated one.

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from grouper.api import POD, Gang, Group, Kind, Object, Plugin, Workload
+from grouper.api.objects import in_phase_of
 from grouper.api.projection import Kept, project, project_object, tree
 from kubeio.decoding import WHOLE, Shape, shape
 from kubeio.errors import ConfigurationError
@@ -131,9 +132,8 @@ class Hub:
         """The one projection that the webhook, the caches, `explain` and the test kit all use."""
         kind = raw["apiVersion"].rpartition("/")[0], raw["kind"]
         kept = self._kept.get(kind, self._of_other_kinds)
-        phase = (raw.get("status") or {}).get("phase") if kind == ("", "Pod") else None
-        finished = phase in ("Succeeded", "Failed")
-        return Object(project_object(raw, kept), kept, finished=finished, succeeded=phase == "Succeeded")
+        data = project_object(raw, kept)
+        return in_phase_of(raw, data, kept) if kind == ("", "Pod") else Object(data, kept)
 
     def only_progressed(self, old: Object, new: Object) -> bool:
         """Whether two versions of an object differ in nothing but `Kind.progress_fields`."""

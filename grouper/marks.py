@@ -1,5 +1,12 @@
 """podmuster's own labels, annotations and gate. Every later release must go on reading them (docs/architecture.md)."""
 
+from collections.abc import Mapping
+from typing import TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
 PREFIX = "podmuster.io/"
 
 GROUPED = "podmuster.io/group"
@@ -63,3 +70,16 @@ GANG_ROLES = "podmuster.io/gang-roles"
 
 SCHEDULER = "podmuster.io/scheduler"
 """Namespace label: the scheduler of its pods that name none. On a pod, the value default-scheduler opts out."""
+
+
+def chosen_group(annotations: Mapping[str, str]) -> str | None:
+    """The group that the marks on a pod name."""
+    return annotations.get(GROUPED) or annotations.get(OWN_GROUP, "").partition("/")[2] or None
+
+
+def read(annotations: Mapping[str, str], key: str, shape: type[T]) -> T | None:
+    """The JSON in one of the annotations. None if it is absent, or somebody has broken it."""
+    try:
+        return msgspec.json.decode(annotations[key], type=shape) if key in annotations else None
+    except (ValueError, RecursionError):
+        return None

@@ -20,7 +20,7 @@ from kubeio import clock, metrics
 from kubeio.credentials import Credentials
 from kubeio.decoding import WHOLE, EventStream, Shape, decode
 from kubeio.errors import ApiError, Conflict, Forbidden, NotFound, Unreachable, from_reply
-from kubeio.resources import Json, Key, Resource, is_addressable
+from kubeio.resources import PODS, Json, Key, Resource, is_addressable
 from kubeio.throttle import Throttle
 from kubeio.timings import Timings
 
@@ -152,6 +152,16 @@ class Client:
             return await self.request("DELETE", resource.path(*key), options)
         except (NotFound, Conflict):
             return None
+
+    async def evict(self, key: Key, uid: str, *, dry_run: bool = False) -> None:
+        """Evicts the pod with this uid, within its disruption budgets."""
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"namespace": key[0], "name": key[1]},
+            "deleteOptions": {"preconditions": {"uid": uid}},
+        }
+        await self.request("POST", PODS.path(*key, "eviction"), eviction, query={"dryRun": "All"} if dry_run else None)
 
     async def request(
         self, method: str, path: str, body: object = None, *, query: Query | None = None, content_type: str = JSON

@@ -12,7 +12,6 @@ from binder.keys import DEVICES_SUFFIX, LIMIT_SUFFIX, PORTION_LIMIT_SUFFIX, REQU
 from binder.shares import fraction_asked, gpu_memory, memory_asked
 from binder.steps.base import BindFailed, Pass, PermanentBindError, Step
 from kubeio.names import is_label_key
-from kubeio.resources import PODS
 
 
 class Enforcement(Step):
@@ -33,8 +32,6 @@ class Enforcement(Step):
                 "and admission will say what to change"
             )
         run.annotations |= annotations
-        if pod.node:  # it is being repaired, so no Binding follows
-            await run.client.patch(PODS, pod.key, {"metadata": {"uid": pod.uid, "annotations": annotations}})
 
 
 def _sizes(run: Pass) -> dict[str, str]:

@@ -6,7 +6,6 @@ from binder import keys
 from binder.cdi import DeviceNames
 from binder.steps.base import Pass, PermanentBindError, Step
 from kubeio.names import is_label_key
-from kubeio.resources import PODS
 
 
 class NriAnnotation(Step):
@@ -24,5 +23,3 @@ class NriAnnotation(Step):
         if not is_label_key(key := keys.NRI_DEVICES_PREFIX + pod.sharing_container):
             raise PermanentBindError(f"{key} is too long for an annotation; give the container a shorter name")
         run.annotations[key] = await self._devices.joined(run.devices)
-        if pod.node:  # it is being repaired, so no Binding follows
-            await run.client.patch(PODS, pod.key, {"metadata": {"uid": pod.uid, "annotations": run.annotations}})

@@ -9,13 +9,7 @@ from grouper.api.objects import Object
 
 def current_group(pod: Object) -> str | None:
     """The group that podmuster put the pod in, under any scheduler, or else the one that KAI's grouper did."""
-    annotations = pod.annotations
-    return (
-        annotations.get(keys.GROUP_NAME)
-        or annotations.get(marks.GROUPED)
-        or annotations.get(marks.OWN_GROUP, "").partition("/")[2]
-        or None
-    )
+    return pod.annotations.get(keys.GROUP_NAME) or marks.chosen_group(pod.annotations)
 
 
 def has_own_group(pod: Object) -> bool:

@@ -192,3 +192,9 @@ class Object(Fields):
 
     def __repr__(self) -> str:
         return f"{self.kind}/{self.name or self.generate_name + '*'}"
+
+
+def in_phase_of(raw: Json, data: Json | None = None, kept: Kept = None) -> Object:
+    """A pod that knows whether it has ended. `data` is what is kept of it, if not all."""
+    phase = (raw.get("status") or {}).get("phase")
+    return Object(data or raw, kept, finished=phase in ("Succeeded", "Failed"), succeeded=phase == "Succeeded")

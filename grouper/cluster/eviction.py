@@ -103,16 +103,8 @@ async def _live(client: Client, pod: Object) -> Json | None:
 
 
 async def _request(client: Client, raw: Json, *, dry_run: bool = False) -> None:
-    namespace, name = key_of(raw)
-    eviction = {
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
-        "metadata": {"namespace": namespace, "name": name},
-        "deleteOptions": {"preconditions": {"uid": raw["metadata"]["uid"]}},
-    }
-    query = {"dryRun": "All"} if dry_run else None
     try:
-        await client.request("POST", PODS.path(namespace, name, "eviction"), eviction, query=query)
+        await client.evict(key_of(raw), raw["metadata"]["uid"], dry_run=dry_run)
     except (Conflict, NotFound):
         if await _live(client, Object(raw)):  # else its operator has deleted it, as the rest of its gang has gone
             raise

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable
 
 from grouper.api import POD, Object
+from grouper.api.objects import in_phase_of
 from grouper.cluster.kind_cache import KindCache, OnChange
 from grouper.decision.decide import Decider
 from grouper.hub import DEFAULTS, GROUP_CRD, whole
@@ -124,10 +125,8 @@ class Watches:
 
     def _rationed_cache(self, target: QuotaSystem) -> Cache[Object]:
         def project(raw: Json) -> Object | None:
-            phase = raw.get("status", {}).get("phase")
             # Without its status and its version, a pod is the same until it is ungated, ends or is deleted.
-            kept: Json = whole(raw).data | {"status": {}}
-            pod = Object(kept, finished=phase in ("Succeeded", "Failed"), succeeded=phase == "Succeeded")
+            pod = in_phase_of(raw, whole(raw).data | {"status": {}})
             return pod if target.is_marked(pod) else None
 
         fields = shape(metadata=["finalizers"], spec=["schedulerName", "schedulingGates"], status=["phase"])

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
@@ -23,8 +23,6 @@ from grouper.model.problems import Problem
 from grouper.model.reads import Reader
 from grouper.model.standing import standing_of
 from kubeio.resources import Json, Resource
-
-T = TypeVar("T")
 
 SHAPE = "shape"
 """The entry of `GroupResource.managed_fields` that holds the minimums and the subgroups."""
@@ -279,17 +277,9 @@ class FirstWrite(msgspec.Struct):
     annotations: list[str] = []
 
 
-def read_mark(stored: Object, key: str, shape: type[T]) -> T | None:
-    """The JSON in one of podmuster's annotations. None if it is absent, or somebody has broken it."""
-    try:
-        return msgspec.json.decode(stored.annotations[key], type=shape) if key in stored.annotations else None
-    except ValueError:
-        return None
-
-
 def pinned_entries(stored: Object) -> Mapping[str, str]:
     """The value of `marks.PINNED`: the entries of `managed_fields` that are not written, with digests of our values."""
-    return read_mark(stored, marks.PINNED, dict[str, str]) or {}
+    return marks.read(stored.annotations, marks.PINNED, dict[str, str]) or {}
 
 
 def reference_to(owner: Object) -> Json:

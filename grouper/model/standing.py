@@ -95,7 +95,4 @@ def standing_of(stored: Object | None) -> Standing:
 
 @memoized  # the webhook asks for each pod
 def _decoded(stored: Object) -> Standing:
-    try:
-        return msgspec.json.decode(stored.annotations[marks.CONTENTION], type=Standing)
-    except (ValueError, RecursionError):
-        return UNREMARKABLE
+    return marks.read(stored.annotations, marks.CONTENTION, Standing) or UNREMARKABLE

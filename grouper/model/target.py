@@ -150,11 +150,6 @@ class Target(ABC):
         return [Problem(Reason.GANG_REDUCED, f"{self.name} {loss}") for loss in self.losses(desired)]
 
 
-def chosen_group(pod: Object) -> str | None:
-    """The group that podmuster's mark on the pod names."""
-    return pod.annotations.get(marks.GROUPED) or pod.annotations.get(marks.OWN_GROUP, "").partition("/")[2] or None
-
-
 def gates_of(pod: Object) -> list[str]:
     """The names of the pod's scheduling gates."""
     return [gate.get("name", "") for gate in pod.data["spec"].get("schedulingGates") or () if isinstance(gate, dict)]

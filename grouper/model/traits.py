@@ -18,7 +18,7 @@ from grouper.model.members import Counts
 from grouper.model.origins import ValueWithOrigin
 from grouper.model.problems import Problem
 from grouper.model.reads import Filter, Path, Reader, values_at
-from grouper.model.target import PodPatch, Target, chosen_group, is_gated
+from grouper.model.target import PodPatch, Target, is_gated
 from kubeio.resources import Json
 
 # Queues
@@ -267,7 +267,10 @@ class CountsGatedPods(Target):
     """
 
     def group_of(self, pod: Object) -> str | None:
-        return pod.labels.get(self.group_key) or (chosen_group(pod) if is_gated(pod) else None)
+        is_withheld = is_gated(pod) and pod.text("spec.schedulerName") == (
+            self.scheduler_name or self.usual_scheduler_name
+        )
+        return pod.labels.get(self.group_key) or (marks.chosen_group(pod.annotations) if is_withheld else None)
 
 
 # Priorities and binding

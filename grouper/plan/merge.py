@@ -12,7 +12,7 @@ import msgspec
 
 from grouper import marks
 from grouper.api import Object
-from grouper.model.groups import SHAPE, USER, FirstWrite, GroupResource, pinned_entries, read_mark
+from grouper.model.groups import SHAPE, USER, FirstWrite, GroupResource, pinned_entries
 from grouper.model.target import Target
 from grouper.queues.checks import QueueChoice
 from grouper.queues.choice import queue_label_of
@@ -69,7 +69,7 @@ def update(
     """
     assert target.groups
     resource, settings, result = target.groups, target.settings, Update()
-    first_write = read_mark(stored, marks.PROVISIONAL, FirstWrite)
+    first_write = marks.read(stored.annotations, marks.PROVISIONAL, FirstWrite)
     spec = _plan_spec(stored, [group["spec"] for group in desired], resource, pinned, first_write, result)
     metadata = _plan_metadata(stored, [group["metadata"] for group in desired], target, first_write, result)
     changes_queue = move_to is not None and move_to.name != resource.queue_of(stored)

@@ -9,7 +9,7 @@ from grouper import marks
 from grouper.api import Gang, Object
 from grouper.hub import NAMESPACE
 from grouper.model.decision import Decision, DesiredGroup
-from grouper.model.groups import FirstWrite, read_mark
+from grouper.model.groups import FirstWrite
 from grouper.model.members import Counts, MemberSet
 from grouper.model.origins import UNSET, ValueWithOrigin, first_label, queue_from_label, stated_queue
 from grouper.model.problems import Problem, Reason
@@ -114,7 +114,7 @@ def queue_of_group(
         return wanted[0]
     if (present := stored_queue(target, stored)) in wanted:
         return present
-    first_write = read_mark(stored, marks.PROVISIONAL, FirstWrite)
+    first_write = marks.read(stored.annotations, marks.PROVISIONAL, FirstWrite)
     may_leave = first_write is not None and first_write.queue == present.name
     may_leave = may_leave or (_is_unseen(target, stored.namespace, present, reader) and not running().any_pod)
     if naming and not may_leave and present.node_pool == wanted[0].node_pool:

@@ -25,7 +25,7 @@ from cachetools import LRUCache, cached
 from grouper import marks
 from grouper.api import MAX_SUBGROUPS, POD, Gang, Object, Subgroup, memoized, subgroup_name
 from grouper.model.decision import Variant
-from grouper.model.groups import read_mark, reference_to
+from grouper.model.groups import reference_to
 from grouper.model.members import Counts, MemberSet
 from grouper.model.problems import Problem, Reason
 from grouper.model.sizing import Applicant, applicant
@@ -108,7 +108,7 @@ class _Record(msgspec.Struct, frozen=True):
 
 @memoized  # the webhook asks for each pod
 def _record_of(stored: Object) -> _Record:
-    return read_mark(stored, marks.PARTS, _Record) or _Record()
+    return marks.read(stored.annotations, marks.PARTS, _Record) or _Record()
 
 
 @dataclass
@@ -227,7 +227,7 @@ class _Listing:
 
     def __init__(self, stored: Object | None, target: Target, demand_of: DemandOf, applying: list[Applying]) -> None:
         self._record = record = _record_of(stored) if stored else _Record()
-        # The last release listed pods too.
+        # A group that 0.1.0 wrote lists pods too.
         owners = [each for each in stored.owner_references if each["kind"] != POD.kind] if stored else []
         self.parts = Parts(owners=owners)
         self._listed = {each["uid"]: each for each in owners if each["uid"] in record.parts}
@@ -375,7 +375,7 @@ class _Role:
 
 
 def _encoded(record: _Record) -> str:
-    """A gang that is not paused keeps the text that the last release wrote, so that an upgrade rewrites no group."""
+    """A gang that is not paused keeps the text that 0.1.0 wrote, so that an upgrade rewrites no group."""
     fields = msgspec.structs.asdict(record)
     return msgspec.json.encode({name: value for name, value in fields.items() if value or name != "paused"}).decode()
 

@@ -121,7 +121,7 @@ class Volcano(HasQueues, HasPlaceholder, Declines, ReadsSchedulingPolicy):
 
     def has_placeholder(self, pod: Object) -> bool:
         name = pod.annotations.get(GROUP_ANNOTATION, "")
-        # The first release gated pods without a placeholder, and Volcano's controller gave them a group meanwhile.
+        # The earliest 0.1.0 gated pods without a placeholder, and Volcano's controller gave them a group meanwhile.
         if name.startswith("podgroup-") and is_gated(pod):
             return name.removeprefix("podgroup-") in (pod.uid, *(each["uid"] for each in pod.owner_references))
         return name == PLACEHOLDER

@@ -11,19 +11,22 @@ from binder.admission.settings import SharingSettings
 from binder.keys import SharingMode
 from binder.model import BIND_REQUESTS
 from binder.settings import BinderSettings, ReservationSettings, Steps
+from grouper import marks
 from grouper.admission.hooks import CONFIGURATION
 from grouper.settings import GrouperSettings
 from kubeio.client import STRATEGIC_PATCH
 from kubeio.clock import micro_time
-from kubeio.resources import CRDS, NODES, VALIDATING_WEBHOOKS
+from kubeio.resources import CRDS, NAMESPACES, NODES, VALIDATING_WEBHOOKS
 from podmuster.grouper_config import GrouperConfig, WebhookSettings
 from podmuster.inspect.doctor import daemons, sharing
 from podmuster.inspect.doctor.certificates import check_certificates
 from podmuster.inspect.doctor.crds import check_crds
 from podmuster.inspect.doctor.findings import Expected
+from podmuster.inspect.doctor.webhook import check_namespaces
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds, manifest
 from tests.support.binding import found_running, planted
+from tests.support.cluster import Space
 from tests.support.objects import pod, workload
 from webhook_certs.pki import new_authority, new_leaf
 
@@ -74,6 +77,19 @@ async def test_a_binder_that_renews_no_lease_or_keeps_crashing_is_down(space, ex
         assert "0 of 2 replicas are ready (CrashLoopBackOff)" in await said(daemons.check_daemons, expected, "fail")
         await in_state(None, "True")
         assert "only 1 of 2" in await said(daemons.check_daemons, expected, "warn")
+        expected.lease_patience = 0.01
+        assert "nothing renews its Lease" in await said(daemons.check_daemons, expected, "fail")
+
+
+async def test_a_namespace_must_name_a_scheduler_that_is_served(admin, expected):
+    async def verdict(scheduler, level):
+        await admin.patch(NAMESPACES, ("", team.namespace), {"metadata": {"labels": {marks.SCHEDULER: scheduler}}})
+        return await said(check_namespaces, expected, level)
+
+    team = await Space.fresh(admin)
+    assert f"the pods of {team.namespace} get the scheduler kai-scheduler" in await verdict("kai-scheduler", "ok")
+    assert f"the pods of {team.namespace} are refused" in await verdict("volcano", "fail")
+    assert team.namespace not in await verdict("default-scheduler", "fail")
 
 
 async def test_a_gpu_in_use_that_nothing_reserves_fails(stage, expected):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from podmuster.inspect.explain.related import MAX_READS
 from tests.support.commands import cli
 from tests.support.objects import WHOLE, parallel_set, part, pod, sized_job, workload
 
@@ -74,10 +75,22 @@ async def test_other_workloads_in_the_namespace_cost_no_request(plane, proxy, sp
     kubeconfig = plane.kubeconfig("counted", plane.token, proxy.url)
     async with start_grouper() as grouper:
         db = await space.create(parallel_set("db", 2, annotations=WHOLE))
-        await space.create_all(pod(db, f"db-{number}") for number in range(2))
+        await space.create_all(pod(db, f"db-{number}", labels={"app": "db"}) for number in range(2))
         await space.create(pod(await space.create(sized_job("first", 1))))
         await grouper.rest()
     before = await requests()
     for number in range(20):
         await space.create(pod(await space.create(sized_job(f"other-{number}", 1))))
     assert await requests() == before
+
+
+async def test_a_workload_with_many_owners_below_it_is_explained_whole(space, start_grouper, explain):
+    jobs = MAX_READS + 1
+    spec = {"replicatedJobs": [{"name": "work", "replicas": jobs, "template": {"spec": {"parallelism": 1}}}]}
+    labels, index = {"jobset.sigs.k8s.io/replicatedjob-name": "work"}, "jobset.sigs.k8s.io/job-index"
+    async with start_grouper() as grouper:
+        top = await space.create(workload("JobSet", "wide", spec))
+        owners = await space.create_all(workload("Job", f"wide-work-{n}", owner=top) for n in range(jobs))
+        await space.create_all(pod(each, labels=labels | {index: str(n)}) for n, each in enumerate(owners))
+        await grouper.rest()
+    assert f"the scheduler, to place {jobs} pods" in await explain("jobset/wide")

@@ -7,6 +7,7 @@ from grouper.model.traits import WorkloadNews
 from grouper.targets.kueue import pod_groups as life
 from grouper.targets.kueue.pod_groups import CHOSEN, FINALIZER, GATE, ROLE_HASH, SERVING, SIZE, TOTAL
 from grouper.targets.kueue.pod_groups import GROUP_NAME as KUEUE_NAME
+from grouper.targets.kueue.target import POD_SET_GROUP, REQUIRED_LEVEL
 from grouper.timings import GrouperTimings
 from kubeio.errors import ApiError
 from kubeio.resources import PODS, patched
@@ -59,6 +60,20 @@ async def test_pod_groups_are_made_only_where_they_are_safe(plane, opted_in, spa
     async with start_grouper("--kueue-pod-groups", "--queue-check=deny"):
         with pytest.raises(ApiError, match="LocalQueue typo does not exist"):
             await opted_in.create(pod(name=name_of(owner), scheduler="default-scheduler", labels={LOCAL: "typo"}))
+
+
+async def test_a_required_level_holds_the_leader_and_its_workers_to_one_domain(opted_in, start_grouper):
+    level = {"kai.scheduler/topology": "hall", "kai.scheduler/topology-required-placement": "rack"}
+    async with start_grouper("--kueue-pod-groups"):
+        job = await opted_in.create(
+            workload("PyTorchJob", "fit", pytorch(2), labels={LOCAL: "quota"}, annotations=level)
+        )
+        pods = await opted_in.create_all(
+            pod(job, scheduler="default-scheduler", labels=role(name)) for name in ("master", "worker", "worker")
+        )
+    told = list(map(annotations_of, pods))
+    assert {(each[REQUIRED_LEVEL], each[POD_SET_GROUP]) for each in told} == {("rack", "gang")}
+    assert told[0][ROLE_HASH] != told[1][ROLE_HASH] == told[2][ROLE_HASH]
 
 
 def worker(owner):

@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import sys
 import time
 import weakref
 
@@ -12,11 +13,13 @@ from kubeio import names
 from kubeio.client import connect
 from kubeio.errors import Unreachable
 from kubeio.events import Recorder, Subject
+from kubeio.interning import compact
 from kubeio.leader import Election, LeaseTiming
 from kubeio.resources import CONFIG_MAPS, EVENTS, LEASES
+from kubeio.selectors import selects_node
 from kubeio.tasks import running
 from kubeio.throttle import Throttle
-from kubeio.workqueue import WorkQueue
+from kubeio.workqueue import BACKLOG_PER_TURN, WorkQueue
 from tests.support.cluster import eventually
 
 QUICK = LeaseTiming(lease=3, renew_deadline=2, retry=0.1)
@@ -40,6 +43,26 @@ async def test_equal_keys_merge_and_one_that_changes_mid_run_runs_again_afterwar
         release.set()
         await eventually(lambda: queue.at_rest)
     assert ran == ["a", "b", "c", "a"]
+
+
+async def test_news_and_a_hurried_key_overtake_a_backlog():
+    ran = []
+
+    async def handle(key):
+        ran.append((key, queue.is_routine(key)))
+        if key == 0:
+            queue.add("news")
+            queue.hurry(99)
+            queue.hurry("never queued")
+
+    queue = WorkQueue("test", handle, workers=1)
+    for key in range(100):
+        queue.add_to_backlog(key)
+    async with running(queue.run()):
+        await eventually(lambda: queue.at_rest)
+    early = [key for key, _ in ran[: BACKLOG_PER_TURN + 2]]
+    assert "news" in early and 99 in early
+    assert len(ran) == 101 and dict(ran) == dict.fromkeys(range(99), True) | {"news": False, 99: False}
 
 
 async def test_a_failing_key_backs_off_and_stops_no_other(logged):
@@ -216,3 +239,32 @@ async def test_a_lost_lease_frees_the_state_of_its_term(plane, proxy, space):
                 await eventually(lambda: terms[0]() is None)
     finally:
         gc.enable()
+
+
+@given(st.dictionaries(st.text(max_size=6), st.integers(), max_size=6))
+def test_a_compacted_dict_is_equal_keeps_its_order_and_shares_no_value(fields):
+    first, second, third = (compact(dict(fields)) for _ in range(3))
+    second["added"] = 1
+    assert list(first.items()) == list(third.items()) == list(fields.items())
+
+
+def test_dicts_with_the_same_keys_get_smaller():
+    fields = dict.fromkeys(("name", "namespace", "uid", "resourceVersion", "labels", "annotations"), "")
+    *_, last = (compact(dict(fields)) for _ in range(3))
+    assert sys.getsizeof(last) < sys.getsizeof(fields) * 0.6
+
+
+@pytest.mark.parametrize(
+    ("operator", "values", "admitted"),
+    [
+        ("Gt", ["8"], ["10"]),
+        ("Lt", ["8"], ["4"]),
+        ("Gt", [], []),
+        ("NotIn", ["4"], ["10", "many", None]),
+        ("DoesNotExist", [], [None]),
+    ],
+)
+def test_which_nodes_a_selector_admits(operator, values, admitted):
+    selector = {"nodeSelectorTerms": [{"matchExpressions": [{"key": "gpus", "operator": operator, "values": values}]}]}
+    labels = {value: {"gpus": value} if value else {} for value in ("4", "10", "many", None)}
+    assert [value for value in labels if selects_node(selector, "node", labels[value])] == admitted

@@ -22,6 +22,7 @@ FIXED_CERTIFICATES = Path("/tmp/k8s-webhook-server/serving-certs")  # noqa: S108
 """controller-runtime's default, which the training operator cannot be told to change."""
 HOSTS = "kueue-ca", "kueue-webhook-service.kueue-system.svc", "training-operator-ca", "training-operator.kubeflow.svc"
 """Those two replace the certificate in their Secrets unless it has these names."""
+UNLIMITED = {"resources": {name: {"quota": -1, "limit": -1} for name in ("cpu", "gpu", "memory")}}
 NO_SERVERS = "--metrics-bind-address=0", "--health-probe-bind-address=0"
 MANAGER = {
     "kind": "Configuration",
@@ -150,10 +151,9 @@ async def documents(source, pattern):
 
 
 async def kai(host, _):
-    unlimited = {"resources": {name: {"quota": -1, "limit": -1} for name in ("cpu", "gpu", "memory")}}
     await create_all(host.admin, [
-        manifest("scheduling.run.ai/v2", "Queue", "all", spec=unlimited),
-        manifest("scheduling.run.ai/v2", "Queue", QUEUE, spec=unlimited | {"parentQueue": "all"}),
+        manifest("scheduling.run.ai/v2", "Queue", "all", spec=UNLIMITED),
+        manifest("scheduling.run.ai/v2", "Queue", QUEUE, spec=UNLIMITED | {"parentQueue": "all"}),
         *(manifest("scheduling.k8s.io/v1", "PriorityClass", name, value=value) for name, value in PRIORITIES.items()),
     ])  # fmt: skip
     host.spawn("scheduler", f"--listen-address=127.0.0.1:{free_port()}", f"--plugin-server-port={free_port()}")

@@ -43,8 +43,21 @@ def decisions(objects, **options):
         ]
 
 
+def with_a_pod(kind, spec, **labels):
+    owner = identified(workload(kind, "a", spec), "default")
+    return [owner, identified(pod(owner, "a-0", labels=labels), "default")]
+
+
+NOT_RECORDED = [
+    with_a_pod("PodSet", {"podGroupSize": 4}),
+    with_a_pod(
+        "RoleInstance",
+        {"components": [{"name": "leader", "size": 1}, {"name": "worker", "size": 3}]},
+        **{"rbg.workloads.x-k8s.io/component-name": "worker"},
+    ),
+]
 SCENES = {plugin: [] for plugin in PLUGINS}
-for _objects in map(objects_of, CASES):
+for _objects in (*map(objects_of, CASES), *NOT_RECORDED):
     for _plugin in {each.match.plugin for each in decisions(_objects) if each.match} & SCENES.keys():
         SCENES[_plugin].append(_objects)
 scenes = st.sampled_from(PLUGINS).flatmap(lambda plugin: st.sampled_from(SCENES[plugin]))

@@ -55,7 +55,7 @@ async def _is_renewed(expected: Expected, key: Key) -> bool | None:
 
 def _elects(deployment: Json | None) -> bool:
     containers = deployment["spec"]["template"]["spec"]["containers"] if deployment else []
-    return any({"--leader-elect", "--leader-elect=true"} & set(each.get("args", ())) for each in containers)
+    return all("--leader-elect=false" not in each.get("args", ()) for each in containers)
 
 
 def _is_ready(pod: Json) -> bool:

@@ -16,17 +16,11 @@ from grouper.queues.checks import QueueUse
 from grouper.queues.reviews import is_granted
 from kubeio.decoding import shape
 from kubeio.errors import NotServed
-from kubeio.resources import CRDS, Gvk, Resource
+from kubeio.resources import ADMISSION_POLICIES, ADMISSION_POLICY_BINDINGS, CRDS
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
 
 TOPIC = "queue access"
 MAX_NAMED = 5
-
-_API = "admissionregistration.k8s.io"
-POLICIES = Resource(Gvk(_API, "v1", "ValidatingAdmissionPolicy"), "validatingadmissionpolicies", namespaced=False)
-BINDINGS = Resource(
-    Gvk(_API, "v1", "ValidatingAdmissionPolicyBinding"), "validatingadmissionpolicybindings", namespaced=False
-)
 
 
 async def check_defaults(expected: Expected) -> Findings:
@@ -47,7 +41,9 @@ async def check_policies(expected: Expected) -> Findings:
     mode, client = expected.decider.settings.queue_access, expected.client
     differing = {}
     for name in (grants.GROUP_POLICY, grants.POD_POLICY):
-        binding = await client.get(POLICIES, ("", name)) and await client.get(BINDINGS, ("", name))
+        binding = await client.get(ADMISSION_POLICIES, ("", name)) and await client.get(
+            ADMISSION_POLICY_BINDINGS, ("", name)
+        )
         found = ("enforce" if "Deny" in binding["spec"]["validationActions"] else "warn") if binding else "off"
         if found != mode:
             differing[name] = found

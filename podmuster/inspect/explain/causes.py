@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 
 from grouper import report
 from grouper.api import InvalidWorkload, Object
+from grouper.api.objects import in_phase_of
 from grouper.model.problems import Reason
 from grouper.model.target import is_live
 from grouper.sizing import is_counted, pods_at_once
@@ -158,7 +159,7 @@ def _on_pods(evidence: Evidence) -> Iterator[Cause]:
     warnings = _by_uid(each for each in evidence.events if each.get("type") == "Warning")
     has_live = bool(_live(evidence.pods))
     for raw in evidence.pods:
-        pod, node = _pod(raw), raw["spec"].get("nodeName", "")
+        pod, node = in_phase_of(raw), raw["spec"].get("nodeName", "")
         trouble = rejection(raw) or container_trouble(raw, besides=_NEVER_STARTED)
         if not pod.finished and (lost := _why_node_is_lost(evidence.nodes.get(node))):
             state = "is stuck Terminating" if pod.terminating else "cannot run"
@@ -210,12 +211,8 @@ def _part(raw: Json, name: str) -> Json:
 # Pods
 
 
-def _pod(raw: Json) -> Object:
-    return Object(raw, finished=raw["status"].get("phase") in ("Succeeded", "Failed"))
-
-
 def _live(pods: Iterable[Json]) -> list[Json]:
-    return [raw for raw in pods if is_live(_pod(raw))]
+    return [raw for raw in pods if is_live(in_phase_of(raw))]
 
 
 def _runs(pod: Json) -> bool:

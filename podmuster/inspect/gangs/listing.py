@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from grouper.api import Object
+from grouper.api.objects import in_phase_of
 from grouper.cluster.snapshot import Snapshot
 from grouper.model.problems import Problem
 from grouper.model.target import Target, is_live
@@ -25,7 +26,7 @@ from kubeio.client import Client
 from kubeio.decoding import shape
 from kubeio.discovery import Discovery
 from kubeio.errors import ApiError
-from kubeio.resources import PODS, Json, Key
+from kubeio.resources import PODS, Key
 from podmuster.grouper_config import GrouperConfig
 from podmuster.inspect.gpu_count import SPEC_FIELDS, GpuCounter
 from podmuster.inspect.pod_status import scheduler_message
@@ -91,7 +92,7 @@ class GangLister:
         self._discovery = Discovery(client)
         self.notes: dict[str, None] = {}
         """What could not be read, and what that costs."""
-        self.pods = Cache(client, PODS, _pod, namespace=namespace, same=Object.same_as, shape=_POD_SHAPE)
+        self.pods = Cache(client, PODS, in_phase_of, namespace=namespace, same=Object.same_as, shape=_POD_SHAPE)
         self.groups = {
             target: Cache(
                 client, target.groups.resource, Object, namespace=namespace, same=Object.same_as, shape=shape(spec=None)
@@ -203,11 +204,6 @@ class GangLister:
                 if use not in problems:
                     problems[use] = list(filter(None, [check_queue(use, reader)]))
                 row.queue_problems = problems[use]
-
-
-def _pod(raw: Json) -> Object:
-    phase = raw.get("status", {}).get("phase")
-    return Object(raw, finished=phase in ("Succeeded", "Failed"), succeeded=phase == "Succeeded")
 
 
 def _row(target: Target, key: Key, stored: Object | None, pods: list[Object], *, is_unreadable: bool) -> GangRow:
