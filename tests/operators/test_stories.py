@@ -22,7 +22,7 @@ ENDING = [
     kind(workloads.train_job, "jobset", "trainer"),
 ]
 SERVING = [
-    kind(workloads.stateful_set),
+    kind(workloads.stateful_set, marks=[ADMITS_EACH_POD_ALONE]),
     kind(workloads.leader_worker_set, "lws"),
     kind(workloads.ray_cluster, "kuberay", marks=[ADMITS_EACH_POD_ALONE]),
     kind(workloads.role_based_group, "rbg"),
