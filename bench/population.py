@@ -65,7 +65,8 @@ async def gang(space, name):
 
 async def deployment(space, name):
     """A Deployment, whose pods each have a group."""
-    revision, labels = {"deployment.kubernetes.io/revision": "1"}, _labels(name) | {"pod-template-hash": "7d4b9c8f65"}
+    revision, selected = {"deployment.kubernetes.io/revision": "1"}, {"app": name, "pod-template-hash": "7d4b9c8f65"}
+    labels = _labels(name) | selected
     top = await space.create(workload("Deployment", name, labels=_labels(name), annotations=revision))
     owner = await space.create(workload("ReplicaSet", f"{name}-7d4b9c8f65", None, top, labels=labels))
     return [(owner, labels, {})] * SIZE

@@ -129,7 +129,8 @@ class Watches:
             pod = in_phase_of(raw, whole(raw).data | {"status": {}})
             return pod if target.is_marked(pod) else None
 
-        fields = shape(metadata=["finalizers"], spec=["schedulerName", "schedulingGates"], status=["phase"])
+        deletion = "finalizers", "deletionGracePeriodSeconds"
+        fields = shape(metadata=deletion, spec=["schedulerName", "schedulingGates"], status=["phase"])
         query = {"labelSelector": target.group_key}
         return Cache(self._client, PODS, project, query=query, same=Object.same_as, shape=fields)
 

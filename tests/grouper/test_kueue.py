@@ -131,6 +131,28 @@ async def test_a_lost_pod_goes_at_once_and_its_replacement_joins_but_a_surplus_o
         assert labels_of(await opted_in.create(worker(job))) == {LOCAL: "quota"}
 
 
+async def test_a_deleted_pod_that_its_job_still_tracks_is_overlooked_once_it_has_stopped(opted_in, start_grouper):
+    async def is_overlooked(each):
+        return annotations_of(await opted_in.read(each))[ROLE_HASH] == "done-a"
+
+    async def has_only_its_own_finalizer(each):
+        return FINALIZER not in (await opted_in.read(each))["metadata"]["finalizers"]
+
+    async with start_grouper("--kueue-pod-groups", timings=QUICK) as grouper:
+        _, members = await running_job(opted_in, 2)
+        for each in members:
+            await opted_in.patch(each, {"metadata": {"finalizers": [FINALIZER, "example.com/tracking"]}})
+            await opted_in.bind(each)
+        await opted_in.delete(members[0], grace=30)
+        await eventually(lambda: is_overlooked(members[0]))
+        await opted_in.delete(members[1], grace=30)
+        await eventually(lambda: has_only_its_own_finalizer(members[1]))
+        await grouper.rest()
+        assert not await is_overlooked(members[1])
+        await opted_in.delete(members[1])
+        await all_say(opted_in, ROLE_HASH, "done-a")
+
+
 async def test_after_an_uninstall_kueue_can_end_each_group_and_no_pod_is_held(plane, opted_in, start_grouper):
     async with start_grouper("--kueue-pod-groups"):
         _, members = await running_job(opted_in, 2)
@@ -146,9 +168,11 @@ def member(state="running", size=3, *, is_from_0_1=False, **annotations):
     )
     metadata = {"annotations": marks | annotations, "finalizers": [FINALIZER]}
     metadata |= {"deletionTimestamp": "2027-01-01T00:00:00Z"} if "deleted" in state else {}
+    metadata |= {"deletionGracePeriodSeconds": 0} if "stopped" in state else {}
+    metadata["finalizers"] += ["batch.kubernetes.io/job-tracking"] if "tracked" in state else []
     spec = {"schedulingGates": [{"name": GATE}]} if state == "gated" else {}
     has_succeeded = "succeeded" in state
-    return Object(pod(spec=spec, **metadata), finished=has_succeeded or state == "failed", succeeded=has_succeeded)
+    return Object(pod(spec=spec, **metadata), finished=has_succeeded or "failed" in state, succeeded=has_succeeded)
 
 
 def told(pods, **news):
@@ -157,6 +181,7 @@ def told(pods, **news):
 
 
 LOWERED, OVERLOOKED = {TOTAL: "1", ROLE_HASH: "a"}, {TOTAL: "1", ROLE_HASH: "done-a"}
+PASSED_OVER = {ROLE_HASH: "done-a"}
 SHRUNK = {TOTAL: "2", SIZE: "2", ROLE_HASH: "a"}
 
 
@@ -168,7 +193,10 @@ SHRUNK = {TOTAL: "2", SIZE: "2", ROLE_HASH: "a"}
         (["running", "succeeded"], {"is_settled": True}, [LOWERED, OVERLOOKED]),
         (["running", "running"], {"is_settled": True, "wanted": 2}, [LOWERED, LOWERED]),
         (["gated", "gated"], {"wanted": 2}, [SHRUNK, SHRUNK]),
-        (["running", "deleted"], {}, [None, "let go"]),
+        (["running", "deleted"], {}, [None, PASSED_OVER]),
+        (["running", "failed and deleted"], {}, [None, "let go"]),
+        (["gated", "deleted and tracked"], {}, [None, "let go"]),
+        (["deleted and stopped", "deleted, stopped and tracked"], {}, ["let go", PASSED_OVER]),
         (["failed", "succeeded"], {"has_ended": True}, [life.CLOSED] * 2),
     ],
 )
@@ -181,7 +209,7 @@ def test_what_the_pods_are_told(states, news, expected):
     [
         (["running", "succeeded"], {"is_settled": True}, [None, None]),
         (["running", "succeeded and deleted"], {}, [None, None]),
-        (["running", "deleted"], {}, [None, "let go"]),
+        (["running", "deleted"], {}, [None, PASSED_OVER]),
         (["failed", "succeeded and deleted"], {"has_ended": True}, [life.CLOSED, "let go"]),
     ],
 )

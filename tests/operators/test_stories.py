@@ -57,6 +57,16 @@ async def test_it_starts_whole_outlives_a_node_and_leaves_its_room_to_the_next(s
     await site.eventually(has_left)
 
 
+@pytest.mark.parametrize("pods", [1, 2])
+async def test_a_job_that_loses_all_its_pods_at_once_runs_again(site, pods):
+    await site.add_room(pods)
+    await site.submit(*workloads.job(site, "first", pods))
+    lost = await site.comes_to(pods)
+    for each in lost:
+        await site.space.delete(each)
+    assert not uids(lost) & uids(await site.comes_to(pods))
+
+
 async def path_of(site, workload):
     return (await site.space.resource(workload)).path(site.space.namespace, workload["metadata"]["name"])
 

@@ -35,6 +35,7 @@ OVERLOOKED = "done-"
 CLOSED = {SERVING: "false", RETRIABLE: "false"}
 """Kueue frees the quota of such a group as soon as none of its pods runs."""
 MAX_NAME_LENGTH = 63
+_WITHOUT_FINALIZER: Json = {"$deleteFromPrimitiveList/finalizers": [FINALIZER]}
 
 
 def name_for(gang: str, size: int) -> str:
@@ -74,13 +75,29 @@ def joining(gang: str, size: int, siblings: Sequence[Object]) -> PodPatch | None
 def upkeep(pods: Sequence[Object], news: WorkloadNews) -> Iterator[tuple[Object, Json]]:
     """The strategic merge patch for each pod that needs one."""
     present, runs = [pod for pod in pods if not pod.terminating], any(map(_is_admitted, pods))
-    for pod in (pod for pod in pods if pod.terminating and FINALIZER in pod.texts("metadata.finalizers")):
+    for pod in (pod for pod in pods if pod.terminating):
         # In a group that is not serving, as those of 0.1.0 are, replacements stay gated once a succeeded pod is gone.
-        if not (pod.succeeded and runs and SERVING not in pod.annotations):
-            yield pod, _without_finalizer()
+        is_needed = pod.succeeded and runs and SERVING not in pod.annotations
+        if not is_needed and (metadata := _letting_go(pod, runs=runs)):
+            yield pod, {"metadata": metadata}
     for pod, wanted in zip(present, _annotations(present, news, runs=runs), strict=False):
         if not wanted.items() <= pod.annotations.items():
             yield pod, {"metadata": {"annotations": wanted}}
+
+
+def _letting_go(pod: Object, *, runs: bool) -> Json:
+    """The change to a deleted pod's metadata that makes room for its replacement."""
+    finalizers = pod.texts("metadata.finalizers")
+    change = dict(_WITHOUT_FINALIZER) if FINALIZER in finalizers else {}
+    # Kueue counts a deleted pod until it has failed or gone, and takes it for surplus when its replacement comes. If it
+    # goes at just that moment, as a Job's does, Kueue waits for ever to see it go, and ungates no pod of the group.
+    is_counted = not (is_closed(pod) or GATE in gates_of(pod) or (pod.finished and not pod.succeeded))
+    # A group whose pods are all overlooked loses its quota, so the last ones count until they have stopped.
+    lingers = pod.integer("metadata.deletionGracePeriodSeconds", 1) == 0 and bool({*finalizers} - {FINALIZER})
+    role = _role(pod, is_overlooked=True)
+    if is_counted and (runs or lingers) and not role.items() <= pod.annotations.items():
+        change["annotations"] = role
+    return change
 
 
 def _annotations(pods: Sequence[Object], news: WorkloadNews, *, runs: bool) -> list[dict[str, str]]:
@@ -107,7 +124,7 @@ def release(pods: Sequence[Object]) -> Iterator[tuple[Object, Json]]:
     """The patches after which Kueue ends the group without podmuster, and lets its pods be deleted."""
     for pod in pods:
         if not is_closed(pod) or FINALIZER in pod.texts("metadata.finalizers"):
-            yield pod, {"metadata": _without_finalizer()["metadata"] | {"annotations": CLOSED}}
+            yield pod, {"metadata": _WITHOUT_FINALIZER | {"annotations": CLOSED}}
 
 
 def _role(pod: Object, *, is_overlooked: bool) -> dict[str, str]:
@@ -117,7 +134,3 @@ def _role(pod: Object, *, is_overlooked: bool) -> dict[str, str]:
 
 def _is_admitted(pod: Object) -> bool:
     return is_live(pod) and GATE not in gates_of(pod)
-
-
-def _without_finalizer() -> Json:
-    return {"metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]}}
