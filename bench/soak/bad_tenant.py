@@ -27,6 +27,7 @@ from tests.support.objects import (
 
 NAMESPACE = "rogue"
 FOREIGN_QUEUE = "team-a"
+OTHER_SCHEDULER = "another"
 ROUND_SECONDS = 15
 UPDATES_A_SECOND = 5
 ELSEWHERE = {"managedBy": "example.com/elsewhere"}
@@ -139,7 +140,7 @@ class BadTenant:
         """It claims a place on the others' GPUs, under a scheduler whose pods podmuster's webhooks never see."""
         reservations = await insist(lambda: self._admin.list(PODS, ReservationSettings.namespace))
         forged = [
-            pod(None, f"{name}-{n}", "another", {"nodeName": each["spec"]["nodeName"]}, labels=labels_of(each))
+            pod(None, f"{name}-{n}", OTHER_SCHEDULER, {"nodeName": each["spec"]["nodeName"]}, labels=labels_of(each))
             for n, each in enumerate(reservations[:3])
         ]
         made = await asyncio.gather(*map(self._user.create, forged))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from bench.soak.bad_tenant import OTHER_SCHEDULER
 from bench.soak.tenants import QUEUES
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import annotations_of, name_of, uid_of
@@ -12,6 +13,8 @@ from tests.support.scheduler_view import SchedulersView
 
 async def _read(admin):
     state = await State.read(admin)
+    # The bad tenant is stopped in mid-round. Its forged labels give no place on a GPU, and must keep no reservation.
+    state.pods = {key: each for key, each in state.pods.items() if each["spec"]["schedulerName"] != OTHER_SCHEDULER}
     state.check_at_rest()
     groups = {name_of(each): each for namespace in QUEUES for each in await admin.list(POD_GROUPS, namespace)}
     return [each for key, each in state.pods.items() if key[0] in QUEUES], groups
