@@ -1,9 +1,12 @@
 """A required topology must hold across stages. Only admission can add the affinity, and the faults take it away."""
 
+from collections import defaultdict
+
 from bench.soak.life import LIFE
 from kubeio.resources import PODS
 from podmuster_plugins.jobset import NAME_LABEL
 from tests.support.cluster import labels_of, name_of, uid_of
+from tests.support.invariants import is_live
 from tests.support.objects import workload
 
 RACK = "example.com/rack"
@@ -16,15 +19,29 @@ def judge(history, lives, warnings):
     warned = {each["involvedObject"]["name"] for each in warnings if each["reason"] == "TopologyNotEnforced"}
     bound = {uid_of(each.obj): each.obj for each in history.changes if each.resource == PODS and _is_bound(each.obj)}
     servers = {labels_of(each)[LIFE]: each for each in bound.values() if labels_of(each).get(NAME_LABEL) == "server"}
-    tied, problems = 0, []
+    tied, problems, with_company = 0, [], _placed_beside_a_server(history)
     for each in bound.values():
         life = lives.get(labels_of(each).get(LIFE))
         if life and life.requires_a_rack and labels_of(each)[NAME_LABEL] == "trainer":
             if _is_tied(each, servers[life.name]):
                 tied += 1
-            elif life.name not in warned:
+            elif uid_of(each) in with_company and life.name not in warned:
                 problems.append(f"in one rack: {name_of(each)} has no affinity to its servers, and nobody was told")
     return tied, problems if tied else [*problems, "never tried: in one rack"]
+
+
+def _placed_beside_a_server(history):
+    """The uids of the pods that got a node while a server of theirs ran. After the servers' end, any rack will do."""
+    servers, found = defaultdict(set), set()
+    for change in sorted(history.changes, key=lambda each: each.version):
+        if change.resource == PODS and _is_bound(pod := change.obj):
+            running = servers[labels_of(pod)[LIFE]]
+            running.discard(uid_of(pod))
+            if labels_of(pod).get(NAME_LABEL) == "server" and is_live(pod) and not change.is_deletion:
+                running.add(uid_of(pod))
+            elif running:
+                found.add(uid_of(pod))
+    return found
 
 
 def _is_bound(pod):
