@@ -1,8 +1,10 @@
 """One workload's life: the steps that its script is made of, and what its author expects of its groups."""
 
 import asyncio
+import contextlib
 import math
 
+from kubeio.errors import NotFound
 from kubeio.resources import PODS
 from podmuster.sandbox.simulation import POD_GROUPS, node
 from tests.support.cluster import PATIENCE, labels_of, name_of, uid_of
@@ -68,7 +70,11 @@ class Life:
         self._has_room = has_room
         for name in POOL:
             labels = self.selector if has_room else dict.fromkeys(self.selector)
-            await self.user.patch(node(name), {"metadata": {"labels": labels}})
+            while True:
+                with contextlib.suppress(NotFound):  # it is registering again, and comes back with its old labels
+                    await self.user.patch(node(name), {"metadata": {"labels": labels}})
+                    break
+                await asyncio.sleep(0.5)
 
     async def end(self, pods, phase="Succeeded"):
         for each in pods:

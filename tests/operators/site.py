@@ -33,6 +33,17 @@ class Site:
         finally:
             await self.space.client.request("DELETE", NAMESPACES.path(name=self.space.namespace))
 
+    @contextlib.asynccontextmanager
+    async def outage(self):
+        """The grouper is killed, and started again afterwards."""
+        plane = self.host.plane
+        command = plane.processes["grouper"].args
+        plane.kill("grouper")
+        try:
+            yield
+        finally:
+            plane.spawn("grouper", command)
+
     def template(self, part, container="main", **spec):
         """A pod template. `part` is how the story finds these pods."""
         containers = [{"name": container, "image": "none", "resources": {"limits": {GPU: "1"}}}]

@@ -1,8 +1,11 @@
 """Each story is told under every scheduler, and judges only which pods run."""
 
+import asyncio
+
 import pytest
 
 from tests.operators import workloads
+from tests.operators.site import QUIET_SECONDS
 from tests.support.cluster import uid_of
 from tests.support.objects import part
 
@@ -201,3 +204,17 @@ async def test_leaders_that_take_all_the_room_give_way_to_workers(site):
         assert len(await site.running("worker")) == 2
 
     await site.eventually(two_serve)
+
+
+@needs("jobset")
+async def test_a_gang_that_is_submitted_while_no_grouper_runs_starts_whole_once_it_is_back(site):
+    await site.add_room(2)
+    await site.submit(*workloads.job(site, "job", 3))
+    await site.rests_at(0, waiting=3)
+    async with site.outage():
+        await site.submit(*workloads.job_set(site, "set", 3))
+        await asyncio.sleep(QUIET_SECONDS)
+        assert not await site.running()
+    await site.rests_at(0, waiting=6)
+    await site.add_room(4)
+    await site.comes_to(6)
