@@ -139,7 +139,7 @@ class Pod(_Stored, frozen=True, gc=False):
             maps=maps_of(raw),
             sharing_container=sys.intern(slot.container["name"]) if slot else "",
             tolerations=tolerations_of(spec) if slot or groups else (),
-            volume_claims=tuple(_volume_claims(metadata["name"], spec)),
+            volume_claims=tuple(volume_claims(metadata["name"], spec)),
             resource_claims=tuple(
                 (each["name"], each.get("resourceClaimName") or made.get(each["name"]) or "")
                 for each in spec.get("resourceClaims", ())
@@ -196,7 +196,8 @@ def _is_crash_looping(container: Json) -> bool:
     return bool(has_failed_again) or state.get("waiting", {}).get("reason") == "CrashLoopBackOff"
 
 
-def _volume_claims(pod_name: str, spec: Json) -> list[tuple[str, bool]]:
+def volume_claims(pod_name: str, spec: Json) -> list[tuple[str, bool]]:
+    """The name of each PersistentVolumeClaim that a pod mounts, and whether it is an ephemeral volume's."""
     claims = {}
     for volume in spec.get("volumes", ()):
         if "persistentVolumeClaim" in volume:

@@ -161,7 +161,7 @@ class Preview:
             yield Previewed(unplaced, target, is_sample=True)
         elif match or inner or above or _has_containers(raw):
             yield from self._ask_for_samples(raw, (match or DEFAULT).plugin, unplaced, target)
-        else:
+        elif owner.gvk != NAMESPACE.gvk:
             self.ignored.append(str(owner))
 
     def _unwrap(

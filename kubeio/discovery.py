@@ -36,6 +36,14 @@ class Discovery:
             self._found[gvk] = resource
         return resource
 
+    async def kind_of(self, group: str, plural: str) -> str | None:
+        """The kind of a named group's resource, if that is served."""
+        for version in (await self._document(f"/apis/{group}")).get("versions") or ():
+            for entry in (await self._document(group_path(version["groupVersion"]))).get("resources") or ():
+                if entry["name"] == plural:
+                    return str(entry["kind"])
+        return None
+
     def forget(self) -> None:
         """Drops all that is remembered. Call it when a resource that was found turns out to be gone."""
         self._found.clear()

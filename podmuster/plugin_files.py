@@ -44,10 +44,14 @@ def _module(path: Path) -> ModuleType:
     return module
 
 
-async def require_rights_of_files(client: Client, hub: Hub, discovery: Discovery) -> None:
-    """Raises ConfigurationError unless this account may watch each kind that a plugin's file declares."""
+async def check_kinds_of_files(client: Client, hub: Hub, discovery: Discovery) -> None:
+    """Raises ConfigurationError if a plugin's file misspells a kind, or this account may not watch one."""
     for each in (each for each in hub.registrations if is_from_a_file(each.package)):
         for kind in each.plugin.declared:
+            served = await discovery.kind_of(kind.group, kind.plural) if kind.group and kind.plural else None
+            if served not in (None, kind.kind):
+                cause = f"declares the kind {kind.kind}, but {kind.plural}.{kind.group} are of the kind {served}"
+                raise ConfigurationError(f"the plugin {each} {cause}; correct it")
             try:
                 plural = kind.plural or (await discovery.resolve(kind.gvk)).plural
             except NotServed:

@@ -93,11 +93,7 @@ def from_data(daemon: str, data: Mapping[str, str], defaults: S) -> Published[S]
         plugins = msgspec.json.decode(data.get("plugins", ""), type=tuple[PluginRecord, ...])
     except (ValueError, TypeError) as error:
         return Published(defaults, their_version, problem=_unknown(daemon, f"is not understood ({error}); {remedy}"))
-    flags.pop(plugin_files.FLAG, None)  # nothing in the cluster may have a command run a file of its user's
-    values = {}
-    for option, _ in values_in(defaults):
-        with contextlib.suppress(KeyError, click.BadParameter):
-            values[option.flag] = option.read(flags[option.flag])
+    values = _values(flags, defaults)
     published = Published(
         with_values(defaults, values), their_version, plugins, tuple(data.get("withheld", "").split())
     )
@@ -105,6 +101,28 @@ def from_data(daemon: str, data: Mapping[str, str], defaults: S) -> Published[S]
         problem = f"the {daemon} has settings that this command does not understand, and ignores: {unread}; {remedy}"
         return replace(published, problem=problem)
     return published
+
+
+def from_arguments(arguments: Sequence[str], defaults: S) -> S:
+    """The settings of a daemon that has yet to publish any, from arguments as the chart writes them: --flag=value."""
+    given: dict[str, list[str]] = {}
+    for flag, _, text in (each.partition("=") for each in arguments):
+        given.setdefault(flag, []).append(text)
+    options = (option for option, _ in values_in(defaults) if option.flag in given)
+    flags: dict[str, FlagText] = {
+        each.flag: given[each.flag] if each.is_repeatable else given[each.flag][-1] for each in options
+    }
+    return with_values(defaults, _values(flags, defaults))
+
+
+def _values(flags: dict[str, FlagText], defaults: object) -> dict[str, object]:
+    """Those of the flags that can be read."""
+    flags.pop(plugin_files.FLAG, None)  # nothing in the cluster may have a command run a file of its user's
+    values = {}
+    for option, _ in values_in(defaults):
+        with contextlib.suppress(KeyError, click.BadParameter):
+            values[option.flag] = option.read(flags[option.flag])
+    return values
 
 
 async def keep_published(client: Client, daemon: str, settings: object, plugins: Sequence[PluginRecord] = ()) -> None:

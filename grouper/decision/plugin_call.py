@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from grouper.api import POD, Gang, Group, InvalidWorkload, NotYet, Object, Plugin, Sample, Workload
 from grouper.decision.gang_cache import Computed, GangCache
@@ -112,5 +114,12 @@ class _PluginErrors:
         if isinstance(error, PluginFault):
             raise PluginFault(f"the plugin {self.plugin.name} {error}") from None
         if isinstance(error, Exception | SystemExit) and not isinstance(error, InvalidWorkload | NotYet | ApiError):
-            failure = f"{type(error).__name__}: {error}"
+            failure = f"{type(error).__name__}: {error}{_place_of(error)}"
             raise PluginFault(f"the plugin {self.plugin.name} failed with {failure}; tell its author") from error
+
+
+def _place_of(error: BaseException) -> str:
+    """The last line of the plugin's own file on the way to the error."""
+    frames = [each for each in traceback.walk_tb(error.__traceback__) if each[0].f_globals is not globals()]
+    own = [(frame, line) for frame, line in frames if frame.f_globals is frames[0][0].f_globals]
+    return f" ({Path(own[-1][0].f_code.co_filename).name}, line {own[-1][1]})" if own else ""

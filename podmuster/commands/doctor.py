@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
+from grouper.hub import BUILT_IN
+from kubeio.client import Client
+from kubeio.errors import ApiError
 from podmuster import binder_config, flags, grouper_config, logs
 from podmuster.connection import connected
 from podmuster.inspect.columns import MACHINE_FORMATS, print_data
 from podmuster.inspect.doctor.checkup import examine
+from podmuster.inspect.doctor.daemons import arguments_of, deployment_of
 from podmuster.inspect.doctor.findings import Expected, Finding
 from podmuster.inspect.doctor.takeover import dry_run
-from podmuster.published import Published, read_published
+from podmuster.published import Published, from_arguments, read_published
 from podmuster.terminal import Text, console
+
+S = TypeVar("S")
 
 STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 
@@ -59,8 +66,8 @@ def doctor(
 
 async def _look(context: click.Context, kubeconfig: flags.KubeconfigFlags, *, takeover: bool) -> list[Finding]:
     async with connected(kubeconfig) as client:
-        grouper = await read_published(client, "grouper", grouper_config.DEFAULTS)
-        binder = await read_published(client, "binder", binder_config.DEFAULTS)
+        grouper = await _settings(client, "grouper", grouper_config.DEFAULTS)
+        binder = await _settings(client, "binder", binder_config.DEFAULTS)
         config = flags.settings_from(context, grouper.settings)
         binder_settings = flags.settings_from(context, binder.settings).binder
         daemons: dict[str, Published[Any]] = {"grouper": grouper, "binder": binder}
@@ -81,7 +88,20 @@ async def _look(context: click.Context, kubeconfig: flags.KubeconfigFlags, *, ta
         return [*findings, *await examine(expected)]
 
 
+async def _settings(client: Client, daemon: str, defaults: S) -> Published[S]:
+    """Just after an install nothing is published yet, and checks by the defaults would find faults that are none."""
+    published = await read_published(client, daemon, defaults)
+    with contextlib.suppress(ApiError):
+        if not published.version and (arguments := arguments_of(await deployment_of(client, daemon))):
+            return Published(from_arguments(arguments, defaults))
+    return published
+
+
 def _settings_finding(daemon: str, published: Published[Any]) -> Finding:
     if published.problem:
         return Finding("warn", "settings", published.problem, f"meanwhile, give this command the {daemon}'s flags")
-    return Finding("ok", "settings", f"the {daemon}, version {published.version}, has published its settings")
+    if not published.version:
+        return Finding("ok", "settings", f"the {daemon}'s settings are taken from its Deployment")
+    added = ", ".join(each.name for each in published.plugins if each.package != BUILT_IN)
+    text = f"the {daemon}, version {published.version}, has published its settings"
+    return Finding("ok", "settings", text + (f", and has loaded the plugins {added}" if added else ""))

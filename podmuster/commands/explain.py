@@ -16,7 +16,12 @@ from podmuster.grouper_config import SharingFlags
 from podmuster.inspect.columns import MACHINE_FORMATS, print_data
 from podmuster.inspect.explain import drawing
 from podmuster.inspect.explain.explanation import Explanation
-from podmuster.inspect.explain.installation import notes_on_plugins, with_targets_in_use
+from podmuster.inspect.explain.installation import (
+    lacking_plugins,
+    notes_on_plugins,
+    with_targets_in_use,
+    with_usual_scheduler,
+)
 from podmuster.inspect.explain.live import Explainer
 from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.inspect.explain.previews import from_manifests
@@ -79,7 +84,8 @@ def explain(
 ) -> int:
     """Show the gang of a pod or a workload, why it is not running, and what to do next.
 
-    In a cluster it uses the settings that the grouper publishes. It exits with 1 if a workload cannot be grouped.
+    It uses the settings that the grouper publishes, but with -f only the flags below. It exits with 1 if a workload
+    cannot be grouped.
     """
     logs.configure(level="error")
     if bool(subject) == bool(filename) or len(subject) > 2:
@@ -94,7 +100,7 @@ def explain(
         config = flags.settings_from(
             context, replace(grouper_config.DEFAULTS, sharing_flags=SharingFlags(enabled=True))
         )
-        decider = config.decider()
+        decider = with_usual_scheduler(config, namespace_scheduler).decider()
         chosen = next((each for each in decider.targets if each.key() == target), None)
         explanation = from_manifests(
             decider,
@@ -122,11 +128,12 @@ async def _look(
         published = await read_published(client, "grouper", grouper_config.DEFAULTS)
         config = flags.settings_from(context, published.settings)
         decider = config.decider()
-        subject = await find_object(client, decider, reference, namespace)
+        lacking = lacking_plugins(decider, published)
+        subject = await find_object(client, decider, reference, namespace, lacking)
         pods = await pods_concerned(client, decider, subject, namespace)
         if published.problem:
             decider = with_targets_in_use(config, pods).decider()
-        explanation = await Explainer(client, decider, namespace).explain(subject, pods)
+        explanation = await Explainer(client, decider, namespace, lacking).explain(subject, pods)
     if published.problem:
         explanation.notes.append(f"This may differ from what the grouper decides, because {published.problem}.")
     explanation.notes += notes_on_plugins(explanation, decider, published)

@@ -30,7 +30,7 @@ from podmuster import flags, grouper_config
 from podmuster.counted_shares import counted_shares
 from podmuster.daemon import Daemon, DaemonSettings, daemon_flags
 from podmuster.grouper_config import GrouperConfig, WebhookSettings
-from podmuster.plugin_files import require_rights_of_files
+from podmuster.plugin_files import check_kinds_of_files
 from podmuster.published import PluginRecord, keep_published
 from podmuster.schedulers import missing_schedulers
 from podmuster.sharing_hooks import sharing_hooks
@@ -145,12 +145,12 @@ def _ca_reader(webhook: WebhookSettings) -> Callable[[], bytes] | None:
 
 
 async def _check_the_cluster(client: Client, decider: Decider) -> None:
-    """Logs which schedulers are missing. Stops if a plugin's file may not read its kinds, and so stops its rollout."""
+    """Logs which schedulers are missing. Stops if a plugin's file cannot work, and so stops its rollout."""
     discovery = Discovery(client)
     with contextlib.suppress(ApiError):  # the caches report a server that is failing
         async for target, cause, remedy in missing_schedulers(decider, discovery):
             log.error("scheduler.missing", target=target.name, cause=cause, remedy=remedy)
-        await require_rights_of_files(client, decider.hub, discovery)
+        await check_kinds_of_files(client, decider.hub, discovery)
 
 
 async def _let_caches_fill(app: Grouper) -> None:

@@ -7,6 +7,8 @@ from collections.abc import Collection
 from kubeio.resources import Json
 
 _REJECTION_REASONS = ("OutOf", "UnexpectedAdmissionError", "TopologyAffinityError", "NodeAffinity", "NodePorts")
+_NO_CAUSE = ("SchedulingGated", "Schedulable")
+"""Volcano gives the second to the pods that fit, in a gang with one that does not."""
 
 
 def one_line(message: object) -> str:
@@ -14,9 +16,9 @@ def one_line(message: object) -> str:
 
 
 def failed_condition(pod: Json, kind: str) -> str:
-    """The condition's message on one line, if it is False for another cause than a scheduling gate."""
+    """The condition's message on one line, if it is False for a cause of the pod's own."""
     for condition in pod.get("status", {}).get("conditions") or ():
-        if (condition["type"], condition["status"]) == (kind, "False") and condition.get("reason") != "SchedulingGated":
+        if (condition["type"], condition["status"]) == (kind, "False") and condition.get("reason") not in _NO_CAUSE:
             return one_line(condition.get("message"))
     return ""
 

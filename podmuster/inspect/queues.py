@@ -187,7 +187,12 @@ def _number(amount: float | None) -> float | None:
 def table(queues: Sequence[Json], *, wide: bool) -> Iterator[str]:
     """`queues` are from `as_json`."""
     fields = {"SCHEDULER": "target", "QUOTA": "gpusQuota", "LIMIT": "gpusLimit", "USED": "gpusUsed"}
-    fields |= {"WAITING": "gpusWaiting", "GANGS": "gangsRunning", "WAITING GANGS": "gangsWaiting", "STATE": "state"}
+    fields |= {
+        "WAITING": "gpusWaiting",
+        "RUNNING GANGS": "gangsRunning",
+        "WAITING GANGS": "gangsWaiting",
+        "STATE": "state",
+    }
 
     def cells(queue: Json) -> Iterator[object]:
         indent = "  " * (queue["depth"] - 1) + "└ " if queue["depth"] else ""

@@ -3,9 +3,14 @@
 import itertools
 
 import pytest
+from rich.console import Console
 
+from grouper import marks
 from kubeio.clock import timestamp, unix_now
+from kubeio.resources import NAMESPACES
+from podmuster.inspect.explain.drawing import draw
 from podmuster.inspect.explain.live import Explainer
+from podmuster.inspect.explain.next_steps import next_step
 from podmuster.inspect.explain.subject import find_object
 from podmuster.sandbox.setup import manifest
 from podmuster.sandbox.simulation import node
@@ -24,6 +29,13 @@ async def explained(space, subject):
 
 async def causes(space, subject):
     return [f"{each.text} => {each.next_step}" for each in (await explained(space, subject)).causes]
+
+
+async def drawn(space, subject):
+    console = Console(width=400)
+    with console.capture() as captured:
+        console.print(draw(await explained(space, subject)))
+    return captured.get()
 
 
 async def event(space, about, reason, message, kind="Warning", ago=0):
@@ -78,6 +90,17 @@ async def test_an_event_is_no_cause_once_its_trouble_has_passed(space):
 async def test_a_workload_that_wants_no_pods_says_so(space, made, words):
     (cause,) = await causes(space, await space.create(made))
     assert words in cause
+
+
+async def test_a_missed_deadline_for_progress_is_told_only_if_nothing_else_is(space):
+    top = await space.create(workload("Deployment", "web"))
+    late = {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}
+    await space.patch(top, {"status": {"conditions": [late]}}, "status")
+    (cause,) = await causes(space, top)
+    assert "ProgressDeadlineExceeded" in cause and "submit it again" not in cause
+    await event(space, await space.create(workload("ReplicaSet", "web-1", None, top)), "FailedCreate", "exceeded quota")
+    (cause,) = await causes(space, top)
+    assert "exceeded quota" in cause
 
 
 async def test_a_condition_of_any_kind_counts_and_an_odd_status_does_no_harm(space):
@@ -136,6 +159,89 @@ async def test_a_container_that_does_not_run_is_a_cause(space, waiting, ended, w
     await space.patch(member, {"status": {"containerStatuses": statuses}}, "status")
     (cause,) = await causes(space, member)
     assert waiting in cause and words in cause
+
+
+async def test_an_init_container_that_goes_on_is_the_cause_and_a_harmless_warning_is_not(space):
+    cron = await space.create(workload("CronJob", "report"))
+    job = await space.create(sized_job("report-1", 1, owner=cron))
+    first = [{"name": "proxy", "image": "none", "restartPolicy": "Always"}, {"name": "prepare", "image": "none"}]
+    member = await space.create(pod(job, spec={"nodeName": "node-1", "initContainers": first}))
+    state = {"imageID": "", "ready": False, "restartCount": 0, "state": {"running": {"startedAt": timestamp()}}}
+    statuses = [state | {"name": each["name"], "image": "none"} for each in first]
+    await space.patch(member, {"status": {"initContainerStatuses": statuses}}, "status")
+    await event(space, member, "DNSConfigForming", "Nameserver limits were exceeded")
+    await event(space, cron, "JobAlreadyActive", "Not starting job because prior execution is running", "Normal")
+    of_the_pod, of_the_cron_job = await causes(space, cron)
+    assert "its init container prepare has run for" in of_the_pod and "-c prepare" in of_the_pod
+    assert "prior execution is running => mend or delete the Job" in of_the_cron_job
+
+
+async def test_a_pod_that_is_not_ready_is_a_cause_after_its_events_have_expired(space):
+    (member,) = await run(space, job := await space.create(sized_job("fit", 1)), 1)
+    not_ready = {"type": "Ready", "status": "False", "message": "containers with unready status: [main]"}
+    await space.patch(member, {"status": {"conditions": [not_ready]}}, "status")
+    (cause,) = await causes(space, job)
+    assert "runs, and is not Ready: containers with unready status: [main]" in cause
+
+
+async def test_a_volume_that_cannot_be_had_is_a_cause(space):
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    member = await space.create(pod(spec={"volumes": volumes}))
+    (cause,) = await causes(space, member)
+    assert "needs the PersistentVolumeClaim data, which does not exist" in cause
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    claim = await space.create(manifest("v1", "PersistentVolumeClaim", "data", spec=spec))
+    await event(space, claim, "WaitForFirstConsumer", "waiting for first consumer", "Normal")
+    assert await causes(space, member) == []
+    await event(space, claim, "FailedBinding", "no persistent volumes available", "Normal")
+    (cause,) = await causes(space, member)
+    assert "no persistent volumes available" in cause and "describe pvc data" in cause
+
+
+@pytest.mark.parametrize(
+    ("said", "step"),
+    [
+        (
+            "1 node(s) didn't have free ports, 1 node(s) had untolerated taint(s)",
+            "hostPort",
+        ),
+        ("2 node(s) had volume node affinity conflict", "its volumes"),
+        ("1 Insufficient nvidia.com/gpu, 1 node(s) had untolerated taint(s)", "wait for room"),
+        ("3/3 tasks in gang unschedulable: pod group is not ready, 3 Pending; Pending: 1 Unschedulable", "no cause"),
+        ("1/1 tasks in gang unschedulable: not ready. Origin reason is a: 1 Insufficient cpu", "wait for room"),
+    ],
+)
+def test_the_next_step_follows_the_schedulers_words(said, step):
+    assert step in next_step(f"no room: {said}")
+
+
+async def test_a_misspelt_key_is_named_and_like_groups_of_one_are_drawn_once(space, start_grouper):
+    async with start_grouper():
+        top = await space.create(workload("Deployment", "web", annotations={"podmuster.io/min-members": "all"}))
+        replicas = await space.create(workload("ReplicaSet", "web-1", {"replicas": 3}, top))
+        for each in await space.create_all(pod(replicas) for _ in range(3)):
+            await grouped(space, each)
+    text = await drawn(space, top)
+    assert text.count("Chain") == 1 and "2 more of its pods" in text
+    assert "is no key of podmuster's; write podmuster.io/min-member" in text
+
+
+async def test_a_workload_that_runs_is_said_to(space, start_grouper):
+    async with start_grouper():
+        job = await space.create(sized_job("fit", 1))
+        await grouped(space, member := await space.create(pod(job)))
+        assert "are Ready" not in await drawn(space, job)
+        await space.bind(member, "node-1")
+        await space.patch(member, RUNS, "status")
+    assert "it runs, and all its pods are Ready" in await drawn(space, job)
+
+
+async def test_a_workload_without_pods_is_previewed_under_its_namespaces_scheduler(space):
+    job = await space.create(sized_job("fit", 2, annotations=WHOLE))
+    assert not (await explained(space, job)).groups
+    label = {"metadata": {"labels": {marks.SCHEDULER: "kai-scheduler"}}}
+    await space.client.patch(NAMESPACES, ("", space.namespace), label)
+    assert "needs 2 pods" in await drawn(space, job)
 
 
 async def test_a_member_under_another_scheduler_is_named_and_told_how_to_be_served(space, start_grouper):

@@ -26,7 +26,7 @@ from podmuster.inspect.doctor.webhook import check_namespaces
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds, manifest
 from tests.support.binding import found_running, planted
-from tests.support.cluster import Space
+from tests.support.cluster import Space, name_of
 from tests.support.objects import pod, workload
 from webhook_certs.pki import new_authority, new_leaf
 
@@ -77,6 +77,12 @@ async def test_a_binder_that_renews_no_lease_or_keeps_crashing_is_down(space, ex
         assert "0 of 2 replicas are ready (CrashLoopBackOff)" in await said(daemons.check_daemons, expected, "fail")
         await in_state(None, "True")
         assert "only 1 of 2" in await said(daemons.check_daemons, expected, "warn")
+        serving = await space.create_all(pod(scheduler="default-scheduler", labels=BINDER_LABELS) for _ in range(2))
+        for each in serving:
+            await space.patch(each, {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}, "status")
+        await in_state({"waiting": {"reason": "CrashLoopBackOff"}}, "False")
+        (stuck,) = [each async for each in daemons.check_daemons(expected)]
+        assert stuck.level == "fail" and "rollout is stuck" in stuck.text and name_of(replica) in stuck.remedy
         expected.lease_patience = 0.01
         assert "nothing renews its Lease" in await said(daemons.check_daemons, expected, "fail")
 
@@ -87,7 +93,7 @@ async def test_a_namespace_must_name_a_scheduler_that_is_served(admin, expected)
         return await said(check_namespaces, expected, level)
 
     team = await Space.fresh(admin)
-    assert f"the pods of {team.namespace} get the scheduler kai-scheduler" in await verdict("kai-scheduler", "ok")
+    assert "get the scheduler kai-scheduler" in await verdict("kai-scheduler", "ok")
     assert f"the pods of {team.namespace} are refused" in await verdict("volcano", "fail")
     assert team.namespace not in await verdict("default-scheduler", "fail")
 

@@ -23,6 +23,7 @@ from hack.chart import CHART
 from hack.generate import generated, helm_program
 from kubeio.clock import timestamp
 from kubeio.resources import (
+    CONFIG_MAPS,
     DEPLOYMENTS,
     MUTATING_WEBHOOKS,
     NAMESPACES,
@@ -37,6 +38,7 @@ from podmuster.commands.binder import binder
 from podmuster.commands.grouper import grouper
 from podmuster.flags import settings_from
 from podmuster.inspect.explain.manifests import read_manifests
+from podmuster.published import config_map_of
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import control_plane, free_port
 from podmuster.sandbox.crds import crd, scheduler_crds
@@ -220,6 +222,13 @@ async def test_a_missing_scheduler_is_named_with_the_value_to_set(helm):
         await eventually(lambda: "scheduler.missing" in plane.log("grouper").read_text())
         for said in (notes.stdout, doctor.stdout, plane.log("grouper").read_text()):
             assert "KAI is not installed" in said and "scheduler=volcano" in said
+        await run(
+            helm, "upgrade", "podmuster", CHART, "-n", "podmuster", "--set=scheduler=volcano", *cluster, check=True
+        )
+        plane.kill("grouper")
+        await admin.patch(CONFIG_MAPS, config_map_of("grouper"), {"data": None})  # as before its first start
+        said = (await cli("doctor", *cluster)).stdout
+        assert "KAI is not installed" not in said and "a dry run for volcano" in said
 
 
 @pytest.mark.parametrize("daemon", ["grouper", "binder"])

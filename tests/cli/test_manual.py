@@ -24,7 +24,7 @@ IN_READING_ORDER = [
     "docs/troubleshooting.md",
     "docs/plugins.md",
 ]
-NOT_RUN = "docker |pip |podmuster sandbox|podmuster explain -f examples/acme-sweep"
+NOT_RUN = "docker |pip |podmuster sandbox"
 """They need an engine, or change this environment. `test_installation.py` has the wheel and the example plugin."""
 
 
@@ -66,7 +66,7 @@ async def test_the_values_for_queue_access_make_grants():
 
 
 async def test_the_commands_work_in_reading_order(tmp_path):
-    """With no kubelet the daemons never start, so `doctor` finds them down, and the uninstall's Job is left out."""
+    """With no kubelet the daemons never start, so `doctor` finds them down, and Helm must not wait for them."""
     (tmp_path / "train.yaml").write_text(blocks("docs/concepts.md", "yaml")[0])
     for folder in ("manifests", "examples"):
         (tmp_path / folder).symlink_to(ROOT / folder)
@@ -74,7 +74,9 @@ async def test_the_commands_work_in_reading_order(tmp_path):
         line for page in IN_READING_ORDER for block in blocks(page, "sh") for line in re.split(r"(?<!\\)\n", block)
     ]
     lines = [
-        line.replace("helm uninstall", "helm uninstall --no-hooks") for line in lines if not re.match(NOT_RUN, line)
+        line.replace("helm uninstall", "helm uninstall --no-hooks").replace(" --wait ", " ")
+        for line in lines
+        if not re.match(NOT_RUN, line)
     ]
     async with control_plane() as (plane, admin):
         await setup.install_crds(admin, scheduler_crds())

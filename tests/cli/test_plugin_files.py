@@ -24,6 +24,7 @@ from grouper.api import Gang, Kind, plugin
 def simulation(workload):
     return Gang(workload.owner.integer("spec.size"))  # µs
 """
+MISSPELT = SIMULATION.replace("Simulation", "Simulaton")
 
 
 @pytest.mark.parametrize("saved", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
@@ -52,11 +53,35 @@ def test_a_broken_file_is_named_with_its_fault(tmp_path, source, words):
         plugin_files.loaded([str(tmp_path / "bad.py")])
 
 
-async def test_a_grouper_that_may_not_read_a_files_kinds_does_not_start(plane, admin):
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        (SWEEP.read_text(), "may not read sweeps.acme.example; put what"),
+        (MISSPELT, "declares the kind Simulaton, but simulations.example.com are of the kind Simulation"),
+    ],
+    ids=["no right", "misspelt"],
+)
+async def test_a_grouper_does_not_start_with_a_file_that_cannot_work(plane, admin, tmp_path, source, words):
+    (file := tmp_path / "plugin.py").write_text(source)
     kubeconfig = plane.kubeconfig("grouper", await account_token(admin, roles.GROUPER))
     quiet = "--metrics-bind-address=0", "--health-probe-bind-address=0", "--webhook-bind-address=127.0.0.1:1"
-    result = await cli("grouper", *LONE, *quiet, "--kubeconfig", kubeconfig, "--plugin-file", SWEEP)
-    assert result.returncode == 1 and "may not read sweeps.acme.example; put what" in result.stderr
+    result = await cli("grouper", *LONE, *quiet, "--kubeconfig", kubeconfig, "--plugin-file", file)
+    assert result.returncode == 1 and words in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        (MISSPELT, "is for the kind Simulaton, and not for Simulation"),
+        (SIMULATION.replace("integer", "integr"), "no attribute 'integr' (plugin.py, line 6)"),
+    ],
+    ids=["misspelt", "crashes"],
+)
+async def test_a_strict_preview_finds_a_files_mistake(tmp_path, source, words):
+    (file := tmp_path / "plugin.py").write_text(source)
+    manifest = json.dumps(workload("Simulation", "a", {"size": 7}))
+    result = await cli("explain", "--strict", "-o", "json", "--plugin-file", file, "-f", "-", stdin=manifest)
+    assert result.returncode == 1 and words in result.stdout
 
 
 async def test_the_chart_mounts_each_file_and_grants_what_rbac_prints_for_it():

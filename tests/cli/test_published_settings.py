@@ -52,7 +52,9 @@ async def test_a_tenant_is_told_what_the_grouper_decided(admin, space, start_gro
 
         only_in_the_image = json.dumps([{"name": "fancy", "package": "acme", "kinds": ["Job.batch"]}])
         await admin.patch(CONFIG_MAPS, config_map_of("grouper"), {"data": {"plugins": only_in_the_image}})
-        assert "plugin fancy, which is not installed here" in (await as_tenant(member))["notes"][0]
+        told = await as_tenant(member)
+        assert "plugin fancy, which is not installed here" in told["notes"][0]
+        assert told["podGroups"][0]["metadata"]["uid"], "it shows the stored group, and no guess"
 
     for data, cause in ((None, "is empty"), ({"flags": "[1]"}, "is not understood")):
         await admin.patch(CONFIG_MAPS, config_map_of("grouper"), {"data": data})

@@ -106,6 +106,8 @@ def test_the_example_karta_gives_its_gang():
 
 async def test_only_strict_makes_a_problem_fail_and_a_flag_stands_for_the_namespaces_label():
     unedited = json.dumps(job(None, annotations=WHOLE))
-    flags = (), ("--strict",), ("--strict", "--namespace-scheduler=kai-scheduler")
+    flags = (), ("--strict",), *(("--strict", f"--namespace-scheduler={each}") for each in ("kai-scheduler", "volcano"))
     results = [await cli("explain", "-f", "-", *each, stdin=unedited) for each in flags]
-    assert [(each.returncode, "get no gang" in each.stdout) for each in results] == [(0, True), (1, True), (0, False)]
+    outcomes = [(each.returncode, "get no gang" in each.stdout) for each in results]
+    assert outcomes == [(0, True), (1, True), (0, False), (0, False)]
+    assert "for Volcano" in results[-1].stdout

@@ -89,7 +89,8 @@ def test_a_built_in_can_be_overridden(version):
     assert hub.claims[Gvk("batch", "v1", "CronJob")].package == BUILT_IN
 
 
-def test_the_guides_examples_run_and_its_files_are_the_example_package():
+def test_the_guides_examples_run_and_its_files_are_the_example_package(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples/acme-sweep")
     guide = (ROOT / "docs/plugins.md").read_text()
     for name in ("acme_sweep.py", "sweep.yaml"):
         assert (ROOT / "examples/acme-sweep" / name).read_text() in guide

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterator
 
+from kubeio.client import Client, Query
 from kubeio.clock import age
 from kubeio.resources import DEPLOYMENTS, LEASES, PODS, Json, Key, has_condition
 from podmuster.inspect.doctor.findings import Expected, Finding, Findings
@@ -18,25 +19,40 @@ async def check_daemons(expected: Expected) -> Findings:
             yield finding
 
 
+async def deployment_of(client: Client, name: str) -> Json | None:
+    return next(iter(await client.list(DEPLOYMENTS, query=_labelled(name))), None)
+
+
+def arguments_of(deployment: Json | None) -> list[str]:
+    return deployment["spec"]["template"]["spec"]["containers"][0].get("args", []) if deployment else []
+
+
+def _labelled(name: str) -> Query:
+    return {"labelSelector": f"app.kubernetes.io/name=podmuster,app.kubernetes.io/component={name}"}
+
+
 async def _daemon(expected: Expected, name: str) -> list[Finding]:
     client, namespace = expected.client, expected.decider.settings.namespace
-    ours = {"labelSelector": f"app.kubernetes.io/name=podmuster,app.kubernetes.io/component={name}"}
-    deployment = next(iter(await client.list(DEPLOYMENTS, query=ours)), None)
+    deployment = await deployment_of(client, name)
     namespace = deployment["metadata"]["namespace"] if deployment else namespace
     leads = await _is_renewed(expected, (namespace, f"podmuster-{name}"))
     if deployment is None and leads is None:
         return []  # it runs outside the cluster and without --leader-elect, if at all, and leaves no sign
-    pods = await client.list(PODS, namespace, ours)
+    pods = await client.list(PODS, namespace, _labelled(name))
     ready, waiting = sum(map(_is_ready, pods)), sorted({reason for pod in pods for reason in _waiting_reasons(pod)})
     wanted = deployment["spec"].get("replicas", 1) if deployment else 0
     state = f"{ready} of {wanted} replicas are ready" + (f" ({', '.join(waiting)})" if waiting else "")
-    remedy = f"see `kubectl -n {namespace} logs deploy/podmuster-{name}`, and the events of its pods"
-    runs = leads or (ready and not _elects(deployment))
+    stuck = next((pod for pod in pods if _is_stuck(pod)), None)
+    source = stuck["metadata"]["name"] if stuck else f"deploy/podmuster-{name}"
+    remedy = f"see `kubectl -n {namespace} logs {source}`, and the events of its pods"
+    runs = leads or (ready and "--leader-elect=false" in arguments_of(deployment))
     if not runs or (waiting and not ready):
         cause = state if deployment and not ready else "nothing renews its Lease"
         return [Finding("fail", name, f"the {name} is down, so {_CONSEQUENCES[name]}: {cause}", remedy)]
     if ready < wanted:
         return [Finding("warn", name, f"the {name} runs, but only {state}", remedy)]
+    if stuck:
+        return [Finding("fail", name, f"the {name}'s rollout is stuck, and its old replicas serve on: {state}", remedy)]
     return [Finding("ok", name, f"the {name} runs" + (f", and {state}" if deployment else ""))]
 
 
@@ -53,9 +69,9 @@ async def _is_renewed(expected: Expected, key: Key) -> bool | None:
     return bool(later.get("holderIdentity")) and later.get("renewTime") != spec.get("renewTime")
 
 
-def _elects(deployment: Json | None) -> bool:
-    containers = deployment["spec"]["template"]["spec"]["containers"] if deployment else []
-    return all("--leader-elect=false" not in each.get("args", ()) for each in containers)
+def _is_stuck(pod: Json) -> bool:
+    is_meant_to_run = "deletionTimestamp" not in pod["metadata"] and pod.get("status", {}).get("phase") != "Failed"
+    return is_meant_to_run and any(reason != "ContainerCreating" for reason in _waiting_reasons(pod))
 
 
 def _is_ready(pod: Json) -> bool:

@@ -23,6 +23,12 @@ class Finding:
 
 
 Findings = AsyncIterator[Finding]
+MAX_NAMED = 5
+
+
+def some_of(names: list[str]) -> str:
+    more = len(names) - MAX_NAMED
+    return ", ".join(names[:MAX_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 @dataclass

@@ -17,10 +17,9 @@ from grouper.queues.reviews import is_granted
 from kubeio.decoding import shape
 from kubeio.errors import NotServed
 from kubeio.resources import ADMISSION_POLICIES, ADMISSION_POLICY_BINDINGS, CRDS
-from podmuster.inspect.doctor.findings import Expected, Finding, Findings
+from podmuster.inspect.doctor.findings import Expected, Finding, Findings, some_of
 
 TOPIC = "queue access"
-MAX_NAMED = 5
 
 
 async def check_defaults(expected: Expected) -> Findings:
@@ -31,7 +30,7 @@ async def check_defaults(expected: Expected) -> Findings:
         if isinstance(target, HasQueues) and target.queues.default:
             use = QueueUse(target.queues, "default", target.queues.default)
             if problem := await problem_of(use, reader):
-                yield Finding("warn", "queue", problem.message, "or give every workload a queue label")
+                yield Finding("warn", "queue", problem.message, "mend that queue, or give every workload a queue label")
             else:
                 yield Finding("ok", "queue", f"{target.name}'s default queue, {use.name}, exists and is open")
 
@@ -64,7 +63,9 @@ async def check_schedulers(expected: Expected) -> Findings:
     for target in expected.decider.enabled:
         if target.groups and (rules := grants.grant_rules(target)) and rules.needs:
             crd = await expected.client.get(CRDS, ("", target.groups.crd_name))
-            is_met = crd is not None and rules.is_met(crd)
+            if crd is None:  # another check tells of that
+                continue
+            is_met = rules.is_met(crd)
             text = f"enforcement under {target.name} needs {rules.needs}; by its CRD, this one is "
             if is_met or is_off:
                 yield Finding("ok", TOPIC, text + ("recent enough" if is_met else "older"))
@@ -83,13 +84,13 @@ async def check_grants(expected: Expected) -> Findings:
     if not lacking:
         yield Finding("ok", TOPIC, "every group's namespace may use its queue")
     elif expected.decider.settings.queue_access == "off":  # then it is no fault, and may be true of every namespace
-        pairs = _some([f"{use.name} in {use.namespace}" for use in lacking])
-        yield Finding("ok", TOPIC, f"without further grants, enforce would refuse new groups of the queues {pairs}")
+        pairs = some_of([f"{use.name} in {use.namespace}" for use in lacking])
+        yield Finding("ok", TOPIC, f"before you set it to enforce, grant the queues {pairs}")
     else:
         for use in lacking:
             text = (
                 f"namespace {use.namespace} may not use queue {use.name} of {use.rules.kind.group}, so enforce refuses "
-                f"new groups like {_some(groups[use])}"
+                f"new groups like {some_of(groups[use])}"
             )
             yield Finding("warn", TOPIC, text, grants.remedy(use))
 
@@ -102,8 +103,3 @@ async def _groups_by_grant(expected: Expected, target: Target) -> dict[QueueUse,
                 if use := grants.grant_needed(target, group.namespace, groups.queue_of(group)):
                     found.setdefault(use, []).append(group.name)
     return found
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - MAX_NAMED
-    return ", ".join(names[:MAX_NAMED]) + (f" and {more} more" if more > 0 else "")

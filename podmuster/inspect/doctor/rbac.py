@@ -23,7 +23,9 @@ async def check_rbac(expected: Expected) -> Findings:
     for (account, who), rules in needs.items():
         if denied := await _denied(expected, f"system:serviceaccount:{namespace}:{account}", rules):
             lacks, listed = True, ", ".join(denied[:4]) + (", ..." if denied[4:] else "")
-            yield Finding("fail", "RBAC", f"{who} may not {listed}", "apply what `podmuster rbac` prints")
+            yield Finding(
+                "fail", "RBAC", f"{who} may not {listed}", "upgrade the chart, or apply what `podmuster rbac` prints"
+            )
     if not lacks:
         yield Finding("ok", "RBAC", "the service accounts have every right that they and the plugins need")
 

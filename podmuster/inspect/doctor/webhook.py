@@ -10,7 +10,7 @@ from grouper.decision.scope import DEFAULT_SCHEDULER
 from grouper.model.target import Target
 from kubeio.errors import ApiError
 from kubeio.resources import MUTATING_WEBHOOKS, NAMESPACES, PODS
-from podmuster.inspect.doctor.findings import Expected, Finding, Findings
+from podmuster.inspect.doctor.findings import Expected, Finding, Findings, some_of
 from podmuster.schedulers import how_to_serve
 
 
@@ -35,6 +35,7 @@ async def check_webhook(expected: Expected) -> Findings:
 
 async def check_namespaces(expected: Expected) -> Findings:
     served = expected.decider.by_scheduler
+    taken_on: dict[str, list[str]] = {}
     for each in await expected.client.list(NAMESPACES, query={"labelSelector": marks.SCHEDULER}):
         name, chosen = each["metadata"]["name"], each["metadata"]["labels"][marks.SCHEDULER]
         if chosen in ("", DEFAULT_SCHEDULER):
@@ -43,11 +44,13 @@ async def check_namespaces(expected: Expected) -> Findings:
             text = f"the namespace {name} is exempt, so its label {marks.SCHEDULER} does nothing"
             yield Finding("warn", "namespaces", text, "remove the label, or the exemption")
         elif chosen in served:
-            yield Finding("ok", "namespaces", f"the pods of {name} get the scheduler {chosen}")
+            taken_on.setdefault(chosen, []).append(name)
         else:
             text = f"the pods of {name} are refused, as its label {marks.SCHEDULER} names {chosen}, which is not served"
             remedy = how_to_serve(expected.decider, chosen) or f"set it to {' or '.join(served)}"
             yield Finding("fail", "namespaces", text, remedy)
+    for scheduler, names in taken_on.items():
+        yield Finding("ok", "namespaces", f"the pods of {some_of(names)} get the scheduler {scheduler}")
 
 
 async def _dry_run(expected: Expected, namespace: str, scheduler: str, target: Target) -> Finding:

@@ -1,8 +1,8 @@
 """Finds why a workload is not running, in what Kubernetes, its operator and its scheduler have written down.
 
 It reads the conditions and the events of the workload, of all that it owns at any depth, of its groups, and of its
-pods and their nodes. Whatever those report as trouble is a cause, also if podmuster has never heard of it. Only the
-next step depends on what is said.
+pods, their volume claims and their nodes. Whatever those report as trouble is a cause, also if podmuster has never
+heard of it. Only the next step depends on what is said.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from binder.model import volume_claims
 from grouper import report
 from grouper.api import InvalidWorkload, Object
 from grouper.api.objects import in_phase_of
@@ -22,7 +23,7 @@ from kubeio.clock import age_text, unix_time
 from kubeio.resources import Json, has_condition
 from podmuster.inspect.explain.explanation import Cause
 from podmuster.inspect.explain.next_steps import OF_A_QUEUE, next_step
-from podmuster.inspect.pod_status import container_trouble, one_line, rejection, scheduler_message
+from podmuster.inspect.pod_status import container_trouble, failed_condition, one_line, rejection, scheduler_message
 
 MAX_CAUSES = 8
 REPEAT_SECONDS = 330
@@ -33,8 +34,15 @@ BATCH_SECONDS = 2
 _BAD_WHEN_TRUE = re.compile("fail|error|invalid|degraded|evict|preempt|unschedulable|disruption", re.IGNORECASE)
 _GOOD_WHEN_TRUE = ("Progressing",)
 _EVICTION = re.compile("evict|preempt|reclaim|ReservationLost|DriverUpgrade", re.IGNORECASE)
+_CONSEQUENCE = re.compile("reports (ProgressDeadlineExceeded|FailedJobs)")
+"""These only say that something below has gone wrong."""
 OF_THE_SCHEDULER = ("Unschedulable", "FailedScheduling")
 _NEVER_STARTED = ("ContainerCreating", "PodInitializing")
+_HARMLESS = ("MissingClusterDNS", "DNSConfigForming", "FailedToRetrieveImagePullSecret")
+"""The kubelet warns of these, and goes on."""
+_SKIPPED_RUN = "JobAlreadyActive"
+"""A CronJob's event, which is Normal though it says why no new Job starts."""
+_AWAITS_ITS_POD = ("WaitForFirstConsumer", "WaitForPodScheduled")
 
 
 @dataclass
@@ -46,6 +54,8 @@ class Evidence:
     groups: list[Json] = field(default_factory=list)
     pods: list[Json] = field(default_factory=list)
     nodes: dict[str, Json] = field(default_factory=dict)
+    claims: dict[str, Json | None] = field(default_factory=dict)
+    """The volume claims of pods that have no node, by name. None for one that does not exist."""
     events: list[Json] = field(default_factory=list)
     """Those of the namespace that are not routine, and all those of the workload and its groups."""
     refused_quota: dict[str, str] = field(default_factory=dict)
@@ -63,10 +73,10 @@ def causes(evidence: Evidence) -> list[Cause]:
         for name, why in evidence.refused_quota.items()
     ]
     found += [*_suspensions(() if found else evidence.owners), *_on_pods(evidence)]  # a quota system suspends it too
-    if found or _is_amiss(evidence):
-        found += [*_refusals(evidence), *_evictions(evidence), *_from_the_scheduler(evidence)]
+    if found or is_amiss(evidence):
+        found += [*_on_claims(evidence), *_refusals(evidence), *_evictions(evidence), *_from_the_scheduler(evidence)]
     alike: dict[str, list[Cause]] = {}
-    for cause in found:
+    for cause in [each for each in found if not _CONSEQUENCE.search(each.text)] or found:
         alike.setdefault(cause.likeness or cause.text, []).append(cause)
     return [_first_of(each) for each in alike.values()][:MAX_CAUSES]
 
@@ -76,7 +86,7 @@ def _first_of(alike: Sequence[Cause]) -> Cause:
     return alike[0]._replace(text=f"{alike[0].text} (and {others} more like it)") if others > 0 else alike[0]
 
 
-def _is_amiss(evidence: Evidence) -> bool:
+def is_amiss(evidence: Evidence) -> bool:
     """Events outlast their cause, so they are no news of a workload whose pods all exist and run."""
     live = _live(evidence.pods)
     return (
@@ -112,7 +122,9 @@ def _refusals(evidence: Evidence) -> Iterator[Cause]:
         warnings = [
             each
             for each in _about(evidence.events, {owner.uid})
-            if each.get("type") == "Warning" and not is_the_groupers(each) and _time(each) + BATCH_SECONDS >= newest
+            if (each.get("type") == "Warning" or each.get("reason") == _SKIPPED_RUN)
+            and not is_the_groupers(each)
+            and _time(each) + BATCH_SECONDS >= newest
         ]
         said = [(each.get("reason"), each.get("message"), _when(each)) for each in _latest_by_reason(warnings)]
         said += [(each.get("reason") or each["type"], each.get("message"), "") for each in _bad_conditions(raw)]
@@ -170,13 +182,48 @@ def _on_pods(evidence: Evidence) -> Iterator[Cause]:
             holders = ", ".join(raw["metadata"].get("finalizers") or ())
             step = f"see the controller of its finalizer {holders}" if holders else f"see whether {node} is up"
             yield Cause(str(pod), f"{pod} has been stuck Terminating for {late}", step, f"terminating {holders}")
-        elif trouble and not pod.terminating and not (pod.finished and has_live and not _is_amiss(evidence)):
+        elif trouble and not pod.terminating and not (pod.finished and has_live and not is_amiss(evidence)):
             yield Cause(str(pod), f"{pod}: {trouble}", next_step(trouble, pod), _without_names(trouble))
         elif node and is_live(pod) and not _runs(raw):
-            for event in _latest_by_reason(warnings.get(pod.uid, ())):
-                if event.get("reason") not in OF_THE_SCHEDULER and not is_the_groupers(event):
-                    text = f"{pod} reports {event.get('reason')}{_when(event)}: {one_line(event.get('message'))}"
-                    yield Cause(str(pod), text, next_step(text, pod), event.get("reason", ""))
+            yield from _not_ready(raw, warnings.get(pod.uid, ()))
+
+
+def _not_ready(raw: Json, warnings: Iterable[Json]) -> Iterator[Cause]:
+    """For a pod on a node, none of whose containers has failed."""
+    pod, beside_the_point = Object(raw), (*OF_THE_SCHEDULER, *_HARMLESS)
+    sidecars = {each["name"] for each in raw["spec"].get("initContainers", ()) if each.get("restartPolicy")}
+    telling = [each for each in warnings if each.get("reason") not in beside_the_point and not is_the_groupers(each)]
+    for event in _latest_by_reason(telling):
+        text = f"{pod} reports {event.get('reason')}{_when(event)}: {one_line(event.get('message'))}"
+        yield Cause(str(pod), text, next_step(text, pod), event.get("reason", ""))
+    for each in raw["status"].get("initContainerStatuses") or ():
+        if (name := each["name"]) not in sidecars and (since := each["state"].get("running", {}).get("startedAt")):
+            step = f"see what it waits for: `kubectl -n {pod.namespace} logs {pod.name} -c {name}`"
+            yield Cause(str(pod), f"{pod}: its init container {name} has run for {age_text(since)}", step, name)
+    if not telling and raw["status"].get("phase") == "Running" and (why := failed_condition(raw, "Ready")):
+        yield Cause(str(pod), f"{pod} runs, and is not Ready: {why}", next_step(why, pod), why)
+
+
+def _on_claims(evidence: Evidence) -> Iterator[Cause]:
+    """A scheduler may only say that a pod is unschedulable, when it is the pod's volume that cannot be had."""
+    events = _by_uid(evidence.events)
+    for raw in (each for each in _live(evidence.pods) if not each["spec"].get("nodeName")):
+        pod = Object(raw)
+        for name in (name for name, _ in volume_claims(pod.name, raw["spec"]) if name in evidence.claims):
+            needs = f"{pod} needs the PersistentVolumeClaim {name}"
+            if (claim := evidence.claims[name]) is None:
+                step = "create it, or correct its name in the pod template"
+                yield Cause(str(pod), f"{needs}, which does not exist", step, "no claim")
+            elif claim["status"].get("phase") != "Bound":
+                told = (
+                    each
+                    for each in events.get(claim["metadata"]["uid"], ())
+                    if each.get("reason") not in _AWAITS_ITS_POD
+                )
+                for event in _latest_by_reason(told)[:1]:
+                    text = f"{needs}, which has no volume ({event.get('reason')}: {one_line(event.get('message'))})"
+                    step = f"add a volume, or mend its provisioner: `kubectl -n {pod.namespace} describe pvc {name}`"
+                    yield Cause(str(pod), text, step, event.get("reason", ""))
 
 
 def _why_node_is_lost(node: Json | None) -> str:

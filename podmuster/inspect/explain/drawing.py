@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from rich.console import Group as Stack
@@ -28,9 +28,12 @@ MAX_BRANCHES = 12
 
 def draw(explanation: Explanation) -> RenderableType:
     said = [*explanation.problems, *(cause.text for cause in explanation.causes)]
-    parts: list[RenderableType] = [
-        (_group if each.decisions else _stored_group)(_without(each, said)) for each in explanation.groups
-    ]
+    parts: list[RenderableType] = []
+    for first, *others in _alike_groups(explanation.groups):
+        table = (_group if first.decisions else _stored_group)(_without(first, said))
+        if others:
+            table.add_row("Likewise", f"{len(others)} more of its pods, each in a group of its own")
+        parts.append(table)
     drawn = {id(decision) for group in explanation.groups for decision in group.bystanders}
     alike: dict[tuple[Outcome, str], list[Decision]] = {}
     for decision in (each for each in explanation.ungrouped if id(each) not in drawn):
@@ -43,8 +46,22 @@ def draw(explanation: Explanation) -> RenderableType:
     for cause in explanation.causes:
         rows += [("Cause", Text(cause.text, "bold red")), ("Next", Text(cause.next_step))]
     rows += [("Problem", Text(each, "red")) for each in explanation.problems]
+    rows += [("State", Text("it runs, and all its pods are Ready", "green"))] if explanation.runs else []
     parts += [_rows(*rows)] if rows else []
     return Stack(*[each for part in parts for each in (part, "")][:-1])
+
+
+def _alike_groups(groups: Sequence[GroupExplanation]) -> Iterable[list[GroupExplanation]]:
+    """A Deployment has a group for each pod, and may have a thousand pods."""
+    found: dict[object, list[GroupExplanation]] = {}
+    for each in groups:
+        if each.decisions and each.decision.has_own_group:
+            owners = tuple(owner.uid for owner in each.decision.chain)
+            key: object = each.target, owners, len(each.live), tuple(wait.reason for wait in each.waits), *each.notes
+        else:
+            key = id(each)
+        found.setdefault(key, []).append(each)
+    return found.values()
 
 
 def _without(group: GroupExplanation, said: Sequence[str]) -> GroupExplanation:
@@ -133,8 +150,8 @@ def _stored_group(group: GroupExplanation) -> Table:
     rows.append(("Pods", _pod_counts(status.live.total(), status.bound.total(), status.ended)))
     if stored and (queue := stored_queue(group.target, stored).name):
         rows.append(("Queue", Text(queue)))
-    if group.bystanders:
-        rows.append(_outcome(group.bystanders[0]))
+    if first := next(iter(group.bystanders), None):
+        rows.append(("Note", Text(first.reason)) if group.target.is_marked(first.pod) else _outcome(first))
     rows += [("Note", Text(note)) for note in group.notes]
     return _rows(*rows, *(("Waiting for", Text(reason, "yellow")) for reason in group.waiting))
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 
+from binder.model import volume_claims
+from binder.steps.volumes import CLAIMS
 from grouper import marks
 from grouper.api import Object
 from grouper.decision.decide import Decider
@@ -17,8 +20,9 @@ from kubeio.clock import age_text
 from kubeio.errors import ApiError
 from kubeio.resources import EVENTS, NODES, Json, has_condition
 from kubeio.tasks import gathered
-from podmuster.inspect.explain.causes import OF_THE_SCHEDULER, Evidence, causes, is_the_groupers, stamp_of
+from podmuster.inspect.explain.causes import OF_THE_SCHEDULER, Evidence, causes, is_amiss, is_the_groupers, stamp_of
 from podmuster.inspect.explain.explanation import Cause, Explanation
+from podmuster.inspect.explain.misplaced_keys import misplaced, uses_in
 from podmuster.inspect.explain.related import MAX_READS, OwnerGraph
 from podmuster.inspect.explain.waiting import SAID_NOTHING
 from podmuster.inspect.pod_status import one_line
@@ -64,6 +68,7 @@ class Detective:
         pods = dict.fromkeys((*(each.pod.uid for each in real), *chain))  # a leader owns its workers
         evidence.pods = [self._pods[uid] for uid in pods if uid in self._pods]
         evidence.nodes = await self._nodes_of(evidence.pods, explanation)
+        evidence.claims = await self._claims_of(evidence.pods, about.namespace)
         concerned = {*owners, *pods, *(each.desired.owner.uid for each in real if each.desired)}
         evidence.refused_quota = await self._refused_quota(evidence, concerned, explanation)
         first = {group.waits[0].reason for group in explanation.groups if group.waits and group.status}
@@ -72,6 +77,8 @@ class Detective:
 
         relatives = [self._pods[uid] for uid in below if uid in self._pods] if evidence.lacks_pods else []
         explanation.causes = [*self._strays(relatives, explanation), *causes(evidence)]
+        explanation.problems += misplaced([use for raw in evidence.owners[:1] for use in uses_in(raw)], self._decider)
+        explanation.runs = not (explanation.causes or is_amiss(evidence) or any(g.waits for g in explanation.groups))
         for group in explanation.groups if explanation.causes else ():
             group.details = [each for each in group.details if not each.endswith(SAID_NOTHING)]
         events = (each for each in evidence.events if each["involvedObject"].get("uid") in concerned)
@@ -115,6 +122,19 @@ class Detective:
         if any(isinstance(each, ApiError) for each in found) and not all(has_condition(pod, "Ready") for pod in pods):
             explanation.notes.append("You may not read nodes, so it is not known whether its pods' nodes are up.")
         return {name: node for name, node in zip(names, found, strict=True) if isinstance(node, dict)}
+
+    async def _claims_of(self, pods: Sequence[Json], namespace: str) -> dict[str, Json | None]:
+        """None of them if they cannot be read."""
+        waiting = (pod for pod in pods if not pod["spec"].get("nodeName"))
+        named = (name for pod in waiting for name, _ in volume_claims(pod["metadata"]["name"], pod["spec"]))
+        names = list(dict.fromkeys(named))
+        with contextlib.suppress(ApiError):
+            if len(names) > MAX_READS:
+                listed = {each["metadata"]["name"]: each for each in await self._client.list(CLAIMS, namespace)}
+                return {name: listed.get(name) for name in names}
+            found = await gathered(self._client.get(CLAIMS, (namespace, name)) for name in names)
+            return dict(zip(names, found, strict=True))
+        return {}
 
     def _strays(self, relatives: Sequence[Json], explanation: Explanation) -> Iterator[Cause]:
         """A pod of the workload that its gang waits for in vain, as another scheduler is to place it."""

@@ -142,7 +142,9 @@ class Explanation:
     causes: list[Cause] = field(default_factory=list)
     history: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    """In a preview: what would be refused or warned of, or would do nothing."""
+    """The keys that do nothing. In a preview, also what would be refused or warned of."""
+    runs: bool = False
+    """It has all its pods, and they are Ready."""
     failed: bool = False
     """Whether some workload cannot be grouped."""
     _by_name: dict[tuple[Target, str, str], GroupExplanation] = field(default_factory=dict, init=False)
@@ -175,6 +177,7 @@ class Explanation:
             "pods": [{"outcome": decision.outcome, **decision.log_fields()} for decision in self.decisions],
             "notes": self.notes,
             "causes": [{"about": each.about, "cause": each.text, "next": each.next_step} for each in self.causes],
+            "runs": self.runs,
             "history": self.history,
             "problems": self.problems,
         }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from grouper.api import Group, Object
@@ -21,7 +21,7 @@ from grouper.sizing import is_counted
 from kubeio.client import Client
 from kubeio.errors import Forbidden
 from kubeio.names import fit_subdomain
-from kubeio.resources import PODS, Json
+from kubeio.resources import NAMESPACES, PODS, Json
 from podmuster.inspect.explain.evidence import Detective, why_not_served
 from podmuster.inspect.explain.explanation import Explanation
 from podmuster.inspect.explain.previews import from_manifests
@@ -35,7 +35,9 @@ Decided = tuple[Decision, Target | None]
 class Explainer:
     """Reads one namespace, and writes nothing. It reads the owners only of the pods that are concerned."""
 
-    def __init__(self, client: Client, decider: Decider, namespace: str) -> None:
+    def __init__(self, client: Client, decider: Decider, namespace: str, lacking: Collection[str] = ()) -> None:
+        """`lacking` are the kinds, as `Kind.group`, whose plugins only the grouper has."""
+        self._lacking = lacking
         self._client = client
         self._decider = decider
         self._namespace = namespace
@@ -55,7 +57,7 @@ class Explainer:
             explanation.notes += filter(None, [ending := _ending(subject)])
             detective = Detective(self._client, self._decider, owners, self._pods)
             if not (asked or ending or self._target_of_group(subject)):
-                await detective.investigate(subject, explanation := self._preview(subject))
+                await detective.investigate(subject, explanation := await self._preview(subject))
                 return explanation
             siblings = await self._siblings(asked, owners)
             for decision, target in {id(each[0]): each for each in (*asked, *siblings)}.values():
@@ -123,16 +125,25 @@ class Explainer:
                 each for each in self._decider.targets if isinstance(each, QuotaSystem) and each.is_marked(pod)
             ]
             targets += [scheduler] if scheduler else []
-            self._decided[uid] = [(await _UsersReader(self._store, pod).decide(target), target) for target in targets]
+            self._decided[uid] = [(await self._decision(pod, target), target) for target in targets]
             if not targets:
                 reason = why_not_served(self._decider, pod.text("spec.schedulerName"), self._namespace)
                 self._decided[uid] = [(Decision(pod, Outcome.SKIPPED, reason), None)]
         return [each for uid in uids for each in self._decided[uid]]
 
-    def _preview(self, subject: Json) -> Explanation:
-        alone = subject | {"metadata": {k: v for k, v in subject["metadata"].items() if k != "ownerReferences"}}
-        explanation = from_manifests(self._decider, [alone], self._namespace, None)
-        explanation.problems.clear()  # its namespace may give it a scheduler, and the evidence says what did go wrong
+    async def _decision(self, pod: Object, target: Target) -> Decision:
+        """Without the grouper's plugin, the gang would come out wrong here. The stored group is then shown as it is."""
+        decision = await _UsersReader(self._store, pod).decide(target)
+        if any(f"{owner.kind}.{owner.gvk.group}" in self._lacking for owner in decision.chain):
+            return Decision(pod, Outcome.SKIPPED, "only the grouper has the plugin for it", chain=decision.chain)
+        return decision
+
+    async def _preview(self, subject: Json) -> Explanation:
+        manifests = [subject | {"metadata": {k: v for k, v in subject["metadata"].items() if k != "ownerReferences"}}]
+        with contextlib.suppress(Forbidden):  # it may give the pods their scheduler and their queue
+            manifests += filter(None, [await self._client.get(NAMESPACES, ("", self._namespace))])
+        explanation = from_manifests(self._decider, manifests, self._namespace, None)
+        explanation.problems.clear()  # the evidence says what did go wrong
         explanation.notes.insert(0, f"{Object(subject)} has no pods, so this is a preview.")
         return explanation
 

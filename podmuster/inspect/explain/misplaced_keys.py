@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from enum import Flag, auto
 from functools import cache
 from typing import NamedTuple
@@ -50,7 +50,7 @@ _WRITTEN_BY_PODMUSTER = (
 )
 
 
-def rules(decider: Decider) -> dict[str, Rule]:
+def _rules(decider: Decider) -> dict[str, Rule]:
     """The keys that authors write."""
     anywhere = Place.WORKLOAD | Place.POD
     labels = [marks.GANG_LABEL, marks.ROLE_LABEL, keys.PREEMPTIBILITY, keys.PRIORITY]
@@ -109,8 +109,9 @@ def _templates(value: object, path: str) -> Iterator[tuple[Json, Place, str]]:
         yield from inner
 
 
-def misplaced(uses: Sequence[Use], known: Mapping[str, Rule], own_marks: Sequence[str]) -> Iterator[str]:
-    """`own_marks` are the targets' keys with podmuster's prefix, which a copy of a stored pod has."""
+def misplaced(uses: Sequence[Use], decider: Decider) -> Iterator[str]:
+    known = _rules(decider)
+    own_marks = [each.mark for each in decider.targets if isinstance(each, QuotaSystem)]  # a stored pod has these
     names = tuple(known)
     in_effect = {use.key for use in uses if (rule := known.get(use.key)) and _fits(use, rule)}
     for use in uses:

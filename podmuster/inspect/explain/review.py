@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Iterator, Sequence
 
 from binder.admission.mutate import mutated, random_suffix
@@ -12,13 +13,14 @@ from grouper import marks
 from grouper.api import Topology, keys
 from grouper.decision.decide import Decider
 from grouper.decision.scope import DEFAULT_SCHEDULER
+from grouper.hub import BUILT_IN
 from grouper.model.decision import Decision, Outcome
 from grouper.model.flat import flatten
 from grouper.model.traits import QuotaSystem, UsesBinder
 from grouper.preview import Previewed
-from kubeio.resources import Json
+from kubeio.resources import Gvk, Json
 from podmuster.inspect.explain.explanation import Explanation
-from podmuster.inspect.explain.misplaced_keys import Use, misplaced, pod_templates, rules, uses_in
+from podmuster.inspect.explain.misplaced_keys import Use, misplaced, pod_templates, uses_in
 from podmuster.schedulers import how_to_serve
 
 
@@ -30,8 +32,7 @@ def problems(
     sharing: SharingSettings,
 ) -> list[str]:
     uses = [use for raw in manifests for use in uses_in(raw)]
-    own_marks = [each.mark for each in decider.targets if isinstance(each, QuotaSystem)]
-    found = [*misplaced(uses, rules(decider), own_marks), *_unread_levels(uses, explanation)]
+    found = [*misplaced(uses, decider), *_unread_levels(uses, explanation), *_missed_kinds(manifests, decider)]
     binders = [each.scheduler_name for each in decider.enabled if isinstance(each, UsesBinder)]
     for pod in pods:
         found += (
@@ -54,6 +55,15 @@ def problems(
             split = f"its pods name the schedulers of {' and '.join(sorted(names))}, so neither gets the whole gang"
             found.append(f"{group.decision.workload}: {split}; name the same one in each pod template")
     return list(dict.fromkeys(found))
+
+
+def _missed_kinds(manifests: Sequence[Json], decider: Decider) -> Iterator[str]:
+    """A plugin of the user's own that misspells its kind is never called, and the workload gets no gang."""
+    for gvk in dict.fromkeys(Gvk.of(raw["apiVersion"], raw["kind"]) for raw in manifests):
+        claimed = {each.kind: by for each, by in decider.hub.claims.items() if each.group == gvk.group}
+        for kind in () if decider.hub.declares(gvk) else difflib.get_close_matches(gvk.kind, claimed, 1, 0.8):
+            if claimed[kind].package != BUILT_IN:
+                yield f"the plugin {claimed[kind]} is for the kind {kind}, and not for {gvk.kind}; correct one of them"
 
 
 def _of_scheduler(pod: Previewed, decider: Decider) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Collection
 
 from grouper import sizing
 from grouper.api import Object
@@ -12,11 +13,16 @@ from kubeio.errors import ConfigurationError
 from kubeio.resources import PODS, Gvk, Json, Resource, group_path
 
 
-async def find_object(client: Client, decider: Decider, reference: str, namespace: str) -> Json:
-    """`reference` is KIND/NAME, with the kind spelled in any way that kubectl takes, or a bare name."""
+async def find_object(
+    client: Client, decider: Decider, reference: str, namespace: str, more_kinds: Collection[str] = ()
+) -> Json:
+    """`reference` is KIND/NAME, with the kind spelled in any way that kubectl takes, or a bare name.
+
+    `more_kinds` are workloads too, as `Kind.group`, though the decider has no plugin for them.
+    """
     word, _, name = reference.rpartition("/")
     if not word:
-        return await _find_by_name(client, decider, name, namespace)
+        return await _find_by_name(client, decider, name, namespace, more_kinds)
     word, _, group = word.lower().partition(".")
     candidates = [PODS] if word in ("pod", "pods", "po") and not group else await _resources_called(client, word, group)
     if not candidates:
@@ -29,13 +35,19 @@ async def find_object(client: Client, decider: Decider, reference: str, namespac
     )
 
 
-async def _find_by_name(client: Client, decider: Decider, name: str, namespace: str) -> Json:
+async def _find_by_name(
+    client: Client, decider: Decider, name: str, namespace: str, more_kinds: Collection[str]
+) -> Json:
     """A pod, a group, a gang across workloads, or a workload, in that order."""
     if found := await client.get(PODS, (namespace, name)):
         return found
     groups = [each.groups.resource for each in decider.targets if each.groups]
     names = name, sizing.group_of_gang(namespace, name)
-    workloads = [each for each, _ in await _resources(client) if each.namespaced and decider.hub.match(each.gvk)]
+    workloads = [
+        each
+        for each, _ in await _resources(client)
+        if each.namespaced and (decider.hub.match(each.gvk) or f"{each.gvk.kind}.{each.gvk.group}" in more_kinds)
+    ]
     wanted = [*((each, called) for called in names for each in groups), *((each, name) for each in workloads)]
     reads = (client.get(resource, (namespace, called)) for resource, called in wanted)
     for each in await asyncio.gather(*reads, return_exceptions=True):  # many kinds are forbidden, or not installed
