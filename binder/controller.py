@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
+import time
 from collections.abc import Sequence
 
 import structlog
@@ -42,6 +44,7 @@ class Controller:
         self._binds: WorkQueue[Key] = WorkQueue(
             "binds", self._reconcile, cluster.settings.workers, *delays, flow_of=lambda key: (key[0], "")
         )
+        self._last_bound = 0.0
         self._one_report: Locks[None] = Locks(cluster.timings.lock_patience)
         self._reports: WorkQueue[Attempt] = WorkQueue(
             "reports", self._report, REPORTERS, *delays, flow_of=lambda attempt: (attempt.request.namespace, "")
@@ -152,7 +155,7 @@ class Controller:
         return attempt
 
     def _succeed(self, attempt: Attempt) -> None:
-        attempt.phase = Phase.BOUND
+        attempt.phase, self._last_bound = Phase.BOUND, time.monotonic()
         metrics.BINDS.labels("binding", "bound").inc()
         devices = [device_of(reservation) for reservation in attempt.reservations.values()]
         log.info("pod.bound", **_fields(attempt), **({"devices": devices} if devices else {}))
@@ -161,8 +164,14 @@ class Controller:
     async def _report(self, attempt: Attempt) -> None:
         """Writes a success to the pod, to an event and to the request.
 
-        No pod waits for these writes. So while binds queue up, reports run one at a time and leave the API server free.
+        No pod waits for these writes, and they are three of a bind's four. So they leave the API server to the binds:
+        they wait for a burst to end, and run one at a time for as long as binds queue up.
         """
+        timings = self._cluster.timings
+        if len(self._attempts) > REPORTERS:  # with fewer, it is no burst
+            due = attempt.began + timings.report_delay
+            while (seconds := min(self._last_bound + timings.report_lull, due) - time.monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(seconds)
         async with contextlib.AsyncExitStack() as lock:
             if self._binds.is_behind:
                 with contextlib.suppress(TryLater):  # a report that hangs must not hold up the others

@@ -82,7 +82,12 @@ class ClusterState:
         return not any(group in each.groups for each in served) if served else not pod.sharing_container
 
     def open_requests(self, group: str) -> list[Request]:
-        return self._open_by_group[group]
+        """Those that may need the group. A success is reported late in a burst, and its pod may have ended by then."""
+        return [each for each in self._open_by_group[group] if not self._has_ended(each)]
+
+    def _has_ended(self, request: Request) -> bool:
+        pod = self.pods.get(request.pod_key)
+        return pod is not None and pod.uid == request.pod_uid and not pod.is_active
 
     def is_wanted(self, group: str) -> bool:
         """Whether any pod or open request needs the group's reservation."""

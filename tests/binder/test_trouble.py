@@ -264,3 +264,25 @@ def test_what_is_remembered_of_deleted_pods_is_small_however_large_they_were():
     assert kept < 1 << 20
     usual = {"tolerations": [{"key": "node.kubernetes.io/not-ready", "operator": "Exists"}]}
     assert tolerations_of(usual) is tolerations_of(usual)
+
+
+async def test_reports_wait_for_a_burst_to_end_and_an_ended_pod_frees_its_gpu_meanwhile(stage):
+    async def are_bound(pods):
+        return all([(await stage.space.read(each))["spec"].get("nodeName") for each in pods])
+
+    async def is_free():
+        return not await stage.reservations(group)
+
+    stage.timings, group = BinderTimings(report_lull=3600, report_delay=3600), new_group()
+    pods = [await stage.submit(sharing_pod(f"share-{n}", "0.1"), group) for n in range(8)]
+    await stage.start()
+    await stage.soon(lambda: are_bound(pods))
+    for each in pods:
+        await stage.space.set_phase(each, "Succeeded")
+    await stage.soon(is_free)
+    assert not any([await stage.status(each) for each in pods])
+    await stage.stop()
+    stage.timings = BinderTimings(report_lull=3600, report_delay=0.05)
+    await stage.start()
+    for each in pods:
+        await stage.ended(each, "Succeeded")
