@@ -27,7 +27,9 @@ class ClusterState:
         # No selector can match the labels `runai-gpu-group/<id>`, so this watches all pods. A single watch also shows
         # the changes of pods and of their reservations in order.
         self.pods: Cache[Pod] = Cache(client, PODS, self._pod_of_interest, shape=shape(spec=None, status=None))
-        self.requests: Cache[Request] = Cache(client, BIND_REQUESTS, Request.of, shape=shape(spec=None, status=None))
+        self.requests: Cache[Request] = Cache(
+            client, BIND_REQUESTS, self._request_of_interest, shape=shape(spec=None, status=None)
+        )
         self.nodes: Cache[Node] = Cache(client, NODES, Node.of, shape=shape(spec=["unschedulable"]))
         self._caches = self.pods, self.requests, self.nodes
         self._by_group = self.pods.index(self.groups_of)
@@ -143,21 +145,34 @@ class ClusterState:
         return [self.absorb_pod(raw) for raw in listed]
 
     def _pod_of_interest(self, raw: Json) -> Pod | None:
-        metadata = raw["metadata"]
         is_ours = raw["spec"].get("schedulerName") == self.settings.scheduler_name
-        if (
-            is_ours
-            or metadata["namespace"] == self.settings.reservations.namespace
-            or group_labels(metadata.get("labels", {}))
-        ):
-            return Pod.of(raw)
-        return None
+        return Pod.of(raw) if is_ours or self._may_be_in_a_group(raw) else None
+
+    def _may_be_in_a_group(self, pod: Json) -> bool:
+        metadata = pod["metadata"]
+        return metadata["namespace"] == self.settings.reservations.namespace or bool(
+            group_labels(metadata.get("labels", {}))
+        )
+
+    def _request_of_interest(self, raw: Json) -> Request | None:
+        return Request.of(raw)
+
+
+class _SharingState(ClusterState):
+    """Leaves out the pods and the finished requests that have nothing to do with a shared GPU, which is most."""
+
+    def _pod_of_interest(self, raw: Json) -> Pod | None:
+        return Pod.of(raw) if self._may_be_in_a_group(raw) else None
+
+    def _request_of_interest(self, raw: Json) -> Request | None:
+        is_done = raw.get("status", {}).get("phase") == SUCCEEDED
+        return None if is_done and raw["spec"].get("receivedResourceType") != "Fraction" else Request.of(raw)
 
 
 @contextlib.asynccontextmanager
 async def read_state(client: Client, settings: BinderSettings) -> AsyncIterator[ClusterState]:
-    """Gives the caches that a binder would start with, for tools that only read."""
-    cluster = ClusterState(client, settings)
+    """Gives what a binder would know of shared GPUs at its start, for tools that only read."""
+    cluster = _SharingState(client, settings)
     async with running(cluster.run()):
         for cache in (cluster.pods, cluster.nodes, cluster.requests):
             await cache.first_fill()

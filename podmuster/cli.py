@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import sys
 from typing import NoReturn
@@ -11,21 +13,8 @@ import click
 from kubeio.errors import ApiError, ConfigurationError
 from podmuster.plain_text import printable_traceback, warn
 
-COMMANDS = (
-    "demo",
-    "sandbox",
-    "explain",
-    "gangs",
-    "queues",
-    "doctor",
-    "gpus",
-    "plugins",
-    "rbac",
-    "release",
-    "grouper",
-    "binder",
-    "agent",
-)
+INSPECTIONS = "explain", "gangs", "queues", "doctor", "gpus"
+COMMANDS = "demo", "sandbox", *INSPECTIONS, "plugins", "rbac", "release", "grouper", "binder", "agent"
 
 
 class _Commands(click.Group):
@@ -55,6 +44,10 @@ def kubectl_plugin() -> NoReturn:
 
 
 def main(name: str = "podmuster") -> NoReturn:
+    if sys.argv[1:] and sys.argv[1] in INSPECTIONS:
+        # In a large cluster the garbage collector would take a third of the time, to scan objects that are all in use.
+        gc.disable()
+        atexit.register(gc.freeze)
     sys.excepthook = lambda _type, error, _traceback: click.echo(printable_traceback(error), err=True)
     try:
         sys.exit(podmuster.main(prog_name=name, standalone_mode=False) or 0)

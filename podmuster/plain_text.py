@@ -21,7 +21,7 @@ CONTROLS = re.compile(
 
 def printable(text: str) -> str:
     """With each control character spelt out, as in `\\x1b`."""
-    return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+    return text if text.isprintable() else CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def printable_traceback(error: BaseException) -> str:

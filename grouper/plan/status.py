@@ -118,7 +118,7 @@ class GangStatus:
         """Whether enough of its pods have a node."""
         if self.gang is None or sizing.awaits_its_size(self.gang.min_member):
             return bool(self.bound)
-        return bool(self.bound) and has_quorum(self.gang, self.bound + self.succeeded)
+        return bool(self.bound) and has_quorum(self.gang, self.bound + self.succeeded if self.succeeded else self.bound)
 
     @property
     def is_short(self) -> bool:

@@ -100,9 +100,6 @@ def _chosen(listed: list[Json], wanted: _Wanted) -> list[Json]:
 
 async def _listings(kubeconfig: flags.KubeconfigFlags, wanted: _Wanted) -> AsyncGenerator[list[Json]]:
     """All the gangs, and under a watch all of them again after each change."""
-    # On a large cluster the garbage collector would take a quarter of the time, to scan objects that are all in use.
-    # So it is off until the first listing is made, and then told to pass over what that holds.
-    gc.disable()
     async with connected(kubeconfig) as client:
         published = await read_published(client, "grouper", grouper_config.DEFAULTS)
         if published.is_misread:
@@ -128,7 +125,7 @@ async def _listings(kubeconfig: flags.KubeconfigFlags, wanted: _Wanted) -> Async
                     warn(note)
                 noted = len(lister.notes)
                 listed = [as_json(row) for row in rows]
-                if not gc.isenabled():
+                if wanted.watch and not gc.isenabled():  # a command that goes on needs the collector after all
                     gc.freeze()
                     gc.enable()
                 yield listed

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 
 import click
 
@@ -27,7 +26,6 @@ from podmuster.published import read_published
 def queues(*, namespace: str | None, selector: str, output: str, kubeconfig: flags.KubeconfigFlags) -> None:
     """Show each queue's quota of GPUs, how many its pods hold, and how many they wait for."""
     logs.configure(level="error")
-    gc.disable()  # it would only scan objects that are all in use
     listed = asyncio.run(_look(kubeconfig, namespace, selector))
     if output in MACHINE_FORMATS:
         print_data({"queues": listed}, output)

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
 from grouper.api import Object
 from grouper.api.objects import in_phase_of
@@ -26,7 +26,7 @@ from kubeio.client import Client
 from kubeio.decoding import shape
 from kubeio.discovery import Discovery
 from kubeio.errors import ApiError
-from kubeio.resources import PODS, Key
+from kubeio.resources import PODS, Json, Key
 from podmuster.grouper_config import GrouperConfig
 from podmuster.inspect.gpu_count import SPEC_FIELDS, GpuCounter
 from podmuster.inspect.pod_status import scheduler_message
@@ -35,10 +35,25 @@ from podmuster.inspect.refusals import RefusalEvents
 
 MAX_WORKLOADS_NAMED = 3
 
+
+class _Condition(TypedDict, total=False):
+    type: str
+    status: str
+    reason: str
+    message: str
+
+
 _POD_SHAPE = shape(
     spec={"schedulerName": Any, "schedulingGates": Any, **SPEC_FIELDS},
-    status=("phase", "conditions", "resourceClaimStatuses"),
+    status={"phase": Any, "conditions": list[_Condition] | None, "resourceClaimStatuses": Any},
 )
+
+
+def _pod(raw: Json) -> Object:
+    """Conditions are a large part of a pod, and matter here only while it waits."""
+    if raw["spec"].get("nodeName"):
+        raw.get("status", {}).pop("conditions", None)
+    return in_phase_of(raw)
 
 
 @dataclass(slots=True)
@@ -92,7 +107,7 @@ class GangLister:
         self._discovery = Discovery(client)
         self.notes: dict[str, None] = {}
         """What could not be read, and what that costs."""
-        self.pods = Cache(client, PODS, in_phase_of, namespace=namespace, same=Object.same_as, shape=_POD_SHAPE)
+        self.pods = Cache(client, PODS, _pod, namespace=namespace, same=Object.same_as, shape=_POD_SHAPE)
         self.groups = {
             target: Cache(
                 client, target.groups.resource, Object, namespace=namespace, same=Object.same_as, shape=shape(spec=None)
@@ -128,8 +143,11 @@ class GangLister:
     async def rows(self) -> list[GangRow]:
         """A row for each gang, with the longest wait first. The caches must have been filled, or have failed to."""
         rows: list[GangRow] = []
+        by_target: dict[Target | None, list[Object]] = {}
+        for pod in self.pods.values():
+            by_target.setdefault(self._decider.by_scheduler.get(pod.data["spec"].get("schedulerName")), []).append(pod)
         for target in self._decider.targets:
-            own = list(filter(self._is_selected, self._rows_of(target)))
+            own = list(filter(self._is_selected, self._rows_of(target, by_target)))
             await self._add_gpus(own)
             await self._add_quota_reasons(target, [row for row in own if row.status.pending])
             await self._add_queue_problems(target, [row for row in own if row.status.pending])
@@ -139,17 +157,17 @@ class GangLister:
             rows, key=lambda row: (row.status.waiting_since or "~", not row.status.is_short, row.namespace, row.name)
         )
 
-    def _rows_of(self, target: Target) -> Iterator[GangRow]:
-        cache, served = self.groups.get(target), self._decider.by_scheduler
+    def _rows_of(self, target: Target, by_target: Mapping[Target | None, Sequence[Object]]) -> Iterator[GangRow]:
+        """`by_target` has the pods by the target that serves their scheduler. A quota system may have any of them."""
+        cache = self.groups.get(target)
         members: dict[Key, list[Object]] = {key: [] for key in cache.keys()} if cache else {}
         ungrouped: dict[Key, list[Object]] = {}
-        for pod in self.pods.values():
-            spec = pod.data["spec"]
-            its_target = served.get(spec.get("schedulerName"))
-            if (name := target.group_of(pod)) and (cache is None or its_target in (None, target)):
-                members.setdefault((pod.namespace, name), []).append(pod)
-            elif its_target is target and is_live(pod) and not spec.get("nodeName"):
-                ungrouped.setdefault((pod.namespace, _owner_of(pod)), []).append(pod)
+        for its_target in by_target if cache is None else (target, None):
+            for pod in by_target.get(its_target, ()):
+                if name := target.group_of(pod):
+                    members.setdefault((pod.namespace, name), []).append(pod)
+                elif its_target is target and is_live(pod) and not pod.data["spec"].get("nodeName"):
+                    ungrouped.setdefault((pod.namespace, _owner_of(pod)), []).append(pod)
         is_unreadable = cache is not None and cache.problem is not None and cache.problem.status != 404
         if cache and is_unreadable and members:
             cost = "so what they need and their queues are not known; ask for the right to list them"
