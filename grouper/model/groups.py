@@ -22,7 +22,7 @@ from grouper.model.decision import Decision, DesiredGroup
 from grouper.model.problems import Problem
 from grouper.model.reads import Reader
 from grouper.model.standing import standing_of
-from kubeio.resources import Json, Resource
+from kubeio.resources import Json, Resource, changes
 
 SHAPE = "shape"
 """The entry of `GroupResource.managed_fields` that holds the minimums and the subgroups."""
@@ -146,6 +146,16 @@ class GroupResource(ABC):
         """The parts of a group whose minimum is this much above that of `spec`. `without_hold` undoes it."""
         raised = self.raised(spec, lambda minimum: min(minimum + pods, INT32_MAX))
         return {"metadata": {"annotations": {marks.RAISED_BY: str(pods)}}, "spec": raised}
+
+    def end_of_wake(self, stored: Object) -> Json:
+        """The merge patch that undoes a wake, for a group whose minimum is not planned anew. Empty if there is none."""
+        if not isinstance(self, ForgetsWaitingPods) or stored.annotations.get(marks.RAISED_BY) != str(
+            self.raise_to_wake
+        ):
+            return {}
+        spec = stored.part("spec").data
+        lowered = self.raised(spec, lambda minimum: minimum - self.raise_to_wake * (minimum >= self.raise_to_wake))
+        return {"metadata": {"annotations": {marks.RAISED_BY: None}}, "spec": changes(spec, lowered)}
 
     @property
     def resource(self) -> Resource:

@@ -81,10 +81,10 @@ class GroupPlan:
         if self.survey.is_vacant:
             wanted = self.survey.sizing.metadata(self.variants[0].desired).get("annotations", {})
             is_same = wanted.items() <= stored.annotations.items()
-            return merge.Update({} if is_same else {"metadata": {"annotations": wanted}})
+            return merge.Update(self.resource.end_of_wake(stored) if is_same else {"metadata": {"annotations": wanted}})
         move_to = self.queue if self.queue != stored_queue(self.target, stored) else None
         if self._is_written_once(stored) and not move_to:
-            return merge.Update()
+            return merge.Update(self.resource.end_of_wake(stored))
         pinned = self.pins.entries if self.pins else {}
         return merge.update(stored, self._manifests, self.target, pinned=pinned, move_to=move_to)
 

@@ -68,12 +68,14 @@ def settle(
 def needs_settling_while_idle(stored: Object) -> bool:
     """Whether `settle` may have something to do for this group, even if no pod asks for it."""
     may_be_deleted = marks.PROVISIONAL in stored.annotations or marks.DELETE_WHEN_EMPTY in stored.annotations
-    return may_be_deleted or sizing.changes_while_idle(stored)
+    return may_be_deleted or marks.RAISED_BY in stored.annotations or sizing.changes_while_idle(stored)
 
 
 def _idle(target: Target, members: GroupMembers, stored: Object, reader: Reader) -> IdlePlan:
     if not needs_settling_while_idle(stored):
         return IdlePlan()
+    if target.groups and (patch := target.groups.end_of_wake(stored)):  # pods that are no members are woken too
+        return IdlePlan(patch)
     pods = members.pods()
     if marks.PROVISIONAL in stored.annotations:
         # If pods name it, they finished before we saw them. If none does, its first pods may still be on their way.

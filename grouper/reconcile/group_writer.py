@@ -6,10 +6,9 @@ import time
 
 import structlog
 
-from grouper import marks, metrics, report
+from grouper import metrics, report
 from grouper.api import Object
 from grouper.cluster.store import Store
-from grouper.model.groups import ForgetsWaitingPods
 from grouper.model.problems import Problem, Reason
 from grouper.model.standing import standing_of
 from grouper.model.target import Target
@@ -94,7 +93,8 @@ class GroupWriter:
         except (Conflict, NotFound) as race:
             await self._groups.refresh(key)
             raise Conflict(409, str(race)) from race
-        self._written("update", key, changed=_changed_fields(patch), cause="no pod asks for it")
+        if not (self._target.groups and self._target.groups.end_of_wake(stored)):
+            self._written("update", key, changed=_changed_fields(patch), cause="no pod asks for it")
         return self._groups.get(key) or stored
 
     async def _delete_idle(self, key: Key, stored: Object, cause: Deletion) -> float | None:
@@ -126,8 +126,7 @@ class GroupWriter:
             raise Conflict(409, "the group has changed")
         if update.patch:
             await self._patch(key, update.patch)
-            wake = str(plan.resource.raise_to_wake) if isinstance(plan.resource, ForgetsWaitingPods) else ""
-            if stored.annotations.get(marks.RAISED_BY) != wake:  # the end of a wake is no news
+            if not plan.resource.end_of_wake(stored):  # that is no news
                 self._log_update(key, stored, plan)
 
     async def _patch(self, key: Key, patch: Json) -> None:

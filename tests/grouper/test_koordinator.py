@@ -24,7 +24,7 @@ def worker(owner, spec=None, **metadata):
 
 
 async def group_of(space, member):
-    return await space.get(GROUPS, annotations_of(member)[marks.GROUPED])
+    return await space.get(GROUPS, annotations_of(member).get(marks.GROUPED) or labels_of(member)[NAME])
 
 
 async def comes_to(space, member, minimum):
@@ -129,3 +129,20 @@ async def test_a_gang_that_pods_declare_by_themselves_is_left_alone_and_passes_t
     async with start_grouper(FLAG):
         member = await space.create(worker(None, annotations={"gang.scheduling.koordinator.sh/name": "theirs"}))
     assert NAME not in labels_of(member) and marks.LEFT_ALONE in annotations_of(member)
+
+
+@pytest.mark.parametrize("kind", ["bare", "orphaned"])
+async def test_a_wake_is_undone_though_nothing_else_is_written_for_the_group(space, proxy, start_grouper, kind):
+    """Each wake would otherwise be the last, and leave a minimum that no pod can meet."""
+    async with start_grouper(FLAG, timings=NEVER_WAKES) as grouper:
+        job = await space.create(workload("Job", "fit"))
+        member = await space.create(pod(job if kind == "orphaned" else None, scheduler=SCHEDULER))
+        await grouper.rest()
+    if kind == "orphaned":
+        await space.patch(member, {"metadata": {"ownerReferences": None}})
+    async with start_grouper(FLAG, timings=GrouperTimings(wake_gang=0.01, wake_longest=0.05)) as grouper:
+        await eventually(lambda: len(proxy.matching(f"^PATCH .*/{space.namespace}/podgroups")) >= 5)
+        await space.bind(member)
+        await grouper.rest()
+        await comes_to(space, member, 1)
+        assert marks.RAISED_BY not in annotations_of(await group_of(space, member))

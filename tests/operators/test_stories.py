@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from kubeio.resources import patched
+from podmuster.sandbox.setup import manifest
 from tests.operators import workloads
 from tests.operators.site import QUIET_SECONDS
 from tests.support.cluster import uid_of
@@ -35,6 +37,13 @@ SERVING = [
 
 def uids(pods):
     return set(map(uid_of, pods))
+
+
+async def test_a_pod_without_an_owner_starts_when_room_comes(site):
+    await site.submit(patched(manifest("v1", "Pod", "lone"), site.template("lone")))
+    await site.rests_at(0, waiting=1)
+    await site.add_room(1)
+    await site.comes_to(1)
 
 
 @pytest.mark.parametrize("make", [*ENDING, *SERVING])
