@@ -10,7 +10,7 @@ from grouper.admission.hooks import CONFIGURATIONS
 from grouper.api import POD, POD_GROUP, Kind
 from grouper.decision.decide import Decider
 from grouper.hub import BUILT_IN, GROUP_CRD, KARTA, NAMESPACE, PRIORITY_CLASS, Hub, installed
-from grouper.model.groups import NeedsStageAffinity, VariesByRelease
+from grouper.model.groups import KeepsNominations, NeedsStageAffinity, VariesByRelease
 from grouper.model.target import Target
 from grouper.model.traits import HasQueues, QuotaSystem, UsesBinder
 from kubeio.discovery import Discovery
@@ -73,6 +73,7 @@ def target_rules(target: Target) -> list[Json]:
     """What an enabled target needs, besides its queues."""
     groups = target.groups.resource if target.groups else None
     writes = [rule(groups.gvk.group, [groups.plural], (*READ, "create", "patch", "delete"))] if groups else []
+    writes += [rule("", ["pods/status"], ["patch"])] if isinstance(target.groups, KeepsNominations) else []
     crds = [target.groups.crd_name] if isinstance(target.groups, VariesByRelease) else []
     topologies = [target.groups.topology_kind] if isinstance(target.groups, NeedsStageAffinity) else []
     by_name = [rule(GROUP_CRD.group, ["customresourcedefinitions"], READ, name) for name in crds]

@@ -24,6 +24,7 @@ from grouper import metrics, report
 from grouper.api import Object
 from grouper.cluster import eviction
 from grouper.cluster.store import Store
+from grouper.contention import nominations
 from grouper.contention.census import Entry
 from grouper.contention.choice import Contender, Deal
 from grouper.contention.gangs import LiveGang, Role
@@ -38,7 +39,7 @@ from kubeio.clock import unix_now, unix_time
 from kubeio.errors import ApiError, Conflict
 from kubeio.events import Recorder
 from kubeio.resources import Json
-from kubeio.tasks import backoff, gathered, wait_briefly
+from kubeio.tasks import backoff, gathered, running, wait_briefly
 
 # In stall timeouts:
 TO_USE_THE_ROOM = 2
@@ -99,7 +100,8 @@ class Round:
     async def _finish(self) -> None:
         if self._is_evicting and self._timeout:
             await self._evict()
-            await self._await_winners()
+            async with running(self._withdraw_nominations()):
+                await self._await_winners()
         for gang, workload in self._movers.items():
             if gang in self._yielded and gang not in self._started and not gang.status.live:
                 gang.field.lost_moves[workload] = self._longer(gang.field.lost_moves.get(workload), free=0)
@@ -228,6 +230,15 @@ class Round:
                 if is_late or not any(gang.standing.move or gang.status.live for gang in waiting):
                     return
                 await asyncio.sleep(self._timings.watch_batch)
+
+    async def _withdraw_nominations(self) -> None:
+        """Again and again, as the scheduler may have been trying a gang when its hold came."""
+        while True:
+            try:
+                await gathered(nominations.withdraw(self._client, gang) for gang in self._holds())
+            except ApiError as error:
+                log.warning("round.step_failed", round=self.name, cause=str(error))
+            await asyncio.sleep(self._timeout / 3)
 
     async def _end_turns(self) -> None:
         def ended(gang: LiveGang, standing: Standing) -> Standing:

@@ -226,6 +226,10 @@ class ForgetsWaitingPods(GroupResource):
     """By how much that change must raise the minimum. With 0, any change will do."""
 
 
+class KeepsNominations(GroupResource):
+    """The scheduler keeps the room for each pod that it nearly placed, even once that pod's group is held."""
+
+
 class ReservesResources(GroupResource):
     """The group states what its pods request in all, and the scheduler keeps that much of the queue free for it."""
 

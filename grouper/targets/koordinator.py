@@ -9,7 +9,7 @@ from functools import cached_property
 
 from grouper.api import Gang, InvalidWorkload, Kind, Object
 from grouper.model.decision import Decision, DesiredGroup
-from grouper.model.groups import HELD_BY, CountsTerminatingPods, group_kind
+from grouper.model.groups import HELD_BY, CountsTerminatingPods, KeepsNominations, group_kind
 from grouper.model.origins import ValueWithOrigin, first_label, queue_from_label, stated_queue
 from grouper.model.target import PodPatch
 from grouper.model.traits import ChargesEachPod, CountsGatedPods, QueueLimit, QueueRules
@@ -22,7 +22,7 @@ GANG, QUOTA = "gang.scheduling.koordinator.sh/", "quota.scheduling.koordinator.s
 ELASTIC_QUOTA = Kind("scheduling.sigs.k8s.io", "v1alpha1", "ElasticQuota", plural="elasticquotas", fields=("spec",))
 
 
-class KoordinatorPodGroups(CoschedulingPodGroups, CountsTerminatingPods):
+class KoordinatorPodGroups(CoschedulingPodGroups, CountsTerminatingPods, KeepsNominations):
     kind = group_kind("scheduling.sigs.k8s.io", "v1alpha1")
     raise_to_wake = HELD_BY  # it tries one pod of a group whenever the group comes to have enough
 

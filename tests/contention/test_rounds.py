@@ -8,6 +8,7 @@ from prometheus_client import REGISTRY
 
 from grouper import marks
 from grouper.cluster.eviction import JOB_FINALIZER
+from grouper.targets.koordinator import KoordinatorPodGroups
 from podmuster.sandbox.setup import manifest
 from tests.support.cluster import Space, annotations_of, eventually, name_of
 from tests.support.commands import cli
@@ -191,6 +192,23 @@ async def test_volcano_reserves_nothing_for_a_held_group(arena, space, start_ref
             return (await arena.group(young))["spec"].get("minResources") == {"nvidia.com/gpu": "3"}
 
         await eventually(reserves_again)
+
+
+async def test_a_held_gang_keeps_no_room_by_nomination_under_koordinator(arena, space, start_referee):
+    async def nominated(owner):
+        return [each["status"].get("nominatedNodeName") for each in await arena.waiting(owner)]
+
+    async def is_withdrawn():
+        return await nominated(young) == [None]
+
+    arena.groups, arena.scheduler = KoordinatorPodGroups().resource, "koord-scheduler"
+    async with start_referee("--koordinator-scheduler-name=koord-scheduler", scheduler="koord-scheduler"):
+        old, young = await arena.two_jobs()
+        for owner in (old, young):
+            await space.patch(*await arena.waiting(owner), {"status": {"nominatedNodeName": arena.right}}, "status")
+        await arena.await_evicted(young, 2)
+        await eventually(is_withdrawn)
+        assert await nominated(old) == [arena.right]
 
 
 async def test_a_gang_in_a_small_rack_is_steered_to_a_large_one_and_not_for_ever(arena, space, start_referee):

@@ -100,6 +100,9 @@ targets:
   - apiGroups: [scheduling.sigs.k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: ['']
+    resources: [pods/status]
+    verbs: [patch]
   queueRules:
   - apiGroups: [scheduling.sigs.k8s.io]
     resources: [elasticquotas]
