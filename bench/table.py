@@ -75,8 +75,9 @@ def _ratio(load):
 
 
 def _notes(load):
-    yield f"Single runs took {load.cell(spread, 'seconds', 1)} s."
-    if load.peer:
+    if has_spread := len(load.podmuster) > 1:
+        yield f"Single runs took {load.cell(spread, 'seconds', 1)} s."
+    if has_spread and load.peer:
         pairs = zip(load.podmuster, load.peer, strict=True)
         yield f"Single pairs gave a ratio of {spread([a['seconds'] / b['seconds'] for a, b in pairs], 2)}."
     if load.floor:
