@@ -34,6 +34,11 @@ class Gvk(NamedTuple):
     def api_version(self) -> str:
         return f"{self.group}/{self.version}" if self.group else self.version
 
+    @property
+    def group_kind(self) -> str:
+        """As `Kind.group`, which is how settings name a kind in any version."""
+        return f"{self.kind}.{self.group}"
+
     def __str__(self) -> str:
         return f"{self.api_version} {self.kind}"
 

@@ -96,7 +96,7 @@ def preview(plugin: Plugin, *manifests: Json, settings: api.Settings | None = No
 
 def rbac(plugin: Plugin) -> set[str]:
     """The kinds that the grouper's role must read for this plugin, each as `Kind.group`."""
-    return {f"{kind.kind}.{kind.group}".rstrip(".") for kind in plugin.declared}
+    return {kind.gvk.group_kind.rstrip(".") for kind in plugin.declared}
 
 
 _default_pod = pod

@@ -121,7 +121,7 @@ def _listen_address(webhook: WebhookSettings) -> tuple[str, int]:
 
 def _plugin_records(decider: Decider) -> list[PluginRecord]:
     return [
-        PluginRecord(plugin.name, package, tuple(dict.fromkeys(f"{kind.kind}.{kind.group}" for kind in plugin.kinds)))
+        PluginRecord(plugin.name, package, tuple(dict.fromkeys(kind.gvk.group_kind for kind in plugin.kinds)))
         for plugin, package in decider.hub.registrations
     ]
 

@@ -137,7 +137,7 @@ class Kueue(QuotaSystem, Declines):
     def _why_not_ours(self, decision: Decision) -> str:
         if not _outermost_label(QUEUE_LABEL, decision):
             return f"neither the pod nor an owner has the label {QUEUE_LABEL}"
-        managed = (owner for owner in decision.chain if f"{owner.kind}.{owner.gvk.group}" in self.managed_kinds)
+        managed = (owner for owner in decision.chain if owner.gvk.group_kind in self.managed_kinds)
         return next((f"Kueue manages {owner} itself" for owner in managed), "")
 
     def adjust(self, decision: Decision, desired: DesiredGroup) -> DesiredGroup:

@@ -55,7 +55,7 @@ def lacking_plugins(decider: Decider, published: Published[GrouperConfig]) -> di
 
 
 def notes_on_plugins(explanation: Explanation, decider: Decider, published: Published[GrouperConfig]) -> Iterator[str]:
-    kinds = {f"{owner.kind}.{owner.gvk.group}" for each in explanation.decisions for owner in each.chain}
+    kinds = {owner.gvk.group_kind for each in explanation.decisions for owner in each.chain}
     for plugin in dict.fromkeys(each for kind, each in lacking_plugins(decider, published).items() if kind in kinds):
         remedy = f"give its file with {FLAG}" if is_from_a_file(plugin.package) else f"install {plugin.package} too"
         yield (

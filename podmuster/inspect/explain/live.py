@@ -134,7 +134,7 @@ class Explainer:
     async def _decision(self, pod: Object, target: Target) -> Decision:
         """Without the grouper's plugin, the gang would come out wrong here. The stored group is then shown as it is."""
         decision = await _UsersReader(self._store, pod).decide(target)
-        if any(f"{owner.kind}.{owner.gvk.group}" in self._lacking for owner in decision.chain):
+        if any(owner.gvk.group_kind in self._lacking for owner in decision.chain):
             return Decision(pod, Outcome.SKIPPED, "only the grouper has the plugin for it", chain=decision.chain)
         return decision
 

@@ -46,7 +46,7 @@ async def _find_by_name(
     workloads = [
         each
         for each, _ in await _resources(client)
-        if each.namespaced and (decider.hub.match(each.gvk) or f"{each.gvk.kind}.{each.gvk.group}" in more_kinds)
+        if each.namespaced and (decider.hub.match(each.gvk) or each.gvk.group_kind in more_kinds)
     ]
     wanted = [*((each, called) for called in names for each in groups), *((each, name) for each in workloads)]
     reads = (client.get(resource, (namespace, called)) for resource, called in wanted)
