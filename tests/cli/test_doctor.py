@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -92,8 +93,9 @@ async def test_a_namespace_must_name_a_scheduler_that_is_served(admin, expected)
         await admin.patch(NAMESPACES, ("", team.namespace), {"metadata": {"labels": {marks.SCHEDULER: scheduler}}})
         return await said(check_namespaces, expected, level)
 
-    team = await Space.fresh(admin)
-    assert "get the scheduler kai-scheduler" in await verdict("kai-scheduler", "ok")
+    team = Space(admin, "a-team")  # only the first few by name are listed, and other tests take namespaces on too
+    await Space(admin, "").create(manifest("v1", "Namespace", team.namespace))
+    assert re.search("the pods of a-team[^|]* get the scheduler kai-scheduler", await verdict("kai-scheduler", "ok"))
     assert f"the pods of {team.namespace} are refused" in await verdict("volcano", "fail")
     assert team.namespace not in await verdict("default-scheduler", "fail")
 
