@@ -9,12 +9,13 @@ import math
 import random
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, Generic, TypeVar
 from urllib.parse import urlencode
 
 import aiohttp
 import msgspec
 from yarl import URL
+from zlib_ng import zlib_ng
 
 from kubeio import clock, metrics
 from kubeio.credentials import Credentials
@@ -31,6 +32,7 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 PAGE_SIZE = 500
 MAX_RETRIES = 5
 
+T = TypeVar("T")
 Query = Mapping[str, str]
 Guard = Callable[[], None]
 """A check that runs just before a write is sent, and before each retry of it. It raises to stop the write."""
@@ -41,9 +43,9 @@ class _ListMeta(msgspec.Struct):
     token: str = msgspec.field(name="continue", default="")
 
 
-class _Page(msgspec.Struct):
+class _Page(msgspec.Struct, Generic[T]):
     metadata: _ListMeta
-    items: list[msgspec.Raw] | None = None
+    items: list[T] | None = None
 
 
 class _Outage:
@@ -52,8 +54,11 @@ class _Outage:
     last_seen = -math.inf
 
 
-_PAGE, _OBJECT = msgspec.json.Decoder(_Page), msgspec.json.Decoder(dict)
+_OBJECT = msgspec.json.Decoder(dict)
 _UNTHROTTLED = contextlib.nullcontext()
+
+# The API server compresses large lists, and Python's own zlib takes longer to unpack one than msgspec to decode it.
+aiohttp.set_zlib_backend(zlib_ng)
 
 
 class Client:
@@ -110,16 +115,13 @@ class Client:
     async def pages(
         self, resource: Resource, namespace: str = "", query: Query | None = None, shape: Shape = WHOLE
     ) -> AsyncIterator[tuple[str, Iterator[Json]]]:
-        """Lists a resource, and yields each page's resourceVersion and items. `limit` in `query` sets the page size.
-
-        Items are decoded one at a time, so a whole page is never in memory as Python objects.
-        """
+        """Lists a resource, and yields each page's resourceVersion and items. `limit` in `query` sets the page size."""
         paging = {"limit": str(PAGE_SIZE), **(query or {})}
         types = {"apiVersion": resource.gvk.api_version, "kind": resource.gvk.kind}  # built-in lists omit them
-        items = msgspec.json.Decoder(shape)
+        decoder = msgspec.json.Decoder(_Page[shape])
         while True:
-            page = _decode(await self._exchange("GET", resource.path(namespace), paging, None, JSON), _PAGE)
-            yield page.metadata.version, (_decode(item, items) | types for item in page.items or ())
+            page = _decode(await self._exchange("GET", resource.path(namespace), paging, None, JSON), decoder)
+            yield page.metadata.version, (item | types for item in page.items or ())
             if not page.metadata.token:
                 return
             paging["continue"] = page.metadata.token
@@ -306,7 +308,7 @@ class Client:
         return Unreachable(f"no answer from the API server at {self.server}: {cause}")
 
 
-def _decode(body: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[Shape]) -> Any:
+def _decode(body: bytes, decoder: msgspec.json.Decoder[Shape]) -> Any:
     try:
         return decode(body, decoder)
     except ValueError as error:
