@@ -68,9 +68,9 @@ def fraction_slot(pod: Json) -> Slot | None:
     in_keys = (each.container for each in container_keys(annotations).values() if each.suffix != DEVICES_SUFFIX)
     if (name := annotations.get(keys.CONTAINER, next(in_keys, None))) is not None:
         return next((slot for slot in slots(pod) if slot.container.get("name") == name), None)
-    prefix = annotations.get(keys.MAP_PREFIX, "")
-    wired = (slot for slot in slots(pod) if _wired_maps(slot.container, prefix))
-    return next(wired, None) or next((slot for slot in slots(pod) if slot.position == "0"), None)
+    prefix, candidates = annotations.get(keys.MAP_PREFIX, ""), list(slots(pod))
+    wired = (slot for slot in candidates if len(candidates) > 1 and _wired_maps(slot.container, prefix))
+    return next(wired, None) or next((slot for slot in candidates if slot.position == "0"), None)
 
 
 def maps_of(pod: Json) -> Maps | None:

@@ -155,7 +155,8 @@ class Controller:
         return attempt
 
     def _succeed(self, attempt: Attempt) -> None:
-        attempt.phase, self._last_bound = Phase.BOUND, time.monotonic()
+        attempt.phase = Phase.BOUND
+        attempt.bound_at = self._last_bound = time.monotonic()
         metrics.BINDS.labels("binding", "bound").inc()
         devices = [device_of(reservation) for reservation in attempt.reservations.values()]
         log.info("pod.bound", **_fields(attempt), **({"devices": devices} if devices else {}))
@@ -169,7 +170,7 @@ class Controller:
         """
         timings = self._cluster.timings
         if len(self._attempts) > REPORTERS:  # with fewer, it is no burst
-            due = attempt.began + timings.report_delay
+            due = attempt.bound_at + timings.report_delay
             while (seconds := min(self._last_bound + timings.report_lull, due) - time.monotonic()) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(seconds)
         async with contextlib.AsyncExitStack() as lock:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -20,7 +21,7 @@ from kubeio.client import STRATEGIC_PATCH, Client
 from kubeio.errors import AlreadyExists, ApiError, Conflict
 from kubeio.names import digest
 from kubeio.resources import NAMESPACES, PODS, Json
-from kubeio.tasks import backoff
+from kubeio.tasks import SingleFlight, backoff
 
 CONTAINER = "resource-reservation"
 NOBODY = 65534
@@ -104,6 +105,7 @@ class Reservations:
         """Why each deleted reservation had failed, by uid. The binds that needed it report this."""
         self._cluster = cluster
         self._namespace_uids: TTLCache[str, str] = TTLCache(1, NAMESPACE_TRUSTED_SECONDS)
+        self._namespace_reads: SingleFlight[str, Json] = SingleFlight()
         # After a failed bind, the scheduler soon asks for a new group. So the back-off is by node, not by group.
         self._failures: LRUCache[str, _Failures] = LRUCache(8192)
 
@@ -169,7 +171,8 @@ class Reservations:
         """
         name = self._cluster.settings.reservations.namespace
         if (uid := self._namespace_uids.get(name)) is None:
-            found = await self._cluster.client.request("GET", NAMESPACES.path(name=name))
+            read = partial(self._cluster.client.request, "GET", NAMESPACES.path(name=name))
+            found = await self._namespace_reads.share(name, read)
             uid = self._namespace_uids[name] = found["metadata"]["uid"]
         return {"apiVersion": "v1", "kind": "Namespace", "name": name, "uid": uid, "controller": True}
 

@@ -28,7 +28,7 @@ class BinderTimings:
     """How long a GPU group still counts toward a mass loss after its pods were evicted."""
     report_lull: float = 0.1
     """In a burst, the reports of successful binds wait until no pod has been bound for this long..."""
-    report_delay: float = 10.0
-    """...or until their attempt is this old."""
+    report_delay: float = 20.0
+    """...or until their own pod has been bound for this long."""
     device_poll: float = 1.0
     """How often a bind reads a resource claim whose device has yet to meet its binding conditions."""

@@ -69,6 +69,7 @@ class Attempt:
     step: str = "checks"
     """Where the last pass stopped, for logs and metrics."""
     began: float = field(default_factory=time.monotonic)
+    bound_at: float = 0.0
     errors: int = 0
     """How many passes have ended in an API error."""
     reservations: dict[str, Pod] = field(default_factory=dict)
