@@ -8,6 +8,7 @@ from rich.console import Console
 from grouper import marks
 from kubeio.clock import timestamp, unix_now
 from kubeio.resources import NAMESPACES
+from podmuster import roles
 from podmuster.inspect.explain.drawing import draw
 from podmuster.inspect.explain.live import Explainer
 from podmuster.inspect.explain.next_steps import next_step
@@ -15,9 +16,11 @@ from podmuster.inspect.explain.subject import find_object
 from podmuster.sandbox.setup import manifest
 from podmuster.sandbox.simulation import node
 from tests.support.cluster import name_of, uid_of
+from tests.support.commands import cli
 from tests.support.deciding import decider_with
 from tests.support.grouping import grouped, usual_name
 from tests.support.objects import WHOLE, parallel_set, part, pod, replicated_job, sized_job, workload
+from tests.support.tenants import tenants_kubeconfig
 
 RUNS = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
 NUMBERS = itertools.count()
@@ -196,6 +199,14 @@ async def test_a_volume_that_cannot_be_had_is_a_cause(space):
     await event(space, claim, "FailedBinding", "no persistent volumes available", "Normal")
     (cause,) = await causes(space, member)
     assert "no persistent volumes available" in cause and "describe pvc data" in cause
+
+
+async def test_it_says_that_it_may_not_read_the_volume_claims(plane, proxy, space):
+    member = await space.create(pod(spec={"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "a"}}]}))
+    kubeconfig = await tenants_kubeconfig(plane, proxy, space, roles.rule("*", ["pods", "podgroups"], roles.READ))
+    result = await cli("explain", f"pod/{name_of(member)}", "-n", space.namespace, "--kubeconfig", kubeconfig)
+    said = " ".join(result.stdout.split())
+    assert "volume claims, which cannot be read" in said and "needs the PersistentVolumeClaim" not in said
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 
 from binder.model import volume_claims
@@ -68,7 +67,7 @@ class Detective:
         pods = dict.fromkeys((*(each.pod.uid for each in real), *chain))  # a leader owns its workers
         evidence.pods = [self._pods[uid] for uid in pods if uid in self._pods]
         evidence.nodes = await self._nodes_of(evidence.pods, explanation)
-        evidence.claims = await self._claims_of(evidence.pods, about.namespace)
+        evidence.claims = await self._claims_of(evidence.pods, about.namespace, explanation)
         concerned = {*owners, *pods, *(each.desired.owner.uid for each in real if each.desired)}
         evidence.refused_quota = await self._refused_quota(evidence, concerned, explanation)
         first = {group.waits[0].reason for group in explanation.groups if group.waits and group.status}
@@ -123,18 +122,21 @@ class Detective:
             explanation.notes.append("You may not read nodes, so it is not known whether its pods' nodes are up.")
         return {name: node for name, node in zip(names, found, strict=True) if isinstance(node, dict)}
 
-    async def _claims_of(self, pods: Sequence[Json], namespace: str) -> dict[str, Json | None]:
-        """None of them if they cannot be read."""
+    async def _claims_of(
+        self, pods: Sequence[Json], namespace: str, explanation: Explanation
+    ) -> dict[str, Json | None]:
         waiting = (pod for pod in pods if not pod["spec"].get("nodeName"))
         named = (name for pod in waiting for name, _ in volume_claims(pod["metadata"]["name"], pod["spec"]))
         names = list(dict.fromkeys(named))
-        with contextlib.suppress(ApiError):
+        try:
             if len(names) > MAX_READS:
                 listed = {each["metadata"]["name"]: each for each in await self._client.list(CLAIMS, namespace)}
                 return {name: listed.get(name) for name in names}
             found = await gathered(self._client.get(CLAIMS, (namespace, name)) for name in names)
-            return dict(zip(names, found, strict=True))
-        return {}
+        except ApiError as error:
+            explanation.notes.append(f"The cause may be in its volume claims, which cannot be read: {error}")
+            return {}
+        return dict(zip(names, found, strict=True))
 
     def _strays(self, relatives: Sequence[Json], explanation: Explanation) -> Iterator[Cause]:
         """A pod of the workload that its gang waits for in vain, as another scheduler is to place it."""
