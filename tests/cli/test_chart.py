@@ -22,13 +22,14 @@ from podmuster import binder_config, grouper_config, roles
 from podmuster.commands.binder import binder
 from podmuster.commands.grouper import grouper
 from podmuster.flags import settings_from
+from podmuster.inspect.doctor.daemons import arguments_of
 from podmuster.published import config_map_of
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import control_plane, free_port
 from podmuster.sandbox.crds import crd
 from podmuster.sharing_hooks import sharing_hooks
 from tests.support.cases import CASES, pruned
-from tests.support.chart import arguments_of, rendered
+from tests.support.chart import rendered
 from tests.support.cluster import eventually, name_of
 from tests.support.commands import ROOT, cli, run
 

@@ -27,13 +27,13 @@ from kubeio.resources import (
     Gvk,
     Resource,
 )
+from podmuster.inspect.doctor.daemons import arguments_of
 from podmuster.inspect.explain.manifests import read_manifests
 from podmuster.sandbox import setup
 from podmuster.sandbox.control_plane import control_plane, free_port
 from podmuster.sandbox.crds import crd, scheduler_crds
 from podmuster.sandbox.programs import control_plane_programs
 from podmuster.sandbox.simulation import bind_request, node
-from tests.support.chart import arguments_of
 from tests.support.cluster import Space, eventually
 from tests.support.commands import ROOT, run
 from tests.support.grouping import grouped, is_gated

@@ -30,7 +30,3 @@ async def rendered(helm, values):
 
 def is_of_access(obj):
     return name_of(obj).startswith(("podmuster-queue:", *ACCESS_POLICIES))
-
-
-def arguments_of(workload):
-    return workload["spec"]["template"]["spec"]["containers"][0]["args"]
