@@ -60,6 +60,7 @@ class Referee:
         """Those of the last counts."""
         self._fits_since: dict[LiveGang, float] = {}
         self._next_count = 0.0
+        self._last_count_seconds = 0.0
 
     async def run(self) -> None:
         with contextlib.ExitStack() as stack:
@@ -158,13 +159,19 @@ class Referee:
         free = [gang for gang in (everyone if may_deal else stalled) if gang not in taken]
         entries = [each async for gang in in_turns(free) if (each := self._entry(gang))]
         count = await Census(self._client, self._store, self._sharing).take(entries)
-        self._next_count += max(time.monotonic() - began - QUICK_COUNT_SECONDS, 0) * REST_PER_SLOW_SECOND
+        self._rest_if_slow(time.monotonic() - began)
 
         for deal in count.choice.deals:
             gangs = [count.entries[each].gang for each in {*deal.winners, *deal.victims, *deal.bystanders}]
             self._rounds.append(new := Round(self._client, self._store, self._events, rounds.new_name(), gangs))
             self._spawn(new.name, new.start(deal, count.entries))
         self._note(count)
+
+    def _rest_if_slow(self, seconds: float) -> None:
+        # A hiccup of the API server slows one count, and must not leave every deadlock in place ten times as long.
+        # A large cluster slows them all, so the quicker of the last two decides.
+        usual, self._last_count_seconds = min(seconds, self._last_count_seconds), seconds
+        self._next_count += max(usual - QUICK_COUNT_SECONDS, 0) * REST_PER_SLOW_SECOND
 
     def _entry(self, gang: LiveGang) -> Entry | None:
         """The gang as the choice must see it, as far as the caches tell. None if it plays no part."""

@@ -8,6 +8,7 @@ from prometheus_client import REGISTRY
 
 from grouper import marks
 from grouper.cluster.eviction import JOB_FINALIZER
+from grouper.contention import referee
 from grouper.targets.koordinator import KoordinatorPodGroups
 from podmuster.sandbox.setup import manifest
 from tests.support.cluster import Space, annotations_of, eventually, name_of
@@ -70,6 +71,14 @@ async def test_a_gang_that_blocks_nobody_stays_and_people_are_told_why(arena, sp
         await arena.await_standing(alone, lambda standing: not standing)
         await eventually(lambda: not sample("gangs_stalled", queue="default-queue"))
     assert not proxy.matching("/eviction")
+
+
+async def test_one_slow_answer_does_not_put_the_next_count_off(arena, proxy, start_referee, monkeypatch):
+    monkeypatch.setattr(referee, "REST_PER_SLOW_SECOND", 3600)
+    proxy.add(COUNT, delay=referee.QUICK_COUNT_SECONDS + 0.1, times=1)
+    async with start_referee():
+        await arena.job("alone", [await arena.add_node(2)] * 2)
+        await eventually(lambda: len(proxy.matching(COUNT)) > 1)
 
 
 async def test_while_no_gang_is_stalled_nothing_is_read(arena, proxy, start_referee):
