@@ -69,6 +69,7 @@ def fraction_slot(pod: Json) -> Slot | None:
     if (name := annotations.get(keys.CONTAINER, next(in_keys, None))) is not None:
         return next((slot for slot in slots(pod) if slot.container.get("name") == name), None)
     prefix, candidates = annotations.get(keys.MAP_PREFIX, ""), list(slots(pod))
+    # Searching a container's env is slow, and a lone container gets the share anyway.
     wired = (slot for slot in candidates if len(candidates) > 1 and _wired_maps(slot.container, prefix))
     return next(wired, None) or next((slot for slot in candidates if slot.position == "0"), None)
 
