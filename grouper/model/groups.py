@@ -149,9 +149,8 @@ class GroupResource(ABC):
 
     def end_of_wake(self, stored: Object) -> Json:
         """The merge patch that undoes a wake, for a group whose minimum is not planned anew. Empty if there is none."""
-        if not isinstance(self, ForgetsWaitingPods) or stored.annotations.get(marks.RAISED_BY) != str(
-            self.raise_to_wake
-        ):
+        raised_by = stored.annotations.get(marks.RAISED_BY)
+        if not isinstance(self, ForgetsWaitingPods) or raised_by != str(self.raise_to_wake):
             return {}
         spec = stored.part("spec").data
         lowered = self.raised(spec, lambda minimum: minimum - self.raise_to_wake * (minimum >= self.raise_to_wake))
