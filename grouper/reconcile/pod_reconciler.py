@@ -99,10 +99,7 @@ class PodReconciler:
         try:
             decision = await reader.decide(self._target)
         except ApiError as error:
-            if not self._is_in_place(pod) and self._note_stuck_and_check_overdue(key, "unreadable"):
-                report.warn(
-                    self._events, pod, [Problem(Reason.CANNOT_GROUP, f"the pod cannot be grouped yet: {error}")]
-                )
+            self._warn_of_failed_read(key, pod, error)
             raise
         if self._pods.get(key) is not pod:
             return  # it changed during a live read, and is queued again
@@ -128,6 +125,17 @@ class PodReconciler:
             if is_planned_for and state.refused and state.is_refused(desired):
                 report.warn(self._events, decision.workload, filter(None, [state.refused[applicant(desired)]]))
                 self.queue.add_after(key, self._timings.warning_repeat)
+
+    def _warn_of_failed_read(self, key: Key, pod: Object, error: ApiError) -> None:
+        """Tell the author of a pod that failing reads have held up for a while.
+
+        Time does not count while the whole API server is away. The caches then miss what other replicas last wrote,
+        and the event could be stored only once its cause had passed.
+        """
+        if self._pods.problem and self._pods.problem.transient:
+            self._stuck.pop(key, None)
+        elif not self._is_in_place(pod) and self._note_stuck_and_check_overdue(key, "unreadable"):
+            report.warn(self._events, pod, [Problem(Reason.CANNOT_GROUP, f"the pod cannot be grouped yet: {error}")])
 
     def _is_in_place(self, pod: Object) -> bool:
         """Whether the pod needs nothing of us just now, so that a failed read is no news for its author."""

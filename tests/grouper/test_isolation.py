@@ -121,6 +121,24 @@ async def test_an_outage_warns_only_the_pod_that_it_leaves_without_a_group(space
         assert [await space.events(each) for each in (running, pending, owner)] == [{}, {}, {}]
 
 
+async def test_a_restart_of_the_api_server_leaves_no_warning_on_a_pod_that_it_held_up(space, proxy, start_grouper):
+    timings = GrouperTimings(admission_deadline=0.5, warning_patience=0.01, unwatched_failure=0.01)
+    async with start_grouper(timings=timings) as grouper:
+        reads = proxy.add("^GET .*/simulations", hold=asyncio.Event(), lose_reply=True)
+        member = await space.create(pod(await space.create(workload("Simulation", "run"))))
+        await eventually(lambda: reads.hits >= 2)  # the webhook's, and the reconciler's
+        proxy.add("^(GET|WATCH) ", status=503)  # an event gets through, as it does if the server is back in time
+        proxy.cut_watches()
+        await eventually(lambda: REGISTRY.get_sample_value("podmuster_cache_failing", {"resource": "pods"}))
+        reads.times = 0
+        reads.hold.set()
+        await eventually(lambda: len(proxy.matching("^GET .*/simulations/run")) > 5)
+        proxy.heal()
+        await grouped(space, member)
+        await grouper.rest()
+        assert await space.events(member) == {}
+
+
 async def test_a_running_pod_that_the_garbage_collector_is_late_for_gets_no_warning(space, start_grouper):
     async with start_grouper(timings=GrouperTimings(warning_patience=0.01)) as grouper:
         owner = await space.create(workload("JobSet", "run", {"replicatedJobs": [replicated_job("w")]}))
