@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from kubeio.errors import ApiError, ConfigurationError
+from kubeio.errors import ApiError, ConfigurationError, Forbidden
 from podmuster.plain_text import printable_traceback, warn
 
 INSPECTIONS = "explain", "gangs", "queues", "doctor", "gpus"
@@ -56,6 +56,8 @@ def main(name: str = "podmuster") -> NoReturn:
         sys.exit(2)
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
+    except Forbidden as error:
+        _fail(f"{error}; ask for a role that allows it", 1)
     except (ConfigurationError, ApiError) as error:
         _fail(str(error), 1)
     except click.Abort:

@@ -84,6 +84,15 @@ async def test_every_command_works_for_a_tenant_or_says_what_it_cannot_see(plane
     assert (listed[0]["name"], listed[0]["gpusUsed"], listed[0]["state"]) == (team[1], 14, "unknown")
 
 
+async def test_a_refusal_that_stops_a_command_names_the_right_to_ask_for(plane, proxy, space, team):
+    no_groups = roles.rule("", ["*"], roles.READ), roles.rule("batch", ["*"], roles.READ)
+    kubeconfig = await tenants_kubeconfig(plane, proxy, space, *no_groups)
+    for command, lacking in (f"explain runs -n {space.namespace}", "podgroups"), ("queues -n default", "pods"):
+        result = await cli(*command.split(), "--kubeconfig", kubeconfig)
+        assert (result.returncode, len(result.stderr.splitlines())) == (1, 1), command
+        assert f'resource "{lacking}"' in result.stderr and "ask for a role" in result.stderr
+
+
 async def test_a_shell_completes_commands():
     typed = {"_PODMUSTER_COMPLETE": "bash_complete", "COMP_WORDS": "podmuster qu", "COMP_CWORD": "1"}
     assert (await cli(env=typed, check=True)).stdout.strip() == "plain,queues"
