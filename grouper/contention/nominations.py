@@ -8,26 +8,37 @@ them back. The winner would find too little room, and the evictions would have b
 from __future__ import annotations
 
 import contextlib
+from collections import defaultdict
+from collections.abc import Iterable
 
 from grouper.api import Object
 from grouper.contention.gangs import LiveGang
 from grouper.model.groups import KeepsNominations
+from grouper.model.target import Target
 from kubeio.client import Client
 from kubeio.errors import Conflict, NotFound
-from kubeio.resources import PODS, key_of
+from kubeio.resources import PODS, Json, key_of
+from kubeio.tasks import gathered
 
 _NOMINATED = {"fieldSelector": "spec.nodeName=,status.nominatedNodeName!="}
 
 
-async def withdraw(client: Client, gang: LiveGang) -> None:
-    """A pod that changes meanwhile is left for the next call."""
-    target, (namespace, name) = gang.field.target, gang.key
-    if not (isinstance(target.groups, KeepsNominations) and gang.status.pending):
-        return
-    for raw in await client.list(PODS, namespace, _NOMINATED):
-        if target.group_of(Object(raw)) == name:
-            unchanged = {"resourceVersion": raw["metadata"]["resourceVersion"]}
-            with contextlib.suppress(Conflict, NotFound):
-                await client.patch(
-                    PODS, key_of(raw), {"metadata": unchanged, "status": {"nominatedNodeName": None}}, "status"
-                )
+async def withdraw(client: Client, gangs: Iterable[LiveGang]) -> None:
+    """Lists each namespace once. A pod that changes meanwhile is left for the next call."""
+    held: dict[tuple[Target, str], set[str]] = defaultdict(set)
+    for gang in gangs:
+        target, (namespace, name) = gang.field.target, gang.key
+        if isinstance(target.groups, KeepsNominations) and gang.status.pending:
+            held[target, namespace].add(name)
+    await gathered(_withdraw_from(client, *place, groups) for place, groups in held.items())
+
+
+async def _withdraw_from(client: Client, target: Target, namespace: str, groups: set[str]) -> None:
+    nominated = await client.list(PODS, namespace, _NOMINATED)
+    await gathered(_clear(client, raw) for raw in nominated if target.group_of(Object(raw)) in groups)
+
+
+async def _clear(client: Client, pod: Json) -> None:
+    unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
+    with contextlib.suppress(Conflict, NotFound):
+        await client.patch(PODS, key_of(pod), {"metadata": unchanged, "status": {"nominatedNodeName": None}}, "status")

@@ -235,7 +235,7 @@ class Round:
         """Again and again, as the scheduler may have been trying a gang when its hold came."""
         while True:
             try:
-                await gathered(nominations.withdraw(self._client, gang) for gang in self._holds())
+                await nominations.withdraw(self._client, self._holds())
             except ApiError as error:
                 log.warning("round.step_failed", round=self.name, cause=str(error))
             await asyncio.sleep(self._timeout / 3)
