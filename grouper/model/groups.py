@@ -147,13 +147,16 @@ class GroupResource(ABC):
         raised = self.raised(spec, lambda minimum: min(minimum + pods, INT32_MAX))
         return {"metadata": {"annotations": {marks.RAISED_BY: str(pods)}}, "spec": raised}
 
+    def is_being_woken(self, stored: Object) -> bool:
+        raised_by = stored.annotations.get(marks.RAISED_BY)
+        return isinstance(self, ForgetsWaitingPods) and raised_by == str(self.raise_to_wake)
+
     def end_of_wake(self, stored: Object) -> Json:
         """The merge patch that undoes a wake, for a group whose minimum is not planned anew. Empty if there is none."""
-        raised_by = stored.annotations.get(marks.RAISED_BY)
-        if not isinstance(self, ForgetsWaitingPods) or raised_by != str(self.raise_to_wake):
+        if not self.is_being_woken(stored):
             return {}
-        spec = stored.part("spec").data
-        lowered = self.raised(spec, lambda minimum: minimum - self.raise_to_wake * (minimum >= self.raise_to_wake))
+        spec, raised_by = stored.part("spec").data, int(stored.annotations[marks.RAISED_BY])
+        lowered = self.raised(spec, lambda minimum: minimum - raised_by * (minimum >= raised_by))
         return {"metadata": {"annotations": {marks.RAISED_BY: None}}, "spec": changes(spec, lowered)}
 
     @property

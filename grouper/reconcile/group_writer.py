@@ -93,7 +93,7 @@ class GroupWriter:
         except (Conflict, NotFound) as race:
             await self._groups.refresh(key)
             raise Conflict(409, str(race)) from race
-        if not (self._target.groups and self._target.groups.end_of_wake(stored)):
+        if not (self._target.groups and self._target.groups.is_being_woken(stored)):
             self._written("update", key, changed=_changed_fields(patch), cause="no pod asks for it")
         return self._groups.get(key) or stored
 
@@ -126,7 +126,7 @@ class GroupWriter:
             raise Conflict(409, "the group has changed")
         if update.patch:
             await self._patch(key, update.patch)
-            if not plan.resource.end_of_wake(stored):  # that is no news
+            if not plan.resource.is_being_woken(stored):  # that is no news
                 self._log_update(key, stored, plan)
 
     async def _patch(self, key: Key, patch: Json) -> None:
