@@ -81,10 +81,11 @@ async def test_one_slow_answer_does_not_put_the_next_count_off(arena, proxy, sta
         await eventually(lambda: len(proxy.matching(COUNT)) > 1)
 
 
-async def test_while_no_gang_is_stalled_nothing_is_read(arena, proxy, start_referee):
+async def test_while_no_gang_is_stalled_nothing_is_read(arena, space, proxy, start_referee):
     async with start_referee() as grouper:
         await arena.job("whole", [await arena.add_node(2)] * 2, lacks=0)
         await arena.job("waiting", lacks=2)
+        await eventually(lambda: space.events(kind="Normal"))  # GangStarted comes with the monitor's next tick
         await grouper.rest()
         proxy.seen.clear()
         await asyncio.sleep(2)  # two timeouts
