@@ -35,6 +35,8 @@ class GrouperTimings(Timings):
     """How long a group that the webhook created waits for its first stored pod, before it is deleted."""
     empty_group: float = 10.0
     """How long an empty group is kept, so that a replica which is only being recreated keeps its place in the queue."""
+    group_settling: float = 1.5
+    """How long the scheduler and the other replicas are given to see a change to a group, where pods rely on that."""
     rest_per_subgroup: float = 0.0001
     """After each plan, a group is not planned again for this long times its number of subgroups."""
     rest_per_pod: float = 0.001
@@ -87,5 +89,3 @@ class GrouperTimings(Timings):
 
     referee_tick: float = 0.5
     """How often the leader sees whether a gang has stalled, and how far each round has come."""
-    hold_settling: float = 1.5
-    """How long the scheduler and the other replicas are given to see a change to a group, before pods are evicted."""

@@ -32,7 +32,7 @@ def is_due(gang: LiveGang, move: Move, timeout: float) -> bool:
 async def end(client: Client, gang: LiveGang, events: Recorder) -> None:
     if (move := gang.standing.move) and not _has_arrived(gang, move):
         await gang.amend(client, move=replace(move, domains={}))
-        await asyncio.sleep(gang.field.store.timings.hold_settling)  # every replica's webhook must have seen that
+        await asyncio.sleep(gang.field.store.timings.group_settling)  # every replica's webhook must have seen that
         steered = [] if _has_arrived(gang, move) else [p for p in gang.status.pending if marks.STEERED in p.annotations]
         try:
             await eviction.rehearse(client, steered)

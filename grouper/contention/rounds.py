@@ -119,7 +119,7 @@ class Round:
             self._hold(each, winners, deal) for each in (*victims, *map(entries.__getitem__, deal.bystanders))
         )
 
-        await asyncio.sleep(self._timings.hold_settling)  # the scheduler may be binding pods that it placed before
+        await asyncio.sleep(self._timings.group_settling)  # the scheduler may be binding pods that it placed before
         await gathered(self._unless_refused(each.gang, eviction.rehearse(self._client, each.bound)) for each in victims)
         for each in (*victims, *winners):
             is_as_counted = {pod.uid for pod in each.gang.bound} == {pod.uid for pod in each.bound}

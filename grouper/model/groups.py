@@ -62,6 +62,10 @@ class Minimums:
         """The minimum of a leaf, which is 0 if it is not listed. The leaf None is the group itself."""
         return self.total if leaf is None else None if self.leaves is None else self.leaves.get(leaf, 0)
 
+    def exceed(self, other: Minimums) -> bool:
+        """Whether some minimum is higher than in the other."""
+        return any((self.of(leaf) or 0) > (other.of(leaf) or 0) for leaf in (None, *(self.leaves or ())))
+
     def is_short(self, bound: Counter[str | None]) -> bool:
         """Whether these bound pods are fewer than some minimum."""
         if self.leaves:

@@ -101,6 +101,8 @@ class Survey:
     """The stored group, if it belongs to a run that has ended. It is deleted, and a new one takes its place."""
     counts_on: Sequence[Object] = ()
     """The plan is right only if these workloads still exist. The API server is asked, as a cache may be late."""
+    has_strays: bool = False
+    """The scheduler counts pods in the group that are no part of the gang, and the minimums are raised by them."""
 
 
 class Sizing(ABC):

@@ -129,9 +129,20 @@ class GroupReconciler:
             report.warn(self._events, workload, [problem])
         self._warn_of_disagreement(key, plan)
         state.existed |= plan.stored is not None
-        if await self._write(key, state, plan, reader):
-            self._release_pods(key, state, plan, revision)
-        self._rest_if_large(key, state)
+        may_release = await self._write(key, state, plan, reader)
+        written = self._groups.get(key) if plan.stored is None or plan.update.patch else plan.stored
+
+        def release(*_: object) -> None:
+            if may_release:
+                self._release_pods(key, state, plan, revision, written)
+
+        if plan.survey.has_strays and _has_risen(plan, written):
+            # A scheduler watches pods and groups apart. While it still sees the lower minimums, the strays fill them,
+            # and it would place each pod that loses its gate.
+            self._rest(key, self._store.timings.group_settling).add_done_callback(release)
+        else:
+            release()
+            self._rest_if_large(key, state)
 
     def _warn_of_disagreement(self, key: Key, plan: GroupPlan) -> None:
         """Pods whose decisions were put off only seem to disagree with newer ones."""
@@ -187,9 +198,10 @@ class GroupReconciler:
         for about in filter(None, (plan.winner.workload, min(pending, key=lambda pod: pod.name, default=None))):
             report.warn(self._events, about, [problem])
 
-    def _release_pods(self, key: Key, state: GroupState, plan: GroupPlan, revision: int) -> None:
+    def _release_pods(
+        self, key: Key, state: GroupState, plan: GroupPlan, revision: int, written: Object | None
+    ) -> None:
         """Note that the plan is written, and queue the pods that waited for it or that it moves."""
-        written = self._groups.get(key) if plan.stored is None or plan.update.patch else plan.stored
         moves_pods = state.record_applied(plan, revision, written)
         queue_problems = partial(self._store.watched_queue_problems, self._target, key[0], plan.queue)
         state.logged = report.log_progress(plan, state.logged, queue_problems)
@@ -205,7 +217,18 @@ class GroupReconciler:
         subgroups = max((len(each.variant.desired.gang.subgroups) for each in state.sets if each.variant), default=0)
         subgroups += SUBGROUPS_PER_PART * len(state.sets)
         if subgroups >= LARGE_GANG:
-            loop = asyncio.get_running_loop()
-            self._rests[key] = loop.create_future()
-            seconds = subgroups * self._store.timings.rest_per_subgroup
-            loop.call_later(seconds, lambda: self._rests.pop(key).set_result(None))
+            self._rest(key, subgroups * self._store.timings.rest_per_subgroup)
+
+    def _rest(self, key: Key, seconds: float) -> asyncio.Future[None]:
+        """Do not plan the group again for a while. The future is done when that ends."""
+        loop = asyncio.get_running_loop()
+        self._rests[key] = loop.create_future()
+        loop.call_later(seconds, lambda: self._rests.pop(key).set_result(None))
+        return self._rests[key]
+
+
+def _has_risen(plan: GroupPlan, written: Object | None) -> bool:
+    """Whether the write raised a minimum. A new group may have done so, as one of its name may just have gone."""
+    if written is None:
+        return False
+    return plan.stored is None or plan.resource.minimums(written).exceed(plan.resource.minimums(plan.stored))

@@ -91,6 +91,7 @@ class AcrossWorkloads(Sizing):
             missing=parts.unfilled,
             obsolete=parts.obsolete,
             counts_on=parts.counts_on,
+            has_strays=bool(strays),
         )
 
     def progress(self, desired: DesiredGroup, counts: Counts, stored: Minimums | None) -> Progress:

@@ -2,6 +2,9 @@
 
 import asyncio
 
+import pytest
+
+from grouper.timings import GrouperTimings
 from tests.support.cluster import eventually, name_of
 from tests.support.grouping import group_name, grouped, is_gated, tree, usual_name
 from tests.support.objects import WHOLE, parallel_set, part, pod, sized_job, workload
@@ -35,11 +38,38 @@ async def test_each_pod_that_is_left_of_an_earlier_run_raises_the_minimum_until_
             await delete_but_not_its_pods(space, each)
         _, (new, _) = await submit(space, sized_job("again", 2, **part("trainer")))
         await grouper.rest()
-        assert tree(await grouped(space, new)) == {"store": 4, "trainer": 4}
+        assert (is_gated(await space.read(new)), tree(await grouped(space, new))) == (False, {"store": 4, "trainer": 4})
         for each in (*trainers, *stores):
             await space.delete(each)
         await grouper.rest()
         assert tree(await grouped(space, new)) == {"store": 2, "trainer": 2}
+
+
+@pytest.mark.parametrize(("gone", "stores_needed"), [("trainer", 2), ("both parts", 4), ("the group too", 4)])
+async def test_beside_old_pods_new_ones_stay_gated_until_the_scheduler_can_have_seen_their_group(
+    space, start_grouper, gone, stores_needed
+):
+    async def asks_for(member, minimums):
+        return tree(await grouped(space, member)) == minimums
+
+    async def is_let_in(member):
+        return not is_gated(await space.read(member))
+
+    async with start_grouper(timings=GrouperTimings(group_settling=600)) as grouper:
+        trainer, trainers = await submit(space, sized_job("trainer", 2, **part("trainer")))
+        store, stores = await submit(space, parallel_set("store", 2, **part("store")))
+        await start(space, grouper, *trainers, *stores)
+        for each in (trainer,) if gone == "trainer" else (trainer, store):
+            await delete_but_not_its_pods(space, each)
+        await grouper.rest()
+        if gone == "the group too":
+            await space.delete(await grouped(space, trainers[0]))
+            await grouper.rest()
+        _, new = await submit(space, sized_job("again", 2, **part("trainer")))
+        await eventually(lambda: asks_for(new[0], {"store": stores_needed, "trainer": 4}))
+        _, (later, _) = await submit(space, sized_job("other", 2, **part("trainer", **{"podmuster.io/gang": "other"})))
+        await eventually(lambda: is_let_in(later))
+        assert [await is_let_in(each) for each in new] == [False, False]
 
 
 async def test_a_new_part_is_not_let_in_beside_one_whose_deletion_the_watch_has_yet_to_show(

@@ -14,7 +14,7 @@ from tests.support.grouping import usual_name
 from tests.support.objects import CONTAINERS, WHOLE, pod, sized_job
 
 STALL = "--stall-timeout=1s"
-QUICK = GrouperTimings(monitor_tick=0.05, referee_tick=0.05, hold_settling=0.05)
+QUICK = GrouperTimings(monitor_tick=0.05, referee_tick=0.05, group_settling=0.05)
 ONE_GPU = {"containers": [CONTAINERS[0] | {"resources": {"limits": {"nvidia.com/gpu": "1"}}}]}
 NEVER = {"kai.scheduler/staleness-grace-period": "-1s"}
 EVICTIONS = r"^POST .*/eviction$"
