@@ -57,6 +57,11 @@ class KindCache:
             self._indexes[by] = [cache.index(lambda each: _terms(each, *by)) for cache in self.caches]
         return tuple(itertools.chain.from_iterable(index[read.namespace, read.values] for index in self._indexes[by]))
 
+    def answer(self, read: Read) -> tuple[Object, ...]:
+        if isinstance(read, Get):
+            return (found,) if (found := self.get((read.namespace, read.name))) else ()
+        return self.find(read)
+
     def absorb(self, raw: Json) -> None:
         for cache in self.caches:
             cache.absorb(raw)

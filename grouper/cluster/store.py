@@ -199,17 +199,25 @@ class Store:
             for raw in found:
                 watched.absorb(raw)
         out_of_scope = read.gvk == POD.gvk and not all(map(self.watches.scheduler_of, found))
-        is_watched = watched and watched.usable and not out_of_scope
-        if self.unwatched.drop(read) if is_watched else self.unwatched.keep(read, answer):
+        if watched and watched.usable and not out_of_scope:
+            self._hand_over(read, watched)
+        elif self.unwatched.keep(read, answer):
             self._announce([read])
         return answer
+
+    def _hand_over(self, read: Read, watched: KindCache) -> None:
+        """Let a watch answer from now on. That is news only if its answer differs, as every pod may rest on it."""
+        if self.unwatched.give_up(read, watched.answer):
+            self._announce([read])
 
     async def _revisit(self, read: Read) -> None:
         if not any(listener.depends_on(read) for listener in self._listeners):
             self.unwatched.drop(read)
-        elif self.scoped(read) != read or (self.kind_cache(read) and read.gvk != POD.gvk):
+        elif self.scoped(read) != read:
             self.unwatched.drop(read)
-            self._announce([read])  # a watch has taken over
+            self._announce([read])  # its kind has turned out to have no namespace
+        elif (watched := self.kind_cache(read)) and read.gvk != POD.gvk:
+            self._hand_over(read, watched)
         else:
             try:
                 await self._read(read, urgent=False)

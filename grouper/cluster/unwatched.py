@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from cachetools import TTLCache
@@ -53,8 +54,13 @@ class UnwatchedReads:
         self._entries[read] = _Entry(old.answer if old and same else answer, time.monotonic())
         return old is not None and not same
 
-    def drop(self, read: Read) -> bool:
-        return self._entries.pop(read, None) is not None
+    def drop(self, read: Read) -> None:
+        self._entries.pop(read, None)
+
+    def give_up(self, read: Read, successor: Callable[[Read], Answer]) -> bool:
+        """Drop an answer, and say whether there was one that differs from what its successor answers."""
+        old = self._entries.pop(read, None)
+        return old is not None and not _same(old.answer, successor(read))
 
     def restore(self, read: Read, answer: Answer, at: float) -> None:
         """Put back an answer that was dropped while a decision held it. Without an entry it would never be renewed."""
@@ -63,7 +69,7 @@ class UnwatchedReads:
     def take_due(self) -> list[Read]:
         """The reads to repeat: each that a decision used, as it expires, and the others once a minute.
 
-        The caller must `keep` or `drop` each, or note that it failed.
+        The caller must `keep`, `drop` or `give_up` each, or note that it failed.
         """
         now, due = time.monotonic(), []
         for read, entry in self._entries.items():

@@ -1,8 +1,13 @@
 import asyncio
+import contextlib
+from types import SimpleNamespace
 
 import pytest
 
+from grouper.hub import PRIORITY_CLASS
+from grouper.model.reads import Get
 from grouper.timings import GrouperTimings
+from kubeio.errors import Forbidden
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds
 from podmuster.sandbox.simulation import POD_GROUPS
@@ -140,6 +145,28 @@ async def test_an_undeclared_kind_is_read_by_name_and_still_followed(space, prox
         await space.patch(owner, {"metadata": {"labels": {"priorityClassName": "build"}}})
         await grouped(space, member, priorityClassName="build")
         assert not proxy.matching(r"simulations\?")
+
+
+@pytest.mark.parametrize("is_refused", [False, True], ids=["the same answer", "another answer"])
+async def test_a_watch_that_takes_over_has_pods_decided_again_only_for_news(space, proxy, start_grouper, is_refused):
+    read, announced = Get(PRIORITY_CLASS.gvk, "", "absent"), []
+    listener = SimpleNamespace(depends_on=read.__eq__, changed=lambda each, _: announced.append(each))
+    first_list = proxy.add(r"^GET .*/priorityclasses\?", hold=asyncio.Event())
+    proxy.add("^GET .*/priorityclasses/absent", status=403, times=is_refused)
+    timings = GrouperTimings(unwatched_fresh=0.01, unwatched_idle=0.01)
+
+    def is_handed_over():
+        with contextlib.suppress(Forbidden):
+            return store.unwatched.recall(read, asked_at=0) is None
+
+    async with start_grouper(probe=False, timings=timings) as grouper:
+        store = grouper.app.store
+        with store.listening(listener):
+            await store.read_live(read, urgent=True)
+            first_list.hold.set()
+            await eventually(lambda: store.kind_cache(read))
+            await eventually(is_handed_over)
+    assert (read in announced) == is_refused
 
 
 async def test_an_owner_in_a_version_that_is_not_served_is_read_and_costs_no_watch(space, proxy, start_grouper):
