@@ -47,7 +47,7 @@ class GroupReconciler:
         events: Recorder,
         index: MembershipIndex,
         queue_pod: Callable[[Key], None],
-        hurry_pods: Callable[[Key], None],
+        may_plan: Callable[[Key], bool],
         pacing: Pacing,
     ) -> None:
         self.queue = WorkQueue(f"{target.key()}-groups", self._run, target.settings.workers, flow_of=self._flow_of)
@@ -57,7 +57,7 @@ class GroupReconciler:
         self._events = events
         self._index = index
         self._queue_pod = queue_pod
-        self._hurry_pods = hurry_pods
+        self._may_plan = may_plan
         self._pacing = pacing
         self._pods = store.pods(target)
         self._groups = store.groups(target)
@@ -92,11 +92,8 @@ class GroupReconciler:
         await self._postponements.run(self._reconcile, key)
 
     async def _reconcile(self, key: Key, slow_reads: SlowReads) -> None:
-        is_routine = self.queue.is_routine(key)
-        if not self._index.is_complete(key):
-            if not is_routine:
-                self._hurry_pods(key)
-            return  # the last of its pods to be decided queues it again
+        if not self._may_plan(key):
+            return
         state, stored = self._index.groups.get(key) or GroupState(), self._groups.get(key)
         if state.is_wanted and state.is_applied(stored):
             return
@@ -109,7 +106,7 @@ class GroupReconciler:
         state.replan_on_member_change = True
         revision, reader = (
             state.revision,
-            CachedReader(self._store, subject, slow_reads=slow_reads, can_wait=is_routine),
+            CachedReader(self._store, subject, slow_reads=slow_reads, can_wait=self.queue.is_routine(key)),
         )
         pods = partial(self._store.pods_naming, self._target, *key)
         members = GroupMembers(state.snapshot(), pods, earlier_pins=state.pins)

@@ -47,25 +47,48 @@ class Reconciler:
         self._stored_pods, self._stored_groups = store.pods(target), store.groups(target)
         self.index = index = MembershipIndex(target)
         self._pacing = Pacing(store.timings, self._decide_again)
-        self._groups = GroupReconciler(client, store, target, events, index, self._queue_pod, self._hurry, self._pacing)
+        self._groups = GroupReconciler(
+            client, store, target, events, index, self._queue_pod, self._may_plan, self._pacing
+        )
         self._pods = PodReconciler(client, store, target, events, index, self._groups.queue)
         self._monitor = GangMonitor(store, target, index, events)
         self.waiting = self._monitor.waiting
+        self._unqueued: dict[Key, None] = {}
+        """The pods that the first pass has yet to queue. The index knows nothing of them."""
 
     @property
     def busy(self) -> bool:
-        return self._pods.queue.busy or self._groups.queue.busy or bool(self._pacing.put_off)
+        return self._pods.queue.busy or self._groups.queue.busy or bool(self._pacing.put_off or self._unqueued)
 
     async def run(self) -> None:
         await self._stored_pods.filled.wait()
         await self._stored_groups.filled.wait()
         with self._store.listening(self):
-            async for key in in_turns(self._stored_pods.keys()):
-                self._pods.invalidate_in_passing(key)
-            async for key in in_turns(self._stored_groups.keys()):
-                if (group := self._stored_groups.get(key)) and needs_settling_while_idle(group):
-                    self._groups.queue.add_to_backlog(key)
-            await together(self._pods.queue.run(), self._groups.queue.run(), self._monitor.run())
+            self._unqueued = dict.fromkeys(self._stored_pods.keys())
+            await together(self._pods.queue.run(), self._groups.queue.run(), self._queue_all_and_monitor())
+
+    async def _queue_all_and_monitor(self) -> None:
+        """Even to queue the first pass takes seconds in a large cluster, so the queues serve news meanwhile."""
+        async for key in in_turns(self._unqueued):
+            self._queue_for_first_pass(key)
+        self._unqueued = {}  # an emptied dict keeps its memory
+        async for key in in_turns(self._stored_groups.keys()):
+            if (group := self._stored_groups.get(key)) and needs_settling_while_idle(group):
+                self._groups.queue.add_to_backlog(key)
+        await self._monitor.run()
+
+    def _queue_for_first_pass(self, pod: Key) -> None:
+        if pod in self._unqueued:
+            del self._unqueued[pod]
+            self._pods.invalidate_in_passing(pod)
+
+    def _may_plan(self, group: Key) -> bool:
+        """Whether all of the group's pods are decided. If not, the last one that is will queue the group again."""
+        for pod in self._store.pods_naming(self._target, *group) if self._unqueued else ():
+            self._queue_for_first_pass((pod.namespace, pod.name))
+        if not (self.index.is_complete(group) or self._groups.queue.is_routine(group)):
+            self._pods.hurry(group)
+        return self.index.is_complete(group)
 
     def changed(self, read: Read, change: Change) -> None:
         """Queue whatever rests on a read. The store calls this for each read that a watch event may have changed."""
@@ -112,6 +135,3 @@ class Reconciler:
 
     def _queue_pod(self, key: Key) -> None:
         self._pods.queue.add(key)
-
-    def _hurry(self, group: Key) -> None:
-        self._pods.hurry(group)

@@ -6,14 +6,26 @@ import pytest
 
 from grouper.hub import PRIORITY_CLASS
 from grouper.model.reads import Get
+from grouper.reconcile import reconciler
 from grouper.timings import GrouperTimings
 from kubeio.errors import Forbidden
 from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import Space, annotations_of, eventually, labels_of, name_of, uid_of
-from tests.support.grouping import group_name, grouped, leaf, made_by_kai, sweep, tree, usual_name
-from tests.support.objects import QUEUE, job_labels, karta, pod, pytorch, replicated_job, role, workload
+from tests.support.grouping import group_name, grouped, is_gated, leaf, made_by_kai, sweep, tree, usual_name
+from tests.support.objects import (
+    QUEUE,
+    job_labels,
+    karta,
+    part,
+    pod,
+    pytorch,
+    replicated_job,
+    role,
+    sized_job,
+    workload,
+)
 from tests.support.proxy import WRITES
 
 MIN_MEMBER = "kai.scheduler/batch-min-member"
@@ -107,6 +119,32 @@ async def test_members_that_disagree_do_not_flip_their_group_even_across_a_resta
         await grouped(space, second, priorityClassName="train")
         await grouper.rest()
         assert leaf(await space.read(second)) == "worker-0"
+
+
+async def test_while_the_first_pass_is_being_queued_news_is_served_and_no_group_is_planned_from_half_its_pods(
+    space, start_grouper, monkeypatch
+):
+    async def stuck_after_the_rival(keys):
+        assert (space.namespace, "rival") in keys
+        yield space.namespace, "rival"
+        await asyncio.Event().wait()
+
+    async def is_let_in(member):
+        return not is_gated(await space.read(member))
+
+    async with start_grouper():
+        job = await space.create(workload("PyTorchJob", "fit", pytorch(2)))
+        first = await space.create(pod(job, labels=role("worker", 0) | {"priorityClassName": "build"}))
+        before = await grouped(space, first, priorityClassName="build")
+        await space.create(pod(job, "rival", labels=role("worker", 1) | {"priorityClassName": "train"}))
+        await space.warning(job, "MembersDisagree")
+    monkeypatch.setattr(reconciler, "in_turns", stuck_after_the_rival)
+    async with start_grouper():
+        news = await space.create(pod(await space.create(sized_job("news", 1, **part("trainer", "trainer=1")))))
+        assert is_gated(news)
+        await eventually(lambda: is_let_in(news))
+        await space.patch(before, {"spec": {"minMember": 1}})
+        await grouped(space, first, minMember=before["spec"]["minMember"], priorityClassName="build")
 
 
 async def test_an_owner_that_the_role_cannot_read_ends_the_walk_and_is_reported(space, proxy, start_grouper):
