@@ -78,13 +78,15 @@ class Kubelets:
         await together(self._pods.run(), self._queue.run())
 
     def _on_change(self, key: Key, old: Pod | None, new: Pod | None) -> None:
-        if new and new.node:
+        # An API server that stops halfway through deleting an unbound pod leaves it. In a cluster, PodGC removes it.
+        if new and (new.node or new.terminating):
             self._queue.add_after(
                 key, self._agent_delay if old is None and new.namespace == ReservationSettings.namespace else 0
             )
 
     async def _tend(self, key: Key) -> None:
-        if (pod := self._pods.get(key)) is None or not pod.node:  # another pod may have taken its name
+        pod = self._pods.get(key)
+        if pod is None or not (pod.node or pod.terminating):  # another pod may have taken its name
             return
         with contextlib.suppress(NotFound, Conflict):
             if pod.terminating:
