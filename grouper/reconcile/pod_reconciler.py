@@ -235,12 +235,19 @@ class PodReconciler:
             self.queue.add_after(key, self._timings.warning_patience)
         # After an outage, the garbage collector can leave the running pods of a deleted workload for minutes.
         elif not (decision.owner_is_terminating or (is_waiting and decision.pod.text("spec.nodeName"))):
+            if is_waiting and not await self._is_current(key, decision.pod):
+                return  # it is queued again
             problem = Problem(Reason.CANNOT_GROUP, decision.reason)
             report.warn(self._events, decision.workload, [problem, *decision.problems])
             report.warn(self._events, decision.pod, [problem])
             self.queue.add_after(key, self._timings.warning_repeat)
         if decision.error and isinstance(decision.error.__cause__, JqOverrun):
             self.queue.add_after(key, self._timings.jq_ban)
+
+    async def _is_current(self, key: Key, pod: Object) -> bool:
+        """Whether the API server has the pod as we do. Our watch may show an owner's end long before its pod's."""
+        await self._pods.refresh(key)
+        return self._pods.get(key) is pod
 
     def _note_stuck_and_check_overdue(self, key: Key, reason: str) -> bool:
         """Start the clock if `reason` is new. Returns whether the pod has been stuck long enough for a warning."""

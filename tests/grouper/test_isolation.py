@@ -151,6 +151,23 @@ async def test_a_running_pod_that_the_garbage_collector_is_late_for_gets_no_warn
         assert await space.events(running) == {}
 
 
+@pytest.mark.parametrize("fate", ["bind", "delete"])
+async def test_a_lagging_pod_watch_brings_no_warning_about_a_pod_that_no_longer_waits(
+    space, proxy, start_grouper, fate
+):
+    async with start_grouper(timings=GrouperTimings(warning_patience=0.01)) as grouper:
+        owner = await space.create(workload("JobSet", "run", {"replicatedJobs": [replicated_job("w")]}))
+        gone, pending = await space.create_all(pod(owner, labels=job_labels("w")) for _ in range(2))
+        await grouper.rest()
+        proxy.add("^WATCH /api/v1/pods", hold=asyncio.Event())
+        await getattr(space, fate)(gone)
+        await space.delete(owner)
+        assert "does not exist" in await space.warning(pending, "PodGrouperWarning")
+        proxy.heal()
+        await grouper.rest()
+        assert await space.events(gone) == {}
+
+
 async def test_a_group_that_is_too_large_to_store_is_reported_and_not_sent_for_each_pod(space, proxy, start_grouper):
     long = "x" * 60
     placed = {"kai.scheduler/topology": long * 4, "kai.scheduler/topology-required-placement": long * 4}
