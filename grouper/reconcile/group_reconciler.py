@@ -47,7 +47,7 @@ class GroupReconciler:
         events: Recorder,
         index: MembershipIndex,
         queue_pod: Callable[[Key], None],
-        may_plan: Callable[[Key], bool],
+        decide_members: Callable[[Key], bool],
         pacing: Pacing,
     ) -> None:
         self.queue = WorkQueue(f"{target.key()}-groups", self._run, target.settings.workers, flow_of=self._flow_of)
@@ -57,7 +57,7 @@ class GroupReconciler:
         self._events = events
         self._index = index
         self._queue_pod = queue_pod
-        self._may_plan = may_plan
+        self._decide_members = decide_members
         self._pacing = pacing
         self._pods = store.pods(target)
         self._groups = store.groups(target)
@@ -92,7 +92,7 @@ class GroupReconciler:
         await self._postponements.run(self._reconcile, key)
 
     async def _reconcile(self, key: Key, slow_reads: SlowReads) -> None:
-        if not self._may_plan(key):
+        if not self._decide_members(key):
             return
         state, stored = self._index.groups.get(key) or GroupState(), self._groups.get(key)
         if state.is_wanted and state.is_applied(stored):

@@ -48,7 +48,7 @@ class Reconciler:
         self.index = index = MembershipIndex(target)
         self._pacing = Pacing(store.timings, self._decide_again)
         self._groups = GroupReconciler(
-            client, store, target, events, index, self._queue_pod, self._may_plan, self._pacing
+            client, store, target, events, index, self._queue_pod, self._decide_members, self._pacing
         )
         self._pods = PodReconciler(client, store, target, events, index, self._groups.queue)
         self._monitor = GangMonitor(store, target, index, events)
@@ -82,8 +82,8 @@ class Reconciler:
             del self._unqueued[pod]
             self._pods.invalidate_in_passing(pod)
 
-    def _may_plan(self, group: Key) -> bool:
-        """Whether all of the group's pods are decided. If not, the last one that is will queue the group again."""
+    def _decide_members(self, group: Key) -> bool:
+        """Have the group's pods decided, and return whether all are. If not, the last one queues the group again."""
         for pod in self._store.pods_naming(self._target, *group) if self._unqueued else ():
             self._queue_for_first_pass((pod.namespace, pod.name))
         if not (self.index.is_complete(group) or self._groups.queue.is_routine(group)):

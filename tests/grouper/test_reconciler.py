@@ -13,7 +13,7 @@ from podmuster.sandbox.crds import crd
 from podmuster.sandbox.setup import install_crds
 from podmuster.sandbox.simulation import POD_GROUPS
 from tests.support.cluster import Space, annotations_of, eventually, labels_of, name_of, uid_of
-from tests.support.grouping import group_name, grouped, is_gated, leaf, made_by_kai, sweep, tree, usual_name
+from tests.support.grouping import group_name, grouped, is_gated, is_let_in, leaf, made_by_kai, sweep, tree, usual_name
 from tests.support.objects import (
     QUEUE,
     job_labels,
@@ -129,9 +129,6 @@ async def test_while_the_first_pass_is_being_queued_news_is_served_and_no_group_
         yield space.namespace, "rival"
         await asyncio.Event().wait()
 
-    async def is_let_in(member):
-        return not is_gated(await space.read(member))
-
     async with start_grouper():
         job = await space.create(workload("PyTorchJob", "fit", pytorch(2)))
         first = await space.create(pod(job, labels=role("worker", 0) | {"priorityClassName": "build"}))
@@ -142,7 +139,7 @@ async def test_while_the_first_pass_is_being_queued_news_is_served_and_no_group_
     async with start_grouper():
         news = await space.create(pod(await space.create(sized_job("news", 1, **part("trainer", "trainer=1")))))
         assert is_gated(news)
-        await eventually(lambda: is_let_in(news))
+        await eventually(lambda: is_let_in(space, news))
         await space.patch(before, {"spec": {"minMember": 1}})
         await grouped(space, first, minMember=before["spec"]["minMember"], priorityClassName="build")
 

@@ -6,7 +6,7 @@ import pytest
 
 from grouper.timings import GrouperTimings
 from tests.support.cluster import eventually, name_of
-from tests.support.grouping import group_name, grouped, is_gated, tree, usual_name
+from tests.support.grouping import group_name, grouped, is_gated, is_let_in, tree, usual_name
 from tests.support.objects import WHOLE, parallel_set, part, pod, sized_job, workload
 
 REVISION = "deployment.kubernetes.io/revision"
@@ -52,9 +52,6 @@ async def test_beside_old_pods_new_ones_stay_gated_until_the_scheduler_can_have_
     async def asks_for(member, minimums):
         return tree(await grouped(space, member)) == minimums
 
-    async def is_let_in(member):
-        return not is_gated(await space.read(member))
-
     async with start_grouper(timings=GrouperTimings(group_settling=600)) as grouper:
         trainer, trainers = await submit(space, sized_job("trainer", 2, **part("trainer")))
         store, stores = await submit(space, parallel_set("store", 2, **part("store")))
@@ -68,8 +65,8 @@ async def test_beside_old_pods_new_ones_stay_gated_until_the_scheduler_can_have_
         _, new = await submit(space, sized_job("again", 2, **part("trainer")))
         await eventually(lambda: asks_for(new[0], {"store": stores_needed, "trainer": 4}))
         _, (later, _) = await submit(space, sized_job("other", 2, **part("trainer", **{"podmuster.io/gang": "other"})))
-        await eventually(lambda: is_let_in(later))
-        assert [await is_let_in(each) for each in new] == [False, False]
+        await eventually(lambda: is_let_in(space, later))
+        assert [await is_let_in(space, each) for each in new] == [False, False]
 
 
 async def test_a_new_part_is_not_let_in_beside_one_whose_deletion_the_watch_has_yet_to_show(

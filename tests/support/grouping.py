@@ -48,6 +48,10 @@ def is_gated(member):
     return {"name": "podmuster.io/grouping"} in member["spec"].get("schedulingGates", ())
 
 
+async def is_let_in(space, member):
+    return not is_gated(await space.read(member))
+
+
 def usual_name(source):
     return f"pg-{name_of(source)}-{source['metadata']['uid']}"
 
